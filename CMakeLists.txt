@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.28)
+project(Widen VERSION 0.1.0 LANGUAGES C CXX)
+
+option(WIDEN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(WIDEN_WERROR "Treat warnings as errors" OFF)
+set(WIDEN_CATALOGUE_FILTER "" CACHE STRING "Put only the specs that match this regex in libwiden.a")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# The reference and the tests spell out each rounding, so the compiler must fuse nothing.
+add_compile_options(-Wall -Wextra -ffp-contract=off $<$<BOOL:${WIDEN_WERROR}>:-Werror>)
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(Threads REQUIRED)
+find_package(Halide 21.0.0 REQUIRED)
+
+add_subdirectory(runtime)
+add_subdirectory(generators)
+include(cmake/catalogue.cmake)
+add_subdirectory(apps)
+
+if(WIDEN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+# Builds libwiden.a from the catalogue.

@@ -1,0 +1,37 @@
+// From a spec and a target to compiled pipelines. Shows no Halide type, and throws
+// std::runtime_error on failure.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "runtime/kernel.h"
+
+namespace widen {
+
+// What a target's schedule makes of a spec, known without compiling.
+struct LevelPlan {
+  Level level;  // with no pipelines yet
+  // The lowest target with the same code. A float GEMM, for one, gains nothing from VNNI.
+  widen_target compiled_as;
+};
+
+LevelPlan plan_level(const Spec &spec, widen_target target);
+
+// One pipeline of a kernel.
+struct PipelineId {
+  Spec spec;
+  widen_target target;
+  int variant;
+  bool modelled = false;  // compile the target's schedule for x86-avx2
+};
+
+// The object defines SYMBOL_argv, a Pipeline, and needs nothing but libc.
+void compile_pipeline(const PipelineId &id, const std::string &symbol,
+                      const std::filesystem::path &object);
+
+std::string pipeline_assembly(const PipelineId &id);
+std::string pipeline_loop_nest(const PipelineId &id);
+
+}  // namespace widen

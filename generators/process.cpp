@@ -1,0 +1,86 @@
+#include "generators/process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+#include <stdexcept>
+
+namespace widen {
+namespace {
+
+[[noreturn]] void fail_with_errno(const std::string &what) {
+  throw std::runtime_error(what + ": " + strerror(errno));
+}
+
+std::string drain(int descriptor) {
+  std::string text;
+  char chunk[4096];
+  for (ssize_t got = 0; (got = read(descriptor, chunk, sizeof(chunk))) != 0;) {
+    if (got > 0) text.append(chunk, got);
+    if (got < 0 && errno != EINTR) break;
+  }
+  close(descriptor);
+  return text;
+}
+
+}  // namespace
+
+std::string run_tool(const std::vector<std::string> &command, const std::string &package) {
+  std::vector<char *> argv;
+  argv.reserve(command.size() + 1);
+  for (const std::string &word : command) argv.push_back(const_cast<char *>(word.c_str()));
+  argv.push_back(nullptr);
+
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) fail_with_errno("cannot run " + command[0]);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+  pid_t child = 0;
+  const int refusal = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  close(ends[1]);
+  std::string output = drain(ends[0]);
+  if (refusal != 0) {
+    throw std::runtime_error("cannot run " + command[0] + ": " + strerror(refusal) +
+                             "; install the package " + package);
+  }
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  if (status != 0) throw std::runtime_error(command[0] + " failed:\n" + output);
+  return output;
+}
+
+std::string read_text_file(const std::filesystem::path &path) {
+  const std::ifstream file(path, std::ios::binary);
+  if (!file) fail_with_errno("cannot read " + path.string());
+  std::ostringstream text;
+  text << file.rdbuf();
+  return text.str();
+}
+
+void write_text_file(const std::filesystem::path &path, const std::string &text) {
+  std::ofstream file(path, std::ios::binary);
+  if (!(file << text).flush()) fail_with_errno("cannot write " + path.string());
+}
+
+TemporaryFolder::TemporaryFolder(const std::filesystem::path &parent) {
+  std::string name = std::filesystem::absolute(parent / ".widen-XXXXXX");
+  if (mkdtemp(name.data()) == nullptr) fail_with_errno("cannot write in " + parent.string());
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace widen

@@ -1,0 +1,49 @@
+// A checked context, and the one way in which the runtime spreads work over threads.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/status.h"
+
+namespace widen {
+
+// One thread's share of a call's scratch, aligned to kScratchAlignment.
+struct Workspace {
+  char *data;
+  int64_t bytes;
+
+  // Splits off the first bytes, keeping the alignment.
+  char *take(int64_t wanted);
+};
+
+class Execution {
+ public:
+  // Accepts NULL.
+  widen_status prepare(const widen_context *context, widen_error *error);
+
+  const widen_context &context() const { return context_; }
+  int32_t threads() const { return context_.threads; }
+  // The threads worth waking for `work`, if each should get at least `grain` of it.
+  int32_t threads_for(double work, double grain) const;
+
+  // Runs `bool body(int64_t task, Workspace)` for each task below `tasks`, on up to `threads`
+  // threads, in the contract's float mode. All scratch is reserved before any task starts.
+  // `body` returns false if its workspace was too small, which is a fault in Widen.
+  template <typename Body>
+  widen_status run(int64_t tasks, int32_t threads, int64_t workspace_bytes, const Body &body,
+                   widen_error *error) const {
+    const auto call = [](const void *closure, int64_t task, Workspace workspace) -> bool {
+      return (*static_cast<const Body *>(closure))(task, workspace);
+    };
+    return run_tasks(tasks, threads, workspace_bytes, call, &body, error);
+  }
+
+ private:
+  using Call = bool (*)(const void *, int64_t, Workspace);
+  widen_status run_tasks(int64_t tasks, int32_t threads, int64_t workspace_bytes, Call call,
+                         const void *body, widen_error *error) const;
+
+  widen_context context_{};
+};
+
+}  // namespace widen

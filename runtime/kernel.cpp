@@ -1,0 +1,60 @@
+#include "runtime/kernel.h"
+
+namespace widen {
+namespace {
+
+widen_status no_kernel(const Library &library, Spec call, widen_error *error) {
+  Text cause;
+  if (library.count == 1) {
+    cause.add("this kernel is `%s`, but the call is `%s`", spec_text(library.kernels->spec).c_str(),
+              spec_text(call).c_str());
+  } else {
+    cause.add("the catalogue has no kernel for this call");
+  }
+  // A kernel without these serves this call and its like.
+  for (const SpecKey &key : spec_keys()) {
+    if (key.match == SpecKey::kRestricts && key.field != &Spec::order) call.*key.field = 0;
+  }
+  return fail(error, WIDEN_NO_KERNEL,
+              "%s; make one with: widen gen %s --target host --name my_%s -o .", cause.c_str(),
+              spec_flags(call).c_str(), kKindNames[call.kind]);
+}
+
+}  // namespace
+
+widen_status Selection::pipeline(int variant, Pipeline &found, widen_error *error) const {
+  found = kernel->compile != nullptr ? kernel->compile(*kernel, *level, variant, error)
+                                     : level->pipelines[variant];
+  return found != nullptr ? WIDEN_OK : WIDEN_INTERNAL_ERROR;
+}
+
+widen_status select_level(const Kernel &kernel, widen_target target, Selection &selection,
+                          widen_error *error) {
+  selection = {&kernel, nullptr};
+  if (target == WIDEN_TARGET_REFERENCE) return WIDEN_OK;
+  if (target != WIDEN_TARGET_HOST && !is_available(target)) {
+    return fail(error, WIDEN_TARGET_UNAVAILABLE, "target %s is not available here: it needs %s",
+                target_info(target).name, target_info(target).needs);
+  }
+  for (const Level *level = kernel.levels; level < kernel.levels + kernel.level_count; ++level) {
+    if (target == WIDEN_TARGET_HOST ? is_available(level->target) : level->target == target) {
+      selection.level = level;
+    }
+  }
+  if (selection.level != nullptr || target == WIDEN_TARGET_HOST) return WIDEN_OK;
+  return fail(error, WIDEN_TARGET_UNAVAILABLE,
+              "this library has no code for target %s; add it to --target in `widen gen`",
+              target_info(target).name);
+}
+
+widen_status select_kernel(const Library &library, const Spec &call, widen_target target,
+                           Selection &selection, widen_error *error) {
+  for (const Kernel *kernel = library.kernels; kernel < library.kernels + library.count; ++kernel) {
+    if (covers(kernel->spec, call)) return select_level(*kernel, target, selection, error);
+  }
+  if (library.make == nullptr) return no_kernel(library, call, error);
+  const Kernel *made = library.make(call, error);
+  return made != nullptr ? select_level(*made, target, selection, error) : WIDEN_INTERNAL_ERROR;
+}
+
+}  // namespace widen

@@ -1,0 +1,68 @@
+// What the generator hands the runtime, and how a call finds the code that it runs.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/spec.h"
+#include "runtime/targets.h"
+
+namespace widen {
+
+// A compiled Halide pipeline, in argv form. It runs on the calling thread.
+using Pipeline = int (*)(void **argv);
+
+// The facts about a level's schedule that the runtime plans with.
+struct Geometry {
+  int32_t lanes;          // accumulators in one vector
+  int32_t tile_rows;      // of the register tile
+  int32_t panel_columns;  // of the register tile, and of a panel of B
+  int32_t group;          // consecutive k that sit together in packed weights
+  int32_t staged_bytes;   // of one staged operand element
+};
+
+// Each kind of kernel numbers its own variants: the pipelines that suit different calls.
+inline constexpr int kMaxVariants = 12;
+
+struct Level {
+  widen_target target;
+  Geometry geometry;
+  uint32_t variants;  // a bit for each that exists
+  Pipeline pipelines[kMaxVariants];
+
+  bool has(int variant) const { return (variants >> variant & 1) != 0; }
+};
+
+struct Kernel {
+  Spec spec;
+  const Level *levels;  // from worst to best; the reference needs none
+  int level_count;
+  // If set, makes pipelines on first use. It returns NULL, with a message, if it cannot.
+  Pipeline (*compile)(const Kernel &, const Level &, int variant, widen_error *) = nullptr;
+};
+
+// The kernels behind one entry point.
+struct Library {
+  const Kernel *kernels;
+  int count;
+  // If set, makes a kernel for a call that none of the above covers.
+  const Kernel *(*make)(const Spec &call, widen_error *) = nullptr;
+};
+
+// The code that one call runs.
+struct Selection {
+  const Kernel *kernel = nullptr;
+  const Level *level = nullptr;  // NULL: the reference
+
+  widen_status pipeline(int variant, Pipeline &found, widen_error *error) const;
+};
+
+// Takes the first kernel that covers `call`, and its level for `target`.
+widen_status select_kernel(const Library &library, const Spec &call, widen_target target,
+                           Selection &selection, widen_error *error);
+widen_status select_level(const Kernel &kernel, widen_target target, Selection &selection,
+                          widen_error *error);
+
+// The kernels of libwiden.a.
+extern const Library kCatalogue;
+
+}  // namespace widen

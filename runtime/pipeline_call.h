@@ -1,0 +1,94 @@
+// Builds the argv of one pipeline call.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <initializer_list>
+
+#include "runtime/execution.h"
+#include "runtime/kernel.h"
+
+namespace widen {
+
+// These two have the layout of halide_dimension_t and halide_buffer_t, which the generator checks.
+// With them the runtime compiles without Halide's headers.
+struct Dimension {
+  int32_t min, extent, stride;
+  uint32_t flags;
+};
+struct Buffer {
+  uint64_t device;
+  const void *device_interface;
+  const void *host;
+  uint64_t flags;
+  uint32_t type;
+  int32_t dimensions;
+  Dimension *dim;
+  void *padding;
+};
+
+// Where a pipeline finds its working memory. It sets `short_of_room` and skips the work if it
+// would need more than `bytes`.
+struct PipelineScratch {
+  char *data;
+  int64_t bytes;
+  int64_t short_of_room;
+};
+
+// Whether a pipeline can take this stride.
+constexpr bool fits_stride(int64_t stride) {
+  return stride >= -INT32_MAX && stride <= INT32_MAX;
+}
+
+struct Axis {
+  int64_t extent, stride;
+};
+
+// Add the arguments in the order in which the generator declares them: inputs, then outputs.
+// The scratch comes first, and is added for you. Pipelines check nothing.
+class PipelineCall {
+ public:
+  explicit PipelineCall(Workspace workspace) : scratch_{workspace.data, workspace.bytes, 0} {
+    scalar(static_cast<void *>(&scratch_));
+  }
+  PipelineCall(const PipelineCall &) = delete;
+  PipelineCall &operator=(const PipelineCall &) = delete;
+
+  template <typename Value>
+  void scalar(Value value) {
+    static_assert(sizeof(Value) <= sizeof(uint64_t));
+    memcpy(&scalars_[count_], &value, sizeof(Value));
+    argv_[count_] = &scalars_[count_];
+    ++count_;
+  }
+
+  // Axes run from the innermost out, as in Halide.
+  void buffer(const void *data, std::initializer_list<Axis> axes) {
+    buffers_[count_] = {0, nullptr, data, 0, 0, 0, &dimensions_[dimension_count_], nullptr};
+    argv_[count_] = &buffers_[count_];
+    ++count_;
+    for (const Axis &each : axes) axis(each);
+  }
+
+  // Adds an outer axis to the buffer just added.
+  void axis(Axis added) {
+    dimensions_[dimension_count_++] = {0, static_cast<int32_t>(added.extent),
+                                       static_cast<int32_t>(added.stride), 0};
+    ++buffers_[count_ - 1].dimensions;
+  }
+
+  // Returns false if the workspace was too small.
+  bool run(Pipeline pipeline) { return pipeline(argv_) == 0 && scratch_.short_of_room == 0; }
+
+ private:
+  static constexpr int kMaxArguments = 24;
+  PipelineScratch scratch_;
+  int count_ = 0;
+  int dimension_count_ = 0;
+  void *argv_[kMaxArguments];
+  uint64_t scalars_[kMaxArguments];
+  Buffer buffers_[kMaxArguments];
+  Dimension dimensions_[2 * kMaxArguments];
+};
+
+}  // namespace widen

@@ -1,0 +1,64 @@
+// The table of targets, and which of them this machine can run.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/include/widen_types.h"
+
+namespace widen {
+
+struct TargetInfo {
+  widen_target target;
+  const char *name;
+  const char *family;  // within a family, later rows are better
+  const char *needs;
+};
+
+inline constexpr TargetInfo kTargets[] = {
+    {WIDEN_TARGET_REFERENCE, "reference", "reference", "nothing"},
+    {WIDEN_TARGET_X86_AVX2, "x86-avx2", "x86", "an x86-64 CPU with AVX2, FMA and F16C"},
+    {WIDEN_TARGET_X86_AVX512, "x86-avx512", "x86",
+     "an x86-64 CPU with AVX-512 F, CD, BW, DQ and VL"},
+    {WIDEN_TARGET_X86_AVX512_VNNI, "x86-avx512-vnni", "x86",
+     "an x86-64 CPU with the AVX-512 of Ice Lake, VNNI included"},
+    {WIDEN_TARGET_X86_AVX512_DOT, "x86-avx512-dot", "x86",
+     "an x86-64 CPU with the AVX-512 of Ice Lake, and BF16"},
+    {WIDEN_TARGET_ARM_NEON, "arm-neon", "arm", "an AArch64 CPU"},
+    {WIDEN_TARGET_ARM_NEON_DOT, "arm-neon-dot", "arm",
+     "an AArch64 CPU with the dot product extension"},
+    {WIDEN_TARGET_CUDA, "cuda", "cuda", "CUDA schedules, which Widen does not have yet"},
+    {WIDEN_TARGET_VULKAN, "vulkan", "vulkan", "Vulkan schedules, which Widen does not have yet"},
+};
+
+inline constexpr int kTargetCount = sizeof(kTargets) / sizeof(kTargets[0]);
+
+// False for WIDEN_TARGET_HOST, which stands for one of these.
+constexpr bool is_target(widen_target target) {
+  return target >= 1 && target <= kTargetCount;
+}
+constexpr const TargetInfo &target_info(widen_target target) {
+  return kTargets[target - 1];
+}
+
+// A set of targets.
+using TargetSet = uint32_t;
+constexpr TargetSet target_bit(widen_target target) {
+  return TargetSet{1} << target;
+}
+
+// What an x86 CPU and its operating system report.
+struct X86Report {
+  uint32_t leaf1_ecx, leaf7_ebx, leaf7_ecx, leaf7_1_eax, extended1_ecx;
+  uint64_t xcr0;
+};
+TargetSet x86_targets(const X86Report &report);
+
+// These ask the machine once, and are safe from any thread.
+TargetSet available_targets();
+inline bool is_available(widen_target target) {
+  return (available_targets() & target_bit(target)) != 0;
+}
+widen_target best_available_target();
+int64_t level2_cache_bytes();
+
+}  // namespace widen

@@ -1,0 +1,50 @@
+// The threads behind a context's parallel_for.
+#pragma once
+
+#include <pthread.h>
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "runtime/include/widen_types.h"
+
+namespace widen {
+
+inline constexpr int kMaxThreads = 1024;
+
+// Workers start on demand, spin briefly after each job, and then sleep. One caller at a time has
+// them; any other runs its own tasks. A forked child starts workers of its own.
+class ThreadPool {
+ public:
+  void run(int32_t count, widen_task task, void *closure);
+  // Joins the workers, unless a job is running. A later run starts new ones.
+  void stop();
+
+ private:
+  bool acquire();
+  void grow(int32_t workers);
+  void work();
+  void help();
+  void announce();
+
+  std::atomic<pid_t> holder_{0};  // the process of the caller who has the pool
+  pid_t workers_process_ = 0;
+  int32_t worker_count_ = 0;
+  pthread_t workers_[kMaxThreads] = {};
+
+  widen_task task_ = nullptr;
+  void *closure_ = nullptr;
+  std::atomic<bool> stopping_{false};
+  std::atomic<int32_t> unclaimed_{0};
+  std::atomic<int32_t> unfinished_{0};  // a futex
+  std::atomic<int32_t> generation_{0};  // a futex, which changes with each job
+  std::atomic<int32_t> sleepers_{0};
+  std::atomic<bool> caller_sleeps_{false};
+};
+
+}  // namespace widen
+
+// The pool of calls that bring none. It is weak, so all Widen libraries in a program share one.
+extern "C" WIDEN_API void widen_shared_parallel_for(void *user, int32_t count, widen_task task,
+                                                    void *closure);
