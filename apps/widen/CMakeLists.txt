@@ -1,0 +1,23 @@
+find_package(CLI11 2.1 REQUIRED)
+
+# The time goes into the libraries, so optimizing the command line would only slow the build.
+add_compile_options(-O0)
+
+set(base_sources gen_command.cpp options.cpp program.cpp)
+add_library(widen_cli_base OBJECT ${base_sources})
+target_link_libraries(widen_cli_base PUBLIC CLI11::CLI11)
+target_compile_definitions(widen_cli_base PRIVATE WIDEN_VERSION="${PROJECT_VERSION}")
+
+# `widen gen` alone, which need not wait for the catalogue.
+add_executable(widen_gen gen_main.cpp)
+target_link_libraries(widen_gen PRIVATE widen_cli_base widen_generators widen_runtime)
+set_target_properties(widen_gen PROPERTIES OUTPUT_NAME widen-gen)
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(REMOVE_ITEM sources ${base_sources} gen_main.cpp)
+add_executable(widen_cli ${sources})
+target_link_libraries(widen_cli PRIVATE
+  widen_cli_base
+  widen_generators
+  widen)
+set_target_properties(widen_cli PROPERTIES OUTPUT_NAME widen)

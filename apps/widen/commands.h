@@ -1,0 +1,20 @@
+// The commands of `widen`. Each adds itself to the application, and does its work in a callback.
+#pragma once
+
+#include <initializer_list>
+
+namespace CLI {
+class App;
+}
+
+namespace widen::cli {
+
+void add_gen_command(CLI::App &app);
+void add_targets_command(CLI::App &app);
+
+// Parses the command line, runs the command, and returns the exit status. A command fails by
+// throwing: std::invalid_argument, for a wrong request or input, gives 2, and anything else gives
+// 1. CLI::RuntimeError gives its own status and prints nothing.
+int run_program(int argc, char **argv, std::initializer_list<void (*)(CLI::App &)> commands);
+
+}  // namespace widen::cli

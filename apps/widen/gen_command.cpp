@@ -1,0 +1,103 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <memory>
+
+#include "apps/widen/options.h"
+#include "generators/library_writer.h"
+#include "generators/spec_parser.h"
+
+namespace widen::cli {
+namespace {
+
+struct GenRequest {
+  Spec specs[kKindCount];
+  std::vector<std::string> named_specs;
+  std::string targets = "host";
+  std::string name;
+  std::string folder;
+};
+
+const char *example_flags(const std::string &kind) {
+  if (kind == "gemm") return "--a f16 --b f16 --bias f32 --activation relu --name dense";
+  return kind == "cast" ? "--in f32 --out bf16 --name to_bf16" : "--op sum --in bf16 --name total";
+}
+
+NamedSpec parse_named_spec(const std::string &text) {
+  const size_t end = text.find_first_of(":=");
+  const std::string name = CLI::detail::trim_copy(text.substr(0, end));
+  if (end == std::string::npos || name.empty() || name.find(' ') != std::string::npos) {
+    throw std::invalid_argument("--kernel is '" + text +
+                                "'; write a name and a spec, as in 'dense: gemm a=f16 b=f16'");
+  }
+  try {
+    return {name, parse_spec(text.substr(end + 1))};
+  } catch (const std::invalid_argument &error) {
+    throw std::invalid_argument("kernel " + name + ": " + error.what());
+  }
+}
+
+void generate(const CLI::App &gen, const GenRequest &request) {
+  std::vector<NamedSpec> kernels;
+  for (const Spec &spec : request.specs) {
+    if (gen.got_subcommand(kKindNames[spec.kind])) {
+      kernels.push_back({request.name, completed(spec)});
+    }
+  }
+  for (const std::string &text : request.named_specs) kernels.push_back(parse_named_spec(text));
+  if (kernels.empty()) {
+    throw std::invalid_argument("there is nothing to generate; name one of " +
+                                CLI::detail::join(kKindNames, ", ") + ", or give --kernel");
+  }
+  if (request.name.empty()) throw std::invalid_argument("give the library a name with --name");
+  if (request.folder.empty()) throw std::invalid_argument("name the output folder with -o");
+
+  const std::filesystem::path folder = request.folder;
+  write_library(request.name, kernels, parse_targets(request.targets), folder);
+  std::cout << "wrote " << (folder / ("lib" + request.name + ".a")).string() << " and "
+            << (folder / (request.name + ".h")).string() << '\n';
+  for (const NamedSpec &kernel : kernels) {
+    std::cout << "  " << kernel.name << ": " << spec_text(kernel.spec).c_str() << '\n';
+  }
+}
+
+void add_library_options(CLI::App &command, GenRequest &request) {
+  command
+      .add_option("--target", request.targets,
+                  "Targets, separated by commas; x86 and arm mean every level (default: host)")
+      ->type_name("LIST");
+  command.add_option("--name", request.name, "Name of the library, and of its C function")
+      ->type_name("NAME");
+  command.add_option("-o,--output", request.folder, "Folder for libNAME.a and NAME.h")
+      ->type_name("DIR");
+  command
+      .add_option("--kernel", request.named_specs,
+                  "Add the C function FUNCTION to the library; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("'FUNCTION: SPEC'");
+}
+
+}  // namespace
+
+void add_gen_command(CLI::App &app) {
+  const auto request = std::make_shared<GenRequest>();
+  CLI::App *gen = app.add_subcommand("gen", "Generate a static C library");
+  gen->require_subcommand(0, 1);
+  gen->footer(
+      "Examples:\n"
+      "  widen gen gemm --a f16 --b f16 --target x86 --name matmul -o kernels\n"
+      "  widen gen --kernel 'dense: gemm a=bf16 b=bf16 bias=f32' \\\n"
+      "            --kernel 'to_bf16: cast in=f32 out=bf16' --target x86 --name model -o kernels");
+  add_library_options(*gen, *request);
+  for (int32_t kind = 0; kind < kKindCount; ++kind) {
+    const std::string name = kKindNames[kind];
+    CLI::App *command = gen->add_subcommand(name, "Generate a " + name + " kernel");
+    command->footer(std::string("Types: ") + type_names().c_str() + "\n\nExample:\n  widen gen " +
+                    name + " " + example_flags(name) + " --target x86 -o kernels");
+    request->specs[kind].kind = static_cast<Kind>(kind);
+    add_spec_flags(*command, request->specs[kind]);
+    add_library_options(*command, *request);
+  }
+  gen->callback([gen, request] { generate(*gen, *request); });
+}
+
+}  // namespace widen::cli

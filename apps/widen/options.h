@@ -1,0 +1,22 @@
+// The options that several commands share. Each writes into its argument while the command line is
+// parsed, so that must outlive the parse: keep it in a shared_ptr that the callback holds.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "apps/widen/commands.h"
+#include "runtime/spec.h"
+
+namespace widen::cli {
+
+// A flag for each key of spec.kind, or for those named in `only`. The spec is not completed.
+void add_spec_flags(CLI::App &command, Spec &spec, const std::vector<std::string> &only = {});
+
+// --target, for one target that this machine can run, and --threads. Sets struct_size too.
+void add_context_options(CLI::App &command, widen_context &context);
+
+// --threads alone.
+void add_threads_option(CLI::App &command, int32_t &threads);
+
+}  // namespace widen::cli
