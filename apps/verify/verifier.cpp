@@ -1,0 +1,137 @@
+#include "apps/verify/verifier.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <stdexcept>
+
+#include "apps/verify/compare.h"
+
+namespace widen::verify {
+namespace {
+
+std::atomic<const char *> running_case{nullptr};
+
+void print_running_case(int signal) {
+  const char *text = running_case.exchange(nullptr);
+  if (text != nullptr) {
+    for (const char *part : {"the kernel crashed", text, "\n"}) {
+      if (write(STDERR_FILENO, part, strlen(part)) < 0) break;
+    }
+  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+Verdict first_verdict(const Kernel &kernel, widen_target target) {
+  Selection selection;
+  widen_error error{};
+  if (select_level(kernel, target, selection, &error) == WIDEN_OK) {
+    return {target, Verdict::kPassed, ""};
+  }
+  return {target, Verdict::kSkipped,
+          is_available(target) ? "this library has no code for it"
+                               : std::string("needs ") + target_info(target).needs};
+}
+
+void run_case(const Kernel &kernel, const Options &options, uint64_t seed,
+              std::vector<Verdict> &verdicts) {
+  Sizes sizes;
+  sizes.large = seed % kLargeEvery == 0;
+  for (int level = 0; level < kernel.level_count; ++level) {
+    sizes.geometries.push_back(kernel.levels[level].geometry);
+  }
+  Random random(seed);
+  const std::unique_ptr<Problem> problem = draw_problem(kernel.spec, sizes, random);
+  Judge judge(*problem);
+  for (Verdict &verdict : verdicts) {
+    std::string thread_list;
+    for (const int32_t threads : options.threads) {
+      if (verdict.outcome != Verdict::kPassed) break;
+      thread_list += (thread_list.empty() ? "" : ",") + std::to_string(threads);
+      const std::string where = "\n  on: " + problem->text() + "\n  repeat: " + options.program +
+                                " '" + spec_text(kernel.spec).c_str() + "' --target " +
+                                target_info(verdict.target).name + " --threads " + thread_list +
+                                " --seed " + std::to_string(seed) + " --cases 1";
+      running_case = where.c_str();
+      const std::string fault = judge.fault({&kernel, 1}, make_context(verdict.target, threads));
+      running_case = nullptr;
+      if (!fault.empty()) verdict = {verdict.target, Verdict::kFailed, fault + where};
+    }
+  }
+}
+
+}  // namespace
+
+Judge::Judge(const Problem &problem) : problem_(problem), before_(problem.out.clone()) {
+  widen_error error{};
+  if (problem.run_reference(&error) != WIDEN_OK) {
+    throw std::runtime_error("the reference refuses " + problem.text() + ": " + error.message);
+  }
+  expected_ = problem.out.clone();
+  problem.out.restore(before_);
+  tolerances_ = problem.tolerances(expected_);
+}
+
+std::string Judge::fault(const Library &library, const widen_context &context) {
+  const Tensor &out = problem_.out;
+  out.restore(before_);
+  widen_error error{};
+  if (problem_.run(library, context, &error) != WIDEN_OK) {
+    return std::string("refused: ") + error.message;
+  }
+  if (!out.canaries_intact()) return "a byte outside the output was written";
+  std::string found = difference(out, expected_, tolerances_);
+  if (!found.empty() || tolerances_.empty()) return found;
+  if (last_result_.present() && last_target_ == context.target) {
+    found = difference(out, last_result_);
+  }
+  last_result_ = out.clone();
+  last_target_ = context.target;
+  return found.empty() ? found : "the bits changed since the last run: " + found;
+}
+
+std::vector<Verdict> verify_kernel(const Kernel &kernel, const Options &options) {
+  std::vector<Verdict> verdicts;
+  for (const widen_target target : options.targets) {
+    verdicts.push_back(first_verdict(kernel, target));
+  }
+  for (int level = 0; options.targets.empty() && level < kernel.level_count; ++level) {
+    verdicts.push_back(first_verdict(kernel, kernel.levels[level].target));
+  }
+  const auto running = [](const Verdict &verdict) { return verdict.outcome == Verdict::kPassed; };
+  for (int index = 0; index < options.cases; ++index) {
+    if (std::none_of(verdicts.begin(), verdicts.end(), running)) break;
+    run_case(kernel, options, options.seed + index, verdicts);
+  }
+  return verdicts;
+}
+
+void report_crashes() {
+  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) {
+    std::signal(signal, print_running_case);
+  }
+}
+
+bool verify_and_print(const Library &library, const Options &options) {
+  constexpr const char *kOutcomes[] = {"passed", "FAILED", "skipped"};
+  int counts[3] = {};
+  for (const Kernel *kernel = library.kernels; kernel < library.kernels + library.count; ++kernel) {
+    for (const Verdict &verdict : verify_kernel(*kernel, options)) {
+      ++counts[verdict.outcome];
+      printf("%-8s %-16s %s%s%s\n", kOutcomes[verdict.outcome], target_info(verdict.target).name,
+             spec_text(kernel->spec).c_str(), verdict.detail.empty() ? "" : ": ",
+             verdict.detail.c_str());
+    }
+    fflush(stdout);
+  }
+  printf("%d passed, %d failed, %d skipped\n", counts[Verdict::kPassed], counts[Verdict::kFailed],
+         counts[Verdict::kSkipped]);
+  return counts[Verdict::kFailed] == 0 && counts[Verdict::kPassed] > 0;
+}
+
+}  // namespace widen::verify
