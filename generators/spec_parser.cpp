@@ -22,7 +22,9 @@ int32_t choose(const std::string &what, const std::string &word,
   const auto found = std::find(words.begin(), words.end(), word);
   if (found != words.end()) return static_cast<int32_t>(found - words.begin());
   std::string message = "unknown " + what + " '" + word + "'; use one of ";
-  for (const std::string &each : words) message += each + (&each == &words.back() ? "" : ", ");
+  for (const std::string &each : words) {
+    if (!each.empty()) message += each + (&each == &words.back() ? "" : ", ");
+  }
   throw std::invalid_argument(message);
 }
 

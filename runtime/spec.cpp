@@ -4,22 +4,27 @@
 #include <initializer_list>
 #include <iterator>
 
+#include "runtime/reduce_spec.h"
+
 namespace widen {
 namespace {
 
 constexpr unsigned kOfGemm = 1U << kGemm;
 constexpr unsigned kOfCast = 1U << kCast;
+constexpr unsigned kOfReduce = 1U << kReduce;
 
 using Key = SpecKey;
 
 // In canonical order.
 constexpr SpecKey kKeys[] = {
+    {"op", &Spec::op, kOfReduce, Key::kChoice, Key::kEqual, kReduceOpChoices, "The reduction"},
     {"a", &Spec::a, kOfGemm, Key::kType, Key::kEqual, nullptr, "Type of A"},
     {"b", &Spec::b, kOfGemm, Key::kType, Key::kEqual, nullptr, "Type of B"},
-    {"in", &Spec::in, kOfCast, Key::kType, Key::kEqual, nullptr, "Type of the input"},
-    {"acc", &Spec::acc, kOfGemm, Key::kType, Key::kEqual, nullptr,
+    {"in", &Spec::in, kOfCast | kOfReduce, Key::kType, Key::kEqual, nullptr, "Type of the input"},
+    {"acc", &Spec::acc, kOfGemm | kOfReduce, Key::kType, Key::kEqual, nullptr,
      "Type of the accumulator (default: chosen from the inputs)"},
-    {"out", &Spec::out, kOfGemm | kOfCast, Key::kType, Key::kEqual, nullptr, "Type of the output"},
+    {"out", &Spec::out, kOfGemm | kOfCast | kOfReduce, Key::kType, Key::kEqual, nullptr,
+     "Type of the output"},
     {"m", &Spec::m, kOfGemm, Key::kExtent, Key::kRestricts, nullptr, "Fix the rows of A"},
     {"n", &Spec::n, kOfGemm, Key::kExtent, Key::kRestricts, nullptr, "Fix the columns of B"},
     {"k", &Spec::k, kOfGemm, Key::kExtent, Key::kRestricts, nullptr, "Fix the length of the sum"},
@@ -51,11 +56,6 @@ constexpr SpecKey kKeys[] = {
     {"out-zero", &Spec::out_zero, kOfGemm, Key::kFlag, Key::kPermits, nullptr,
      "Zero point of an integer output"},
 };
-
-void add_choice(Text &text, const char *choices, int32_t index) {
-  for (; index > 0; --index) choices = strchr(choices, '|') + 1;
-  text.add("%.*s", static_cast<int>(strcspn(choices, "|")), choices);
-}
 
 Text print(const Spec &spec, const char *before_key, const char *before_value) {
   Text text;
@@ -129,11 +129,17 @@ widen_status complete_cast(const Spec &spec, widen_error *error) {
 
 }  // namespace
 
+void add_choice(Text &text, const char *choices, int32_t index) {
+  for (; index > 0; --index) choices = strchr(choices, '|') + 1;
+  text.add("%.*s", static_cast<int>(strcspn(choices, "|")), choices);
+}
+
 SpecKeys spec_keys() {
   return {std::begin(kKeys), std::end(kKeys)};
 }
 
 widen_status complete(Spec &spec, widen_error *error) {
+  if (spec.kind == kReduce) return complete_reduce(spec, error);
   return spec.kind == kGemm ? complete_gemm(spec, error) : complete_cast(spec, error);
 }
 
@@ -161,6 +167,7 @@ Text spec_flags(const Spec &spec) {
 }
 
 widen_type default_accumulator(const Spec &spec) {
+  if (spec.kind == kReduce) return default_reduce_accumulator(spec);
   if (spec.a == WIDEN_F64 || spec.b == WIDEN_F64) return WIDEN_F64;
   if (is_float(spec.a) || is_float(spec.b)) return WIDEN_F32;
   return spec.a == WIDEN_I16 || spec.b == WIDEN_I16 ? WIDEN_I64 : WIDEN_I32;

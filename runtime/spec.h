@@ -9,8 +9,8 @@
 
 namespace widen {
 
-enum Kind : int32_t { kGemm, kCast, kKindCount };
-inline constexpr const char *kKindNames[kKindCount] = {"gemm", "cast"};
+enum Kind : int32_t { kGemm, kCast, kReduce, kKindCount };
+inline constexpr const char *kKindNames[kKindCount] = {"gemm", "cast", "reduce"};
 
 // Layouts name the axes from outer to inner. The inner one has stride 1.
 enum ALayout : int32_t { kAnyA, kRowMajorA, kTransposedA };
@@ -22,6 +22,7 @@ inline constexpr widen_activation kAnyActivation = 3;
 // Zero is an omitted key. In a kernel's spec an epilogue key permits the step; a call may skip it.
 struct Spec {
   Kind kind = kGemm;
+  widen_reduce_op op = 0;
   widen_type a = 0, b = 0, in = 0, acc = 0, out = 0;
   int32_t m = 0, n = 0, k = 0;
   int32_t a_layout = 0, b_layout = 0;
@@ -62,6 +63,9 @@ struct SpecKeys {
   const SpecKey *end() const { return last; }
 };
 SpecKeys spec_keys();
+
+// Appends the index-th of a key's choices.
+void add_choice(Text &text, const char *choices, int32_t index);
 
 // Fills in the default accumulator and output, and refuses a spec that makes no sense.
 widen_status complete(Spec &spec, widen_error *error);

@@ -20,7 +20,7 @@ void add_spec_flag(CLI::App &command, Spec &spec, const SpecKey &key) {
   }
   CLI::Option *option = command.add_option_function<std::string>(flag, set, key.help);
   if (key.value == SpecKey::kChoice) {
-    option->type_name(key.choices);
+    option->type_name(key.choices + (key.choices[0] == '|' ? 1 : 0));
   } else {
     option->type_name(key.value == SpecKey::kType ? "TYPE" : "N");
   }

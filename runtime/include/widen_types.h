@@ -160,6 +160,34 @@ typedef struct widen_cast_args {
   widen_tensor out;
 } widen_cast_args;
 
+typedef int32_t widen_reduce_op;
+enum {
+  WIDEN_REDUCE_SUM = 1,
+  WIDEN_REDUCE_PROD = 2,
+  WIDEN_REDUCE_MEAN = 3,
+  WIDEN_REDUCE_SUMSQ = 4,
+  WIDEN_REDUCE_MIN = 5,
+  WIDEN_REDUCE_MAX = 6,
+  WIDEN_REDUCE_ARGMIN = 7,
+  WIDEN_REDUCE_ARGMAX = 8,
+  WIDEN_REDUCE_CUMSUM = 9
+};
+
+/* out = narrow(op(in)) over the given axes, which count as one axis in row-major order.
+ *
+ * out has the shape of in, either without those axes or with extent 1 along each of them.
+ * WIDEN_REDUCE_CUMSUM takes one axis, and its out has the shape of in. */
+typedef struct widen_reduce_args {
+  size_t struct_size;
+  const widen_context *context;
+  widen_tensor in;
+  widen_tensor out;
+  widen_reduce_op op;
+  widen_type accumulator;
+  const int32_t *axes; /* in any order; a negative one counts from the end */
+  int32_t axis_count;  /* 0 means every axis */
+} widen_reduce_args;
+
 #ifdef __cplusplus
 }
 #endif
