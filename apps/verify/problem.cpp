@@ -4,6 +4,7 @@
 
 #include "apps/verify/cast_problem.h"
 #include "apps/verify/gemm_drawing.h"
+#include "apps/verify/reduce_problem.h"
 
 namespace widen::verify {
 
@@ -15,6 +16,7 @@ std::unique_ptr<Problem> draw_problem(const Spec &spec, const Sizes &sizes, Rand
   switch (spec.kind) {
     case kGemm: return std::make_unique<GemmProblem>(draw_gemm(spec, sizes, random));
     case kCast: return std::make_unique<CastProblem>(draw_cast(spec, sizes, random));
+    case kReduce: return std::make_unique<ReduceProblem>(draw_reduce(spec, sizes, random));
     default: throw std::invalid_argument(std::string("cannot verify ") + spec_text(spec).c_str());
   }
 }

@@ -1,0 +1,35 @@
+#include "runtime/reference/reduce.h"
+
+#include "runtime/entry_points.h"
+#include "runtime/execution.h"
+#include "runtime/reduce/call.h"
+
+namespace widen {
+namespace {
+
+widen_status run_reference(const ReduceCall &call, const Execution &execution, widen_error *error) {
+  constexpr double kElementsPerThread = 4096;
+  const int64_t lines = call.lines.elements();
+  const double elements = static_cast<double>(lines) * static_cast<double>(call.line.elements());
+  const auto body = [&](int64_t index, Workspace) {
+    reference::reduce_line(call, index);
+    return true;
+  };
+  return execution.run(lines, execution.threads_for(elements, kElementsPerThread), 0, body, error);
+}
+
+}  // namespace
+
+widen_status reduce(const Library &library, const widen_reduce_args *args, widen_error *error) {
+  widen_reduce_args given;
+  WIDEN_TRY(read_sized(args, given, "widen_reduce_args", error));
+  Execution execution;
+  WIDEN_TRY(execution.prepare(given.context, error));
+  ReduceCall call;
+  WIDEN_TRY(check_reduce(given, call, error));
+  Selection selection;
+  WIDEN_TRY(select_kernel(library, call.spec, execution.context().target, selection, error));
+  return run_reference(call, execution, error);
+}
+
+}  // namespace widen
