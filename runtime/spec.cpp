@@ -62,7 +62,7 @@ Text print(const Spec &spec, const char *before_key, const char *before_value) {
   text.add("%s", kKindNames[spec.kind]);
   for (const SpecKey &key : kKeys) {
     const int32_t value = spec.*key.field;
-    if (value == 0 || (key.field == &Spec::acc && value == default_accumulator(spec))) continue;
+    if (value <= 0 || (key.field == &Spec::acc && value == default_accumulator(spec))) continue;
     text.add(" %s%s%s", before_key, key.name, key.value == Key::kFlag ? "" : before_value);
     if (key.value == Key::kType) text.add("%s", info(value).name);
     if (key.value == Key::kExtent) text.add("%d", value);
@@ -150,6 +150,7 @@ bool covers(const Spec &kernel, const Spec &call) {
     const int32_t wants = call.*key.field;
     const bool served = has == wants || (key.match == Key::kPermits && wants == 0) ||
                         (key.match == Key::kRestricts && has == 0) ||
+                        (wants == kEitherLayout && has != kPackedB) ||
                         (key.field == &Spec::activation && has == kAnyActivation) ||
                         key.field == &Spec::order;  // the call's order picks among the variants
     if (!served) return false;

@@ -15,6 +15,8 @@ inline constexpr const char *kKindNames[kKindCount] = {"gemm", "cast", "reduce"}
 // Layouts name the axes from outer to inner. The inner one has stride 1.
 enum ALayout : int32_t { kAnyA, kRowMajorA, kTransposedA };
 enum BLayout : int32_t { kAnyB, kRowMajorB, kTransposedB, kPackedB };
+// In a call's spec: the matrix is a vector, or empty, so it has both unpacked layouts.
+inline constexpr int32_t kEitherLayout = -1;
 
 // In a kernel's spec: each call chooses its activation.
 inline constexpr widen_activation kAnyActivation = 3;

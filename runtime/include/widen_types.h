@@ -145,7 +145,8 @@ typedef struct widen_pack_args {
   widen_tensor b;     /* [K, N]; absent when source is given */
   const void *source; /* weights packed for any target by any release, to be repacked */
   size_t source_size;
-  widen_type a_type;      /* what the weights will be multiplied by; b's type by default */
+  widen_type a_type; /* what the weights will be multiplied by; by default a generated kernel's,
+                        else b's */
   widen_type accumulator; /* as in widen_gemm_args */
   void *packed;           /* aligned to 8 bytes; 64 is fastest */
   size_t packed_capacity;

@@ -1,0 +1,67 @@
+// What the CPU schedules of a GEMM and the runtime agree on.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/kernel.h"
+
+namespace widen {
+
+// Each pipeline computes one rectangle of the output, over all of K. schedules/cpu/gemm.cpp draws
+// their loop nests.
+enum GemmVariant : int32_t {
+  kGemmDeep,     // stages one block of K at a time, and takes any call
+  kGemmShallow,  // stages all of its B at once; A is row-major
+  kGemmInPlace,  // reads B where it lies, in panels; A is row-major
+  kGemmDotForm,  // order=any: few rows, with A and B both contiguous along k
+  kGemmExact,    // kGemmDeep without the bf16 dot instruction, for operands that it would flush
+  kGemmScan,     // finds the least exponent of a bf16 matrix
+  kGemmVariantCount
+};
+inline constexpr const char *kGemmVariantNames[kGemmVariantCount] = {
+    "deep", "shallow", "in-place", "dot-form", "exact", "scan"};
+
+// The bits of a pipeline's `steps` argument, for steps that have no identity value.
+enum GemmStep : uint32_t {
+  kStepBScale = 1,
+  kStepC = 2,
+  kStepBias = 4,
+  kStepRelu = 8,
+  kStepGelu = 16,
+};
+
+// A batch-reduce pipeline takes this many batch axes.
+inline constexpr int kMaxBatchRank = WIDEN_MAX_RANK - 2;
+// kGemmDeep stages A in bands of this many rows, a multiple of every tile's and vector's size.
+inline constexpr int kBandRows = 48;
+
+// The contract fixes the block of a float sum. An integer sum is exact, so its block need only be
+// short enough not to overflow before the zero points are accounted for.
+inline constexpr int kFloatBlock = 256;
+constexpr int block_length(const Spec &spec) {
+  const bool bytes = is_integer(spec.acc) && info(spec.a).bytes() + info(spec.b).bytes() == 2;
+  return bytes ? 1024 : kFloatBlock;
+}
+
+// vdpbf16ps adds the second product of each pair first, so pairs are stored descending.
+constexpr bool uses_bf16_dot(const Spec &spec, const Geometry &geometry) {
+  return is_float(spec.acc) && geometry.group == 2;
+}
+
+// That instruction flushes subnormals. The least exponent of a bf16 matrix is the biased exponent
+// of its least nonzero magnitude, or kNoExponent if there is none.
+inline constexpr int32_t kNoExponent = 255;
+// A bf16 value of biased exponent e is a multiple of 2^(e - 134). If every product is a multiple
+// of 2^-126, so is every rounded sum, and none is subnormal.
+constexpr bool bf16_dot_is_exact(int32_t least_of_a, int32_t least_of_b) {
+  return least_of_a > 0 && least_of_b > 0 && (least_of_a - 134) + (least_of_b - 134) >= -126;
+}
+
+// Whether the shallow variants multiply A's elements as they are stored. Its rows must then hold
+// whole groups.
+constexpr bool reads_a_in_place(const Spec &spec, const Geometry &geometry) {
+  if (is_float(spec.acc)) return spec.a == spec.acc;
+  return info(spec.a).bytes() == geometry.staged_bytes && spec.a != geometry.offset_a;
+}
+
+}  // namespace widen
