@@ -6,12 +6,20 @@
 
 #include "apps/verify/layouts.h"
 #include "apps/verify/values.h"
+#include "runtime/gemm_variants.h"
 
 namespace widen::verify {
 namespace {
 
-constexpr int64_t kSumBlock = 256;  // of the contract's order
-constexpr Geometry kSomeGeometry = {8, 6, 32, 4, 4};
+// For a kernel without levels.
+Geometry some_geometry() {
+  Geometry geometry{};
+  geometry.lanes = 8;
+  geometry.tile_rows = 6;
+  geometry.panel_columns = 32;
+  geometry.group = 4;
+  return geometry;
+}
 
 // The most terms that an integer accumulator takes, whatever the zero points.
 int64_t longest_sum(const Spec &call) {
@@ -49,7 +57,8 @@ class GemmDrawing {
       : random_(random), call_(draw_call(kernel, random)) {}
 
   GemmProblem draw(const Sizes &sizes) {
-    const Geometry tile = sizes.geometries.empty() ? kSomeGeometry : random_.pick(sizes.geometries);
+    const Geometry tile =
+        sizes.geometries.empty() ? some_geometry() : random_.pick(sizes.geometries);
     sizes.large ? draw_large_extents(tile) : draw_small_extents(tile);
     if (call_.m != 0) m_ = call_.m;
     if (call_.n != 0) n_ = call_.n;
@@ -79,7 +88,8 @@ class GemmDrawing {
     n_ = around(random_.pick({tile.lanes, tile.lanes, tile.panel_columns}));
     k_ = around(random_.pick<int64_t>({tile.group, tile.lanes, 32}));
     if (random_.one_in(5)) {
-      k_ = random_.near_multiple(kSumBlock, 3) + random_.pick({0, 0, 2, 77});
+      k_ = random_.near_multiple(block_length(call_), 3);
+      k_ += random_.pick({0, 0, 2, 77});
       n_ = std::min<int64_t>(n_, tile.panel_columns + 1);
     }
   }
@@ -92,13 +102,13 @@ class GemmDrawing {
     };
     m_ = random_.near_multiple(tile.tile_rows, 3);
     n_ = random_.near_multiple(tile.panel_columns, 1);
-    k_ = random_.near_multiple(kSumBlock, 1);
+    k_ = random_.near_multiple(kFloatBlock, 1);
     switch (random_.between(0, 5)) {
       case 0: m_ = long_extent(tile.tile_rows, 250, 700); break;
       case 1: n_ = long_extent(tile.panel_columns, 600, 2200); break;
       case 2:
         n_ += tile.panel_columns;
-        k_ = long_extent(kSumBlock, 2000, 9000);
+        k_ = long_extent(kFloatBlock, 2000, 9000);
         break;
       case 3:
         m_ = long_extent(tile.tile_rows, 200, 400);
@@ -108,12 +118,12 @@ class GemmDrawing {
       case 4:
         m_ = random_.between(1, 4);
         n_ = long_extent(tile.panel_columns, 200, 600);
-        k_ = long_extent(kSumBlock, 500, 2500);
+        k_ = long_extent(kFloatBlock, 500, 2500);
         break;
       default:
         m_ = long_extent(tile.tile_rows, 100, 300);
         n_ = random_.between(1, tile.lanes + 1);
-        k_ = long_extent(kSumBlock, 1000, 5000);
+        k_ = long_extent(kFloatBlock, 1000, 5000);
     }
   }
 
