@@ -1,0 +1,70 @@
+#include "apps/files/array.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+#include <stdexcept>
+
+#include "runtime/reference/convert.h"
+#include "runtime/view.h"
+
+namespace widen::files {
+
+int64_t checked_bytes(const Shape &shape, int element_bytes) {
+  if (shape.size() > WIDEN_MAX_RANK) {
+    throw std::invalid_argument("rank " + std::to_string(shape.size()) + " is past the limit of " +
+                                std::to_string(WIDEN_MAX_RANK) + "; merge some axes");
+  }
+  // Empty axes are left out, so that the strides of an empty tensor fit too.
+  int64_t bytes = element_bytes;
+  for (const int64_t extent : shape) {
+    if (extent < 0 || extent > kMaxExtent) {
+      throw std::invalid_argument("shape " + list_text(shape) + " has an axis past the limit of " +
+                                  std::to_string(kMaxExtent));
+    }
+    if (__builtin_mul_overflow(bytes, std::max<int64_t>(extent, 1), &bytes)) {
+      throw std::invalid_argument("shape " + list_text(shape) + " is too large for any memory");
+    }
+  }
+  return std::count(shape.begin(), shape.end(), 0) > 0 ? 0 : bytes;
+}
+
+long double load_value(widen_type type, const void *element) {
+  static_assert(std::numeric_limits<long double>::digits >= 64);
+  if (is_integer(type)) return reference::load_integer(type, element);
+  return reference::load_double(type, element);
+}
+
+std::string list_text(const Shape &shape) {
+  return shape_text(shape.data(), static_cast<int>(shape.size())).c_str();
+}
+
+Shape dense_strides(const Shape &shape, bool fortran_order) {
+  Shape strides(shape.size());
+  int64_t stride = 1;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    const size_t axis = fortran_order ? i : shape.size() - 1 - i;
+    strides[axis] = stride;
+    stride *= std::max<int64_t>(shape[axis], 1);
+  }
+  return strides;
+}
+
+Array Array::allocate(widen_type type, const Shape &shape) {
+  const int64_t bytes = checked_bytes(shape, info(type).bytes());
+  std::shared_ptr<char> data(static_cast<char *>(std::calloc(std::max<int64_t>(bytes, 1), 1)),
+                             std::free);
+  if (data == nullptr) throw std::bad_alloc();
+  return {type, shape, dense_strides(shape), data};
+}
+
+std::string_view Array::bytes() const {
+  return {data.get(), static_cast<size_t>(checked_bytes(shape, info(type).bytes()))};
+}
+
+widen_tensor Array::tensor() const {
+  if (!present()) return {};
+  return {data.get(), type, rank(), shape.data(), strides.data(), WIDEN_DEVICE_CPU};
+}
+
+}  // namespace widen::files

@@ -1,0 +1,51 @@
+// A tensor that keeps its memory alive, whether allocated or mapped from a file.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/types.h"
+
+namespace widen::files {
+
+using Shape = std::vector<int64_t>;
+
+// The bytes of a dense tensor. Throws std::invalid_argument for a shape past Widen's limits.
+int64_t checked_bytes(const Shape &shape, int element_bytes);
+
+// An element, exactly: a long double holds every f64 and every i64.
+long double load_value(widen_type type, const void *element);
+
+// [2, 3]
+std::string list_text(const Shape &shape);
+
+// The elements fill their memory without gaps, in row-major or any other order of the axes.
+// Copies share them. The default is an absent tensor.
+struct Array {
+  widen_type type = WIDEN_NO_TYPE;
+  Shape shape;
+  Shape strides;  // in elements
+  std::shared_ptr<char> data;
+
+  // Row-major and zeroed. Throws std::bad_alloc if there is no room.
+  static Array allocate(widen_type type, const Shape &shape);
+
+  bool present() const { return type != WIDEN_NO_TYPE; }
+  int rank() const { return static_cast<int>(shape.size()); }
+  int64_t elements() const { return checked_bytes(shape, 1); }
+  std::string_view bytes() const;
+
+  // The element at a position in memory.
+  char *at(int64_t offset) const { return data.get() + offset * info(type).bytes(); }
+  long double value(int64_t offset) const { return load_value(type, at(offset)); }
+
+  // Valid for as long as this object is.
+  widen_tensor tensor() const;
+};
+
+Shape dense_strides(const Shape &shape, bool fortran_order = false);
+
+}  // namespace widen::files

@@ -1,0 +1,24 @@
+// Whole files. Failures throw an exception whose message names the path and the cause.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace widen::files {
+
+struct FileBytes {
+  std::shared_ptr<char> data;  // read-only
+  size_t size = 0;
+
+  std::string_view view() const { return {data.get(), size}; }
+};
+
+// Maps a file, or reads a pipe to its end.
+FileBytes read_file(const std::string &path);
+
+// Afterwards the file holds all the pieces, or is as it was. A device or a pipe is simply written.
+void replace_file(const std::string &path, const std::vector<std::string_view> &pieces);
+
+}  // namespace widen::files

@@ -1,0 +1,68 @@
+// A tensor as a file describes it, and the element types that files can hold.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "apps/files/array.h"
+
+namespace widen::files {
+
+struct StoredType {
+  const char *npy;  // the code without its byte order
+  const char *safetensors;
+  int bytes;
+  // Holds the values. It is wider than `bytes`, or signed, for an unsigned type that Widen lacks.
+  widen_type type;
+  bool borrows_type;
+};
+
+// A writer takes the first row of its type. .npy has no code for the types that it saves as raw.
+// clang-format off
+inline constexpr StoredType kStoredTypes[] = {
+    {"f8", "F64",     8, WIDEN_F64,  false},
+    {"f4", "F32",     4, WIDEN_F32,  false},
+    {"f4", "F32",     4, WIDEN_TF32, false},
+    {"f2", "F16",     2, WIDEN_F16,  false},
+    {"V2", "BF16",    2, WIDEN_BF16, false},
+    {"V1", "F8_E4M3", 1, WIDEN_E4M3, false},
+    {"V1", "F8_E5M2", 1, WIDEN_E5M2, false},
+    {"i1", "I8",      1, WIDEN_I8,   false},
+    {"u1", "U8",      1, WIDEN_U8,   false},
+    {"i2", "I16",     2, WIDEN_I16,  false},
+    {"i4", "I32",     4, WIDEN_I32,  false},
+    {"i8", "I64",     8, WIDEN_I64,  false},
+    {"b1", "BOOL",    1, WIDEN_U8,   true},
+    {"u2", "U16",     2, WIDEN_I32,  true},
+    {"u4", "U32",     4, WIDEN_I64,  true},
+    {"u8", "U64",     8, WIDEN_I64,  true},
+};
+// clang-format on
+
+const StoredType &stored_type(widen_type type);
+bool is_raw_in_npy(widen_type type);
+
+struct StoredTensor {
+  const StoredType *type = nullptr;  // NULL for raw elements, whose type the user must name
+  int element_bytes = 0;
+  bool big_endian = false;
+  bool fortran_order = false;
+  Shape shape;
+  std::string_view payload;  // within the file, and exactly as long as the shape needs
+};
+
+// The elements, in place if they can be used as they lie. `file` keeps the payload alive, and
+// `raw_type` is the type of raw elements, which must have their width.
+Array decode(const StoredTensor &stored, const std::shared_ptr<char> &file, widen_type raw_type);
+
+// A little-endian number of up to 8 bytes.
+uint64_t read_unsigned(std::string_view bytes);
+std::string unsigned_bytes(uint64_t value, int count);
+
+// Text from a file, shortened and made safe for a terminal.
+std::string printable(std::string_view text);
+
+// Throws std::invalid_argument unless `what`, of `needed` bytes, fits in the `held` that remain.
+void require_bytes(const std::string &what, uint64_t needed, uint64_t held);
+
+}  // namespace widen::files
