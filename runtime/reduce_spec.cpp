@@ -3,10 +3,6 @@
 namespace widen {
 namespace {
 
-bool is_reducible(const TypeInfo &type) {
-  return type.type != WIDEN_I64;
-}
-
 bool needs_float(widen_reduce_op op) {
   return op == WIDEN_REDUCE_PROD || op == WIDEN_REDUCE_MEAN;
 }

@@ -24,6 +24,10 @@ constexpr bool seeks_least(widen_reduce_op op) {
   return op == WIDEN_REDUCE_MIN || op == WIDEN_REDUCE_ARGMIN;
 }
 
+constexpr bool is_reducible(const TypeInfo &type) {
+  return type.type != WIDEN_I64;
+}
+
 Text reduce_op_name(widen_reduce_op op);
 
 // The reduction's parts of complete() and default_accumulator().

@@ -5,6 +5,8 @@ int main(int argc, char **argv) {
   return run_program(argc, argv,
                      {
                          add_gen_command,
+                         add_run_command,
+                         add_check_command,
                          add_targets_command,
                      });
 }

@@ -2,8 +2,8 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <charconv>
 
+#include "apps/widen/numbers.h"
 #include "generators/spec_parser.h"
 #include "runtime/thread_pool.h"
 
@@ -60,11 +60,7 @@ void add_context_options(CLI::App &command, widen_context &context) {
 
 void add_threads_option(CLI::App &command, int32_t &threads) {
   const auto set = [&threads](const std::string &text) {
-    const char *end = text.data() + text.size();
-    const auto [stop, fault] = std::from_chars(text.data(), end, threads);
-    if (stop == end && fault == std::errc() && threads >= 1 && threads <= kMaxThreads) return;
-    throw std::invalid_argument("--threads is '" + text + "'; it must be a number from 1 to " +
-                                std::to_string(kMaxThreads));
+    threads = static_cast<int32_t>(parse_integer("--threads", text, 1, kMaxThreads));
   };
   command
       .add_option_function<std::string>(

@@ -1,0 +1,76 @@
+#include "apps/widen/inputs.h"
+
+#include <iostream>
+#include <set>
+#include <stdexcept>
+
+#include "apps/files/range_loss.h"
+#include "apps/widen/kernel_calls.h"
+#include "runtime/spec.h"
+
+namespace widen::cli {
+namespace {
+
+widen_type raw_type(const Input &input, int bytes, std::initializer_list<widen_type> hints) {
+  if (input.type != WIDEN_NO_TYPE && info(input.type).bytes() == bytes) return input.type;
+  const auto fits = [bytes](widen_type type) {
+    return files::is_raw_in_npy(type) && info(type).bytes() == bytes;
+  };
+  std::set<widen_type> hinted;
+  for (const widen_type type : hints) {
+    if (fits(type)) hinted.insert(type);
+  }
+  if (input.type == WIDEN_NO_TYPE && hinted.size() == 1) return *hinted.begin();
+
+  std::string message = input.address + " holds raw " + std::to_string(bytes) + "-byte elements";
+  if (input.type != WIDEN_NO_TYPE) {
+    message += std::string(", which cannot be ") + info(input.type).name;
+  }
+  const char *joint = "; name their type with ";
+  for (const TypeInfo &type : kTypes) {
+    if (!fits(type.type)) continue;
+    message += std::string(joint) + input.type_flag + " " + type.name;
+    joint = " or ";
+  }
+  throw std::invalid_argument(message);
+}
+
+}  // namespace
+
+Array read_input(const Input &input, std::initializer_list<widen_type> hints) {
+  const files::TensorFile file(input.address);
+  return file.is_raw() ? file.array(raw_type(input, file.element_bytes(), hints)) : file.array();
+}
+
+Array load_input(const Input &input, const widen_context &context,
+                 std::initializer_list<widen_type> hints) {
+  if (input.address.empty()) return {};
+  Array array = read_input(input, hints);
+  if (input.type == WIDEN_NO_TYPE || input.type == array.type) return array;
+  // Up to this size, scalar code is done before a kernel could be compiled.
+  constexpr int64_t kScalarElements = 1 << 23;
+  widen_context converter = context;
+  if (array.elements() <= kScalarElements) converter.target = WIDEN_TARGET_REFERENCE;
+  return cast_input(input.address, array, input.type, converter);
+}
+
+void require_type(const Input &input, const Array &array, const char *role,
+                  bool (*accept)(const TypeInfo &)) {
+  if (!array.present() || accept(info(array.type))) return;
+  throw std::invalid_argument(input.address + " is read as " + info(array.type).name +
+                              ", which cannot be " + role + "; convert it with " + input.type_flag +
+                              " and one of " + type_names(accept).c_str());
+}
+
+Array cast_input(const std::string &address, const Array &array, widen_type type,
+                 const widen_context &context, std::string *kernel) {
+  Array result = Array::allocate(type, array.shape);
+  const std::string ran =
+      call(widen_cast_args{sizeof(widen_cast_args), &context, array.tensor(), result.tensor()});
+  if (kernel != nullptr) *kernel = ran;
+  const std::string loss = files::range_loss(array, type);
+  if (!loss.empty()) std::cerr << "widen: warning: " << address << ": " << loss << '\n';
+  return result;
+}
+
+}  // namespace widen::cli

@@ -1,0 +1,18 @@
+// Calls to the catalogue's kernels, or to one compiled on the spot. A refused call throws.
+#pragma once
+
+#include <string>
+
+#include "runtime/include/widen_types.h"
+
+namespace widen::cli {
+
+// Each returns what ran: "gemm a=f16 b=f16 out=f32 on x86-avx2, from the catalogue".
+std::string call(const widen_gemm_args &args);
+std::string call(const widen_reduce_args &args);
+std::string call(const widen_cast_args &args);
+
+// Throws std::invalid_argument if the request is at fault, and std::runtime_error otherwise.
+void require_ok(widen_status status, const widen_error &error);
+
+}  // namespace widen::cli

@@ -1,0 +1,21 @@
+#include "apps/widen/reduce_request.h"
+
+#include "apps/widen/kernel_calls.h"
+#include "generators/spec_parser.h"
+
+namespace widen::cli {
+
+LoadedReduce::LoadedReduce(const ReduceRequest &request, const widen_context &context)
+    : in(load_input(request.in, context)), spec(request.spec), out_shape(WIDEN_MAX_RANK) {
+  require_type(request.in, in, "a reduction's input", is_reducible);
+  spec.in = in.type;
+  spec = completed(spec);
+  widen_error error{};
+  require_ok(resolve_axes(spec.op, in.rank(), request.axes.data(),
+                          static_cast<int32_t>(request.axes.size()), axes, &error),
+             error);
+  out_shape.resize(
+      reduced_shape(spec.op, in.shape.data(), in.rank(), axes, request.keepdims, out_shape.data()));
+}
+
+}  // namespace widen::cli
