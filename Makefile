@@ -1,0 +1,20 @@
+# Each target fetches what it lacks, and says so. CMAKE_OPTIONS goes to CMake.
+.PHONY: all demo test bench lint
+.NOTPARALLEL:
+
+all:
+	@scripts/build
+
+demo:
+	@scripts/build widen_gen
+	@apps/examples/demo.sh build/bin/widen-gen build/demo
+
+test:
+	@scripts/build --tests
+	@.deps/bin/ctest --test-dir build --parallel $$(nproc) --output-on-failure --no-tests=error
+
+bench: all
+	@apps/bench/run.sh
+
+lint:
+	@scripts/lint
