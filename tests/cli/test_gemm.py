@@ -1,0 +1,89 @@
+"""Each flag of `run gemm`, against NumPy on small whole numbers, where nothing rounds."""
+
+import math
+
+import ml_dtypes
+import numpy as np
+import pytest
+from harness import assert_same, random, refusal, run, save, widen
+
+GEMM = "gemm a.npy b.npy"
+
+
+def small(shape, seed=1):
+    return (random(shape, "i8", seed) // 16).astype(np.float32)
+
+
+A, B, C, BIAS, ROWS = small((5, 7)), small((7, 3)), small((5, 3)), small(3), small(5)
+
+
+@pytest.mark.parametrize(
+    ("flags", "want"),
+    [
+        ("", A @ B),
+        ("--a f16 --b e4m3 --out f16", (A @ B).astype(np.float16)),
+        ("--a i8 --b i8", (A @ B).astype(np.int32)),
+        ("--a i8 --b i8 --acc i64", (A @ B).astype(np.int64)),
+        ("--order any", A @ B),
+        ("--alpha -0.5", A @ B * -0.5),
+        ("--c c.npy", A @ B + C),
+        ("--beta 0x1p-2 --c c.npy --c-type bf16", A @ B + C / 4),
+        ("--bias bias.npy --activation relu", np.maximum(A @ B + BIAS, 0)),
+        ("--clamp -20,inf", np.maximum(A @ B, -20)),
+        ("--clamp -inf,6", np.minimum(A @ B, 6)),
+        ("--scale 2 --a-scale rows.npy --b-scale bias.npy", A @ B * 2 * ROWS[:, None] * BIAS),
+        ("--a i8 --b i8 --a-zero -3 --b-zero bias.npy", ((A + 3) @ (B - BIAS)).astype(np.int32)),
+        ("--a i8 --b i8 --a-zero rows.npy --out f32", (A - ROWS[:, None]) @ B),
+        ("--out u8 --out-zero 100", (A @ B + 100).clip(0, 255).astype(np.uint8)),
+    ],
+)
+def test_flags(flags, want):
+    assert_same(run(f"{GEMM} {flags}", a=A, b=B, c=C, bias=BIAS, rows=ROWS), want)
+
+
+def test_gelu():
+    want = [x * math.erfc(-x / math.sqrt(2)) / 2 for x in (A @ B / 32).ravel().tolist()]
+    got = run(f"{GEMM} --scale 0.03125 --activation gelu", a=A, b=B)
+    np.testing.assert_allclose(got.ravel(), want, atol=1e-6)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_transposes(order):
+    a, b = A.T.copy(order), B.T.copy(order)
+    assert_same(run(f"{GEMM} --trans-a --trans-b", "host", a=a, b=b), A @ B)
+
+
+@pytest.mark.parametrize(
+    ("a_batches", "b_batches"), [((4,), ()), ((2, 1), (4,)), ((1,), (3, 0)), ((), (2, 3))]
+)
+def test_batches_broadcast(a_batches, b_batches):
+    a, b = small((*a_batches, 5, 7)), small((*b_batches, 7, 3))
+    assert_same(run(GEMM, "host", a=a, b=b), a @ b)
+    assert_same(run(f"{GEMM} --batch-reduce"), (a @ b).reshape(-1, 5, 3).sum(0))
+
+
+def test_empty_operands():
+    got = run(f"{GEMM} --bias bias.npy", "host", a=A[:, :0], b=B[:0], bias=BIAS)
+    assert_same(got, np.tile(BIAS, (5, 1)))
+    assert run(GEMM, "host", a=A[:0], b=B).shape == (0, 3)
+
+
+def test_products_are_formed_in_the_accumulator():
+    save(a=np.float16([[600, 600]]), b=np.float16([[500, 500], [500, -499]]))
+    assert widen(f"run {GEMM}").stdout == "f32 [1, 2]\n[[600000, 600]]\n"
+
+
+def test_a_raw_bias_takes_the_one_raw_type_of_its_width_in_the_call():
+    bias = BIAS.astype(ml_dtypes.bfloat16)
+    assert_same(run(f"{GEMM} --b bf16 --bias bias.npy", a=A, b=B, bias=bias), A @ B + BIAS)
+    save(bias=BIAS.astype(ml_dtypes.float8_e4m3fn))
+    assert "--bias-type e4m3 or" in refusal(f"run {GEMM} --a e4m3 --b e5m2 --bias bias.npy")
+
+
+def test_a_spec_outside_the_catalogue_is_compiled_on_the_spot():
+    save(a=A, b=B)
+    done = widen(f"run {GEMM} --a e5m2 --b i16 --out f64 --verbose -o out.npy")
+    assert_same(np.load("out.npy"), (A @ B).astype(np.float64))
+    if done.stderr.endswith("on reference\n"):
+        pytest.skip("this CPU has no tuned level")
+    assert done.stderr.endswith("compiled on the spot\n")

@@ -1,0 +1,121 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors
+from harness import DTYPES, assert_same, random, refusal, run, save, widen
+from safetensors.numpy import load_file, save_file
+
+STORED_NAMES = {"e4m3": "F8_E4M3", "e5m2": "F8_E5M2"}
+
+
+def write_file(header, payload=b""):
+    text = (header if isinstance(header, str) else json.dumps(header)).encode()
+    Path("m.safetensors").write_bytes(len(text).to_bytes(8, "little") + text + payload)
+
+
+def entry(dtype="F32", shape=(2,), data_offsets=(0, 8)):
+    return {"x": {"dtype": dtype, "shape": shape, "data_offsets": data_offsets}}
+
+
+@pytest.mark.parametrize("name", DTYPES)
+def test_every_type_goes_both_ways(name):
+    x = random((3, 5), name)
+    save_file({"x": x, "other": np.uint8([1, 2, 3])}, "m.safetensors")
+    assert_same(run("cast m.safetensors:x --out f64"), x.astype(np.float64))
+
+    widen(f"run cast m.safetensors:x --out {name} --target reference -o out.safetensors:y")
+    [(key, written)] = safetensors.deserialize(Path("out.safetensors").read_bytes())
+    assert (key, written["dtype"]) == ("y", STORED_NAMES.get(name, name.upper()))
+    assert (written["shape"], bytes(written["data"])) == ([3, 5], x.tobytes())
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3)])
+def test_scalars_and_empty_tensors(shape):
+    x = np.ones(shape, np.float32)
+    save_file({"x": x}, "m.safetensors")
+    widen("run cast m.safetensors --out f32 --target reference -o out.safetensors")
+    assert_same(load_file("out.safetensors")["out"], x)
+
+
+@pytest.mark.parametrize("padding", range(4))
+def test_data_at_any_alignment_is_read(padding):
+    write_file(json.dumps(entry()) + " " * padding, np.float32([1, 2]).tobytes())
+    assert run("cast m.safetensors:x --out f64").tolist() == [1, 2]
+
+
+def test_writing_one_tensor_keeps_the_others():
+    tensors = {"a": np.uint8([1, 2, 3]), "b": np.ones(2, np.complex64), "c": np.float32([5, 6, 7])}
+    save_file(tensors, "m.safetensors", metadata={"format": "pt"})
+    widen("run cast m.safetensors:c --out f64 --target reference -o m.safetensors:d")
+    widen("run cast m.safetensors:c --out i16 --target reference -o m.safetensors:c")
+    loaded = load_file("m.safetensors")
+    wanted = tensors | {"c": np.int16([5, 6, 7]), "d": np.float64([5, 6, 7])}
+    assert loaded.keys() == wanted.keys()
+    for name in wanted:
+        assert_same(loaded[name], wanted[name])
+    with safetensors.safe_open("m.safetensors", "np") as file:
+        assert file.metadata() == {"format": "pt"}
+
+
+@pytest.mark.parametrize("name", ['a"b\\', "a:b.safetensors:c", "größe\n", "[" * 20])
+def test_a_name_stays_text(name):
+    save(x=np.float32([1, 2]))
+    widen("run cast x.npy --out f32 --target reference -o", f"a:b.safetensors:{name}")
+    assert list(load_file("a:b.safetensors")) == [name]
+    done = widen("run cast --out i8 --target reference", f"a:b.safetensors:{name}")
+    assert done.stdout == "i8 [2]\n[1, 2]\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [(b"__metadata__", "reserves"), (b"\xff", "UTF-8"), (b"", "missing")]
+)
+def test_an_impossible_name_is_refused(name, cause):
+    save(x=np.float32([1]))
+    assert cause in refusal("run cast x.npy --out f32 -o", b"m.safetensors:" + name)
+
+
+def test_a_wrong_name_lists_the_near_ones():
+    names = [f"model.layer.{i}.{part}.weight" for i in range(12) for part in ("query", "dense")]
+    save_file({name: np.float32([1]) for name in names}, "m.safetensors")
+    for typed in ("model.layer.7.qeury.weight", "7.query"):
+        lines = refusal(f"run cast m.safetensors:{typed} --out f32").splitlines()
+        assert f"no tensor '{typed}'" in lines[0]
+        assert lines[1] == "  'model.layer.7.query.weight' [1]"
+        assert len(lines) == 6
+    assert "holds 24 tensors; name one" in refusal("run cast m.safetensors --out f32")
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        (entry(shape=[10**9, 10**3], data_offsets=[0, 4 * 10**12]), "truncated"),
+        (entry(shape=[10**9, 10**3]), "needs 4000000000000 bytes"),
+        (entry(shape=[1]), "needs 4 bytes"),
+        (entry(shape=[-2]), "no valid shape"),
+        (entry(shape=[2.0]), "no valid shape"),
+        (entry(shape=[2**63]), "no valid shape"),
+        (entry(data_offsets=[8, 0]), "data_offsets"),
+        (entry(data_offsets=[0]), "data_offsets"),
+        (entry(dtype="F8_E8M0"), "'F8_E8M0'"),
+        (entry(dtype=4), "no dtype"),
+        ({"x": 1}, "no dtype"),
+        ({}, "no tensor"),
+        ('{"x": ', "not a JSON object"),
+        pytest.param('{"__metadata__":' + "[" * 10**5 + "]" * 10**5 + "}", "nested", id="deep"),
+    ],
+)
+def test_a_bad_header_is_refused(header, cause):
+    write_file(header, bytes(8))
+    assert cause in refusal("run cast m.safetensors:x --out f32 -o out.npy")
+
+
+@pytest.mark.parametrize("lost", [1, 20])
+def test_a_file_cut_short_is_neither_read_nor_added_to(lost):
+    save(x=np.float32([1]))
+    write_file(entry(), bytes(8))
+    os.truncate("m.safetensors", os.path.getsize("m.safetensors") - lost)
+    assert "truncated" in refusal("run cast m.safetensors:x --out f32")
+    assert "truncated" in refusal("run cast x.npy --out f32 -o m.safetensors:y")
