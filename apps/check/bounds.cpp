@@ -69,7 +69,7 @@ Expectation::Expectation(const Estimate &estimate, const Ending &ending) {
   const Real overflows[] = {INFINITY, -INFINITY, NAN};
   for (int i = 0; i < 3; ++i) {
     const Real value = activated({overflows[i]}, ending).value;
-    overflows_[i] = x.may_overflow && !std::isnan(x.value) ? ended(value) : right;
+    overflows_[i] = x.may_overflow ? ended(value) : right;
   }
 }
 

@@ -236,3 +236,27 @@ def test_a_request_that_cannot_be_judged_is_no_verdict():
     assert "bias" in refusal("check gemm a.npy a.npy --bias b.npy --got got.npy")
     save(got=F[0])
     assert "no result" in refusal("check reduce empty.npy --op max --axis 0 --got got.npy")
+
+
+def extreme(generator, shape):
+    """Values that overflow, underflow and cancel in f32, and a few that are not finite."""
+    exponents = generator.choice([-140, -70, -3, 0, 0, 0, 2, 62, 125], shape)
+    values = generator.standard_normal(shape) * 2.0**exponents
+    special = generator.choice([0, 0, 0, 1, -1, np.inf, -np.inf, np.nan], shape)
+    return np.where(generator.random(shape) < 0.08, special, values).astype(np.float32)
+
+
+@pytest.mark.parametrize("seed", [*range(45), 514])
+def test_no_right_result_is_rejected_at_the_ends_of_the_range(seed):
+    generator = np.random.default_rng(seed)
+    k = generator.integers(1, 6)
+    shapes = {"a": (30, k), "b": (k, 30), "c": (30, 30), "v": 30, "x": (500, k)}
+    save(**{name: extreme(generator, shape) for name, shape in shapes.items()})
+    steps = ["--c c.npy --beta 3e-5", "--bias v.npy", "--a-scale v.npy", "--b-scale v.npy"]
+    steps += ["--alpha -1e20", "--scale 1e-30", "--clamp -1,1e30", "--acc f64", "--a bf16"]
+    flags = " ".join(step for step in steps if generator.random() < 0.3)
+    flags += f" --activation {generator.choice(['none', 'relu', 'gelu'])}"
+    out = generator.choice([*DTYPES, "f32", "f32", "f32"])
+    for command in (f"{GEMM} {flags}", f"reduce x.npy --axis 1 --op {OPS[seed % len(OPS)]}"):
+        command += f" --out {out}" * ("arg" not in command)
+        accepted(command, got=run(command))
