@@ -22,6 +22,12 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(-Wall -Wextra -ffp-contract=off $<$<BOOL:${WIDEN_WERROR}>:-Werror>)
 include_directories(${PROJECT_SOURCE_DIR})
 
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(WIDEN_FAMILY arm)
+else()
+  set(WIDEN_FAMILY x86)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(Halide 21.0.0 REQUIRED)
 

@@ -1,1 +1,37 @@
-# Builds libwiden.a from the catalogue.
+# Builds libwiden.a from runtime/catalogue.txt: one object for each spec, and one table of them all.
+set(catalogue_file ${PROJECT_SOURCE_DIR}/runtime/catalogue.txt)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${catalogue_file})
+file(STRINGS ${catalogue_file} WIDEN_CATALOGUE REGEX "^[a-z]")
+if(WIDEN_CATALOGUE_FILTER)
+  list(FILTER WIDEN_CATALOGUE INCLUDE REGEX "${WIDEN_CATALOGUE_FILTER}")
+endif()
+if(NOT WIDEN_CATALOGUE)
+  message(FATAL_ERROR "WIDEN_CATALOGUE_FILTER matches no line of ${catalogue_file}")
+endif()
+
+add_executable(widen_catalogue_tool ${PROJECT_SOURCE_DIR}/apps/catalogue/main.cpp)
+target_link_libraries(widen_catalogue_tool PRIVATE widen_generators widen_table_objects)
+target_compile_options(widen_catalogue_tool PRIVATE -O0)
+set_target_properties(widen_catalogue_tool PROPERTIES
+  OUTPUT_NAME widen-catalogue RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/catalogue)
+
+set(catalogue_objects "")
+foreach(spec IN LISTS WIDEN_CATALOGUE)
+  string(MAKE_C_IDENTIFIER ${spec} stem)
+  set(object ${PROJECT_BINARY_DIR}/catalogue/${stem}.o)
+  add_custom_command(OUTPUT ${object}
+    COMMAND widen_catalogue_tool object ${object} ${WIDEN_FAMILY} ${spec}
+    DEPENDS widen_catalogue_tool COMMENT "Generating ${spec}" VERBATIM)
+  list(APPEND catalogue_objects ${object})
+endforeach()
+
+set(catalogue_table ${PROJECT_BINARY_DIR}/catalogue/table.cpp)
+add_custom_command(OUTPUT ${catalogue_table}
+  COMMAND widen_catalogue_tool table ${catalogue_table} ${WIDEN_FAMILY} ${WIDEN_CATALOGUE}
+  DEPENDS widen_catalogue_tool ${catalogue_file} COMMENT "Generating the catalogue's table" VERBATIM)
+
+add_library(widen STATIC ${PROJECT_SOURCE_DIR}/runtime/catalogue_api.cpp ${catalogue_table}
+  ${catalogue_objects} $<TARGET_OBJECTS:widen_table_objects> $<TARGET_OBJECTS:widen_runtime_objects>)
+target_compile_options(widen PRIVATE ${WIDEN_RUNTIME_OPTIONS})
+target_include_directories(widen PUBLIC ${PROJECT_SOURCE_DIR}/runtime/include)
+target_link_libraries(widen PUBLIC Threads::Threads m)

@@ -27,9 +27,13 @@ struct PipelineId {
   bool modelled = false;  // compile the target's schedule for x86-avx2
 };
 
+const char *variant_name(Kind kind, int variant);
+
+// Spec, target and variant, as in widen_gemm_a_f16_b_f16_out_f32_x86_avx2_deep.
+std::string pipeline_symbol(const PipelineId &id);
+
 // The object defines SYMBOL_argv, a Pipeline, and needs nothing but libc.
-void compile_pipeline(const PipelineId &id, const std::string &symbol,
-                      const std::filesystem::path &object);
+void compile_pipeline(const PipelineId &id, const std::filesystem::path &object);
 
 std::string pipeline_assembly(const PipelineId &id);
 std::string pipeline_loop_nest(const PipelineId &id);

@@ -21,6 +21,9 @@ add_library(widen_runtime STATIC $<TARGET_OBJECTS:widen_table_objects>
 target_include_directories(widen_runtime PUBLIC include)
 target_link_libraries(widen_runtime PUBLIC Threads::Threads m)
 
-# `widen gen` looks for the sources in ../share/widen, from the folder of its executable.
+# `widen gen` looks in ../share/widen, from the folder of its executable. It compiles the sources
+# for a family that has no archive there.
+set_target_properties(widen_runtime PROPERTIES
+  ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/share/widen/${WIDEN_FAMILY})
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/widen)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/share/widen/runtime SYMBOLIC)

@@ -70,7 +70,7 @@ widen_status select_packer(const Library &library, const widen_pack_args &args, 
 PackedHeader make_header(const Source &source, const Selection &selection) {
   // The reference reads any layout.
   const Geometry geometry =
-      selection.level != nullptr ? selection.level->geometry : Geometry{1, 1, 16, 1, 0, 0};
+      selection.level != nullptr ? selection.level->geometry : Geometry{1, 1, 16, 1, 0};
   PackedHeader header{};
   header.version = kPackedVersion;
   memcpy(header.magic, kPackedMagic, sizeof(kPackedMagic));

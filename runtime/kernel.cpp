@@ -3,7 +3,7 @@
 namespace widen {
 namespace {
 
-widen_status no_kernel(const Library &library, Spec call, widen_error *error) {
+widen_status no_kernel(const Library &library, const Spec &call, widen_error *error) {
   Text cause;
   if (library.count == 1) {
     cause.add("this kernel is `%s`, but the call is `%s`", spec_text(library.kernels->spec).c_str(),
@@ -11,13 +11,9 @@ widen_status no_kernel(const Library &library, Spec call, widen_error *error) {
   } else {
     cause.add("the catalogue has no kernel for this call");
   }
-  // A kernel without these serves this call and its like.
-  for (const SpecKey &key : spec_keys()) {
-    if (key.match == SpecKey::kRestricts && key.field != &Spec::order) call.*key.field = 0;
-  }
   return fail(error, WIDEN_NO_KERNEL,
               "%s; make one with: widen gen %s --target host --name my_%s -o .", cause.c_str(),
-              spec_flags(call).c_str(), kKindNames[call.kind]);
+              spec_flags(generalized(call)).c_str(), kKindNames[call.kind]);
 }
 
 }  // namespace

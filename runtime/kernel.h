@@ -18,7 +18,8 @@ struct Geometry {
   int32_t panel_columns;  // of the register tile, and of a panel of B
   int32_t group;          // consecutive k that sit together in packed weights
   int32_t staged_bytes;   // of one staged operand element
-  widen_type offset_a;    // the byte type that the dot instruction cannot take as A, if any
+  widen_type offset_a =
+      WIDEN_NO_TYPE;  // the byte type that the dot instruction cannot take as A, if any
 };
 
 // Each kind of kernel numbers its own variants: the pipelines that suit different calls.

@@ -159,6 +159,13 @@ bool covers(const Spec &kernel, const Spec &call) {
   return kernel.kind != kGemm || epilogue_type(kernel) == epilogue_type(call);
 }
 
+Spec generalized(Spec call) {
+  for (const SpecKey &key : kKeys) {
+    if (key.match == Key::kRestricts && key.field != &Spec::order) call.*key.field = 0;
+  }
+  return call;
+}
+
 Text spec_text(const Spec &spec) {
   return print(spec, "", "=");
 }

@@ -77,6 +77,9 @@ widen_status complete(Spec &spec, widen_error *error);
 // Whether a kernel generated for `kernel` computes `call` with the contract's bits.
 bool covers(const Spec &kernel, const Spec &call);
 
+// Without the call's shape and layouts: a kernel that serves this call and its like.
+Spec generalized(Spec call);
+
 Text spec_text(const Spec &spec);   // gemm a=f16 b=f16 out=f32
 Text spec_flags(const Spec &spec);  // gemm --a f16 --b f16 --out f32
 

@@ -1,0 +1,47 @@
+// The build's tool for libwiden.a. cmake/catalogue.cmake runs it as
+//   widen-catalogue object FILE.o   TARGETS SPEC
+//   widen-catalogue table  FILE.cpp TARGETS SPEC...
+#include <iostream>
+
+#include "generators/kernel_objects.h"
+#include "generators/process.h"
+#include "generators/spec_parser.h"
+
+namespace {
+
+using namespace widen;
+
+void write_object(const std::vector<Spec> &specs, const std::vector<widen_target> &targets,
+                  const std::filesystem::path &path) {
+  const TemporaryFolder work;
+  std::vector<std::string> objects;
+  std::vector<std::string> symbols;
+  for (const PipelineId &id : pipelines_of(specs, targets)) {
+    symbols.push_back(pipeline_symbol(id) + "_argv");
+    compile_pipeline(id,
+                     objects.emplace_back(work.path() / (std::to_string(symbols.size()) + ".o")));
+  }
+  seal_objects(target_info(targets.back()).family, objects, symbols, path);
+}
+
+}  // namespace
+
+int main(int argc, char **argv) {
+  const std::vector<std::string> words(argv, argv + argc);
+  try {
+    const std::vector<widen_target> targets = parse_targets(words.at(3));
+    std::vector<Spec> specs;
+    for (size_t index = 4; index < words.size(); ++index) specs.push_back(parse_spec(words[index]));
+    if (words[1] == "object") {
+      write_object(specs, targets, words[2]);
+    } else {
+      write_text_file(words[2], kernel_table_source(specs, targets) +
+                                    "const widen::Library widen::kCatalogue = {kernels, " +
+                                    std::to_string(specs.size()) + "};\n");
+    }
+    return 0;
+  } catch (const std::exception &error) {
+    std::cerr << "widen-catalogue: " << error.what() << '\n';
+    return 1;
+  }
+}

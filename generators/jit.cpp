@@ -1,0 +1,97 @@
+#include "generators/jit.h"
+
+#include <dlfcn.h>
+
+#include <cstring>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <stdexcept>
+
+#include "generators/pipelines.h"
+#include "generators/process.h"
+#include "generators/toolchain.h"
+#include "schedules/cpu/machine.h"
+
+namespace widen {
+namespace {
+
+struct JitKernel : Kernel {
+  std::vector<Level> owned_levels;
+  std::vector<widen_target> compiled_as;  // for each level
+  bool modelled = false;
+};
+
+std::mutex mutex;
+
+Pipeline load(const PipelineId &id) {
+  const std::string symbol = pipeline_symbol(id);
+  const std::lock_guard lock(mutex);
+  static std::map<std::pair<std::string, bool>, Pipeline> loaded;
+  Pipeline &pipeline = loaded[{symbol, id.modelled}];
+  if (pipeline != nullptr) return pipeline;
+
+  const TemporaryFolder folder;
+  const std::string object = folder.path() / "pipeline.o";
+  const std::string library = folder.path() / ("pipeline" + std::to_string(loaded.size()) + ".so");
+  compile_pipeline(id, object);
+  run_family_tool(host_family(), "ld", {"-shared", "-z", "noexecstack", "-o", library, object});
+  void *handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) {
+    throw std::runtime_error(std::string("cannot load a compiled kernel: ") + dlerror() +
+                             "; set TMPDIR to a folder that may hold programs");
+  }
+  pipeline = reinterpret_cast<Pipeline>(dlsym(handle, (symbol + "_argv").c_str()));
+  return pipeline;
+}
+
+Pipeline compile(const Kernel &kernel, const Level &level, int variant, widen_error *error) {
+  const auto &jit = static_cast<const JitKernel &>(kernel);
+  try {
+    return load({jit.spec, jit.compiled_as[&level - jit.levels], variant, jit.modelled});
+  } catch (const std::exception &failure) {
+    fail(error, WIDEN_INTERNAL_ERROR, "%s", failure.what());
+    return nullptr;
+  }
+}
+
+// `modelled` is a level, or WIDEN_TARGET_HOST for none.
+const Kernel &kernel_for(const Spec &spec, widen_target modelled) {
+  const std::lock_guard lock(mutex);
+  static std::map<std::pair<std::string, widen_target>, JitKernel> kernels;
+  const auto [entry, is_new] = kernels.try_emplace({spec_text(spec).c_str(), modelled});
+  JitKernel &kernel = entry->second;
+  if (!is_new) return kernel;
+
+  kernel.modelled = modelled != WIDEN_TARGET_HOST;
+  for (const Machine &machine : machines()) {
+    const bool of_host = strcmp(target_info(machine.target).family, host_family()) == 0;
+    if (kernel.modelled ? machine.target != modelled : !of_host) continue;
+    LevelPlan plan = plan_level(spec, machine.target);
+    if (kernel.modelled) plan.level.target = WIDEN_TARGET_X86_AVX2;
+    kernel.owned_levels.push_back(plan.level);
+    kernel.compiled_as.push_back(plan.compiled_as);
+  }
+  static_cast<Kernel &>(kernel) = {spec, kernel.owned_levels.data(),
+                                   static_cast<int>(kernel.owned_levels.size()), compile};
+  return kernel;
+}
+
+}  // namespace
+
+Library with_jit(Library known) {
+  known.make = [](const Spec &call, widen_error *) {
+    return &kernel_for(generalized(call), WIDEN_TARGET_HOST);
+  };
+  return known;
+}
+
+Library jit_library(const Spec &spec) {
+  return {&kernel_for(spec, WIDEN_TARGET_HOST), 1};
+}
+
+Library jit_library_modelling(const Spec &spec, widen_target level) {
+  return {&kernel_for(spec, level), 1};
+}
+
+}  // namespace widen

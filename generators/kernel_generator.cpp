@@ -1,0 +1,28 @@
+#include "generators/kernel_generator.h"
+
+#include <stdexcept>
+
+namespace widen {
+
+Machine choose_machine(const std::string &level, const Halide::Target &target) {
+  const auto runs = [&](const Machine &machine) {
+    const Halide::Target needed(std::string("linux-") + machine.halide_target);
+    return needed.arch == target.arch && needed.bits == target.bits &&
+           (needed.get_features_bitset() & ~target.get_features_bitset()).none();
+  };
+  const auto best = std::find_if(machines().rbegin(), machines().rend(), runs);
+  if (best == machines().rend()) {
+    std::string usable;
+    for (const Machine &machine : machines()) usable += std::string("\n  ") + machine.halide_target;
+    throw std::invalid_argument("Widen has no schedules for target " + target.to_string() +
+                                "; it needs the features of one of" + usable);
+  }
+  if (level.empty()) return *best;
+  Machine machine = machine_for(parse_targets(level).back());
+  if (runs(machine)) return machine;
+  machine.modelled = true;
+  machine.has_masks = best->has_masks;
+  return machine;
+}
+
+}  // namespace widen

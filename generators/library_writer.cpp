@@ -1,0 +1,144 @@
+#include "generators/library_writer.h"
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <future>
+#include <sstream>
+#include <stdexcept>
+#include <thread>
+
+#include "generators/c_header.h"
+#include "generators/kernel_objects.h"
+#include "generators/process.h"
+#include "generators/toolchain.h"
+
+namespace widen {
+namespace {
+
+namespace fs = std::filesystem;
+using Job = std::function<void()>;
+
+// Holds the runtime's sources, and the runtime compiled for the host's family.
+fs::path data_folder() {
+  fs::path folder = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "share/widen";
+  if (fs::exists(folder / "runtime/kernel.h")) return folder;
+  throw std::runtime_error("Widen's runtime is missing from " + folder.string() +
+                           "; keep that folder beside the one that holds this program");
+}
+
+std::string family_of(const std::vector<widen_target> &targets) {
+  std::string family;
+  for (const widen_target target : targets) {
+    if (target == WIDEN_TARGET_REFERENCE) continue;
+    const std::string own = target_info(target).family;
+    if (!family.empty() && family != own) {
+      throw std::invalid_argument("one library cannot hold both " + family + " and " + own +
+                                  " code; generate one for each");
+    }
+    family = own;
+  }
+  return family.empty() ? host_family() : family;
+}
+
+void run_jobs(const std::vector<Job> &jobs) {
+  std::atomic<size_t> next{0};
+  const auto work = [&] {
+    try {
+      for (size_t index = next++; index < jobs.size(); index = next++) jobs[index]();
+    } catch (...) {
+      next = jobs.size();
+      throw;
+    }
+  };
+  std::vector<std::future<void>> workers(
+      std::clamp<size_t>(std::thread::hardware_concurrency(), 1, jobs.size()));
+  for (auto &worker : workers) worker = std::async(std::launch::async, work);
+  for (auto &worker : workers) worker.get();
+}
+
+// Compiles the glue, the pipelines and, unless it is there already, the runtime.
+std::vector<std::string> compile_objects(const std::string &family, const std::string &glue,
+                                         const std::vector<PipelineId> &pipelines,
+                                         const fs::path &work) {
+  const fs::path data = data_folder();
+  std::vector<std::string> options = {"-std=c++17", "-I", data, "-c"};
+  std::istringstream lines(read_text_file(data / "runtime/compile_options.txt"));
+  for (std::string option; lines >> option;) options.push_back(option);
+
+  std::vector<std::string> objects;
+  std::vector<Job> jobs;
+  const auto next_object = [&] {
+    return objects.emplace_back(work / (std::to_string(objects.size()) + ".o"));
+  };
+  const auto add_source = [&](const fs::path &source) {
+    std::vector<std::string> arguments = options;
+    arguments.insert(arguments.end(), {source, "-o", next_object()});
+    jobs.emplace_back([=] { run_family_tool(family, "g++", arguments); });
+  };
+  write_text_file(work / "glue.cpp", glue);
+  add_source(work / "glue.cpp");
+  for (const PipelineId &id : pipelines) {
+    jobs.emplace_back([id, object = next_object()] { compile_pipeline(id, object); });
+  }
+  const fs::path compiled_runtime = data / family / "libwiden_runtime.a";
+  if (fs::exists(compiled_runtime)) {
+    objects.push_back(compiled_runtime);
+  } else {
+    for (const fs::path &entry : fs::recursive_directory_iterator(data / "runtime")) {
+      if (entry.extension() == ".cpp" && entry.stem() != "catalogue_api") add_source(entry);
+    }
+  }
+  run_jobs(jobs);
+  return objects;
+}
+
+// Both files are whole before either takes its name.
+void publish(const std::vector<fs::path> &files, const fs::path &folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error)
+    throw std::runtime_error("cannot make the folder " + folder.string() + ": " + error.message());
+  const TemporaryFolder staging(folder);
+  for (const fs::path &file : files) {
+    const fs::path destination = folder / file.filename();
+    if (fs::is_directory(destination)) {
+      throw std::runtime_error("cannot write " + destination.string() + ": it is a folder");
+    }
+    fs::copy_file(file, staging.path() / file.filename());
+  }
+  for (const fs::path &file : files)
+    fs::rename(staging.path() / file.filename(), folder / file.filename());
+}
+
+}  // namespace
+
+void write_library(const std::string &name, const std::vector<NamedSpec> &kernels,
+                   const std::vector<widen_target> &targets, const fs::path &folder) {
+  const std::vector<CFunction> functions = c_functions(name, kernels);
+  const std::string family = family_of(targets);
+  if (fs::exists(folder) && !fs::is_directory(folder)) {
+    throw std::invalid_argument(folder.string() + " is not a folder");
+  }
+  std::vector<Spec> specs(kernels.size());
+  std::transform(kernels.begin(), kernels.end(), specs.begin(),
+                 [](const NamedSpec &kernel) { return kernel.spec; });
+  // These are weak, so the libraries in a program share one copy.
+  std::vector<std::string> exported = {"widen_context_create", "widen_context_destroy",
+                                       "widen_shared_parallel_for"};
+  for (const CFunction &function : functions) exported.push_back(function.name);
+
+  const TemporaryFolder work;
+  const fs::path object = work.path() / (name + ".o");
+  const fs::path archive = work.path() / ("lib" + name + ".a");
+  const fs::path header = work.path() / (name + ".h");
+  const std::string glue = kernel_table_source(specs, targets) + c_definitions(functions);
+  seal_objects(family, compile_objects(family, glue, pipelines_of(specs, targets), work.path()),
+               exported, object);
+  run_family_tool(family, "ar", {"rcsD", archive, object});
+  const std::string types = read_text_file(data_folder() / "runtime/include/widen_types.h");
+  write_text_file(header, c_header(name, functions, targets, types));
+  publish({archive, header}, folder);
+}
+
+}  // namespace widen

@@ -1,0 +1,16 @@
+// The system's compiler and binutils for a CPU family.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace widen {
+
+// "x86" or "arm".
+const char *host_family();
+
+// Runs `tool` (g++, ld, objcopy, objdump or ar), or its cross form if the family is not the host's.
+std::string run_family_tool(const std::string &family, const std::string &tool,
+                            std::vector<std::string> arguments);
+
+}  // namespace widen

@@ -1,0 +1,22 @@
+// What the CPU schedules need of Halide's lowered code, and no directive can say.
+#pragma once
+
+#include <string>
+
+#include "Halide.h"
+
+namespace widen {
+
+// Places every heap allocation in the PipelineScratch that the handle named `scratch` points to.
+// Halide's own allocator would bring its runtime along, and could fail after output was written.
+void allocate_from_scratch(Halide::Pipeline &pipeline, const std::string &scratch);
+
+// Gives each masked load a branch for when all of its lanes are wanted. Where the target has no
+// such masks, LLVM otherwise loads every lane on its own.
+void branch_around_masks(Halide::Pipeline &pipeline);
+
+// `load` where `inside` holds, and elsewhere 0, with no memory touched. `load` must be a call of
+// a buffer, whose coordinates are clamped by unsafe_promise_clamped.
+Halide::Expr masked(const Halide::Expr &inside, const Halide::Expr &load);
+
+}  // namespace widen

@@ -1,0 +1,27 @@
+#include "schedules/cpu/machine.h"
+
+#include <stdexcept>
+#include <string>
+
+namespace widen {
+
+const std::vector<Machine> &machines() {
+  static const std::vector<Machine> all = [] {
+    std::vector<Machine> rows;
+    for (const auto family : {x86_machines}) {
+      for (const Machine &machine : family()) rows.push_back(machine);
+    }
+    return rows;
+  }();
+  return all;
+}
+
+const Machine &machine_for(widen_target target) {
+  for (const Machine &machine : machines()) {
+    if (machine.target == target) return machine;
+  }
+  throw std::invalid_argument(std::string("Widen has no schedules for target ") +
+                              target_info(target).name);
+}
+
+}  // namespace widen

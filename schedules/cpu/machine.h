@@ -1,0 +1,42 @@
+// What the CPU schedules know of a target. Each family's folder holds its rows.
+#pragma once
+
+#include <vector>
+
+#include "runtime/targets.h"
+
+namespace widen {
+
+// How bytes are multiplied and added into 32 bits.
+enum class ByteDot {
+  kPairsOfI16,        // pmaddwd
+  kUnsignedBySigned,  // vpdpbusd
+  kSignedBySigned,    // sdot
+};
+
+struct Machine {
+  widen_target target;
+  const char *halide_target;  // without the system
+  int vector_bytes;
+  int registers;
+  ByteDot byte_dot;
+  bool has_bf16_dot;
+  bool has_masks;  // loads and stores of any width take a mask at no cost
+  bool has_f16;    // vectors convert between f16 and f32
+  bool has_i64;    // and between i64 and floats
+  // A regex for instructions that `halide_target` permits but the target's CPU test does not.
+  const char *forbidden;
+  // The schedule is compiled for a lesser target, which must imitate its dot instructions.
+  bool modelled = false;
+};
+
+// From worst to best.
+std::vector<Machine> x86_machines();
+
+// Every family's rows.
+const std::vector<Machine> &machines();
+
+// Throws std::invalid_argument if the target has no CPU schedules.
+const Machine &machine_for(widen_target target);
+
+}  // namespace widen
