@@ -1,5 +1,7 @@
 #include "generators/kinds.h"
 
+#include "schedules/cpu/reduce.h"
+
 namespace widen {
 namespace {
 
@@ -20,7 +22,7 @@ const KindSchedules &schedules_of(Kind kind) {
   static constexpr KindSchedules kTable[kKindCount] = {
       {plan_nothing, nullptr},
       {plan_cast, kCastVariantNames},
-      {plan_nothing, nullptr},
+      {plan_reduce, kReduceVariantNames},
   };
   return kTable[kind];
 }

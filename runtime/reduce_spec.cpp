@@ -1,5 +1,7 @@
 #include "runtime/reduce_spec.h"
 
+#include <algorithm>
+
 namespace widen {
 namespace {
 
@@ -62,6 +64,18 @@ widen_type default_reduce_accumulator(const Spec &spec) {
   if (is_float(spec.in)) return spec.in == WIDEN_F64 ? WIDEN_F64 : WIDEN_F32;
   const bool too_wide = spec.op == WIDEN_REDUCE_SUMSQ && spec.in == WIDEN_I32;
   return needs_float(spec.op) || too_wide ? WIDEN_F64 : WIDEN_I64;
+}
+
+int64_t longest_line(const Spec &spec) {
+  if (finds_index(spec.op)) return spec.out == WIDEN_I64 ? INT64_MAX : info(spec.out).highest() + 1;
+  if (!is_integer(spec.acc)) return INT64_MAX;
+  const TypeInfo &in = info(spec.in);
+  const TypeInfo &acc = info(spec.acc);
+  if (spec.op == WIDEN_REDUCE_SUMSQ) {
+    const int64_t largest = std::max(-in.lowest(), in.highest());
+    return acc.highest() / largest / largest;
+  }
+  return in.lowest() < 0 ? acc.lowest() / in.lowest() : acc.highest() / in.highest();
 }
 
 widen_status resolve_axes(widen_reduce_op op, int rank, const int32_t *axes, int32_t count,

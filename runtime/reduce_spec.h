@@ -34,6 +34,9 @@ Text reduce_op_name(widen_reduce_op op);
 widen_status complete_reduce(Spec &spec, widen_error *error);
 widen_type default_reduce_accumulator(const Spec &spec);
 
+// The longest line whose worst case fits an integer accumulator, and whose last index fits out.
+int64_t longest_line(const Spec &spec);
+
 // A bit for each reduced axis.
 using AxisSet = uint32_t;
 constexpr bool has_axis(AxisSet axes, int axis) {

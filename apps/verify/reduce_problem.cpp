@@ -8,7 +8,7 @@
 #include "apps/verify/layouts.h"
 #include "apps/verify/values.h"
 #include "runtime/entry_points.h"
-#include "runtime/reduce/call.h"
+#include "runtime/reduce_spec.h"
 
 namespace widen::verify {
 namespace {

@@ -1,6 +1,5 @@
 #include "runtime/reduce/call.h"
 
-#include <algorithm>
 #include <cinttypes>
 
 #include "runtime/overlap.h"
@@ -48,18 +47,6 @@ widen_status check_length(const Spec &spec, int64_t length, widen_error *error) 
 }
 
 }  // namespace
-
-int64_t longest_line(const Spec &spec) {
-  if (finds_index(spec.op)) return spec.out == WIDEN_I64 ? INT64_MAX : info(spec.out).highest() + 1;
-  if (!is_integer(spec.acc)) return INT64_MAX;
-  const TypeInfo &in = info(spec.in);
-  const TypeInfo &acc = info(spec.acc);
-  if (spec.op == WIDEN_REDUCE_SUMSQ) {
-    const int64_t largest = std::max(-in.lowest(), in.highest());
-    return acc.highest() / largest / largest;
-  }
-  return in.lowest() < 0 ? acc.lowest() / in.lowest() : acc.highest() / in.highest();
-}
 
 widen_status check_reduce(const widen_reduce_args &args, ReduceCall &call, widen_error *error) {
   View in;

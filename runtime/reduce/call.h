@@ -19,7 +19,4 @@ struct ReduceCall {
 
 widen_status check_reduce(const widen_reduce_args &args, ReduceCall &call, widen_error *error);
 
-// The longest line whose worst case fits an integer accumulator, and whose last index fits out.
-int64_t longest_line(const Spec &spec);
-
 }  // namespace widen

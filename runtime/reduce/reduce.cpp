@@ -2,7 +2,7 @@
 
 #include "runtime/entry_points.h"
 #include "runtime/execution.h"
-#include "runtime/reduce/call.h"
+#include "runtime/reduce/drivers.h"
 
 namespace widen {
 namespace {
@@ -29,7 +29,13 @@ widen_status reduce(const Library &library, const widen_reduce_args *args, widen
   WIDEN_TRY(check_reduce(given, call, error));
   Selection selection;
   WIDEN_TRY(select_kernel(library, call.spec, execution.context().target, selection, error));
-  return run_reference(call, execution, error);
+  // With no element to read there is nothing to tune: each result is a constant.
+  if (selection.level == nullptr || call.line.elements() == 0 || call.lines.elements() == 0) {
+    return run_reference(call, execution, error);
+  }
+  const Tiling tiling(call, selection.level->geometry, execution);
+  const auto run = call.spec.op == WIDEN_REDUCE_CUMSUM ? run_scan : run_tree;
+  return run(tiling, selection, execution, error);
 }
 
 }  // namespace widen

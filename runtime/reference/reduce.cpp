@@ -9,7 +9,7 @@
 namespace widen::reference {
 namespace {
 
-constexpr int64_t kRadix = 16;
+constexpr int64_t kRadix = 16;  // stated apart from the kernels, so that it checks them
 
 struct Line {
   const ReduceCall &call;

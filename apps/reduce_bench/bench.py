@@ -1,0 +1,141 @@
+"""Times Widen's reductions beside a streaming read and NumPy, in turns, and prints Markdown tables."""
+
+import argparse
+import ctypes
+import os
+import re
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Case = tuple[tuple[int, int], int | None]
+
+TYPES: dict[str, Any] = {
+    "f32": np.float32,
+    "f16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "i8": np.int8,
+}
+SUITES: dict[str, list[Case]] = {
+    "square": [((8192, 8192), axis) for axis in (1, 0, None)],
+    "awkward": [(shape, axis) for shape in ((10**7, 3), (3, 10**7)) for axis in (1, 0)],
+}
+# NumPy can take a second for one call, so it sits out the later rounds.
+NUMPY_ROUNDS = 2
+
+
+class Widen:
+    def __init__(self, module: Path) -> None:
+        self.c = ctypes.CDLL(str(module.resolve()))
+        text, address = ctypes.c_char_p, ctypes.c_void_p
+        i32, i64 = ctypes.c_int32, ctypes.c_int64
+        self.c.bench_read.argtypes = [address, i64]
+        self.c.bench_reduce.argtypes = [text, text, address, i64, i64, i32, address]
+        for function in (self.c.bench_host, self.c.bench_configure, self.c.bench_reduce):
+            function.restype = text
+
+    @staticmethod
+    def check(message: bytes | None) -> None:
+        if message is not None:
+            raise SystemExit(message.decode())
+
+    def configure(self, target: str, threads: int) -> None:
+        self.check(self.c.bench_configure(target.encode(), threads))
+
+    def read(self, x: Array) -> None:
+        self.c.bench_read(x.ctypes.data, x.nbytes)
+
+    def reduce(self, op: str, name: str, x: Array, axis: int | None, out: Array) -> None:
+        which = -1 if axis is None else axis
+        self.check(
+            self.c.bench_reduce(
+                op.encode(), name.encode(), x.ctypes.data, *x.shape, which, out.ctypes.data
+            )
+        )
+
+
+def with_numpy(op: str, x: Array, axis: int | None) -> Any:
+    """The same result, in the same types."""
+    wide = np.int64 if x.dtype == np.int8 else np.float32
+    if op == "sumsq":
+        kept = {0: "j", 1: "i", None: ""}[axis]
+        return np.einsum(f"ij,ij->{kept}", x, x, dtype=wide)
+    if op in ("sum", "cumsum"):
+        return getattr(np, op)(x, axis, dtype=wide)
+    return getattr(np, op)(x, axis)
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def measure(widen: Widen, op: str, name: str, x: Array, axis: int | None, rounds: int) -> str:
+    """Widen's speed as a share of the read's, and as a multiple of NumPy's."""
+    expected = np.asarray(with_numpy(op, x, axis))
+    out = np.zeros_like(expected)
+    widen.reduce(op, name, x, axis, out)
+    # This only shows that both did the same job: NumPy's long sums stall.
+    if x.size // expected.size <= 8192 and op != "cumsum":
+        np.testing.assert_allclose(out.astype(float), expected.astype(float), rtol=1e-3, atol=1e-2)
+    reads, ours, theirs = [], [], []
+    for index in range(rounds):
+        reads.append(seconds(lambda: widen.read(x)))
+        ours.append(seconds(lambda: widen.reduce(op, name, x, axis, out)))
+        if index < NUMPY_ROUNDS:
+            theirs.append(seconds(lambda: with_numpy(op, x, axis)))
+    share = statistics.median(read / own for read, own in zip(reads, ours, strict=True))
+    return f"{share:.2f}, {min(theirs) / statistics.median(ours):.1f}x"
+
+
+def print_table(widen: Widen, cases: list[Case], options: argparse.Namespace) -> None:
+    titles = [f"{list(shape)} " + ("both" if a is None else f"axis {a}") for shape, a in cases]
+    print("| op | type |", " | ".join(titles), "| read, GB/s |")
+    print("| --- " * (len(cases) + 3) + "|")
+    size = cases[0][0][0] * cases[0][0][1]
+    normal = np.random.default_rng(1).standard_normal(size, np.float32)
+    for name in options.types:
+        values = (np.clip(normal * 25, -128, 127) if name == "i8" else normal).astype(TYPES[name])
+        for op in options.ops:
+            cells = [
+                "-"
+                if op == "cumsum" and axis is None
+                else measure(widen, op, name, values.reshape(shape), axis, options.rounds)
+                for shape, axis in cases
+            ]
+            read = statistics.median(seconds(lambda v=values: widen.read(v)) for _ in range(5))
+            rate = values.nbytes / read / 1e9
+            print(f"| {op} | {name} |", " | ".join(cells), f"| {rate:.0f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("module", type=Path, help="libwiden_reduce_bench.so")
+    parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
+    parser.add_argument("--types", nargs="+", choices=TYPES, default=list(TYPES))
+    parser.add_argument("--ops", nargs="+", default=["sum", "sumsq", "min", "max", "argmax"])
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--target", help="default: the best here")
+    parser.add_argument("--rounds", type=int, default=21)
+    options = parser.parse_args()
+    widen = Widen(options.module)
+    target = options.target or widen.c.bench_host().decode()
+    widen.configure(target, options.threads)
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{cpu[1] if cpu else 'Unnamed CPU'}, {target}, threads: {options.threads}.")
+    print(f"Share of a streaming read's speed, and speed over NumPy {np.__version__}.")
+    for suite in options.suites:
+        print()
+        print_table(widen, SUITES[suite], options)
+
+
+if __name__ == "__main__":
+    main()

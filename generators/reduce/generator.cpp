@@ -1,0 +1,161 @@
+#include "generators/kernel_generator.h"
+#include "schedules/cpu/reduce.h"
+
+namespace widen {
+
+// Out(line) = op(In(position, line)), over all positions. A cumsum's Out has In's shape.
+// runtime/reduce/blocks.h describes the variants, whose buffers are (line, position).
+class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
+ public:
+  void configure() {
+    read_parameters();
+    const bool takes_partials = variant() == kMerge || variant() == kFinish;
+    if (takes_partials) {
+      for (const Expr &part : operation().empty_partial()) add_buffer(part.type());
+    } else {
+      add_buffer(storage_type(spec().in));
+    }
+    if (variant() == kFinish) {
+      number_ = add_input<int64_t>("length");
+    } else if (scans() && !takes_partials && variant() != kWhole) {
+      add_buffer(storage_type(spec().acc));  // the carries
+    } else if (!takes_partials && variant() != kWhole) {
+      number_ = add_input<int64_t>("origin");
+      if (variant() != kAlong) lanes_ = add_input<int32_t>("lane_count");
+    }
+
+    if (variant() == kWhole || variant() == kFinish || (scans() && variant() != kMerge)) {
+      out_ = add_output<Buffer<>>("Out", storage_type(spec().out), scans() ? 2 : 1);
+      if (scans() && variant() != kWhole) {
+        total_ = add_output<Buffer<>>("Total", storage_type(spec().acc), 1);
+      }
+    } else {
+      std::vector<Type> types;
+      for (const Expr &part : operation().empty_partial()) types.push_back(part.type());
+      out_ = add_output<Buffer<>>("Out", types, 2);
+    }
+  }
+
+  void generate() {
+    if (variant() == kWhole) {
+      generate_whole();
+    } else if (variant() == kMerge || variant() == kFinish) {
+      generate_from_partials();
+    } else if (scans()) {
+      generate_scan();
+    } else {
+      generate_blocks();
+    }
+    for (Input<Buffer<>> *in : ins_) start_at_zero(*in);
+    start_at_zero(Func(*out_).output_buffers()[0]);
+    if (total_ != nullptr) start_at_zero(*total_);
+    if (variant() == kAlong) make_positions_dense(*ins_[0]);
+    if (variant() == kAlong && scans()) make_positions_dense(*out_);
+    add_lowering_passes();
+  }
+
+ private:
+  bool scans() const { return spec().op == WIDEN_REDUCE_CUMSUM; }
+  Operation operation() const { return {spec(), conversions()}; }
+  Sequence input(int index) const { return {*ins_[index], ins_[index]->dim(1).extent()}; }
+
+  void add_buffer(Type type) {
+    const std::string name = ins_.empty() ? "In" : "In2";
+    ins_.push_back(add_input<Buffer<>>(name, type, 2));
+  }
+
+  template <typename Parameter>
+  static void start_at_zero(Parameter &&buffer) {
+    for (int axis = 0; axis < buffer.dimensions(); ++axis) buffer.dim(axis).set_min(0);
+  }
+
+  template <typename Parameter>
+  static void make_positions_dense(Parameter &buffer) {
+    buffer.dim(0).set_stride(Expr()).dim(1).set_stride(1);
+  }
+
+  BlockStages blocks_along(const Sequence &elements, const Expr &origin) const {
+    const BlockShape shape = block_shape(spec(), kAlong);
+    return reduce_blocks(operation(), elements, shape, {shape.lanes, shape.depth, true, origin});
+  }
+
+  void generate_blocks() {
+    BlockStages stages;
+    if (variant() == kAlong) {
+      stages = blocks_along(input(0), *number_);
+      schedule_blocks_along(stages, spec());
+    } else {
+      const BlockShape shape = block_shape(spec(), kDown);
+      stages = reduce_blocks(operation(), input(0), shape,
+                             {clamp(*lanes_, 1, shape.lanes), kStreams, false, *number_});
+      const Geometry geometry = plan_reduce(spec(), machine()).geometry;
+      schedule_blocks_down(stages, variant() == kWide ? geometry.panel_columns : geometry.lanes);
+    }
+    *out_ = stages.partials.values;
+  }
+
+  void generate_scan() {
+    const auto which = static_cast<ReduceVariant>(variant());
+    ScanStages stages = scan(operation(), input(0), scan_levels(which), input(1));
+    if (which == kAlong) {
+      schedule_scan_along(stages, LoopLevel::root());
+    } else {
+      schedule_scan_down(stages, plan_reduce(spec(), machine()).geometry.lanes);
+    }
+    *out_ = stages.results;
+    *total_ = stages.total;
+  }
+
+  void generate_from_partials() {
+    const auto [line, position, lane] = ReduceVars();
+    State parts;
+    for (Input<Buffer<>> *in : ins_) parts.push_back((*in)(line, position));
+    Func partials("partials");
+    partials(line, position) = Tuple(parts);
+    if (variant() == kFinish) {
+      (*out_)(line) = operation().finish(state_of(partials(line, 0)), *number_);
+      return schedule_finish(*out_, machine());
+    }
+    const Func merged = merge_neighbours(operation(), {partials, input(0).count}).values;
+    (*out_)(line, position) = Tuple(state_of(merged(line, position)));
+    schedule_merge(merged, *out_, machine());
+  }
+
+  void generate_whole() {
+    const auto [line, position, lane] = ReduceVars();
+    const Sequence elements{Func("elements"), ins_[0]->dim(0).extent()};
+    elements.values(line, position) = (*ins_[0])(position, line);
+    const auto longest = static_cast<int>(std::min<int64_t>(longest_line(spec()), INT32_MAX));
+    ins_[0]->dim(0).set_extent(clamp(elements.count, selects(spec().op) ? 1 : 0, longest));
+    constexpr int kLevels = 8;  // an extent is less than 16^8
+    if (scans()) {
+      ScanStages stages = scan(operation(), elements, kLevels, {});
+      (*out_)(position, line) = stages.results(line, position);
+      out_->dim(0).set_extent(elements.count);
+      if (using_autoscheduler()) return;
+      schedule_scan_along(stages, {*out_, line});
+      return schedule_lines_in_parallel(*out_, {stages.results});
+    }
+    BlockStages stages = blocks_along(elements, cast<int64_t>(0));
+    Sequence partials = stages.partials;
+    std::vector<Func> levels{partials.values};
+    while (levels.size() < kLevels - 1) {
+      partials = merge_neighbours(operation(), partials);
+      levels.push_back(partials.values);
+    }
+    (*out_)(line) = operation().finish(state_of(partials.values(line, 0)), elements.count);
+    if (using_autoscheduler()) return;
+    schedule_blocks_along(stages, spec());
+    schedule_lines_in_parallel(*out_, levels);
+  }
+
+  std::vector<Input<Buffer<>> *> ins_;
+  Input<int64_t> *number_ = nullptr;  // kFinish: the line's length; otherwise the first position
+  Input<int32_t> *lanes_ = nullptr;
+  Output<Buffer<>> *out_ = nullptr;
+  Output<Buffer<>> *total_ = nullptr;
+};
+
+}  // namespace widen
+
+HALIDE_REGISTER_GENERATOR(widen::ReduceGenerator, reduce)

@@ -1,0 +1,173 @@
+#include "runtime/reduce/tiling.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "runtime/pipeline_call.h"
+
+namespace widen {
+namespace {
+
+// Enough work for one pipeline call to hide its cost, and little enough to stay in L2 if staged.
+constexpr int64_t kElementsPerCall = 131072;
+// Staged input, and the running sums of a cumsum, should stay in L1.
+constexpr int64_t kElementsInL1 = 4096;
+// Below this many elements, a line fills too few vectors to be worth a copy that keeps it whole.
+constexpr int64_t kShortLine = 64;
+constexpr double kBytesPerThread = 256 * 1024;
+
+void swap_axes(View &view, int first, int second) {
+  std::swap(view.shape[first], view.shape[second]);
+  std::swap(view.strides[first], view.strides[second]);
+}
+
+// The functions below change `twin`, which has the shape of `view`, in the same way.
+
+// Makes the strides of `view` positive and descending.
+void sort_axes(View &view, View &twin) {
+  for (int axis = 0; axis < view.rank; ++axis) {
+    if (view.strides[axis] < 0) {
+      for (View *each : {&view, &twin}) {
+        each->data = each->at((each->shape[axis] - 1) * each->strides[axis]);
+        each->strides[axis] = -each->strides[axis];
+      }
+    }
+    for (int at = axis; at > 0 && view.strides[at - 1] < view.strides[at]; --at) {
+      swap_axes(view, at - 1, at);
+      swap_axes(twin, at - 1, at);
+    }
+  }
+}
+
+// Joins neighbouring axes that step through memory as one.
+void join_axes(View &view, View &twin) {
+  int rank = 0;
+  for (int axis = 0; axis < view.rank; ++axis) {
+    const int64_t extent = view.shape[axis];
+    if (extent == 1) continue;
+    const bool joins = rank > 0 && view.strides[rank - 1] == view.strides[axis] * extent &&
+                       twin.strides[rank - 1] == twin.strides[axis] * extent;
+    if (!joins) ++rank;
+    for (View *each : {&view, &twin}) {
+      each->shape[rank - 1] = joins ? each->shape[rank - 1] * extent : extent;
+      each->strides[rank - 1] = each->strides[axis];
+    }
+  }
+  for (View *each : {&view, &twin}) {
+    each->rank = std::max(rank, 1);
+    if (rank > 0) continue;
+    each->shape[0] = 1;
+    each->strides[0] = 1;
+  }
+}
+
+void simplify(ReduceCall &call) {
+  sort_axes(call.lines, call.out);
+  join_axes(call.lines, call.out);
+  call.line.data = call.lines.data;
+  View unused = call.line;
+  const widen_reduce_op op = call.spec.op;
+  if (!order_matters(call.spec) && !finds_index(op) && op != WIDEN_REDUCE_CUMSUM) {
+    sort_axes(call.line, unused);
+  }
+  join_axes(call.line, unused);
+  call.lines.data = call.line.data;
+}
+
+// The densest axis that fills a vector, or else the longest.
+int best_tile_axis(const View &lines, int64_t vector) {
+  for (int axis = lines.rank - 1; axis >= 0; --axis) {
+    if (lines.shape[axis] >= vector && lines.strides[axis] != 0) return axis;
+  }
+  return static_cast<int>(std::max_element(lines.shape, lines.shape + lines.rank) - lines.shape);
+}
+
+}  // namespace
+
+Tiling::Tiling(const ReduceCall &checked, const Geometry &geometry, const Execution &execution)
+    : call(checked),
+      length(checked.line.elements()),
+      vector(geometry.lanes),
+      wide_vector(geometry.panel_columns) {
+  const double elements = static_cast<double>(call.lines.elements()) * static_cast<double>(length);
+  threads = execution.threads_for(elements * info(call.spec.in).bytes(), kBytesPerThread);
+  simplify(call);
+  choose_walk();
+  choose_width();
+  choose_chunk();
+}
+
+void Tiling::choose_walk() {
+  const bool scans = call.spec.op == WIDEN_REDUCE_CUMSUM;
+  interleaved = !scans && line_stride() == 1 && step() == extent() && run() >= kBlock &&
+                extent() > 1 && extent() < 2 * vector;
+  if (interleaved) return;
+
+  const int axis = best_tile_axis(call.lines, vector);
+  swap_axes(call.lines, axis, call.lines.rank - 1);
+  swap_axes(call.out, axis, call.out.rank - 1);
+  const bool many_lines = extent() >= vector;
+  const bool long_runs = run() >= block_shape(call.spec, kAlong).lanes;
+  if (step() == 1 && (long_runs || !many_lines) && fits_stride(line_stride())) return;
+  if (many_lines && (length < kShortLine || line_stride() < std::abs(step()))) variant = kDown;
+  staged = variant == kAlong || line_stride() != 1 || !fits_stride(step());
+}
+
+void Tiling::choose_width() {
+  const bool scans = call.spec.op == WIDEN_REDUCE_CUMSUM;
+  if (interleaved) {
+    width = extent();
+  } else if (variant == kAlong) {
+    // Lines that share cache lines are copied together.
+    const int64_t least = staged && line_stride() < std::abs(step()) ? 16 : 1;
+    const int64_t elements = staged || scans ? kElementsInL1 : kElementsPerCall;
+    width = std::clamp<int64_t>(elements / length, least, 1024);
+  } else {
+    // Rows should be long streams, whole if possible, while 16 lanes of them fill half of L2.
+    int64_t most = call.spec.acc == WIDEN_F64 || scans ? 4096 : 8192;
+    if (length <= kStreams) most = 1024;
+    if (staged || run() < std::min<int64_t>(length, kBlock)) most = 256;
+    // Threads cannot share a short line, and share a cumsum's only at a price.
+    if (scans || length <= kBlock) most = std::clamp<int64_t>(extent() / threads, 256, most);
+    width = round_up(divide_up(extent(), divide_up(extent(), most)), std::max(vector, wide_vector));
+  }
+  width = std::min(width, extent());
+  const int64_t narrowest = variant == kDown ? vector : 1;
+  tiles_across = (extent() - narrowest) / width + 1;
+  widest = std::max(width, extent() - (tiles_across - 1) * width);
+}
+
+void Tiling::choose_chunk() {
+  if (call.spec.op == WIDEN_REDUCE_CUMSUM) {
+    chunk = block = int64_t{1} << (4 * scan_levels(variant));
+    return;
+  }
+  block = interleaved ? kBlock : block_shape(call.spec, variant).size();
+  // Where kDown may choose, a block is short if it is copied, or if threads would lack work.
+  const bool copies = staged || call.line.rank > 1;
+  while (variant == kDown && block > kBlock &&
+         (copies || (threads > 1 && tiles() * divide_up(length, block) < 2 * threads))) {
+    block /= 2;
+  }
+  // A line that fits is taken whole, since the prefetcher is slow to pick up a broken stream.
+  chunk = block;
+  while (chunk < length && std::min(chunk * kRadix, length) * width <= kElementsPerCall) {
+    chunk *= kRadix;
+  }
+}
+
+Tile Tiling::tile(int64_t index) const {
+  const int axis = call.lines.rank - 1;
+  const int64_t others = tiles() / tiles_across;
+  // Consecutive tiles should be neighbours in memory.
+  const bool across_first = axis == 0 || line_stride() < call.lines.strides[axis - 1];
+  const int64_t across = across_first ? index % tiles_across : index / others;
+  const int64_t other = across_first ? index / tiles_across : index % others;
+  const int64_t first = across * width;
+  return {call.lines.at(call.lines.offset_of(other, axis) + first * line_stride()),
+          call.out.at(call.out.offset_of(other, axis) + first * out_stride()),
+          across == tiles_across - 1 ? extent() - first : width};
+}
+
+}  // namespace widen

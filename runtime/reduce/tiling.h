@@ -1,0 +1,63 @@
+// Chooses how to walk a reduction's memory, and cuts its lines into tiles. No choice made here
+// changes a result.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/execution.h"
+#include "runtime/kernel.h"
+#include "runtime/reduce/blocks.h"
+#include "runtime/reduce/call.h"
+
+namespace widen {
+
+// Some neighbouring lines, which each pipeline call takes together.
+struct Tile {
+  char *in;  // the first element of the first line
+  char *out;
+  int64_t width;
+};
+
+struct Tiling {
+  Tiling(const ReduceCall &checked, const Geometry &geometry, const Execution &execution);
+
+  int64_t tiles() const { return tiles_across * (call.lines.elements() / extent()); }
+  Tile tile(int64_t index) const;
+
+  // The axis that tiles are cut from.
+  int64_t extent() const { return call.lines.shape[call.lines.rank - 1]; }
+  int64_t line_stride() const { return call.lines.strides[call.lines.rank - 1]; }
+  int64_t out_stride() const { return call.out.strides[call.out.rank - 1]; }
+  // The innermost reduced axis. A line is a sequence of such runs.
+  int64_t run() const { return call.line.shape[call.line.rank - 1]; }
+  int64_t step() const { return call.line.strides[call.line.rank - 1]; }
+
+  ReduceCall call;              // with as few axes as possible, but at least one of each kind
+  int64_t length;               // of a line
+  int64_t vector, wide_vector;  // kDown and kWide take multiples of this many lines
+  int32_t threads = 1;
+  ReduceVariant variant = kAlong;
+  // The input is first copied to the layout that the variant reads.
+  bool staged = false;
+  // Too few lines for kDown, but with no gaps, so that it can take 16 positions as more lines.
+  bool interleaved = false;
+  int64_t width = 0, widest = 0;  // of a tile, and of the last, which takes the remainder
+  int64_t tiles_across = 0;
+  int64_t block = 0;  // the positions behind one partial
+  int64_t chunk = 0;  // the most positions in one pipeline call: block times a power of 16
+
+ private:
+  void choose_walk();
+  void choose_width();
+  void choose_chunk();
+};
+
+// Calls body(first, count) so as to cover `width` lines with whole vectors. The last may start
+// among earlier lines, even before line 0, and then writes their results again.
+template <typename Body>
+void cover_with_vectors(int64_t width, int64_t vector, const Body &body) {
+  if (width >= vector) body(0, width / vector * vector);
+  if (width % vector != 0) body(width - vector, vector);
+}
+
+}  // namespace widen

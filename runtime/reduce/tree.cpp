@@ -1,0 +1,234 @@
+// Every reduction but cumsum: blocks to partials, partials to one, and that to the output.
+#include <algorithm>
+
+#include "runtime/reduce/drivers.h"
+#include "runtime/reduce/partials.h"
+#include "runtime/reduce/staging.h"
+#include "runtime/scratch.h"
+
+namespace widen {
+namespace {
+
+struct Pipelines {
+  Pipeline along, down, wide, merge, finish;
+};
+
+// Reduces one tile. Each function takes the scratch that it needs from its own copy of `workspace`.
+class TreeWalk {
+ public:
+  TreeWalk(const Tiling &tiling, const Pipelines &pipelines, int64_t tile)
+      : tiling_(tiling), spec_(tiling.call.spec), pipelines_(pipelines), tile_(tiling.tile(tile)) {}
+
+  bool sound() const { return sound_; }
+  int64_t width() const { return tile_.width; }
+
+  // `first` is the start of a node of the tree, and `count` does not go past its end.
+  void reduce(int64_t first, int64_t count, Partials result, Workspace workspace) {
+    int64_t part = tiling_.chunk;
+    while (part * kRadix < count) part *= kRadix;
+    const bool leaf = count <= tiling_.chunk;
+    const int64_t slots = leaf ? leaf_slots(count) : divide_up(count, part);
+    if (slots == 1) return reduce_chunk(first, count, result, workspace);
+    const Partials parts(spec_, width(), slots, workspace);
+    if (leaf) reduce_chunk(first, count, parts, workspace);
+    for (int64_t slot = 0; !leaf && slot < slots; ++slot) {
+      reduce(first + slot * part, std::min(part, count - slot * part), parts.at(slot), workspace);
+    }
+    collapse(parts, slots, result, workspace);
+  }
+
+  void collapse(Partials parts, int64_t slots, Partials result, Workspace workspace) {
+    while (slots > kRadix) {
+      const Partials fewer(spec_, width(), divide_up(slots, kRadix), workspace);
+      sound_ &= merge_partials(pipelines_.merge, parts, slots, fewer, workspace);
+      parts = fewer;
+      slots = divide_up(slots, kRadix);
+    }
+    sound_ &= merge_partials(pipelines_.merge, parts, slots, result, workspace);
+  }
+
+  void finish(Partials result, Workspace workspace) {
+    const bool in_place = tiling_.out_stride() == 1 || width() == 1;
+    char *dense = in_place ? tile_.out : workspace.take(width() * info(spec_.out).bytes());
+    PipelineCall call(workspace);
+    result.add_to(call, width(), 1);
+    call.scalar(tiling_.length);
+    call.buffer(dense, {{width(), 1}});
+    sound_ &= call.run(pipelines_.finish);
+    if (!in_place)
+      copy_patch({dense, 1, 0}, {tile_.out, tiling_.out_stride(), 0}, width(), 1, spec_.out);
+  }
+
+ private:
+  int64_t leaf_slots(int64_t count) const { return divide_up(count, tiling_.block); }
+
+  // Writes a partial for each block. Those that lie within a run are read where they are.
+  void reduce_chunk(int64_t first, int64_t count, Partials parts, Workspace workspace) {
+    const int64_t block = tiling_.block;
+    for (int64_t done = 0, part = 0; done < count; done += part) {
+      const int64_t position = first + done;
+      const int64_t left = count - done;
+      const int64_t in_run = tiling_.run() - position % tiling_.run();
+      part = left <= in_run && !tiling_.interleaved ? left : std::min(left, in_run) / block * block;
+      const Partials to = parts.at(done / block);
+      if (tiling_.staged || part == 0) {
+        part = tiling_.staged ? left : std::min(left, block);
+        Workspace rest = workspace;
+        char *stage = rest.take(width() * part * info(spec_.in).bytes());
+        const Patch staged = stage_input(tiling_, tile_, position, part, stage);
+        reduce_blocks(staged, position, part, to, rest);
+      } else if (tiling_.interleaved) {
+        reduce_interleaved(position, part, to, workspace);
+      } else {
+        reduce_blocks(input_patch(tiling_, tile_, position), position, part, to, workspace);
+      }
+    }
+  }
+
+  void reduce_blocks(Patch in, int64_t first, int64_t count, Partials to, Workspace workspace) {
+    if (tiling_.variant == kDown) {
+      // Where order allows, each lane is as deep as can be, even in a short block.
+      const int64_t lanes = order_matters(spec_)
+                                ? std::min<int64_t>(count, kRadix)
+                                : divide_up(std::min(count, tiling_.block), down_.depth);
+      return run_down(in, first, count, lanes, to, workspace);
+    }
+    PipelineCall call(workspace);
+    call.buffer(in.data, {{width(), in.line_stride}, {count, 1}});
+    call.scalar(first);
+    to.add_to(call, width(), divide_up(count, tiling_.block));
+    sound_ &= call.run(pipelines_.along);
+  }
+
+  void run_down(Patch in, int64_t first, int64_t count, int64_t lanes, Partials to,
+                Workspace workspace) {
+    const auto run = [&](Pipeline pipeline, int64_t line, int64_t lines) {
+      PipelineCall call(workspace);
+      call.buffer(in.data + line * info(spec_.in).bytes(), {{lines, 1}, {count, in.step}});
+      call.scalar(first);
+      call.scalar(static_cast<int32_t>(lanes));
+      to.at(0, line).add_to(call, lines, divide_up(count, lanes * down_.depth));
+      sound_ &= call.run(pipeline);
+    };
+    const int64_t wide = to.width() / tiling_.wide_vector * tiling_.wide_vector;
+    if (wide > 0) run(pipelines_.wide, 0, wide);
+    cover_with_vectors(to.width() - wide, tiling_.vector, [&](int64_t line, int64_t lines) {
+      run(pipelines_.down, wide + line, lines);
+    });
+  }
+
+  // Each 16 positions of all the lines are neighbours in memory, so they pass for one position of
+  // 16 times as many lines. Merging those again gives a block's partial.
+  void reduce_interleaved(int64_t first, int64_t count, Partials to, Workspace workspace) {
+    const int64_t slots = count / kRadix;
+    const Partials lanes(spec_, width(), slots, workspace);
+    const Patch in{input_patch(tiling_, tile_, first).data, 1, width() * kRadix};
+    run_down(in, 0, slots, kRadix / down_.depth, lanes.with_width(in.step), workspace);
+    for (int64_t slot = 0; lanes.positions() != nullptr && slot < slots; ++slot) {
+      int64_t *positions = lanes.at(slot).positions();
+      for (int64_t line = 0; line < width(); ++line) {
+        positions[line] = first + positions[line] * kRadix + slot % kRadix;
+      }
+    }
+    sound_ &= merge_partials(pipelines_.merge, lanes, slots, to, workspace);
+  }
+
+  const Tiling &tiling_;
+  const Spec &spec_;
+  const Pipelines &pipelines_;
+  const Tile tile_;
+  const BlockShape down_ = block_shape(spec_, kDown);
+  bool sound_ = true;
+};
+
+// The scratch of collapse(), with `slots` themselves.
+int64_t collapse_bytes(const Tiling &tiling, int64_t slots) {
+  const int64_t bytes = Partials::bytes(tiling.call.spec, tiling.widest, slots);
+  return slots > 1 ? bytes + collapse_bytes(tiling, divide_up(slots, kRadix)) : bytes;
+}
+
+// The scratch of reduce() on `count` positions, and of finish().
+int64_t workspace_bytes(const Tiling &tiling, int64_t count) {
+  const Spec &spec = tiling.call.spec;
+  const int64_t chunk = std::min(count, tiling.chunk);
+  int64_t bytes = collapse_bytes(tiling, divide_up(chunk, tiling.block));
+  for (int64_t part = tiling.chunk; part < count; part *= kRadix) {
+    bytes +=
+        Partials::bytes(spec, tiling.widest, std::min<int64_t>(divide_up(count, part), kRadix));
+  }
+  if (tiling.interleaved) bytes += Partials::bytes(spec, tiling.widest, chunk / kRadix);
+  if (tiling.staged || tiling.interleaved || tiling.call.line.rank > 1) {
+    const int64_t copied = tiling.staged ? chunk : std::min(chunk, tiling.block);
+    bytes += tiling.widest * copied * info(spec.in).bytes();
+  }
+  // In 8-byte values for each line: kDown's 16 lanes and its block, and the result twice.
+  const int64_t lines = tiling.widest * (tiling.interleaved ? kRadix : 1);
+  const int64_t lanes = tiling.variant == kDown ? std::min<int64_t>(count, kRadix) : 1;
+  return bytes + lines * (lanes + 5) * 8 + 8 * kScratchAlignment;
+}
+
+// Threads share each line, in spans, and then merge the spans' partials.
+widen_status run_in_spans(const Tiling &tiling, const Pipelines &pipelines, int64_t span,
+                          int32_t threads, const Execution &execution, widen_error *error) {
+  const Spec &spec = tiling.call.spec;
+  const int64_t spans = divide_up(tiling.length, span);
+  const int64_t shared_bytes = Partials::bytes(spec, tiling.widest, tiling.tiles() * spans);
+  Scratch scratch(execution.context());
+  WIDEN_TRY(scratch.reserve(shared_bytes, error));
+  Workspace room{scratch.data(), shared_bytes};
+  const Partials shared(spec, tiling.widest, tiling.tiles() * spans, room);
+
+  const auto reduce_span = [&](int64_t task, Workspace workspace) {
+    const int64_t tile = task / spans;
+    const int64_t first = task % spans * span;
+    TreeWalk walk(tiling, pipelines, tile);
+    const Partials result = shared.at(tile * spans).with_width(walk.width()).at(task % spans);
+    walk.reduce(first, std::min(span, tiling.length - first), result, workspace);
+    return walk.sound();
+  };
+  WIDEN_TRY(execution.run(tiling.tiles() * spans, threads, workspace_bytes(tiling, span),
+                          reduce_span, error));
+  const auto merge_spans = [&](int64_t tile, Workspace workspace) {
+    TreeWalk walk(tiling, pipelines, tile);
+    const Partials result(spec, walk.width(), 1, workspace);
+    walk.collapse(shared.at(tile * spans).with_width(walk.width()), spans, result, workspace);
+    walk.finish(result, workspace);
+    return walk.sound();
+  };
+  const int64_t bytes =
+      collapse_bytes(tiling, divide_up(spans, kRadix)) + workspace_bytes(tiling, 1);
+  return execution.run(tiling.tiles(), threads, bytes, merge_spans, error);
+}
+
+}  // namespace
+
+widen_status run_tree(const Tiling &tiling, const Selection &selection, const Execution &execution,
+                      widen_error *error) {
+  const int32_t threads = tiling.threads;
+  constexpr int64_t kTasksPerThread = 8;
+  const int64_t span = span_for(tiling, threads == 1 ? 1 : threads * kTasksPerThread);
+
+  Pipelines pipelines{};
+  if (tiling.variant == kAlong) WIDEN_TRY(selection.pipeline(kAlong, pipelines.along, error));
+  if (tiling.variant == kDown || tiling.interleaved) {
+    WIDEN_TRY(selection.pipeline(kDown, pipelines.down, error));
+    WIDEN_TRY(selection.pipeline(kWide, pipelines.wide, error));
+  }
+  if (tiling.length > tiling.block || tiling.interleaved) {
+    WIDEN_TRY(selection.pipeline(kMerge, pipelines.merge, error));
+  }
+  WIDEN_TRY(selection.pipeline(kFinish, pipelines.finish, error));
+  if (span < tiling.length) return run_in_spans(tiling, pipelines, span, threads, execution, error);
+
+  const auto reduce_tile = [&](int64_t tile, Workspace workspace) {
+    TreeWalk walk(tiling, pipelines, tile);
+    const Partials result(tiling.call.spec, walk.width(), 1, workspace);
+    walk.reduce(0, tiling.length, result, workspace);
+    walk.finish(result, workspace);
+    return walk.sound();
+  };
+  return execution.run(tiling.tiles(), threads, workspace_bytes(tiling, tiling.length), reduce_tile,
+                       error);
+}
+
+}  // namespace widen

@@ -1,0 +1,135 @@
+#include "schedules/cpu/reduce.h"
+
+namespace widen {
+namespace {
+
+using Halide::Expr;
+using Halide::Func;
+using Halide::Stage;
+using Halide::TailStrategy;
+using Halide::Var;
+
+// Steps of a pass that are taken as one: with a dot instruction, if the target has it.
+void vectorize_pairs(LanePass &pass) {
+  if (is_const_one(pass.steps.x.extent())) return;
+  pass.lanes.update().atomic().vectorize(pass.steps.x);
+}
+
+// Takes `lines` at a time if there are as many, and otherwise one. Masks would be slower.
+void vectorize_if_wide(Func output, const Var &vectors, int lines) {
+  const Var line = ReduceVars().line;
+  output.specialize(output.output_buffers()[0].dim(0).extent() >= lines)
+      .split(line, vectors, line, lines, TailStrategy::ShiftInwards)
+      .vectorize(line);
+  output.split(line, vectors, line, 1);
+}
+
+}  // namespace
+
+Level plan_reduce(const Spec &spec, const Machine &machine) {
+  Level level{machine.target, {}, 1U << kAlong | 1U << kDown | 1U << kMerge, {}};
+  level.geometry.lanes = kRadix;
+  if (spec.op == WIDEN_REDUCE_CUMSUM) return level;
+  level.variants |= 1U << kWide | 1U << kFinish;
+
+  // Up to four cache lines of each row hide the loop's own cost. Bytes were fastest with one.
+  int lines = info(spec.in).bytes() == 2 ? 128 : 64;
+  int state_bytes = 0;
+  for (const Expr &part : Operation(spec, {}).empty_lane(block_shape(spec, kDown))) {
+    state_bytes += part.type().bytes();
+  }
+  while (lines > kRadix && 2 * lines * state_bytes > machine.registers * machine.vector_bytes) {
+    lines /= 2;
+  }
+  level.geometry.panel_columns = lines;
+  return level;
+}
+
+// for each line, for each group of blocks:
+//   for each block: for each step: all its lanes, in registers
+//   for each block: combine its lanes
+//
+// Memory is read strictly in order. Reading two neighbouring blocks side by side would hide the
+// additions' latency, but it costs the prefetcher two thirds of its speed.
+void schedule_blocks_along(BlockStages &stages, const Spec &spec) {
+  const auto [line, block, lane] = ReduceVars();
+  const Var groups("groups");
+  Func partials = stages.partials.values;
+  LanePass &pass = stages.passes.front();
+  // Float lanes are combined in a scalar chain. Those of a group of blocks, kept in L1, overlap.
+  const bool chained = stages.blocks.types()[0].is_float() || stages.blocks.outputs() > 1;
+  const int group = chained ? 16 : 1;
+
+  partials.reorder(block, line).split(block, groups, block, group, TailStrategy::GuardWithIf);
+  stages.lanes.compute_at(partials, groups)
+      .reorder_storage(lane, line, block)
+      .bound(lane, 0, block_shape(spec, kAlong).lanes)
+      .bound_storage(block, group)
+      .reorder(lane, line, block)
+      .vectorize(lane);
+  stages.lanes.update().reorder(lane, stages.rest);
+
+  pass.lanes.compute_at(stages.lanes, line).reorder_storage(lane, line, block).vectorize(lane);
+  pass.lanes.update().reorder(pass.steps.x, lane, pass.steps.y).vectorize(lane);
+  vectorize_pairs(pass);
+  // LLVM is free to reorder unrolled multiply-adds.
+  if (chained && spec.op != WIDEN_REDUCE_SUMSQ) pass.lanes.update().unroll(pass.steps.y, 4);
+
+  stages.blocks.compute_at(partials, block);
+  if (chained) {
+    stages.blocks.update().unroll(stages.each_lane);
+  } else {
+    stages.blocks.update().atomic().vectorize(stages.each_lane);
+  }
+}
+
+// for each block:
+//   for each pass but the last, for each lane, for each vector of lines:
+//     8 steps in registers, to L2
+//   for each lane, for each vector of lines:
+//     8 steps in registers; combine with the block's running result, in L1 or L2
+//
+// The rows of one lane's steps are followed by those of the next lane. So where a row is taken
+// whole, each of the 8 streams runs on unbroken through all the lanes.
+void schedule_blocks_down(BlockStages &stages, int lines) {
+  const auto [line, block, lane] = ReduceVars();
+  const Var vectors("vectors");
+  const auto in_vectors = [&, line = line](Stage stage) {
+    return stage.split(line, vectors, line, lines, TailStrategy::RoundUp).vectorize(line);
+  };
+  const Func &partials = stages.partials.values;
+  in_vectors(partials);
+  in_vectors(stages.blocks.compute_at(partials, block));
+  in_vectors(stages.blocks.update()).reorder(line, vectors, stages.each_lane);
+  stages.lanes.compute_at(stages.blocks, vectors).vectorize(line);
+  stages.lanes.update().reorder(line, stages.rest).vectorize(line);
+  for (LanePass &pass : stages.passes) {
+    Func consumer = stages.blocks;
+    if (&pass != &stages.passes.back()) {
+      consumer = pass.lanes.in().compute_at(partials, block);
+      in_vectors(consumer);
+    }
+    pass.lanes.compute_at(consumer, vectors).vectorize(line);
+    pass.lanes.update().reorder(pass.steps.x, line, pass.steps.y).vectorize(line);
+    vectorize_pairs(pass);
+  }
+}
+
+void schedule_merge(Func merged, const Func &output, const Machine &machine) {
+  const Var line = ReduceVars().line;
+  const Var vectors("vectors");
+  vectorize_if_wide(output, vectors, machine.vector_bytes / 4);
+  merged.compute_at(output, vectors).vectorize(line).update().vectorize(line);
+}
+
+void schedule_finish(const Func &results, const Machine &machine) {
+  vectorize_if_wide(results, Var("vectors"), machine.vector_bytes / 4);
+}
+
+void schedule_lines_in_parallel(Func out, const std::vector<Func> &stages) {
+  const Var line = ReduceVars().line;
+  out.parallel(line);
+  for (Func stage : stages) stage.compute_at(out, line);
+}
+
+}  // namespace widen
