@@ -21,5 +21,6 @@ target_link_libraries(widen_cli PRIVATE
   widen_check
   widen_files
   widen_generators
+  widen_verify
   widen)
 set_target_properties(widen_cli PROPERTIES OUTPUT_NAME widen)

@@ -1,4 +1,6 @@
 #include "apps/widen/commands.h"
+#include "apps/widen/verify_command.h"
+#include "generators/jit.h"
 
 int main(int argc, char **argv) {
   using namespace widen::cli;
@@ -7,6 +9,7 @@ int main(int argc, char **argv) {
                          add_gen_command,
                          add_run_command,
                          add_check_command,
+                         [](CLI::App &app) { add_verify_command(app, widen::jit_library); },
                          add_targets_command,
                      });
 }
