@@ -1,5 +1,9 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+include(functions.cmake)
+
+# Native tests leave packed weights here, and the emulated ones repack them.
+set(weights_folder ${CMAKE_CURRENT_BINARY_DIR}/weights)
 
 # Tests spend their time in the code under test, so optimizing them would only slow the build.
 add_compile_options(-O0)

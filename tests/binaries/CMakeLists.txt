@@ -1,0 +1,1 @@
+widen_add_binary_tests(${WIDEN_FAMILY} $<TARGET_FILE:widen>)

@@ -1,0 +1,36 @@
+# The tests that match a GoogleTest filter run as one process, so that they share the kernels that
+# are compiled on the spot. The arguments after the filter are the command.
+function(widen_add_test name filter)
+  add_test(NAME ${name} COMMAND ${ARGN} --gtest_filter=${filter})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+# Stands for the tests that a missing tool rules out. In CI it fails.
+function(widen_add_skipped_test name reason)
+  add_test(NAME ${name} COMMAND sh -c "echo '${reason}'; [ -n \"$CI\" ] || exit 77; exit 1")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+# Runs a test program on an emulated `cpu`, on which dispatch must pick `level`.
+function(widen_add_emulated_test qemu cpu level filter program)
+  find_program(path ${qemu} NO_CACHE)
+  if(NOT path)
+    widen_add_skipped_test(emulated.${cpu} "needs ${qemu}, from the package qemu-user")
+    return()
+  endif()
+  widen_add_test(emulated.${cpu} ${filter} ${path} -cpu ${cpu} ${program})
+  set_tests_properties(emulated.${cpu} PROPERTIES
+    ENVIRONMENT "WIDEN_TEST_EXPECTED_HOST=${level};WIDEN_TEST_WEIGHTS=${weights_folder}")
+endfunction()
+
+# The tests of tests/binaries, for a CPU family and its libwiden.a.
+function(widen_add_binary_tests family archive)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  foreach(subject link disassembly)
+    add_test(NAME ${subject}.${family} COMMAND Python3::Interpreter -B -m pytest -q -rs
+      -p no:cacheprovider ${PROJECT_SOURCE_DIR}/tests/binaries/test_${subject}.py)
+    set_tests_properties(${subject}.${family} PROPERTIES
+      ENVIRONMENT "WIDEN_FAMILY=${family};WIDEN_ARCHIVE=${archive};WIDEN_GEN=$<TARGET_FILE:widen_gen>"
+      SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
+  endforeach()
+endfunction()

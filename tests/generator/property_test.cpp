@@ -1,0 +1,96 @@
+// Kernels outside the catalogue, compiled on the spot, against the reference.
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "generators/jit.h"
+#include "generators/spec_parser.h"
+#include "tests/support/support.h"
+
+namespace widen::test {
+
+Library library_under_test() {
+  return with_jit(kCatalogue);
+}
+
+namespace {
+
+void expect_verified(const Library &library, widen_target target, uint64_t seed) {
+  if (!is_available(target)) GTEST_SKIP() << "needs " << target_info(target).needs;
+  Options options;
+  options.targets = {target};
+  options.seed = seed;
+  options.cases = 3 * kLargeEvery;
+  report_crashes();
+  const Verdict verdict = verify_kernel(*library.kernels, options).front();
+  EXPECT_EQ(verdict.outcome, Verdict::kPassed) << verdict.detail;
+}
+
+// Draws from the table of keys until the spec makes sense.
+Spec draw_spec(Random &random) {
+  const bool integers = random.one_in(2);
+  while (true) {
+    Spec spec;
+    for (const SpecKey &key : spec_keys()) {
+      const bool operand = key.field == &Spec::a || key.field == &Spec::b;
+      if (!key.belongs_to(kGemm)) continue;
+      if (!operand && !random.one_in(key.match == SpecKey::kRestricts ? 5 : 2)) continue;
+      int64_t most = 1;
+      if (key.value == SpecKey::kType) most = kTypeCount;
+      if (key.value == SpecKey::kExtent) most = key.field == &Spec::k ? 600 : 70;
+      if (key.value == SpecKey::kChoice) {
+        most = std::count(key.choices, key.choices + strlen(key.choices), '|');
+      }
+      spec.*key.field = static_cast<int32_t>(random.between(1, most));
+    }
+    if (complete(spec, nullptr) == WIDEN_OK && is_integer(spec.acc) == integers) return spec;
+  }
+}
+
+// For a longer hunt, set WIDEN_TEST_SPECS.
+int drawn_spec_count() {
+  const char *count = getenv("WIDEN_TEST_SPECS");
+  return count != nullptr ? std::stoi(count) : 12;
+}
+
+class DrawnSpec : public testing::TestWithParam<int> {};
+
+// Compiling is the cost, so each spec gets one level, and the levels take turns.
+TEST_P(DrawnSpec, EqualsTheReference) {
+  std::vector<widen_target> levels;
+  for (const widen_target target : cpu_targets()) {
+    if (target != WIDEN_TARGET_REFERENCE && is_available(target)) levels.push_back(target);
+  }
+  if (levels.empty()) GTEST_SKIP() << "no level runs here";
+  Random random(GetParam());
+  expect_verified(jit_library(draw_spec(random)), levels[GetParam() % levels.size()],
+                  GetParam() * 1000);
+}
+
+INSTANTIATE_TEST_SUITE_P(, DrawnSpec, testing::Range(0, drawn_spec_count()));
+
+using SpecOnLevel = std::pair<const char *, widen_target>;
+
+class ModelledLevel : public testing::TestWithParam<SpecOnLevel> {};
+
+// Where the level itself runs, one spec still shows that the modelling works.
+TEST_P(ModelledLevel, ItsTilingCompiledForAvx2EqualsTheReference) {
+  const auto [text, level] = GetParam();
+  const Spec spec = parse_spec(text);
+  if (is_available(level) && spec.a != WIDEN_U8) GTEST_SKIP() << "the level itself runs here";
+  expect_verified(jit_library_modelling(spec, level), WIDEN_TARGET_X86_AVX2, 1);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    , ModelledLevel,
+    testing::Values(SpecOnLevel{"gemm a=f32 b=f32", WIDEN_TARGET_X86_AVX512},
+                    SpecOnLevel{"gemm a=i8 b=i8", WIDEN_TARGET_X86_AVX512},
+                    SpecOnLevel{"gemm a=u8 b=i8", WIDEN_TARGET_X86_AVX512_VNNI},
+                    SpecOnLevel{"gemm a=bf16 b=bf16", WIDEN_TARGET_X86_AVX512_DOT}),
+    [](const auto &each) {
+      return test_name(std::string(each.param.first) + " on " +
+                       target_info(each.param.second).name);
+    });
+
+}  // namespace
+}  // namespace widen::test

@@ -1,0 +1,191 @@
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstddef>
+#include <cstdlib>
+#include <cstring>
+
+#include "generators/process.h"
+#include "runtime/entry_points.h"
+#include "runtime/packed_weights.h"
+#include "tests/support/support.h"
+
+namespace widen::test {
+namespace {
+
+using Bytes = std::unique_ptr<GuardedMemory>;
+
+Bytes copy_of(const std::string &bytes) {
+  Bytes copy = std::make_unique<GuardedMemory>(bytes.size());
+  memcpy(copy->data(), bytes.data(), bytes.size());
+  copy->forbid_writes();
+  return copy;
+}
+
+class Packed : public OnEveryTarget {
+ protected:
+  // From gemm.b, or else from `source`.
+  static std::string packed(const GemmProblem &gemm, const std::string &source = "") {
+    const widen_context where = context(2);
+    const Bytes from = copy_of(source);
+    widen_pack_args args = gemm.pack_args(where);
+    if (!source.empty()) {
+      args.b = {};
+      args.source = from->data();
+      args.source_size = from->size();
+    }
+    Bytes result;
+    widen_error error{};
+    if (pack(library_under_test(), args, result, &error) != WIDEN_OK) {
+      throw std::runtime_error(error.message);
+    }
+    return {result->data(), result->size()};
+  }
+
+  widen_status multiply(const GemmProblem &gemm, const std::string &weights) {
+    gemm.out.assign({0});
+    return gemm.run_packed(library_under_test(), context(), *copy_of(weights), &error_);
+  }
+
+  // Foreign weights either work as they are or ask to be repacked, and then always work.
+  void expect_usable(const GemmProblem &gemm, const std::string &foreign) {
+    const Tensor expected = run(gemm).clone();
+    const widen_status status = multiply(gemm, foreign);
+    if (status == WIDEN_OK) {
+      EXPECT_EQ(difference(gemm.out, expected), "");
+    } else {
+      EXPECT_NE(GetParam(), WIDEN_TARGET_REFERENCE);
+      EXPECT_TRUE(refused(status, error_, WIDEN_NEEDS_REPACK, "pack"));
+    }
+    const std::string repacked = packed(gemm, foreign);
+    EXPECT_TRUE(repacked == packed(gemm));
+    ASSERT_EQ(multiply(gemm, repacked), WIDEN_OK) << error_.message;
+    EXPECT_EQ(difference(gemm.out, expected), "");
+  }
+
+  widen_error error_{};
+};
+WIDEN_ON_EVERY_TARGET(Packed);
+
+TEST_P(Packed, WeightsAreUsedInPlaceFromAReadOnlyFileForEveryM) {
+  const GemmProblem all = random_product(WIDEN_F16, WIDEN_F16, {40, 75, 300});
+  const Tensor expected = run(all);
+  const std::string weights = packed(all);
+  EXPECT_LT(weights.size(), 300 * 75 * sizeof(float)) << "f16 weights stay narrow";
+  const TemporaryFolder folder;
+  write_text_file(folder.path() / "weights", weights);
+  const int file = open((folder.path() / "weights").c_str(), O_RDONLY);
+  void *mapped = mmap(nullptr, weights.size(), PROT_READ, MAP_SHARED, file, 0);
+  close(file);
+  ASSERT_NE(mapped, MAP_FAILED);
+  for (int64_t m = 1; m <= 40; m += 1 + m / 4) {
+    const GemmProblem part = product(all.a.slice(0, 0, m), all.b);
+    const widen_context where = context();
+    widen_gemm_args args = part.args(where);
+    args.b = {};
+    args.packed_b = mapped;
+    args.packed_b_size = weights.size();
+    ASSERT_EQ(gemm(library_under_test(), &args, &error_), WIDEN_OK) << error_.message;
+    EXPECT_EQ(difference(part.out, expected.slice(0, 0, m)), "");
+  }
+  munmap(mapped, weights.size());
+}
+
+// Each target leaves its weights in a folder, and uses all that it finds there. CTest gives the x86
+// run and the emulated ARM runs the same folder.
+TEST_P(Packed, WeightsOfEveryOtherTargetCanBeRepacked) {
+  static const TemporaryFolder own;
+  const char *shared = getenv("WIDEN_TEST_WEIGHTS");
+  for (const widen_type type : {WIDEN_F32, WIDEN_BF16, WIDEN_I8}) {
+    const auto folder = (shared != nullptr ? shared : own.path()) / info(type).name;
+    const GemmProblem gemm = random_product(type, type, {7, 69, 263});
+    run(gemm);
+    std::filesystem::create_directories(folder);
+    if (!is_emulated()) write_text_file(folder / target_info(GetParam()).name, packed(gemm));
+    int count = 0;
+    for (const auto &entry : std::filesystem::directory_iterator(folder)) {
+      SCOPED_TRACE(entry.path());
+      expect_usable(gemm, read_text_file(entry.path()));
+      ++count;
+    }
+    EXPECT_GT(count, 0);
+  }
+}
+
+std::string from_hex(const std::string &hex) {
+  std::string bytes;
+  for (size_t at = hex.find_first_not_of(' '); at < hex.size();
+       at = hex.find_first_not_of(' ', at + 2)) {
+    bytes += static_cast<char>(std::stoi(hex.substr(at, 2), nullptr, 16));
+  }
+  return bytes;
+}
+
+// Every later release must read these bytes.
+TEST_P(Packed, FormatVersion1IsStillRead) {
+  const std::string reserved(2 * size_t{20}, '0');
+  // i8, 2 columns to a panel, groups of 4, ascending; K = 5, N = 3; then two panels, and the sums.
+  expect_usable(
+      product(tensor_of(WIDEN_I8, {2, 5}, {3, -1, 4, 1, -5, 9, 2}),
+              tensor_of(WIDEN_I8, {5, 3}, {1, 6, -1, 2, 7, -2, 3, 8, -3, 4, 9, -4, 5, 10, -5})),
+      from_hex("01 574944454E504B 08000000 02000000 04000000 00000000"
+               "0500000000000000 0300000000000000 00000000" +
+               reserved +
+               "01020304 06070809 05000000 0A000000   FFFEFDFC 00000000 FB000000 00000000"
+               "0F00000000000000 2800000000000000 F1FFFFFFFFFFFFFF 0000000000000000"));
+  // bf16, 2 columns to a panel, groups of 2, descending; K = 3, N = 2; least exponent 126.
+  expect_usable(product(tensor_of(WIDEN_BF16, {2, 3}, {3, -1, 4, 1, -5}),
+                        tensor_of(WIDEN_BF16, {3, 2}, {1, 2, 3, 4, 0.5, -6})),
+                from_hex("01 574944454E504B 04000000 02000000 02000000 01000000"
+                         "0300000000000000 0200000000000000 7E000000" +
+                         reserved + "4040 803F 8040 0040 0000 003F 0000 C0C0"));
+}
+
+TEST_P(Packed, UnsoundWeightsAreRefused) {
+  const GemmProblem gemm = random_product(WIDEN_F32, WIDEN_F32, {2, 20, 6});
+  const std::string sound = packed(gemm);
+  const auto refuses = [&](const std::string &weights, const std::string &cause) {
+    EXPECT_THROW(packed(gemm, weights), std::runtime_error) << cause;
+    return refused(multiply(gemm, weights), error_, WIDEN_INVALID_ARGUMENT, cause);
+  };
+  const auto with_byte = [&](size_t offset, char value) {
+    return std::string(sound).replace(offset, 1, 1, value);
+  };
+  EXPECT_TRUE(refuses(sound.substr(0, sound.size() - 8), "cut short"));
+  EXPECT_TRUE(refuses(sound.substr(0, 56), "cut short"));
+  EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, n) + 1, 1), "cut short"));
+  EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, version), 2), "version 2"));
+  EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, magic), 'w'), "not hold packed weights"));
+  EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, type), 99), "damaged"));
+  EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, group), 0), "damaged"));
+  EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, k) + 7, 0x7F), "damaged"));
+  EXPECT_TRUE(refused(multiply(random_product(WIDEN_F32, WIDEN_F32, {2, 20, 7}), sound), error_,
+                      WIDEN_INVALID_ARGUMENT, "[6, 20]"));
+}
+
+TEST_P(Packed, AKernelRefusesWeightsOfAnotherType) {
+  GemmProblem gemm = random_product(WIDEN_F16, WIDEN_F16, {2, 20, 6});
+  Spec spec;
+  spec.a = spec.b = WIDEN_F16;
+  complete(spec, nullptr);
+  Selection selection;
+  ASSERT_EQ(select_kernel(kCatalogue, spec, GetParam(), selection, nullptr), WIDEN_OK);
+  const Bytes other = copy_of(packed(random_product(WIDEN_BF16, WIDEN_BF16, {2, 20, 6})));
+  EXPECT_TRUE(refused(gemm.run_packed({selection.kernel, 1}, context(), *other, &error_), error_,
+                      WIDEN_NO_KERNEL, "b=bf16"));
+}
+
+TEST_P(Packed, ADestinationThatIsTooSmallIsLeftAlone) {
+  const GemmProblem gemm = random_product(WIDEN_F32, WIDEN_F32, {2, 20, 6});
+  const Bytes destination = copy_of(packed(gemm));
+  const widen_context where = context();
+  widen_pack_args args = gemm.pack_args(where);
+  args.packed = destination->data();
+  args.packed_capacity = destination->size() - 1;
+  EXPECT_TRUE(refused(gemm_pack(library_under_test(), &args, &error_), error_,
+                      WIDEN_INVALID_ARGUMENT, std::to_string(destination->size())));
+}
+
+}  // namespace
+}  // namespace widen::test
