@@ -27,8 +27,8 @@ SUITES: dict[str, list[Case]] = {
     "square": [((8192, 8192), axis) for axis in (1, 0, None)],
     "awkward": [(shape, axis) for shape in ((10**7, 3), (3, 10**7)) for axis in (1, 0)],
 }
-# NumPy can take a second for one call, so it sits out the later rounds.
-NUMPY_ROUNDS = 2
+# NumPy can take a second for one call, so it sits out the rounds after it has used this long.
+NUMPY_SECONDS = 0.5
 
 
 class Widen:
@@ -86,14 +86,17 @@ def measure(widen: Widen, op: str, name: str, x: Array, axis: int | None, rounds
     # This only shows that both did the same job: NumPy's long sums stall.
     if x.size // expected.size <= 8192 and op != "cumsum":
         np.testing.assert_allclose(out.astype(float), expected.astype(float), rtol=1e-3, atol=1e-2)
-    reads, ours, theirs = [], [], []
-    for index in range(rounds):
-        reads.append(seconds(lambda: widen.read(x)))
-        ours.append(seconds(lambda: widen.reduce(op, name, x, axis, out)))
-        if index < NUMPY_ROUNDS:
-            theirs.append(seconds(lambda: with_numpy(op, x, axis)))
-    share = statistics.median(read / own for read, own in zip(reads, ours, strict=True))
-    return f"{share:.2f}, {min(theirs) / statistics.median(ours):.1f}x"
+    shares, gains = [], []
+    numpy_total = 0.0
+    for _ in range(rounds):
+        read = seconds(lambda: widen.read(x))
+        own = seconds(lambda: widen.reduce(op, name, x, axis, out))
+        shares.append(read / own)
+        if numpy_total < NUMPY_SECONDS:
+            theirs = seconds(lambda: with_numpy(op, x, axis))
+            gains.append(theirs / own)
+            numpy_total += theirs
+    return f"{statistics.median(shares):.2f}, {statistics.median(gains):.1f}x"
 
 
 def print_table(widen: Widen, cases: list[Case], options: argparse.Namespace) -> None:

@@ -9,31 +9,25 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
  public:
   void configure() {
     read_parameters();
-    const bool takes_partials = variant() == kMerge || variant() == kFinish;
-    if (takes_partials) {
-      for (const Expr &part : operation().empty_partial()) add_buffer(part.type());
+    std::vector<Type> partial;
+    for (const Expr &part : operation().empty_partial()) partial.push_back(part.type());
+    if (variant() == kMerge || variant() == kFinish) {
+      for (const Type &part : partial) add_buffer(part);
     } else {
       add_buffer(storage_type(spec().in));
     }
-    if (variant() == kFinish) {
-      number_ = add_input<int64_t>("length");
-    } else if (scans() && !takes_partials && variant() != kWhole) {
-      add_buffer(storage_type(spec().acc));  // the carries
-    } else if (!takes_partials && variant() != kWhole) {
-      number_ = add_input<int64_t>("origin");
-      if (variant() != kAlong) lanes_ = add_input<int32_t>("lane_count");
-    }
+    const bool in_pieces = variant() == kAlong || variant() == kDown || variant() == kWide;
+    if (variant() == kFinish) number_ = add_input<int64_t>("length");
+    if (in_pieces && scans()) add_buffer(partial[0]);  // the carries
+    if (in_pieces && !scans()) number_ = add_input<int64_t>("origin");
+    if (in_pieces && !scans() && variant() != kAlong) lanes_ = add_input<int32_t>("lane_count");
 
-    if (variant() == kWhole || variant() == kFinish || (scans() && variant() != kMerge)) {
-      out_ = add_output<Buffer<>>("Out", storage_type(spec().out), scans() ? 2 : 1);
-      if (scans() && variant() != kWhole) {
-        total_ = add_output<Buffer<>>("Total", storage_type(spec().acc), 1);
-      }
+    if (variant() == kMerge || (in_pieces && !scans())) {
+      out_ = add_output<Buffer<>>("Out", partial, 2);
     } else {
-      std::vector<Type> types;
-      for (const Expr &part : operation().empty_partial()) types.push_back(part.type());
-      out_ = add_output<Buffer<>>("Out", types, 2);
+      out_ = add_output<Buffer<>>("Out", storage_type(spec().out), scans() ? 2 : 1);
     }
+    if (in_pieces && scans()) total_ = add_output<Buffer<>>("Total", partial[0], 1);
   }
 
   void generate() {
@@ -41,6 +35,8 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
       generate_whole();
     } else if (variant() == kMerge || variant() == kFinish) {
       generate_from_partials();
+    } else if (variant() == kShort) {
+      generate_short();
     } else if (scans()) {
       generate_scan();
     } else {
@@ -92,6 +88,16 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
       schedule_blocks_down(stages, variant() == kWide ? geometry.panel_columns : geometry.lanes);
     }
     *out_ = stages.partials.values;
+  }
+
+  void generate_short() {
+    const Var line = ReduceVars().line;
+    const BlockShape shape = block_shape(spec(), kShort);
+    const Expr length = input(0).count;
+    const BlockPlan plan{clamp(length, 1, shape.lanes), shape.depth, false, cast<int64_t>(0)};
+    BlockStages stages = reduce_blocks(operation(), input(0), shape, plan);
+    (*out_)(line) = operation().finish(state_of(stages.partials.values(line, 0)), length);
+    schedule_short(stages, *out_, plan_reduce(spec(), machine()).geometry.panel_columns);
   }
 
   void generate_scan() {

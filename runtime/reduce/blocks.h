@@ -19,9 +19,10 @@ inline constexpr int kBlock = kRadix * kRadix;
 enum ReduceVariant : int {
   kAlong,   // blocks to partials, or a cumsum's chunk, where positions have stride 1
   kDown,    // the same, where lines have stride 1
-  kWide,    // kDown, on more lines at once; a cumsum has none
+  kWide,    // kDown, on more lines at once; only for narrow types
   kMerge,   // partials to fewer partials
   kFinish,  // partials to results; a cumsum has none
+  kShort,   // kDown and kFinish in one, for lines of at most 16 elements; a cumsum has none
 };
 
 // Whether another order could change a bit. If not, blocks may have any shape.
@@ -40,6 +41,7 @@ struct BlockShape {
 };
 
 constexpr BlockShape block_shape(const Spec &spec, ReduceVariant variant) {
+  if (variant == kShort) return order_matters(spec) ? BlockShape{kRadix, 1} : BlockShape{1, kRadix};
   if (order_matters(spec)) return {kRadix, kRadix};
   // Long blocks give long streams, but a position in a short one takes half the bits.
   if (variant != kAlong)

@@ -112,6 +112,11 @@ void Tiling::choose_walk() {
   if (step() == 1 && (long_runs || !many_lines) && fits_stride(line_stride())) return;
   if (many_lines && (length < kShortLine || line_stride() < std::abs(step()))) variant = kDown;
   staged = variant == kAlong || line_stride() != 1 || !fits_stride(step());
+  if (variant == kDown && !scans && length <= kRadix && extent() >= wide_vector) {
+    variant = kShort;
+    vector = wide_vector;
+    staged = staged || call.line.rank > 1;
+  }
 }
 
 void Tiling::choose_width() {
@@ -126,14 +131,15 @@ void Tiling::choose_width() {
   } else {
     // Rows should be long streams, whole if possible, while 16 lanes of them fill half of L2.
     int64_t most = call.spec.acc == WIDEN_F64 || scans ? 4096 : 8192;
-    if (length <= kStreams) most = 1024;
-    if (staged || run() < std::min<int64_t>(length, kBlock)) most = 256;
+    if (staged || run() < std::min<int64_t>(length, kBlock)) {
+      most = std::clamp<int64_t>(kElementsInL1 / length, 256, most);
+    }
     // Threads cannot share a short line, and share a cumsum's only at a price.
     if (scans || length <= kBlock) most = std::clamp<int64_t>(extent() / threads, 256, most);
     width = round_up(divide_up(extent(), divide_up(extent(), most)), std::max(vector, wide_vector));
   }
   width = std::min(width, extent());
-  const int64_t narrowest = variant == kDown ? vector : 1;
+  const int64_t narrowest = variant == kAlong ? 1 : vector;
   tiles_across = (extent() - narrowest) / width + 1;
   widest = std::max(width, extent() - (tiles_across - 1) * width);
 }
@@ -143,7 +149,9 @@ void Tiling::choose_chunk() {
     chunk = block = int64_t{1} << (4 * scan_levels(variant));
     return;
   }
-  block = interleaved ? kBlock : block_shape(call.spec, variant).size();
+  block = block_shape(call.spec, variant).size();
+  // Longer blocks leave less to merge, but more to copy at the end of a run.
+  if (interleaved) block = order_matters(call.spec) || run() < 64 * kBlock ? kBlock : 8 * kBlock;
   // Where kDown may choose, a block is short if it is copied, or if threads would lack work.
   const bool copies = staged || call.line.rank > 1;
   while (variant == kDown && block > kBlock &&

@@ -34,7 +34,7 @@ struct Tiling {
 
   ReduceCall call;              // with as few axes as possible, but at least one of each kind
   int64_t length;               // of a line
-  int64_t vector, wide_vector;  // kDown and kWide take multiples of this many lines
+  int64_t vector, wide_vector;  // the variant, and kWide, take multiples of this many lines
   int32_t threads = 1;
   ReduceVariant variant = kAlong;
   // The input is first copied to the layout that the variant reads.

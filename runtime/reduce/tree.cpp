@@ -10,7 +10,7 @@ namespace widen {
 namespace {
 
 struct Pipelines {
-  Pipeline along, down, wide, merge, finish;
+  Pipeline along, down, wide, merge, finish, whole;
 };
 
 // Reduces one tile. Each function takes the scratch that it needs from its own copy of `workspace`.
@@ -48,18 +48,41 @@ class TreeWalk {
   }
 
   void finish(Partials result, Workspace workspace) {
-    const bool in_place = tiling_.out_stride() == 1 || width() == 1;
-    char *dense = in_place ? tile_.out : workspace.take(width() * info(spec_.out).bytes());
-    PipelineCall call(workspace);
-    result.add_to(call, width(), 1);
-    call.scalar(tiling_.length);
-    call.buffer(dense, {{width(), 1}});
-    sound_ &= call.run(pipelines_.finish);
-    if (!in_place)
-      copy_patch({dense, 1, 0}, {tile_.out, tiling_.out_stride(), 0}, width(), 1, spec_.out);
+    write_results(workspace, [&](char *out) {
+      PipelineCall call(workspace);
+      result.add_to(call, width(), 1);
+      call.scalar(tiling_.length);
+      call.buffer(out, {{width(), 1}});
+      sound_ &= call.run(pipelines_.finish);
+    });
+  }
+
+  // All the work, where the variant is kShort.
+  void reduce_short(Workspace workspace) {
+    const int64_t count = tiling_.length;
+    const int in_bytes = info(spec_.in).bytes();
+    const Patch in = tiling_.staged ? stage_input(tiling_, tile_, 0, count, workspace.take(width() * count * in_bytes))
+                                    : input_patch(tiling_, tile_, 0);
+    write_results(workspace, [&](char *out) {
+      cover_with_vectors(width(), tiling_.vector, [&](int64_t line, int64_t lines) {
+        PipelineCall call(workspace);
+        call.buffer(in.data + line * in_bytes, {{lines, 1}, {count, in.step}});
+        call.buffer(out + line * info(spec_.out).bytes(), {{lines, 1}});
+        sound_ &= call.run(pipelines_.whole);
+      });
+    });
   }
 
  private:
+  // Gives `write` dense room for the tile's results.
+  template <typename Write>
+  void write_results(Workspace &workspace, const Write &write) {
+    if (tiling_.out_stride() == 1 || width() == 1) return write(tile_.out);
+    char *dense = workspace.take(width() * info(spec_.out).bytes());
+    write(dense);
+    copy_patch({dense, 1, 0}, {tile_.out, tiling_.out_stride(), 0}, width(), 1, spec_.out);
+  }
+
   int64_t leaf_slots(int64_t count) const { return divide_up(count, tiling_.block); }
 
   // Writes a partial for each block. Those that lie within a run are read where they are.
@@ -120,10 +143,11 @@ class TreeWalk {
   // Each 16 positions of all the lines are neighbours in memory, so they pass for one position of
   // 16 times as many lines. Merging those again gives a block's partial.
   void reduce_interleaved(int64_t first, int64_t count, Partials to, Workspace workspace) {
-    const int64_t slots = count / kRadix;
+    const int64_t per_lane = tiling_.block / kRadix;
+    const int64_t slots = count / per_lane;
     const Partials lanes(spec_, width(), slots, workspace);
     const Patch in{input_patch(tiling_, tile_, first).data, 1, width() * kRadix};
-    run_down(in, 0, slots, kRadix / down_.depth, lanes.with_width(in.step), workspace);
+    run_down(in, 0, count / kRadix, per_lane / down_.depth, lanes.with_width(in.step), workspace);
     for (int64_t slot = 0; lanes.positions() != nullptr && slot < slots; ++slot) {
       int64_t *positions = lanes.at(slot).positions();
       for (int64_t line = 0; line < width(); ++line) {
@@ -209,10 +233,20 @@ widen_status run_tree(const Tiling &tiling, const Selection &selection, const Ex
   const int64_t span = span_for(tiling, threads == 1 ? 1 : threads * kTasksPerThread);
 
   Pipelines pipelines{};
+  if (tiling.variant == kShort) {
+    WIDEN_TRY(selection.pipeline(kShort, pipelines.whole, error));
+    const auto reduce_tile = [&](int64_t tile, Workspace workspace) {
+      TreeWalk walk(tiling, pipelines, tile);
+      walk.reduce_short(workspace);
+      return walk.sound();
+    };
+    return execution.run(tiling.tiles(), threads, workspace_bytes(tiling, tiling.length), reduce_tile, error);
+  }
   if (tiling.variant == kAlong) WIDEN_TRY(selection.pipeline(kAlong, pipelines.along, error));
   if (tiling.variant == kDown || tiling.interleaved) {
     WIDEN_TRY(selection.pipeline(kDown, pipelines.down, error));
-    WIDEN_TRY(selection.pipeline(kWide, pipelines.wide, error));
+    const int wide = selection.level->has(kWide) ? kWide : kDown;
+    WIDEN_TRY(selection.pipeline(wide, pipelines.wide, error));
   }
   if (tiling.length > tiling.block || tiling.interleaved) {
     WIDEN_TRY(selection.pipeline(kMerge, pipelines.merge, error));

@@ -1,5 +1,7 @@
 #include "schedules/cpu/reduce.h"
 
+#include <algorithm>
+
 namespace widen {
 namespace {
 
@@ -15,13 +17,13 @@ void vectorize_pairs(LanePass &pass) {
   pass.lanes.update().atomic().vectorize(pass.steps.x);
 }
 
-// Takes `lines` at a time if there are as many, and otherwise one. Masks would be slower.
+// Takes `lines` at a time if there are as many, and otherwise one. Masks would be slower. The
+// scalar case comes first, or Halide would keep its values in the vector case's storage.
 void vectorize_if_wide(Func output, const Var &vectors, int lines) {
   const Var line = ReduceVars().line;
-  output.specialize(output.output_buffers()[0].dim(0).extent() >= lines)
-      .split(line, vectors, line, lines, TailStrategy::ShiftInwards)
-      .vectorize(line);
-  output.split(line, vectors, line, 1);
+  const Expr narrow = output.output_buffers()[0].dim(0).extent() < lines;
+  output.specialize(narrow).split(line, vectors, line, 1);
+  output.split(line, vectors, line, lines, TailStrategy::ShiftInwards).vectorize(line);
 }
 
 }  // namespace
@@ -30,10 +32,10 @@ Level plan_reduce(const Spec &spec, const Machine &machine) {
   Level level{machine.target, {}, 1U << kAlong | 1U << kDown | 1U << kMerge, {}};
   level.geometry.lanes = kRadix;
   if (spec.op == WIDEN_REDUCE_CUMSUM) return level;
-  level.variants |= 1U << kWide | 1U << kFinish;
+  level.variants |= 1U << kFinish | 1U << kShort;
 
-  // Up to four cache lines of each row hide the loop's own cost. Bytes were fastest with one.
-  int lines = info(spec.in).bytes() == 2 ? 128 : 64;
+  // One cache line of each row. More was no faster, and was slower on a shared core.
+  int lines = std::max(64 / info(spec.in).bytes(), kRadix);
   int state_bytes = 0;
   for (const Expr &part : Operation(spec, {}).empty_lane(block_shape(spec, kDown))) {
     state_bytes += part.type().bytes();
@@ -42,6 +44,7 @@ Level plan_reduce(const Spec &spec, const Machine &machine) {
     lines /= 2;
   }
   level.geometry.panel_columns = lines;
+  if (lines > kRadix) level.variants |= 1U << kWide;
   return level;
 }
 
@@ -113,6 +116,21 @@ void schedule_blocks_down(BlockStages &stages, int lines) {
     pass.lanes.update().reorder(pass.steps.x, line, pass.steps.y).vectorize(line);
     vectorize_pairs(pass);
   }
+}
+
+// for each vector of lines: for each position: in registers; then narrow and store
+void schedule_short(BlockStages &stages, Func results, int lines) {
+  const Var line = ReduceVars().line;
+  const Var vectors("vectors");
+  results.split(line, vectors, line, lines, TailStrategy::RoundUp).vectorize(line);
+  stages.blocks.compute_at(results, vectors).vectorize(line);
+  stages.blocks.update().reorder(line, stages.each_lane).vectorize(line);
+  stages.lanes.compute_at(stages.blocks, stages.each_lane).vectorize(line);
+  stages.lanes.update().reorder(line, stages.rest).vectorize(line);
+  LanePass &pass = stages.passes.front();
+  pass.lanes.compute_at(stages.blocks, stages.each_lane).vectorize(line);
+  pass.lanes.update().reorder(pass.steps.x, line, pass.steps.y).vectorize(line);
+  vectorize_pairs(pass);
 }
 
 void schedule_merge(Func merged, const Func &output, const Machine &machine) {

@@ -11,13 +11,15 @@
 
 namespace widen {
 
-inline constexpr const char *kReduceVariantNames[] = {"along", "down", "wide", "merge", "finish"};
+inline constexpr const char *kReduceVariantNames[] = {"along", "down", "wide", "merge", "finish", "short"};
 
 // Geometry::lanes is the lines that kDown takes at once, and panel_columns those of kWide.
 Level plan_reduce(const Spec &spec, const Machine &machine);
 
 void schedule_blocks_along(BlockStages &stages, const Spec &spec);
 void schedule_blocks_down(BlockStages &stages, int lines);
+// `results` are finished from the partials.
+void schedule_short(BlockStages &stages, Halide::Func results, int lines);
 // `output` is a copy of `merged`.
 void schedule_merge(Halide::Func merged, const Halide::Func &output, const Machine &machine);
 void schedule_finish(const Halide::Func &results, const Machine &machine);
