@@ -61,7 +61,8 @@ class TreeWalk {
   void reduce_short(Workspace workspace) {
     const int64_t count = tiling_.length;
     const int in_bytes = info(spec_.in).bytes();
-    const Patch in = tiling_.staged ? stage_input(tiling_, tile_, 0, count, workspace.take(width() * count * in_bytes))
+    const Patch in = tiling_.staged ? stage_input(tiling_, tile_, 0, count,
+                                                  workspace.take(width() * count * in_bytes))
                                     : input_patch(tiling_, tile_, 0);
     write_results(workspace, [&](char *out) {
       cover_with_vectors(width(), tiling_.vector, [&](int64_t line, int64_t lines) {
@@ -240,7 +241,8 @@ widen_status run_tree(const Tiling &tiling, const Selection &selection, const Ex
       walk.reduce_short(workspace);
       return walk.sound();
     };
-    return execution.run(tiling.tiles(), threads, workspace_bytes(tiling, tiling.length), reduce_tile, error);
+    return execution.run(tiling.tiles(), threads, workspace_bytes(tiling, tiling.length),
+                         reduce_tile, error);
   }
   if (tiling.variant == kAlong) WIDEN_TRY(selection.pipeline(kAlong, pipelines.along, error));
   if (tiling.variant == kDown || tiling.interleaved) {

@@ -75,8 +75,8 @@ void schedule_blocks_along(BlockStages &stages, const Spec &spec) {
   pass.lanes.compute_at(stages.lanes, line).reorder_storage(lane, line, block).vectorize(lane);
   pass.lanes.update().reorder(pass.steps.x, lane, pass.steps.y).vectorize(lane);
   vectorize_pairs(pass);
-  // LLVM is free to reorder unrolled multiply-adds.
-  if (chained && spec.op != WIDEN_REDUCE_SUMSQ) pass.lanes.update().unroll(pass.steps.y, 4);
+  // Not sumsq: LLVM is free to reorder unrolled multiply-adds.
+  if (spec.op != WIDEN_REDUCE_SUMSQ) pass.lanes.update().unroll(pass.steps.y, 4);
 
   stages.blocks.compute_at(partials, block);
   if (chained) {
