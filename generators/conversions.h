@@ -18,6 +18,14 @@ Halide::Expr bits_of(const Halide::Expr &value);
 Halide::Expr select_exactly(const Halide::Expr &condition, const Halide::Expr &if_true,
                             const Halide::Expr &if_false);
 
+// use(value), with `value` named once. Halide walks a shared expression once for each use.
+template <typename Use>
+Halide::Expr with_value(const Halide::Expr &value, const Use &use) {
+  using namespace Halide::Internal;
+  const std::string name = unique_name('v');
+  return Let::make(name, value, use(Variable::make(value.type(), name)));
+}
+
 // The flags choose among ways to the same values. The default way suits any target.
 struct Conversions {
   bool has_f16 = false;  // the target converts vectors between f16 and f32

@@ -54,7 +54,9 @@ class KernelGenerator : public Halide::Generator<Derived> {
   void add_lowering_passes() {
     Halide::Pipeline pipeline = this->get_pipeline();
     if (variant() != kWhole) allocate_from_scratch(pipeline, "scratch");
+    reinterpret_word_members(pipeline);
     if (!machine_.has_masks) branch_around_masks(pipeline);
+    if (variant() != kWhole) widen_indices(pipeline);
   }
 
   const Spec &spec() const { return spec_; }

@@ -1,5 +1,7 @@
 #include "generators/kinds.h"
 
+#include "runtime/gemm_variants.h"
+#include "schedules/cpu/gemm_tile.h"
 #include "schedules/cpu/reduce.h"
 
 namespace widen {
@@ -11,16 +13,12 @@ Level plan_cast(const Spec & /*spec*/, const Machine &machine) {
   return {machine.target, {}, 1, {}};
 }
 
-Level plan_nothing(const Spec & /*spec*/, const Machine &machine) {
-  return {machine.target, {}, 0, {}};
-}
-
 }  // namespace
 
 const KindSchedules &schedules_of(Kind kind) {
   // In the order of Kind.
   static constexpr KindSchedules kTable[kKindCount] = {
-      {plan_nothing, nullptr},
+      {plan_gemm, kGemmVariantNames},
       {plan_cast, kCastVariantNames},
       {plan_reduce, kReduceVariantNames},
   };

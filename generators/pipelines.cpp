@@ -26,8 +26,7 @@ const Machine &code_machine(const PipelineId &id) {
 Halide::Internal::AbstractGeneratorPtr make_generator(const PipelineId &id) {
   Target target(std::string("linux-") + code_machine(id).halide_target);
   // The runtime has checked everything, and Halide's runtime is not linked.
-  target.set_features(
-      {Target::NoRuntime, Target::NoAsserts, Target::NoBoundsQuery, Target::LargeBuffers});
+  target.set_features({Target::NoRuntime, Target::NoAsserts, Target::NoBoundsQuery});
   auto generator = Halide::Internal::GeneratorRegistry::create(kKindNames[id.spec.kind],
                                                                Halide::GeneratorContext(target));
   generator->set_generatorparam_values({{"spec", spec_text(id.spec).c_str()},

@@ -10,16 +10,17 @@ namespace widen {
 // Each pipeline computes one rectangle of the output, over all of K. schedules/cpu/gemm.cpp draws
 // their loop nests.
 enum GemmVariant : int32_t {
-  kGemmDeep,     // stages one block of K at a time, and takes any call
-  kGemmShallow,  // stages all of its B at once; A is row-major
-  kGemmInPlace,  // reads B where it lies, in panels; A is row-major
-  kGemmDotForm,  // order=any: few rows, with A and B both contiguous along k
-  kGemmExact,    // kGemmDeep without the bf16 dot instruction, for operands that it would flush
-  kGemmScan,     // finds the least exponent of a bf16 matrix
+  kGemmDeep,         // stages one block of K at a time, and takes any call
+  kGemmShallow,      // stages all of its B at once; A is row-major
+  kGemmInPlace,      // reads B where it lies, in panels; A is row-major
+  kGemmInPlaceDeep,  // the same, one block of K at a time
+  kGemmDotForm,      // order=any or integers: few rows, with A and B both contiguous along k
+  kGemmExact,        // kGemmDeep without the bf16 dot instruction, for operands that it would flush
+  kGemmScan,         // finds the least exponent of a bf16 matrix
   kGemmVariantCount
 };
 inline constexpr const char *kGemmVariantNames[kGemmVariantCount] = {
-    "deep", "shallow", "in-place", "dot-form", "exact", "scan"};
+    "deep", "shallow", "in-place", "in-place-deep", "dot-form", "exact", "scan"};
 
 // The bits of a pipeline's `steps` argument, for steps that have no identity value.
 enum GemmStep : uint32_t {
@@ -28,7 +29,13 @@ enum GemmStep : uint32_t {
   kStepBias = 4,
   kStepRelu = 8,
   kStepGelu = 16,
+  kStepAScale = 32,
 };
+
+// An integer C is added to an integer sum as it is.
+constexpr bool has_beta(const Spec &spec) {
+  return is_float(spec.c) || (spec.c != 0 && is_float(spec.acc));
+}
 
 // A batch-reduce pipeline takes this many batch axes.
 inline constexpr int kMaxBatchRank = WIDEN_MAX_RANK - 2;
@@ -57,11 +64,32 @@ constexpr bool bf16_dot_is_exact(int32_t least_of_a, int32_t least_of_b) {
   return least_of_a > 0 && least_of_b > 0 && (least_of_a - 134) + (least_of_b - 134) >= -126;
 }
 
-// Whether the shallow variants multiply A's elements as they are stored. Its rows must then hold
-// whole groups.
+// Whether the variants for a row-major A multiply A's elements as they are stored. Its rows must
+// then hold whole groups.
 constexpr bool reads_a_in_place(const Spec &spec, const Geometry &geometry) {
   if (is_float(spec.acc)) return spec.a == spec.acc;
-  return info(spec.a).bytes() == geometry.staged_bytes && spec.a != geometry.offset_a;
+  const bool needs_row_sums =
+      spec.b_zero != 0 || (spec.b == WIDEN_U8 && geometry.staged_bytes == 1);
+  return info(spec.a).bytes() == geometry.staged_bytes && spec.a != geometry.offset_a &&
+         !needs_row_sums;
 }
+
+// The shallow variants take sums of up to this many bytes of staged elements. That bounds their
+// scratch, and past it too few panels fit in L2.
+inline constexpr int64_t kShallowBytes = 8192;
+// Up to this, the runtime never prefers a deep variant.
+inline constexpr int64_t kAlwaysShallowBytes = 2048;
+
+// kGemmDotForm reads B once for each row, and takes no more rows than this.
+inline constexpr int kDotFormRows = 4;
+
+// Whether a fixed shape is so small that each matrix is always one rectangle, on one thread.
+constexpr bool is_one_rectangle(const Spec &spec) {
+  return spec.m != 0 && spec.m <= 64 && spec.n != 0 && spec.n <= 64 && spec.k != 0 &&
+         spec.k <= 64 && spec.batch_reduce == 0;
+}
+
+// No rectangle is wider.
+inline constexpr int64_t kMaxColumns = 2048;
 
 }  // namespace widen

@@ -19,6 +19,10 @@ widen_status no_kernel(const Library &library, const Spec &call, widen_error *er
 }  // namespace
 
 widen_status Selection::pipeline(int variant, Pipeline &found, widen_error *error) const {
+  if (!level->has(variant)) {
+    return fail(error, WIDEN_INTERNAL_ERROR, "`%s` lacks variant %d; please report this call",
+                spec_text(kernel->spec).c_str(), variant);
+  }
   found = kernel->compile != nullptr ? kernel->compile(*kernel, *level, variant, error)
                                      : level->pipelines[variant];
   return found != nullptr ? WIDEN_OK : WIDEN_INTERNAL_ERROR;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <set>
+#include <stdexcept>
 #include <utility>
 
 #include "runtime/pipeline_call.h"
@@ -31,11 +32,9 @@ class ScratchAllocator : public IRMutator {
   }
 
   Stmt visit(const Allocate *op) override {
-    const bool on_stack =
-        op->memory_type == MemoryType::Stack || op->memory_type == MemoryType::Register;
     const int64_t known_bytes = int64_t{op->constant_allocation_size()} * op->type.bytes();
-    if (on_stack || (op->memory_type == MemoryType::Auto && known_bytes > 0 &&
-                     can_allocation_fit_on_stack(known_bytes))) {
+    if (op->memory_type != MemoryType::Heap && known_bytes > 0 &&
+        can_allocation_fit_on_stack(known_bytes)) {
       return IRMutator::visit(op);
     }
     Expr elements = make_one(Int(64));
@@ -68,6 +67,75 @@ class ScratchAllocator : public IRMutator {
   std::set<std::string> placed_;
 };
 
+// Halide takes Int(32) never to overflow, so it may be evaluated in 64 bits just as well.
+class IndexWidener : public IRMutator {
+  using IRMutator::visit;
+
+  static bool is_narrow(const Expr &value) { return value.type().element_of() == Int(32); }
+
+  template <typename Op>
+  Expr both_wide(const Expr &value) {
+    const Op *op = value.as<Op>();
+    return Op::make(wide(op->a), wide(op->b));
+  }
+
+  Expr wide(const Expr &value) {
+    if (!is_narrow(value)) return value;
+    const Type type = value.type().with_bits(64);
+    switch (value.node_type()) {
+      case IRNodeType::IntImm: return IntImm::make(type, value.as<IntImm>()->value);
+      case IRNodeType::Add: return both_wide<Add>(value);
+      case IRNodeType::Sub: return both_wide<Sub>(value);
+      case IRNodeType::Mul: return both_wide<Mul>(value);
+      case IRNodeType::Min: return both_wide<Min>(value);
+      case IRNodeType::Max: return both_wide<Max>(value);
+      default: break;
+    }
+    if (const auto *op = value.as<Select>())
+      return Select::make(mutate(op->condition), wide(op->true_value), wide(op->false_value));
+    if (const auto *op = value.as<Let>()) {
+      const Expr twin = wide(op->value);
+      const ScopedBinding<> binding(is_narrow(op->value), twins_, op->name);
+      return Let::make(op->name + ".wide", twin,
+                       Let::make(op->name, mutate(op->value), wide(op->body)));
+    }
+    if (const auto *op = value.as<Ramp>())
+      return Ramp::make(wide(op->base), wide(op->stride), op->lanes);
+    if (const auto *op = value.as<Broadcast>()) return Broadcast::make(wide(op->value), op->lanes);
+    if (const auto *op = value.as<Variable>(); op != nullptr && twins_.contains(op->name)) {
+      return Variable::make(type, op->name + ".wide");
+    }
+    // Whatever else the schedules make is a coordinate, with no stride in it.
+    return Cast::make(type, mutate(value));
+  }
+
+  // Each 32-bit name gets a 64-bit twin. LLVM drops whichever is unused.
+  template <typename LetOp>
+  auto with_twin(const LetOp *op) -> decltype(op->body) {
+    if (!is_narrow(op->value)) return IRMutator::visit(op);
+    const Expr twin = wide(op->value);
+    const Expr value = mutate(op->value);
+    const ScopedBinding<> binding(twins_, op->name);
+    return LetOp::make(op->name + ".wide", twin, LetOp::make(op->name, value, mutate(op->body)));
+  }
+  Expr visit(const Let *op) override { return with_twin(op); }
+  Stmt visit(const LetStmt *op) override { return with_twin(op); }
+
+  Expr visit(const Load *op) override {
+    if (!op->param.defined()) return IRMutator::visit(op);
+    return Load::make(op->type, op->name, wide(op->index), op->image, op->param,
+                      mutate(op->predicate), op->alignment);
+  }
+
+  Stmt visit(const Store *op) override {
+    if (!op->param.defined()) return IRMutator::visit(op);
+    return Store::make(op->name, mutate(op->value), wide(op->index), op->param,
+                       mutate(op->predicate), op->alignment);
+  }
+
+  Scope<> twins_;
+};
+
 class MaskBrancher : public IRMutator {
   using IRMutator::visit;
 
@@ -80,14 +148,54 @@ class MaskBrancher : public IRMutator {
   }
 };
 
+constexpr const char *kWordMember = "widen_word_member";
+constexpr const char *kLineAsWords = "widen_line_as_words";
+
+class MemberReinterpreter : public IRMutator {
+  using IRMutator::visit;
+
+  // Each word fills as many neighbouring lanes as it has members.
+  Expr visit(const Call *op) override {
+    if (op->name == kLineAsWords) {
+      const auto *load = op->args[0].as<Load>();
+      const auto *ramp = load != nullptr ? load->index.as<Ramp>() : nullptr;
+      if (ramp == nullptr) throw std::logic_error("line_as_words needs a vector load");
+      const int lanes = ramp->lanes * op->type.bits() / load->type.bits();
+      return Reinterpret::make(op->type, Load::make(load->type.with_lanes(lanes), load->name,
+                                                    Ramp::make(ramp->base, 1, lanes), {}, {},
+                                                    const_true(lanes), load->alignment));
+    }
+    if (op->name != kWordMember) return IRMutator::visit(op);
+    const int group = op->args[0].type().bits() / op->type.bits();
+    const Expr words = Shuffle::make_slice(mutate(op->args[0]), 0, group, op->type.lanes() / group);
+    return Reinterpret::make(op->type, simplify(words));
+  }
+};
+
 }  // namespace
 
 void allocate_from_scratch(Halide::Pipeline &pipeline, const std::string &scratch) {
   pipeline.add_custom_lowering_pass(new ScratchAllocator(scratch));
 }
 
+void widen_indices(Halide::Pipeline &pipeline) {
+  pipeline.add_custom_lowering_pass(new IndexWidener);
+}
+
 void branch_around_masks(Halide::Pipeline &pipeline) {
   pipeline.add_custom_lowering_pass(new MaskBrancher);
+}
+
+Expr word_member(const Expr &word, const Expr &member, Type type) {
+  return Call::make(type, kWordMember, {word, member}, Call::PureExtern);
+}
+
+Expr line_as_words(const Expr &element) {
+  return Call::make(UInt(32), kLineAsWords, {element}, Call::PureExtern);
+}
+
+void reinterpret_word_members(Halide::Pipeline &pipeline) {
+  pipeline.add_custom_lowering_pass(new MemberReinterpreter);
 }
 
 Expr masked(const Expr &inside, const Expr &load) {

@@ -1,0 +1,47 @@
+#include "generators/gemm_algorithm.h"
+
+namespace widen {
+
+using namespace Halide;
+
+// Halide has no fma(). It relies on LLVM to fuse this multiply and add, and on the bit-for-bit
+// tests to notice if that ever stops.
+BlockSums multiply_accumulate(const Products &products, const std::string &name) {
+  const Type accumulator = products.accumulator;
+  const int steps_in_block = products.block_length / products.group;
+  const Expr steps = (products.depth - 1) / products.group + 1;
+  const Var block("block");
+  const Var batch("batch");
+  std::vector<Var> at = products.at;
+  at.insert(at.end(), {block, batch});
+
+  BlockSums result{Func(name), {}};
+  result.sums(at) = cast(accumulator, 0);
+  for (const Expr &part : products.parts) {
+    RDom r(0, products.group, 0, steps_in_block, "term");
+    r.where(part);
+    r.where(r.y < steps - block * steps_in_block);
+    const Term term{r.x, Internal::promise_clamped(block * steps_in_block + r.y, 0, steps - 1),
+                    batch};
+    result.sums(at) += cast(accumulator, products.a(term)) * cast(accumulator, products.b(term));
+    result.terms.push_back(r);
+  }
+  return result;
+}
+
+Total add_blocks(const Products &products, const BlockSums &blocks) {
+  const RDom r(0, (products.depth - 1) / products.block_length + 1, 0, products.batches, "blocks");
+  std::vector<Expr> block_at(products.at.begin(), products.at.end());
+  block_at.insert(block_at.end(), {r.x, r.y});
+  // A corrected total is in range, but may wrap on its way there, which only unsigned types may do.
+  const Type type = products.correction ? UInt(32) : products.accumulator;
+  Expr block_sum = cast(type, blocks.sums(block_at));
+  if (products.correction) block_sum += products.correction(r.x, r.y);
+
+  Func total("total");
+  total(products.at) = cast(type, products.zero);
+  total(products.at) = strict_float(total(products.at) + block_sum);
+  return {total, r, products.accumulator};
+}
+
+}  // namespace widen

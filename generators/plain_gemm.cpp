@@ -1,0 +1,43 @@
+#include "generators/plain_gemm.h"
+
+#include "generators/gemm_algorithm.h"
+#include "generators/gemm_epilogue.h"
+
+namespace widen {
+
+using namespace Halide;
+
+Expr centred(const GemmInputs &inputs, widen_type from, const Expr &stored, const Parameter &zeros,
+             const Expr &index, Type type) {
+  if (!zeros.defined()) return inputs.conversions.widen(from, stored, type);
+  return cast(type, cast<int32_t>(stored) - GemmInputs::read(zeros, {index}));
+}
+
+void define_plain_gemm(const GemmInputs &inputs, Func out) {
+  const Spec &spec = inputs.spec;
+  const Var n("n");
+  const Var m("m");
+  Products products;
+  products.at = {n, m};
+  products.accumulator = storage_type(spec.acc);
+  products.a = [&](const Term &term) {
+    const Expr stored = GemmInputs::read(inputs.a, {term.step, m}, term.batch);
+    return centred(inputs, spec.a, stored, inputs.a_zero, m, products.accumulator);
+  };
+  products.b = [&](const Term &term) {
+    const Expr stored = GemmInputs::read(inputs.b, {n, term.step}, term.batch);
+    return centred(inputs, spec.b, stored, inputs.b_zero, n, products.accumulator);
+  };
+  products.depth = inputs.k;
+  products.batches = inputs.batches;
+  products.zero = inputs.opaque_zero();
+  products.block_length = block_length(spec);
+  const Total total = add_blocks(products, multiply_accumulate(products));
+
+  ColumnValues column;
+  if (spec.b_scale != 0) column.scale = column_scale(inputs, GemmInputs::read(inputs.b_scale, {n}));
+  if (spec.bias != 0) column.bias = column_bias(inputs, GemmInputs::read(inputs.bias, {n}));
+  out(n, m) = epilogue(inputs, total({n, m}), n, m, column);
+}
+
+}  // namespace widen

@@ -1,0 +1,15 @@
+// The whole GEMM in its own coordinates, with nothing staged. Autoschedulers start from this.
+#pragma once
+
+#include "generators/gemm_inputs.h"
+
+namespace widen {
+
+// Defines out(n, m).
+void define_plain_gemm(const GemmInputs &inputs, Halide::Func out);
+
+// An element of A or B in `type`, less its zero point if `zeros` is defined.
+Halide::Expr centred(const GemmInputs &inputs, widen_type from, const Halide::Expr &stored,
+                     const Halide::Parameter &zeros, const Halide::Expr &index, Halide::Type type);
+
+}  // namespace widen

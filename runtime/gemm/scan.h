@@ -1,0 +1,14 @@
+// Whether the bf16 dot instruction gives a call the contract's bits.
+#pragma once
+
+#include "runtime/execution.h"
+#include "runtime/gemm_call.h"
+#include "runtime/kernel.h"
+
+namespace widen {
+
+// Reads each bf16 operand once, unless it is packed.
+widen_status dot_is_exact(const GemmCall &call, const Selection &selection,
+                          const Execution &execution, bool &exact, widen_error *error);
+
+}  // namespace widen

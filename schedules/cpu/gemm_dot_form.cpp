@@ -1,0 +1,97 @@
+// A few rows of A times a B that is contiguous along k, with nothing staged. Each lane sums every
+// lanes-th product and the lanes are added last, which is another order than the fixed one.
+//
+//   for strip of columns: as many streams from memory
+//     for row
+//       for k, a vector at a time: multiply-add
+//       add the lanes
+//   out = epilogue(sums)
+#include "generators/gemm_algorithm.h"
+#include "generators/gemm_epilogue.h"
+#include "generators/plain_gemm.h"
+#include "schedules/cpu/gemm.h"
+#include "schedules/cpu/lowering.h"
+
+namespace widen {
+
+using namespace Halide;
+
+void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func out) {
+  const Spec &spec = inputs.spec;
+  constexpr int kStripColumns = 4;
+  const int lanes = machine.vector_bytes / info(spec.acc).bytes();
+  // Bytes less their zero points fit in i16, whose pairs any target multiplies and adds quickly.
+  const bool pairs = spec.acc == WIDEN_I32 && info(spec.a).bytes() + info(spec.b).bytes() == 2;
+  const Type operand_type =
+      pairs ? Int(16) : storage_type(spec.acc == WIDEN_I64 ? WIDEN_I32 : spec.acc);
+  const Var lane("lane");
+  const Var n("n");
+  const Var m("m");
+  const Var strip("strip");
+
+  Products products;
+  products.at = {lane, n, m};
+  products.group = pairs ? 2 : 1;
+  const auto k_of = [&](const Term &term) {
+    return (term.step * lanes + lane) * products.group + term.member;
+  };
+  // Past the end both are 0, also where there is a zero point.
+  const auto operand = [&](const Expr &k, widen_type type, const Expr &load, const Parameter &zeros,
+                           const Expr &index) {
+    const Expr value =
+        centred(inputs, type, masked(k < inputs.k, load), zeros, index, operand_type);
+    return zeros.defined() ? select_exactly(k < inputs.k, value, cast(operand_type, 0)) : value;
+  };
+  products.a = [&](const Term &term) {
+    const Expr k = k_of(term);
+    return operand(k, spec.a, GemmInputs::read(inputs.a, {k, m}, term.batch), inputs.a_zero, m);
+  };
+  products.b = [&](const Term &term) {
+    const Expr k = k_of(term);
+    const Expr column = min(n, inputs.n - 1);
+    return operand(k, spec.b, GemmInputs::read(inputs.b, {column, k}, term.batch), inputs.b_zero,
+                   column);
+  };
+  products.accumulator = storage_type(spec.acc);
+  products.depth = ((inputs.k - 1) / (lanes * products.group) + 1) * products.group;
+  products.batches = inputs.batches;
+  products.zero = inputs.opaque_zero();
+  products.block_length = block_length(spec);
+  BlockSums blocks = multiply_accumulate(products);
+  Total total = add_blocks(products, blocks);
+
+  // The upper half of the lanes is added to the lower, until one is left.
+  Func sums("sums");
+  Func folded = total.total;
+  for (int half = lanes / 2; half > 0; half /= 2) {
+    Func next("folded");
+    next(lane, n, m) = strict_float(folded(lane, n, m) + folded(lane + half, n, m));
+    if (half > 1)
+      next.compute_at(sums, n).store_in(MemoryType::Stack).bound(lane, 0, half).vectorize(lane);
+    folded = next;
+  }
+  sums(n, m) = folded(0, n, m);
+  ColumnValues column;
+  if (spec.b_scale != 0) column.scale = column_scale(inputs, GemmInputs::read(inputs.b_scale, {n}));
+  if (spec.bias != 0) column.bias = column_bias(inputs, GemmInputs::read(inputs.bias, {n}));
+  out(n, m) = epilogue(inputs, sums(n, m), n, m, column);
+
+  out.vectorize(n, lanes, TailStrategy::GuardWithIf);
+  sums.compute_root().store_in(MemoryType::Heap).never_partition_all();
+  sums.split(n, strip, n, kStripColumns, TailStrategy::RoundUp).reorder(n, m, strip);
+  total.total.compute_at(sums, m)
+      .store_in(MemoryType::Stack)
+      .bound(lane, 0, lanes)
+      .bound_extent(n, kStripColumns);
+  total.total.vectorize(lane).unroll(n);
+  total.total.update().reorder(lane, n, total.blocks.x, total.blocks.y).vectorize(lane).unroll(n);
+  const RDom &r = blocks.terms[0];
+  blocks.sums.compute_at(total.total, total.blocks.x)
+      .store_in(MemoryType::Stack)
+      .vectorize(lane)
+      .unroll(n);
+  blocks.sums.update().reorder(r.x, lane, n, r.y).never_partition_all().vectorize(lane).unroll(n);
+  if (pairs) blocks.sums.update().atomic().vectorize(r.x);
+}
+
+}  // namespace widen

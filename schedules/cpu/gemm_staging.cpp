@@ -1,0 +1,258 @@
+#include "schedules/cpu/gemm_staging.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "generators/plain_gemm.h"
+#include "schedules/cpu/lowering.h"
+#include "schedules/cpu/transpose.h"
+
+namespace widen {
+
+using namespace Halide;
+
+namespace {
+
+const Var lane("lane");
+const Var vector("vector");
+const Var line("line");
+const Var step("step");
+const Var chunk("chunk");  // of `lanes` steps
+const Var row("row");
+const Var strip("strip");  // of `lanes` rows
+const Var panel("panel");
+const Var batch("batch");
+
+// Picks among a stage's ways to read its source. Each gets a loop nest of its own.
+struct Path {
+  Expr condition;
+  std::function<Expr()> word;
+  std::function<void(Stage)> schedule;
+};
+
+// The second half always holds. Halide drops a path from the other paths' loop nests only if its
+// condition is more than a bare equation.
+Expr is_dense(const Parameter &buffer, int axis) {
+  return stride_of(buffer, axis) == 1 && extent_of(buffer, axis) >= 0;
+}
+
+// The last path is taken if no other is.
+void define_paths(Func &staged, const std::vector<Var> &at, const std::vector<Path> &paths) {
+  Expr word = paths.back().word();
+  for (auto path = paths.rbegin() + 1; path != paths.rend(); ++path) {
+    word = select(path->condition, path->word(), word);
+  }
+  staged(at) = word;
+  staged.store_in(MemoryType::Heap).never_partition_all();
+  for (const Path &path : paths) {
+    path.schedule(&path == &paths.back() ? Stage(staged) : staged.specialize(path.condition));
+  }
+}
+
+}  // namespace
+
+// A or B, with `index` along M or N.
+struct Staging::Matrix {
+  std::function<Expr(const Expr &k, const Expr &index)> read;
+  std::function<Expr(const Expr &stored, const Expr &index)> convert;
+  Expr extent;
+  int offset;
+  bool strided;
+
+  // A strided vector is loaded lane by lane, so a mask would only add branches.
+  template <typename Read>
+  Expr up_to(const Expr &end, const Expr &position, const Read &read_at) const {
+    if (!strided) return masked(position < end, read_at(position));
+    const Expr value = read_at(min(position, end - 1));
+    return select_exactly(position < end, value, cast(value.type(), 0));
+  }
+};
+
+Staging::Matrix Staging::matrix_a(bool strided) const {
+  return {[this](const Expr &k, const Expr &m) {
+            return GemmInputs::read(inputs_.a, {k, m}, batch);
+          },
+          [this](const Expr &stored, const Expr &m) { return convert_a(stored, m); }, inputs_.m,
+          a_offset(), strided};
+}
+
+Staging::Matrix Staging::matrix_b(bool strided) const {
+  return {[this](const Expr &k, const Expr &n) {
+            return GemmInputs::read(inputs_.b, {n, k}, batch);
+          },
+          [this](const Expr &stored, const Expr &n) { return convert_b(stored, n); }, inputs_.n,
+          b_offset(), strided};
+}
+
+int Staging::a_offset() const {
+  return inputs_.spec.a != tile_.offset_a ? 0 : tile_.a == WIDEN_U8 ? 128 : -128;
+}
+
+int Staging::b_offset() const {
+  return inputs_.spec.b == WIDEN_U8 && tile_.b == WIDEN_I8 ? -128 : 0;
+}
+
+Expr Staging::convert(widen_type from, const Expr &stored, widen_type to, const Parameter &zeros,
+                      const Expr &index) const {
+  if (tile_.group == 1) return centred(inputs_, from, stored, zeros, index, storage_type(to));
+  if (from == to) return stored;
+  if (to == WIDEN_BF16)
+    return cast<uint16_t>(bits_of(inputs_.conversions.widen(from, stored, Float(32))) >> 16);
+  // Between the two kinds of byte, this adds or subtracts 128.
+  return info(to).bytes() == 1 ? reinterpret(storage_type(to), bits_of(stored) ^ 0x80)
+                               : cast(storage_type(to), stored);
+}
+
+Expr Staging::convert_a(const Expr &stored, const Expr &m) const {
+  return convert(inputs_.spec.a, stored, tile_.a, inputs_.a_zero, min(m, inputs_.m - 1));
+}
+
+Expr Staging::convert_b(const Expr &stored, const Expr &n) const {
+  return convert(inputs_.spec.b, stored, tile_.b, inputs_.b_zero, min(n, inputs_.n - 1));
+}
+
+// For vectors that run along `index`.
+Expr Staging::word_across(const Matrix &matrix, const Expr &step, const Expr &index) const {
+  std::vector<Expr> members;
+  for (int member = 0; member < tile_.group; ++member) {
+    const Expr k = step * tile_.group + member;
+    const auto read_at = [&](const Expr &at) { return matrix.read(min(k, inputs_.k - 1), at); };
+    const Expr value = matrix.convert(matrix.up_to(matrix.extent, index, read_at), index);
+    members.push_back(tile_.group == 1 ? value
+                                       : select(k < inputs_.k, value, cast(value.type(), 0)));
+  }
+  if (tile_.group == 1) return members[0];
+  if (descending()) std::reverse(members.begin(), members.end());
+  Expr word = cast<uint32_t>(0);
+  for (int member = 0; member < tile_.group; ++member) {
+    word = word | cast<uint32_t>(bits_of(members[member])) << (member * 32 / tile_.group);
+  }
+  return word;
+}
+
+// For vectors that run along k.
+Expr Staging::element_along(const Matrix &matrix, const Expr &k, const Expr &index) const {
+  const auto read_at = [&](const Expr &at) {
+    return matrix.read(at, min(index, matrix.extent - 1));
+  };
+  const Expr value = matrix.convert(matrix.up_to(inputs_.k, k, read_at), index);
+  return matrix.offset == 0 ? value : select(k < inputs_.k, value, cast(value.type(), 0));
+}
+
+// The at[0]-th word of a line of elements.
+Expr Staging::word_of_line(const Func &line, const std::vector<Expr> &at, bool reverse) const {
+  if (tile_.group == 1) return line(at);
+  const Expr word = line_as_words(line(at));
+  return reverse ? word << 16 | word >> 16 : word;
+}
+
+Expr Staging::packed_word(const Func &staged) const {
+  const auto element = [&](const Expr &in_vector, const Expr &packed_step, const Expr &column) {
+    const Expr index = vector * tile_.lanes * packed_.group + in_vector;
+    return convert_b(GemmInputs::read(inputs_.panels, {index, packed_step, panel}),
+                     panel * tile_.columns() + vector * tile_.lanes + column);
+  };
+  if (packed_.group != tile_.group) return element(lane * 2 + 1 - step % 2, step / 2, lane);
+  if (tile_.group == 1) return element(lane, step, lane);
+
+  Func elements("packed_elements");
+  elements(lane, line, vector, step, panel) = element(lane, step, lane / tile_.group);
+  schedule_square(elements, tile_.lanes * tile_.group, 1, LoopLevel(staged, vector));
+  const Expr word = word_of_line(elements, {lane, 0, vector, step, panel}, false);
+  // The offset must not reach the padding.
+  const Expr padding = cast<uint32_t>(max((step + 1) * tile_.group - inputs_.k, 0));
+  return b_offset() == 0 ? word : word & (UInt(32).max() >> padding * 8);
+}
+
+Expr Staging::transposed_b_word(const Func &staged) const {
+  const int lanes = tile_.lanes;
+  const LoopLevel level(staged, chunk);
+  Func elements("b_lines");
+  elements(lane, line, chunk, vector, panel, batch) =
+      element_along(matrix_b(), chunk * lanes * tile_.group + lane,
+                    panel * tile_.columns() + vector * lanes + line);
+  schedule_square(elements, lanes * tile_.group, lanes, level);
+  Func words("b_words");
+  words(lane, line, chunk, vector, panel, batch) =
+      word_of_line(elements, {lane, line, chunk, vector, panel, batch}, descending());
+  return transposed(words, lanes, level)(lane, step % lanes, step / lanes, vector, panel, batch);
+}
+
+Expr Staging::transposed_a_word(const Func &staged) const {
+  const int lanes = tile_.lanes;
+  const LoopLevel level(staged, strip);
+  Func words("a_words");
+  words(lane, line, strip, chunk, batch) =
+      word_across(matrix_a(), chunk * lanes + line, strip * lanes + lane);
+  schedule_square(words, lanes, lanes, level);
+  return transposed(words, lanes, level)(step % lanes, row % lanes, row / lanes, step / lanes,
+                                         batch);
+}
+
+Func Staging::stage_a(bool any_layout) const {
+  const int lanes = tile_.lanes;
+  const int32_t layout = any_layout ? inputs_.spec.a_layout : kRowMajorA;
+  Func staged("staged_a");
+  const auto along_word = [&](bool strided) {
+    Func elements("a_line");
+    elements(lane, line, chunk, row, batch) =
+        element_along(matrix_a(strided), chunk * lanes * tile_.group + lane, row);
+    schedule_square(elements, lanes * tile_.group, 1, LoopLevel(staged, chunk));
+    return word_of_line(elements, {step % lanes, 0, step / lanes, row, batch}, descending());
+  };
+  const auto along = [&](Stage stage) {
+    stage.split(step, chunk, lane, lanes, TailStrategy::RoundUp).vectorize(lane);
+  };
+  const auto turned = [&](Stage stage) {
+    stage.tile(step, row, chunk, strip, lane, line, lanes, lanes, TailStrategy::RoundUp)
+        .reorder(lane, line, strip, chunk)
+        .vectorize(lane)
+        .unroll(line);
+  };
+
+  std::vector<Path> paths;
+  if (layout != kRowMajorA)
+    paths.push_back({is_dense(inputs_.a, 1), [&] { return transposed_a_word(staged); }, turned});
+  if (layout == kAnyA)
+    paths.push_back({is_dense(inputs_.a, 0), [&] { return along_word(false); }, along});
+  if (layout != kTransposedA)
+    paths.push_back({{}, [&] { return along_word(layout == kAnyA); }, along});
+  define_paths(staged, {step, row, batch}, paths);
+  return staged;
+}
+
+Func Staging::stage_b() const {
+  const int32_t layout = inputs_.spec.b_layout;
+  Func staged("staged_b");
+  const auto across_word = [&](bool strided) {
+    return word_across(matrix_b(strided), step,
+                       panel * tile_.columns() + vector * tile_.lanes + lane);
+  };
+  // Each order follows its source through memory.
+  const auto copied = [&](Stage stage) { stage.vectorize(lane); };
+  const auto across = [&](Stage stage) {
+    stage.reorder(lane, vector, panel, step).vectorize(lane);
+  };
+  const auto turned = [&](Stage stage) {
+    stage.split(step, chunk, line, tile_.lanes, TailStrategy::RoundUp)
+        .reorder(lane, line, chunk, vector)
+        .vectorize(lane)
+        .unroll(line);
+  };
+
+  std::vector<Path> paths;
+  const auto may_be = [&](BLayout wanted) { return layout == kAnyB || layout == wanted; };
+  if (may_be(kPackedB) && inputs_.panels.defined()) {
+    paths.push_back({inputs_.b_is_packed, [&] { return packed_word(staged); }, copied});
+  }
+  if (may_be(kTransposedB))
+    paths.push_back({is_dense(inputs_.b, 1), [&] { return transposed_b_word(staged); }, turned});
+  if (may_be(kRowMajorB))
+    paths.push_back({is_dense(inputs_.b, 0), [&] { return across_word(false); }, across});
+  if (layout == kAnyB) paths.push_back({{}, [&] { return across_word(true); }, across});
+  define_paths(staged, {lane, vector, step, panel, batch}, paths);
+  staged.bound(lane, 0, tile_.lanes).bound(vector, 0, tile_.vectors);
+  return staged;
+}
+
+}  // namespace widen

@@ -1,0 +1,106 @@
+#include "schedules/cpu/gemm_tile.h"
+
+#include <set>
+
+#include "runtime/gemm_variants.h"
+#include "runtime/view.h"
+
+namespace widen {
+namespace {
+
+// The sizes that the pieces of a fixed `extent` have, in units of `unit`.
+std::set<int> piece_sizes(int extent, int piece, int unit) {
+  std::set<int> sizes;
+  if (extent >= piece) sizes.insert(piece / unit);
+  if (extent % piece != 0) sizes.insert(static_cast<int>(divide_up(extent % piece, unit)));
+  return sizes;
+}
+
+}  // namespace
+
+GemmTile choose_tile(const Spec &spec, const Machine &machine) {
+  GemmTile tile{};
+  tile.lanes = machine.vector_bytes / info(spec.acc).bytes();
+  // Three quarters of the registers accumulate. The rest hold a row of B and an element of A.
+  tile.rows = 6;
+  tile.vectors = machine.registers * 3 / 4 / tile.rows;
+
+  const auto is_bf16_float = [](widen_type type) {
+    return is_float(type) && holds(WIDEN_BF16, type);
+  };
+  const bool bytes = info(spec.a).bytes() == 1 && info(spec.b).bytes() == 1;
+  tile.a = tile.b = spec.acc;
+  if (spec.acc == WIDEN_I64) {
+    tile.a = tile.b = WIDEN_I32;
+  } else if (spec.acc == WIDEN_I32 && bytes && machine.byte_dot != ByteDot::kPairsOfI16) {
+    const bool unsigned_a = machine.byte_dot == ByteDot::kUnsignedBySigned;
+    tile.a = unsigned_a ? WIDEN_U8 : WIDEN_I8;
+    tile.offset_a = unsigned_a ? WIDEN_I8 : WIDEN_U8;
+    tile.b = WIDEN_I8;
+  } else if (spec.acc == WIDEN_I32) {
+    tile.a = tile.b = WIDEN_I16;
+  } else if (spec.acc == WIDEN_F32 && machine.has_bf16_dot && is_bf16_float(spec.a) &&
+             is_bf16_float(spec.b)) {
+    tile.a = tile.b = WIDEN_BF16;
+  }
+  tile.group = info(tile.b).bytes() < 4 ? 4 / info(tile.b).bytes() : 1;
+  return tile;
+}
+
+GemmTile choose_exact_tile(const Spec &spec, Machine machine) {
+  machine.has_bf16_dot = false;
+  return choose_tile(spec, machine);
+}
+
+std::vector<TileVersion> tile_versions(const Spec &spec, const GemmTile &tile) {
+  std::set<int> widths;
+  for (int vectors = 1; vectors <= tile.vectors; ++vectors) widths.insert(vectors);
+  if (spec.n != 0) widths = piece_sizes(spec.n, tile.columns(), tile.lanes);
+
+  std::vector<TileVersion> versions;
+  for (const int vectors : widths) {
+    // A corner is too small a part of any product to earn its own code.
+    std::set<int> heights = {tile.rows};
+    if (vectors == *widths.rbegin()) heights.insert({1, 2, 4});
+    if (spec.m != 0) heights = piece_sizes(spec.m, tile.rows, 1);
+    int least_rows = 1;
+    for (const int rows : heights) {
+      if (rows <= tile.rows) versions.push_back({least_rows, rows, vectors});
+      least_rows = rows + 1;
+    }
+  }
+  return versions;
+}
+
+Level plan_gemm(const Spec &spec, const Machine &machine) {
+  const Geometry geometry = choose_tile(spec, machine).geometry();
+  // An A that is a vector has both layouts, but kGemmDeep serves that too.
+  const bool row_major_a = spec.a_layout != kTransposedA &&
+                           (!reads_a_in_place(spec, geometry) || spec.k % geometry.group == 0);
+  const bool short_sum = int64_t{spec.k} * geometry.staged_bytes <= kShallowBytes;
+  const bool packed = spec.b_layout == kAnyB || spec.b_layout == kPackedB;
+  const bool in_panels = packed || (spec.b_layout == kRowMajorB && geometry.group == 1);
+  const bool always_shallow = row_major_a && spec.a_layout == kRowMajorA && spec.k != 0 &&
+                              int64_t{spec.k} * geometry.staged_bytes <= kAlwaysShallowBytes &&
+                              spec.batch_reduce == 0 && spec.alpha == 0;
+  const bool scans =
+      uses_bf16_dot(spec, geometry) && (spec.a == WIDEN_BF16 || spec.b == WIDEN_BF16);
+
+  Level level{machine.target, geometry, 0, {}};
+  const auto include = [&](GemmVariant variant, bool wanted) {
+    level.variants |= (wanted ? 1U : 0U) << variant;
+  };
+  include(kGemmDeep, !always_shallow);
+  include(kGemmShallow, row_major_a && short_sum);
+  include(kGemmInPlace, row_major_a && short_sum && in_panels);
+  include(kGemmInPlaceDeep, row_major_a && packed && !always_shallow);
+  include(kGemmDotForm, (spec.order == WIDEN_ORDER_ANY || is_integer(spec.acc)) &&
+                            spec.a_layout != kTransposedA &&
+                            (spec.b_layout == kAnyB || spec.b_layout == kTransposedB) &&
+                            spec.m <= kDotFormRows);
+  include(kGemmExact, scans);
+  include(kGemmScan, scans);
+  return level;
+}
+
+}  // namespace widen

@@ -1,0 +1,38 @@
+// The register tile of a GEMM, and the types that it multiplies.
+#pragma once
+
+#include <vector>
+
+#include "runtime/kernel.h"
+#include "schedules/cpu/machine.h"
+
+namespace widen {
+
+// Everything that a CPU schedule of a GEMM is free to choose.
+struct GemmTile {
+  int lanes;        // accumulators in a vector
+  int rows;         // of the tile
+  int vectors;      // in each row
+  int group;        // products that one lane adds in one instruction
+  widen_type a, b;  // as that instruction takes them
+  widen_type offset_a;
+
+  int columns() const { return lanes * vectors; }
+  Geometry geometry() const { return {lanes, rows, columns(), group, info(b).bytes(), offset_a}; }
+};
+
+GemmTile choose_tile(const Spec &spec, const Machine &machine);
+
+// The tile without the bf16 dot instruction.
+GemmTile choose_exact_tile(const Spec &spec, Machine machine);
+
+// The loops for tiles that have `least_rows` to `rows` rows, and just this many vectors.
+struct TileVersion {
+  int least_rows, rows, vectors;
+};
+// Smaller versions serve the edges. A fixed shape gets only those that it reaches.
+std::vector<TileVersion> tile_versions(const Spec &spec, const GemmTile &tile);
+
+Level plan_gemm(const Spec &spec, const Machine &machine);
+
+}  // namespace widen
