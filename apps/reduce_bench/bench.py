@@ -1,4 +1,4 @@
-"""Times Widen's reductions beside a streaming read and NumPy, in turns, and prints Markdown tables."""
+"""Times Widen's reductions beside a streaming read and NumPy, in turns. Prints Markdown."""
 
 import argparse
 import ctypes
@@ -7,6 +7,7 @@ import re
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -114,7 +115,7 @@ def print_table(widen: Widen, cases: list[Case], options: argparse.Namespace) ->
                 else measure(widen, op, name, values.reshape(shape), axis, options.rounds)
                 for shape, axis in cases
             ]
-            read = statistics.median(seconds(lambda v=values: widen.read(v)) for _ in range(5))
+            read = statistics.median(seconds(partial(widen.read, values)) for _ in range(5))
             rate = values.nbytes / read / 1e9
             print(f"| {op} | {name} |", " | ".join(cells), f"| {rate:.0f} |", flush=True)
 

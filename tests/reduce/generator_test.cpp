@@ -1,0 +1,72 @@
+// Reductions outside the catalogue, and the Generator as a Halide user calls it.
+#include "Halide.h"
+#include "generators/conversions.h"
+#include "generators/jit.h"
+#include "generators/spec_parser.h"
+#include "tests/support/reductions.h"
+
+namespace widen::test {
+namespace {
+
+using SpecText = testing::TestWithParam<const char *>;
+std::string name_of(const testing::TestParamInfo<const char *> &each) {
+  return test_name(each.param);
+}
+
+using OtherSpec = SpecText;
+
+// Together with the catalogue, these reach every input type's keys, lanes and widening.
+INSTANTIATE_TEST_SUITE_P(
+    , OtherSpec,
+    testing::Values("reduce op=sum in=e4m3 out=e5m2", "reduce op=sum in=i16 acc=f32 out=i32",
+                    "reduce op=sum in=f16 acc=f64 out=bf16",
+                    "reduce op=sumsq in=u8 acc=i32 out=i16", "reduce op=sumsq in=i16",
+                    "reduce op=sumsq in=i32", "reduce op=sumsq in=tf32", "reduce op=prod in=i8",
+                    "reduce op=mean in=e5m2 out=u8", "reduce op=max in=e4m3 out=f64",
+                    "reduce op=min in=tf32", "reduce op=min in=e5m2",
+                    "reduce op=max in=f16 out=bf16", "reduce op=argmin in=e4m3",
+                    "reduce op=argmax in=tf32 out=i32", "reduce op=argmin in=u8 out=u8",
+                    "reduce op=argmin in=i16", "reduce op=argmax in=i32",
+                    "reduce op=cumsum in=f16 out=bf16", "reduce op=cumsum in=u8 acc=i32"),
+    name_of);
+
+TEST_P(OtherSpec, EqualsTheReference) {
+  const Library library = jit_library(parse_spec(GetParam()));
+  Options options;
+  options.cases = 2 * kLargeEvery;
+  report_crashes();
+  for (const Verdict &verdict : verify_kernel(*library.kernels, options)) {
+    EXPECT_NE(verdict.outcome, Verdict::kFailed) << verdict.detail;
+  }
+}
+
+using StandAlone = SpecText;
+
+INSTANTIATE_TEST_SUITE_P(, StandAlone,
+                         testing::Values("reduce op=sumsq in=f32",
+                                         "reduce op=mean in=bf16 out=bf16",
+                                         "reduce op=argmin in=f16", "reduce op=cumsum in=f32"),
+                         name_of);
+
+Halide::Buffer<> buffer_of(const Tensor &tensor) {
+  const std::vector<int> extents(tensor.shape().rbegin(), tensor.shape().rend());
+  return Halide::Buffer<>(storage_type(tensor.type()), tensor.c_tensor().data, extents);
+}
+
+TEST_P(StandAlone, OnePipelineEqualsTheReference) {
+  if (best_available_target() == WIDEN_TARGET_REFERENCE) GTEST_SKIP() << "no level runs here";
+  const Spec spec = parse_spec(GetParam());
+  const Halide::Callable pipeline = Halide::create_callable_from_generator(
+      Halide::get_host_target(), "reduce", {{"spec", GetParam()}});
+  Random random(1);
+  for (const int64_t length : {1, 15, 256, 4097, 70001}) {
+    const Tensor in = random_tensor(spec.in, {3, length}, random);
+    const ReduceProblem problem = reduction(spec.op, in, {1}, spec.out);
+    const Judge judge(problem);
+    ASSERT_EQ(pipeline(buffer_of(in), buffer_of(problem.out)), 0);
+    EXPECT_EQ(difference(problem.out, judge.expected()), "") << length;
+  }
+}
+
+}  // namespace
+}  // namespace widen::test
