@@ -1,5 +1,6 @@
 #include "apps/widen/kernel_calls.h"
 
+#include <atomic>
 #include <stdexcept>
 
 #include "generators/jit.h"
@@ -8,29 +9,44 @@
 namespace widen::cli {
 namespace {
 
-const Kernel *last_kernel = nullptr;
+// The runtime gets a stand-in for the real kernel, which notes the level whose code it is asked
+// for. A call that asks for none runs the reference, as one with an empty input may.
+const Kernel *real_kernel = nullptr;
+Kernel stand_in;
+std::atomic<widen_target> target_used;
 
-// The runtime asks this for the kernel of each call, which is how the choice is seen.
+Pipeline fetch_pipeline(const Kernel &, const Level &level, int variant, widen_error *error) {
+  target_used = level.target;
+  Pipeline pipeline = nullptr;
+  Selection{real_kernel, &level}.pipeline(variant, pipeline, error);
+  return pipeline;
+}
+
 const Kernel *choose_kernel(const Spec &spec, widen_error *error) {
   Selection selection;
-  select_kernel(with_jit(kCatalogue), spec, WIDEN_TARGET_HOST, selection, error);
-  return last_kernel = selection.kernel;
+  if (select_kernel(with_jit(kCatalogue), spec, WIDEN_TARGET_HOST, selection, error) != WIDEN_OK) {
+    return nullptr;
+  }
+  real_kernel = selection.kernel;
+  stand_in = *real_kernel;
+  stand_in.compile = fetch_pipeline;
+  return &stand_in;
 }
 
 template <typename Args>
 std::string call_entry(widen_status (*entry)(const Library &, const Args *, widen_error *),
                        const Args &args) {
+  real_kernel = nullptr;
+  target_used = WIDEN_TARGET_REFERENCE;
   widen_error error{};
-  last_kernel = nullptr;
   require_ok(entry({nullptr, 0, choose_kernel}, &args, &error), error);
-  if (last_kernel == nullptr) return "no kernel, since there was nothing to compute";
+  if (real_kernel == nullptr) return "no kernel, since there was nothing to compute";
 
-  Selection selection;
-  require_ok(select_level(*last_kernel, args.context->target, selection, &error), error);
-  const std::string text = std::string(spec_text(last_kernel->spec).c_str()) + " on ";
-  if (selection.level == nullptr) return text + "reference";
-  return text + target_info(selection.level->target).name +
-         (last_kernel->compile != nullptr ? ", compiled on the spot" : ", from the catalogue");
+  std::string text =
+      spec_text(real_kernel->spec).add(" on %s", target_info(target_used).name).c_str();
+  if (target_used == WIDEN_TARGET_REFERENCE) return text;
+  return text +
+         (real_kernel->compile != nullptr ? ", compiled on the spot" : ", from the catalogue");
 }
 
 }  // namespace

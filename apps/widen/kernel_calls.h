@@ -1,4 +1,5 @@
 // Calls to the catalogue's kernels, or to one compiled on the spot. A refused call throws.
+// For one thread at a time.
 #pragma once
 
 #include <string>

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 WIDEN = os.environ.get("WIDEN", str(ROOT / "build/bin/widen"))
@@ -32,6 +33,11 @@ def widen(command, *more, status=0, **options):
     )
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def require_tuned_level():
+    if widen("targets").stdout.count("available") == 1:
+        pytest.skip("this CPU runs only the reference")
 
 
 def save(**arrays):

@@ -46,6 +46,10 @@ def test_each_target_runs_or_says_why_not():
             assert state in refusal(command)
 
 
+def test_verbose_claims_no_tuned_code_that_did_not_run():
+    assert widen("run reduce empty.npy --op sum --verbose").stderr.endswith(" on reference\n")
+
+
 @pytest.mark.parametrize(
     ("command", "cause"),
     [

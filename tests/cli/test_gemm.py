@@ -5,7 +5,7 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import assert_same, random, refusal, run, save, widen
+from harness import assert_same, random, refusal, require_tuned_level, run, save, widen
 
 GEMM = "gemm a.npy b.npy"
 
@@ -84,6 +84,5 @@ def test_a_spec_outside_the_catalogue_is_compiled_on_the_spot():
     save(a=A, b=B)
     done = widen(f"run {GEMM} --a e5m2 --b i16 --out f64 --verbose -o out.npy")
     assert_same(np.load("out.npy"), (A @ B).astype(np.float64))
-    if done.stderr.endswith("on reference\n"):
-        pytest.skip("this CPU has no tuned level")
+    require_tuned_level()
     assert done.stderr.endswith("compiled on the spot\n")
