@@ -3,6 +3,7 @@
 import argparse
 import ctypes
 import os
+import random
 import re
 import statistics
 import time
@@ -29,7 +30,7 @@ SUITES: dict[str, list[Case]] = {
     "awkward": [(shape, axis) for shape in ((10**7, 3), (3, 10**7)) for axis in (1, 0)],
 }
 # NumPy can take a second for one call, so it sits out the rounds after it has used this long.
-NUMPY_SECONDS = 0.5
+NUMPY_SECONDS = 0.25
 
 
 class Widen:
@@ -87,16 +88,22 @@ def measure(widen: Widen, op: str, name: str, x: Array, axis: int | None, rounds
     # This only shows that both did the same job: NumPy's long sums stall.
     if x.size // expected.size <= 8192 and op != "cumsum":
         np.testing.assert_allclose(out.astype(float), expected.astype(float), rtol=1e-3, atol=1e-2)
-    shares, gains = [], []
-    numpy_total = 0.0
+    actions: dict[str, Callable[[], object]] = {
+        "read": lambda: widen.read(x),
+        "widen": lambda: widen.reduce(op, name, x, axis, out),
+        "numpy": lambda: with_numpy(op, x, axis),
+    }
+    times: dict[str, list[float]] = {who: [] for who in actions}
+    # Each leaves the caches differently for the next, so their order is drawn.
+    order = random.Random(1)
     for _ in range(rounds):
-        read = seconds(lambda: widen.read(x))
-        own = seconds(lambda: widen.reduce(op, name, x, axis, out))
-        shares.append(read / own)
-        if numpy_total < NUMPY_SECONDS:
-            theirs = seconds(lambda: with_numpy(op, x, axis))
-            gains.append(theirs / own)
-            numpy_total += theirs
+        for who in order.sample(list(actions), len(actions)):
+            if who != "numpy" or sum(times[who]) < NUMPY_SECONDS:
+                times[who].append(seconds(actions[who]))
+    shares, gains = (
+        [other / own for other, own in zip(times[who], times["widen"], strict=False)]
+        for who in ("read", "numpy")
+    )
     return f"{statistics.median(shares):.2f}, {statistics.median(gains):.1f}x"
 
 

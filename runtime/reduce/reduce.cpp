@@ -29,12 +29,14 @@ widen_status reduce(const Library &library, const widen_reduce_args *args, widen
   WIDEN_TRY(check_reduce(given, call, error));
   Selection selection;
   WIDEN_TRY(select_kernel(library, call.spec, execution.context().target, selection, error));
+  const bool scans = call.spec.op == WIDEN_REDUCE_CUMSUM;
+  if (call.out.elements() == 0 || (scans && call.line.elements() == 0)) return WIDEN_OK;
   // With no element to read there is nothing to tune: each result is a constant.
-  if (selection.level == nullptr || call.line.elements() == 0 || call.lines.elements() == 0) {
+  if (selection.level == nullptr || call.line.elements() == 0) {
     return run_reference(call, execution, error);
   }
   const Tiling tiling(call, selection.level->geometry, execution);
-  const auto run = call.spec.op == WIDEN_REDUCE_CUMSUM ? run_scan : run_tree;
+  const auto run = scans ? run_scan : run_tree;
   return run(tiling, selection, execution, error);
 }
 

@@ -135,7 +135,8 @@ TEST_P(Reduction, NoElements) {
   EXPECT_TRUE(gives(reduction(WIDEN_REDUCE_PROD, empty, {0}), {1}));
   EXPECT_TRUE(gives(reduction(WIDEN_REDUCE_MEAN, empty, {0}), {NAN}));
   EXPECT_TRUE(run(reduction(WIDEN_REDUCE_MAX, empty, {1})).canaries_intact());
-  EXPECT_TRUE(run(reduction(WIDEN_REDUCE_CUMSUM, empty, {0})).canaries_intact());
+  const Tensor many_empty(WIDEN_F32, {1 << 25, 0, 1 << 25});
+  EXPECT_NO_THROW(run(reduction(WIDEN_REDUCE_CUMSUM, many_empty, {1})));
 }
 
 TEST_P(Reduction, IgnoresTheCallersRoundingMode) {

@@ -2,7 +2,9 @@
 #include "Halide.h"
 #include "generators/conversions.h"
 #include "generators/jit.h"
+#include "generators/pipelines.h"
 #include "generators/spec_parser.h"
+#include "runtime/reduce/blocks.h"
 #include "tests/support/reductions.h"
 
 namespace widen::test {
@@ -40,6 +42,18 @@ TEST_P(OtherSpec, EqualsTheReference) {
   }
 }
 
+// Halide has more than once turned these loads into gathers of single bytes.
+TEST(ReduceCode, BytesAreSquaredInVectors) {
+  for (const widen_target target : {WIDEN_TARGET_X86_AVX2, WIDEN_TARGET_X86_AVX512}) {
+    for (const int variant : {kAlong, kWide}) {
+      const std::string code =
+          pipeline_assembly({parse_spec("reduce op=sumsq in=i8"), target, variant});
+      EXPECT_NE(code.find("vpmaddwd"), std::string::npos);
+      EXPECT_EQ(code.find("vpinsrb"), std::string::npos);
+    }
+  }
+}
+
 using StandAlone = SpecText;
 
 INSTANTIATE_TEST_SUITE_P(, StandAlone,
@@ -59,7 +73,8 @@ TEST_P(StandAlone, OnePipelineEqualsTheReference) {
   const Halide::Callable pipeline = Halide::create_callable_from_generator(
       Halide::get_host_target(), "reduce", {{"spec", GetParam()}});
   Random random(1);
-  for (const int64_t length : {1, 15, 256, 4097, 70001}) {
+  for (const int64_t length : {0, 1, 15, 256, 4097, 70001}) {
+    if (length == 0 && selects(spec.op)) continue;
     const Tensor in = random_tensor(spec.in, {3, length}, random);
     const ReduceProblem problem = reduction(spec.op, in, {1}, spec.out);
     const Judge judge(problem);
