@@ -132,7 +132,8 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
     const Sequence elements{Func("elements"), ins_[0]->dim(0).extent()};
     elements.values(line, position) = (*ins_[0])(position, line);
     const auto longest = static_cast<int>(std::min<int64_t>(longest_line(spec()), INT32_MAX));
-    ins_[0]->dim(0).set_extent(clamp(elements.count, selects(spec().op) ? 1 : 0, longest));
+    ins_[0]->dim(0).set_extent(
+        clamp(elements.count, selects(spec().op) || scans() ? 1 : 0, longest));
     constexpr int kLevels = 8;  // an extent is less than 16^8
     if (scans()) {
       ScanStages stages = scan(operation(), elements, kLevels, {});

@@ -59,9 +59,10 @@ void schedule_blocks_along(BlockStages &stages, const Spec &spec) {
   const Var groups("groups");
   Func partials = stages.partials.values;
   LanePass &pass = stages.passes.front();
-  // Float lanes are combined in a scalar chain. Those of a group of blocks, kept in L1, overlap.
+  // Float lanes are combined in a scalar chain. Narrow types leave too little time for that, so the
+  // chains of a few blocks overlap. More would pause the reading for too long.
   const bool chained = stages.blocks.types()[0].is_float() || stages.blocks.outputs() > 1;
-  const int group = chained ? 16 : 1;
+  const int group = chained && info(spec.in).bytes() < 4 ? 4 : 1;
 
   partials.reorder(block, line).split(block, groups, block, group, TailStrategy::GuardWithIf);
   stages.lanes.compute_at(partials, groups)
@@ -75,8 +76,9 @@ void schedule_blocks_along(BlockStages &stages, const Spec &spec) {
   pass.lanes.compute_at(stages.lanes, line).reorder_storage(lane, line, block).vectorize(lane);
   pass.lanes.update().reorder(pass.steps.x, lane, pass.steps.y).vectorize(lane);
   vectorize_pairs(pass);
-  // Not sumsq: LLVM is free to reorder unrolled multiply-adds.
-  if (spec.op != WIDEN_REDUCE_SUMSQ) pass.lanes.update().unroll(pass.steps.y, 4);
+  // Float steps stay in a loop, since LLVM is free to reorder unrolled multiply-adds.
+  if (!order_matters(spec) && !Operation(spec, {}).takes_pairs())
+    pass.lanes.update().unroll(pass.steps.y, 4);
 
   stages.blocks.compute_at(partials, block);
   if (chained) {

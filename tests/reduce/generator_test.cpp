@@ -74,7 +74,7 @@ TEST_P(StandAlone, OnePipelineEqualsTheReference) {
       Halide::get_host_target(), "reduce", {{"spec", GetParam()}});
   Random random(1);
   for (const int64_t length : {0, 1, 15, 256, 4097, 70001}) {
-    if (length == 0 && selects(spec.op)) continue;
+    if (length == 0 && (selects(spec.op) || spec.op == WIDEN_REDUCE_CUMSUM)) continue;
     const Tensor in = random_tensor(spec.in, {3, length}, random);
     const ReduceProblem problem = reduction(spec.op, in, {1}, spec.out);
     const Judge judge(problem);
