@@ -53,20 +53,18 @@ Expr encode(const Expr &value, const TypeInfo &to) {
   return cast(UInt(to.storage_bits), sign | code << to.padding_bits());
 }
 
-// f16 or fp8 as an f32.
+// f16 or fp8 as an f32. The product is exact, provided that subnormals are kept.
 Expr decode(const Expr &stored, const TypeInfo &from) {
   const TypeInfo &to = info(WIDEN_F32);
   const auto constant = [](uint64_t value) { return make_const(UInt(32), value); };
-  const Expr bits = cast<uint32_t>(stored);
-  const Expr code = bits & constant(from.nan_code());
-  const Expr aligned = code << (to.fraction_bits() - from.fraction_bits());
-  const uint64_t rebias = to.exponent_bias() - from.exponent_bias();
-  const float step = std::ldexp(1.0F, 1 - from.exponent_bias() - from.fraction_bits());
-  const Expr magnitude = select(
-      code > constant(from.largest_code()), aligned | constant(to.infinity_code()),
-      code >> from.fraction_bits() == 0, bits_of(strict_float(cast<float>(cast<int>(code)) * step)),
-      aligned + constant(rebias << to.fraction_bits()));
-  return reinterpret<float>((bits ^ code) << (32 - from.storage_bits) | magnitude);
+  const int shift = to.fraction_bits() - from.fraction_bits();
+  const int rebias = to.exponent_bias() - from.exponent_bias();
+  const Expr spread = bits_of(cast<int32_t>(reinterpret(Int(from.storage_bits), stored)) << shift);
+  const Expr aligned = spread & constant(from.nan_code() << shift | (to.nan_code() + 1));
+  const Expr scaled = bits_of(strict_float(reinterpret<float>(aligned) * std::ldexp(1.0F, rebias)));
+  const Expr special =
+      (spread & constant(from.nan_code() << shift)) > constant(from.largest_code() << shift);
+  return reinterpret<float>(scaled | select(special, constant(to.infinity_code()), constant(0)));
 }
 
 // The same, through the f16 instruction. e5m2 is the top of an f16, and e4m3 is one scaled by 2^8.
@@ -78,7 +76,9 @@ Expr decode_through_f16(const Expr &stored, const TypeInfo &from) {
   // Adding one to the magnitude carries into the top exponent bit only from NaN.
   const Expr spread = cast<uint16_t>(cast<int16_t>(reinterpret<int8_t>(stored))) << 7;
   const Expr carry = ((spread & 0x3F80) + 0x80) & 0x4000;
-  return strict_float(from_f16((spread & 0xBF80) | carry) * 256.0F);
+  const Expr scaled = strict_float(from_f16((spread & 0xBF80) | carry) * 256.0F);
+  // The mask clears only zeros. Without it LLVM moves the factor to a GEMM's other operand.
+  return reinterpret<float>(bits_of(scaled) & ~make_const(UInt(32), 0xFF));
 }
 
 // Both halves convert exactly, so only their sum rounds.
@@ -185,7 +185,10 @@ Expr Conversions::narrow(const Expr &value, widen_type to, const Expr &zero_poin
   if (!from.is_float()) {
     return narrow(from.bits() == 64 ? i64_to_odd_f64(value, has_i64) : cast<double>(value), to);
   }
-  if (to == WIDEN_F16 && has_f16 && from == Float(32)) return bits_of(cast(Float(16), value));
+  if (to == WIDEN_F16 && has_f16 && from == Float(32)) {
+    // The product, which LLVM drops, keeps Halide from merging this cast with one from an integer.
+    return bits_of(cast(Float(16), strict_float(value * 1.0F)));
+  }
   return reinterpret(stored, encode(value, type));
 }
 

@@ -31,6 +31,20 @@ TEST_P(KnownFault, ProductRounded) {
   EXPECT_TRUE(gives(uniform({1, 1, 1}, value, value), {1 + 0x1p-9 + 0x1p-20}));
 }
 
+// e4m3 and f16 may be decoded with a product. If its factor moves to A, then A overflows.
+TEST_P(KnownFault, DecodingMergedWithTheProduct) {
+  for (const widen_type type : {WIDEN_E4M3, WIDEN_F16}) {
+    for (const int64_t m : {1, 7}) {
+      GemmProblem gemm = uniform({m, 64, 2}, {WIDEN_F32, 0x1p126}, {type, 0.25});
+      gemm.packs_b = true;
+      EXPECT_TRUE(gives(gemm, {0x1p125}));
+      gemm = random_product(WIDEN_F32, type, {m, 64, 9});
+      gemm.packs_b = true;
+      EXPECT_TRUE(equals_reference(gemm));
+    }
+  }
+}
+
 TEST_P(KnownFault, OnlyOneOperandCast) {
   GemmProblem gemm = product(tensor_of(WIDEN_BF16, {7, 8, 9}, {1 + 0x1p-7}),
                              tensor_of(WIDEN_BF16, {7, 9, 8}, {1 + 0x1p-7}));
