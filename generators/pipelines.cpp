@@ -72,10 +72,18 @@ LevelPlan plan_level(const Spec &spec, widen_target target) {
   const auto plan = schedules_of(spec.kind).plan;
   const Machine &machine = machine_for(target);
   const Level level = plan(spec, machine);
+  const auto converts_natively = [&spec](const Machine &any) {
+    const auto passes_through_f16 = [&spec](const SpecKey &key) {
+      const widen_type type = key.value == SpecKey::kType ? spec.*key.field : WIDEN_NO_TYPE;
+      return is_float(type) && holds(WIDEN_F16, type);
+    };
+    return any.has_f16 && std::any_of(spec_keys().begin(), spec_keys().end(), passes_through_f16);
+  };
   const auto has_same_code = [&](const Machine &other) {
     const Level other_level = plan(spec, other);
     return strcmp(target_info(other.target).family, target_info(target).family) == 0 &&
            other.vector_bytes == machine.vector_bytes && other_level.variants == level.variants &&
+           converts_natively(other) == converts_natively(machine) &&
            memcmp(&other_level.geometry, &level.geometry, sizeof(Geometry)) == 0;
   };
   return {level, std::find_if(machines().begin(), machines().end(), has_same_code)->target};

@@ -28,6 +28,23 @@ class ContractFloatMode {
     __asm__ volatile("ldmxcsr %0" : : "m"(value) : "memory");
   }
   uint32_t saved_ = 0;
+#elif defined(__aarch64__)
+  // fesetenv would leave the bits that select another f16 format.
+  ContractFloatMode() {
+    __asm__ volatile("mrs %0, fpcr\n\tmrs %1, fpsr" : "=r"(control_), "=r"(status_) : : "memory");
+    if (control_ != 0) write(0);
+  }
+  ~ContractFloatMode() {
+    if (control_ != 0) write(control_);
+    __asm__ volatile("msr fpsr, %0" : : "r"(status_) : "memory");
+  }
+
+ private:
+  static void write(uint64_t value) {
+    __asm__ volatile("msr fpcr, %0" : : "r"(value) : "memory");
+  }
+  uint64_t control_ = 0;
+  uint64_t status_ = 0;
 #else
   ContractFloatMode() {
     fegetenv(&saved_);

@@ -67,6 +67,7 @@ constexpr bool bf16_dot_is_exact(int32_t least_of_a, int32_t least_of_b) {
 // Whether the variants for a row-major A multiply A's elements as they are stored. Its rows must
 // then hold whole groups.
 constexpr bool reads_a_in_place(const Spec &spec, const Geometry &geometry) {
+  if (geometry.a_by_lane != 0) return false;
   if (is_float(spec.acc)) return spec.a == spec.acc;
   const bool needs_row_sums =
       spec.b_zero != 0 || (spec.b == WIDEN_U8 && geometry.staged_bytes == 1);

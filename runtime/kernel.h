@@ -19,7 +19,8 @@ struct Geometry {
   int32_t group;          // consecutive k that sit together in packed weights
   int32_t staged_bytes;   // of one staged operand element
   widen_type offset_a =
-      WIDEN_NO_TYPE;  // the byte type that the dot instruction cannot take as A, if any
+      WIDEN_NO_TYPE;      // the byte type that the dot instruction cannot take as A, if any
+  int32_t a_by_lane = 0;  // nonzero: the tile loads one k of several rows of A as one vector
 };
 
 // Each kind of kernel numbers its own variants: the pipelines that suit different calls.

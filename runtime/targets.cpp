@@ -44,7 +44,8 @@ TargetSet detect() {
   const uint64_t capabilities = getauxval(AT_HWCAP);
   TargetSet set = 0;
   if ((capabilities & HWCAP_ASIMD) != 0) set |= target_bit(WIDEN_TARGET_ARM_NEON);
-  if ((capabilities & HWCAP_ASIMDDP) != 0) set |= target_bit(WIDEN_TARGET_ARM_NEON_DOT);
+  constexpr uint64_t kDot = HWCAP_ASIMDDP | HWCAP_FPHP | HWCAP_ASIMDHP;
+  if ((capabilities & kDot) == kDot) set |= target_bit(WIDEN_TARGET_ARM_NEON_DOT);
   return set;
 }
 #else

@@ -25,7 +25,7 @@ inline constexpr TargetInfo kTargets[] = {
      "an x86-64 CPU with the AVX-512 of Ice Lake, and BF16"},
     {WIDEN_TARGET_ARM_NEON, "arm-neon", "arm", "an AArch64 CPU"},
     {WIDEN_TARGET_ARM_NEON_DOT, "arm-neon-dot", "arm",
-     "an AArch64 CPU with the dot product extension"},
+     "an AArch64 CPU with the dot product and FP16 extensions"},
     {WIDEN_TARGET_CUDA, "cuda", "cuda", "CUDA schedules, which Widen does not have yet"},
     {WIDEN_TARGET_VULKAN, "vulkan", "vulkan", "Vulkan schedules, which Widen does not have yet"},
 };

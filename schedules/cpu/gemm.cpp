@@ -29,6 +29,8 @@ const Var row("row");
 const Var panel("panel");
 const Var tile("tile");
 const Var band("band");
+const Var step("step");
+const Var batch("batch");
 
 class TiledGemm {
  public:
@@ -46,7 +48,9 @@ class TiledGemm {
   }
 
   void schedule(Func out, bool threaded) {
-    const Products products = make_products();
+    Products products = make_products();
+    // LLVM takes only the second factor of sdot by lane.
+    if (tile_.a_by_lane) std::swap(products.a, products.b);
     const BlockSums blocks = multiply_accumulate(products);
     Total total = add_blocks(products, blocks);
     const RDom r = define_output(total, out);
@@ -100,7 +104,14 @@ class TiledGemm {
     return word_member(word, term.member, storage_type(type));
   }
 
-  Expr a(const Term &term) const {
+  Expr a(const Term &term) {
+    if (tile_.a_by_lane) {
+      // Each part of the sum gets a column of its own.
+      Func column("a_column");
+      column(row, tile, step, batch) = staged_a_(step, m(), batch);
+      a_columns_.push_back(column);
+      return member_of(column(row, tile, term.step, term.batch), term, tile_.a);
+    }
     if (staged_a_.defined())
       return multiplicand(member_of(staged_a_(term.step, m(), term.batch), term, tile_.a));
     return GemmInputs::read(inputs_.a, {term.step * tile_.group + term.member, clamped_m()},
@@ -300,6 +311,13 @@ class TiledGemm {
         if (tile_.group > 1) adding.atomic().vectorize(r.x);
       }
       adding.never_partition_all().vectorize(lane).unroll(vector).unroll(row);
+      if (tile_.a_by_lane) {
+        Func column = a_columns_[part];
+        // Hoisted, or it takes over a stack slot of the staging, and then stays in memory.
+        column.compute_at(blocks.sums, r.y).hoist_storage_root();
+        column.store_in(MemoryType::Stack).bound(row, 0, tile_.rows);
+        column.vectorize(row, tile_.lanes).unroll(row);
+      }
     }
   }
 
@@ -310,6 +328,7 @@ class TiledGemm {
   const Staging staging_;
   const bool deep_;
   Func staged_a_, staged_b_, b_zero_;  // undefined where the input is read in place
+  std::vector<Func> a_columns_;        // one step of a tile's rows, in registers
   LoopLevel a_level_, b_level_;
 };
 

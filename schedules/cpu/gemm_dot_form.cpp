@@ -22,8 +22,13 @@ void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func ou
   const int lanes = machine.vector_bytes / info(spec.acc).bytes();
   // Bytes less their zero points fit in i16, whose pairs any target multiplies and adds quickly.
   const bool pairs = spec.acc == WIDEN_I32 && info(spec.a).bytes() + info(spec.b).bytes() == 2;
-  const Type operand_type =
-      pairs ? Int(16) : storage_type(spec.acc == WIDEN_I64 ? WIDEN_I32 : spec.acc);
+  // sdot and udot take bytes of one sign as they are.
+  const bool quads = pairs && machine.byte_dot == ByteDot::kSignedBySigned && spec.a == spec.b &&
+                     spec.a_zero == 0 && spec.b_zero == 0;
+  const Type operand_type = storage_type(quads                   ? spec.a
+                                         : pairs                 ? WIDEN_I16
+                                         : spec.acc == WIDEN_I64 ? WIDEN_I32
+                                                                 : spec.acc);
   const Var lane("lane");
   const Var n("n");
   const Var m("m");
@@ -31,7 +36,7 @@ void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func ou
 
   Products products;
   products.at = {lane, n, m};
-  products.group = pairs ? 2 : 1;
+  products.group = quads ? 4 : pairs ? 2 : 1;
   const auto k_of = [&](const Term &term) {
     return (term.step * lanes + lane) * products.group + term.member;
   };

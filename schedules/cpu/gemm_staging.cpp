@@ -218,6 +218,7 @@ Func Staging::stage_a(bool any_layout) const {
   if (layout != kTransposedA)
     paths.push_back({{}, [&] { return along_word(layout == kAnyA); }, along});
   define_paths(staged, {step, row, batch}, paths);
+  if (tile_.a_by_lane) staged.reorder_storage(row, step, batch);
   return staged;
 }
 

@@ -22,21 +22,35 @@ GemmTile choose_tile(const Spec &spec, const Machine &machine) {
   GemmTile tile{};
   tile.lanes = machine.vector_bytes / info(spec.acc).bytes();
   // Three quarters of the registers accumulate. The rest hold a row of B and an element of A.
-  tile.rows = 6;
+  // On ARM, LLVM multiplies a float by lane as it is loaded. An integer it first broadcasts, which
+  // takes a vector pipe, unless the rows come as whole vectors.
+  tile.a_by_lane = machine.has_lane_operands && spec.acc == WIDEN_I32;
+  tile.rows = tile.a_by_lane ? 2 * tile.lanes : 6;
   tile.vectors = machine.registers * 3 / 4 / tile.rows;
+  // There, packed weights that no one instruction widens need registers for their decoding.
+  const bool decodes =
+      spec.b == WIDEN_E4M3 || (!machine.has_f16 && is_float(spec.b) && holds(WIDEN_F16, spec.b));
+  if (machine.has_lane_operands && decodes) tile.rows = 4;
 
   const auto is_bf16_float = [](widen_type type) {
     return is_float(type) && holds(WIDEN_BF16, type);
   };
   const bool bytes = info(spec.a).bytes() == 1 && info(spec.b).bytes() == 1;
+  const bool has_byte_dot = machine.byte_dot == ByteDot::kUnsignedBySigned ||
+                            machine.byte_dot == ByteDot::kSignedBySigned;
   tile.a = tile.b = spec.acc;
   if (spec.acc == WIDEN_I64) {
     tile.a = tile.b = WIDEN_I32;
-  } else if (spec.acc == WIDEN_I32 && bytes && machine.byte_dot != ByteDot::kPairsOfI16) {
+  } else if (spec.acc == WIDEN_I32 && bytes && has_byte_dot) {
     const bool unsigned_a = machine.byte_dot == ByteDot::kUnsignedBySigned;
     tile.a = unsigned_a ? WIDEN_U8 : WIDEN_I8;
     tile.offset_a = unsigned_a ? WIDEN_I8 : WIDEN_U8;
     tile.b = WIDEN_I8;
+  } else if (spec.acc == WIDEN_I32 && machine.byte_dot != ByteDot::kPairsOfI16) {
+    // Staging subtracts the zero points, after which only bytes are sure to fit in i16.
+    if (bytes || (spec.a_zero == 0 && spec.b_zero == 0)) tile.a = tile.b = WIDEN_I16;
+    tile.group = 1;
+    return tile;
   } else if (spec.acc == WIDEN_I32) {
     tile.a = tile.b = WIDEN_I16;
   } else if (spec.acc == WIDEN_F32 && machine.has_bf16_dot && is_bf16_float(spec.a) &&

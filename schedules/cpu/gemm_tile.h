@@ -16,9 +16,12 @@ struct GemmTile {
   int group;        // products that one lane adds in one instruction
   widen_type a, b;  // as that instruction takes them
   widen_type offset_a;
+  bool a_by_lane;
 
   int columns() const { return lanes * vectors; }
-  Geometry geometry() const { return {lanes, rows, columns(), group, info(b).bytes(), offset_a}; }
+  Geometry geometry() const {
+    return {lanes, rows, columns(), group, info(b).bytes(), offset_a, a_by_lane};
+  }
 };
 
 GemmTile choose_tile(const Spec &spec, const Machine &machine);

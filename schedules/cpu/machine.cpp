@@ -8,7 +8,7 @@ namespace widen {
 const std::vector<Machine> &machines() {
   static const std::vector<Machine> all = [] {
     std::vector<Machine> rows;
-    for (const auto family : {x86_machines}) {
+    for (const auto family : {x86_machines, arm_machines}) {
       for (const Machine &machine : family()) rows.push_back(machine);
     }
     return rows;

@@ -9,6 +9,7 @@ namespace widen {
 
 // How bytes are multiplied and added into 32 bits.
 enum class ByteDot {
+  kSingleI16,         // smlal
   kPairsOfI16,        // pmaddwd
   kUnsignedBySigned,  // vpdpbusd
   kSignedBySigned,    // sdot
@@ -21,9 +22,10 @@ struct Machine {
   int registers;
   ByteDot byte_dot;
   bool has_bf16_dot;
-  bool has_masks;  // loads and stores of any width take a mask at no cost
-  bool has_f16;    // vectors convert between f16 and f32
-  bool has_i64;    // and between i64 and floats
+  bool has_lane_operands;  // a multiply takes one lane of a vector in place of a broadcast
+  bool has_masks;          // loads and stores of any width take a mask at no cost
+  bool has_f16;            // vectors convert between f16 and f32
+  bool has_i64;            // and between i64 and floats
   // A regex for instructions that `halide_target` permits but the target's CPU test does not.
   const char *forbidden;
   // The schedule is compiled for a lesser target, which must imitate its dot instructions.
@@ -32,6 +34,7 @@ struct Machine {
 
 // From worst to best.
 std::vector<Machine> x86_machines();
+std::vector<Machine> arm_machines();
 
 // Every family's rows.
 const std::vector<Machine> &machines();
