@@ -29,10 +29,12 @@ else()
 endif()
 
 find_package(Threads REQUIRED)
-find_package(Halide 21.0.0 REQUIRED)
 
 add_subdirectory(runtime)
-add_subdirectory(generators)
+if(NOT CMAKE_CROSSCOMPILING)
+  find_package(Halide 21.0.0 REQUIRED)
+  add_subdirectory(generators)
+endif()
 include(cmake/catalogue.cmake)
 add_subdirectory(apps)
 

@@ -1,9 +1,12 @@
 # Each target fetches what it lacks, and says so. CMAKE_OPTIONS goes to CMake.
-.PHONY: all demo test bench lint
+.PHONY: all arm demo test bench lint
 .NOTPARALLEL:
 
 all:
 	@scripts/build
+
+arm:
+	@scripts/build-arm
 
 demo:
 	@scripts/build widen_gen

@@ -1,4 +1,7 @@
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+if(CMAKE_CROSSCOMPILING)
+  list(FILTER lists INCLUDE REGEX "/(device|verify)/CMakeLists.txt$")
+endif()
 foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)
   add_subdirectory(${folder})

@@ -9,11 +9,7 @@ if(NOT WIDEN_CATALOGUE)
   message(FATAL_ERROR "WIDEN_CATALOGUE_FILTER matches no line of ${catalogue_file}")
 endif()
 
-add_executable(widen_catalogue_tool ${PROJECT_SOURCE_DIR}/apps/catalogue/main.cpp)
-target_link_libraries(widen_catalogue_tool PRIVATE widen_generators widen_table_objects)
-target_compile_options(widen_catalogue_tool PRIVATE -O0)
-set_target_properties(widen_catalogue_tool PROPERTIES
-  OUTPUT_NAME widen-catalogue RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/catalogue)
+include(${CMAKE_CURRENT_LIST_DIR}/catalogue_tool.cmake)
 
 set(catalogue_objects "")
 foreach(spec IN LISTS WIDEN_CATALOGUE)
