@@ -1,4 +1,3 @@
-find_package(GTest REQUIRED)
 include(GoogleTest)
 include(functions.cmake)
 
@@ -8,7 +7,24 @@ set(weights_folder ${CMAKE_CURRENT_BINARY_DIR}/weights)
 # Tests spend their time in the code under test, so optimizing them would only slow the build.
 add_compile_options(-O0)
 
+if(CMAKE_CROSSCOMPILING)
+  # The system's library is for the wrong CPU, but its package brings the sources.
+  find_path(WIDEN_GTEST_SOURCES src/gtest-all.cc PATHS /usr/src/googletest/googletest REQUIRED)
+  add_library(widen_gtest STATIC ${WIDEN_GTEST_SOURCES}/src/gtest-all.cc)
+  target_include_directories(widen_gtest SYSTEM
+    PUBLIC ${WIDEN_GTEST_SOURCES}/include PRIVATE ${WIDEN_GTEST_SOURCES})
+  add_library(GTest::gtest ALIAS widen_gtest)
+else()
+  find_package(GTest REQUIRED)
+endif()
+
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+if(CMAKE_CROSSCOMPILING)
+  list(FILTER lists INCLUDE REGEX "/(kernels|runtime|support)/CMakeLists.txt$")
+  # GoogleTest's header is then compiled once for each folder.
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+endif()
 foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)
   add_subdirectory(${folder})

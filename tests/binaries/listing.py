@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from toolchain import run, tool
 
-LEVELS = "x86_avx2|x86_avx512_vnni|x86_avx512_dot|x86_avx512|arm_neon_dot|arm_neon"
+LEVELS = "(?:x86_avx2|x86_avx512|arm_neon)(?:_vnni|_dot(?!_form))?"
 PIPELINE = re.compile(rf"widen_(?P<spec>\w+?)_(?P<level>{LEVELS})_(?P<variant>\w+)")
 # objdump prints the destination of a direct branch as `1f0 <function+0x30>`.
 DESTINATION = re.compile(r"\b([0-9a-f]+) <[^>]*>")
@@ -15,6 +15,7 @@ DESTINATION = re.compile(r"\b([0-9a-f]+) <[^>]*>")
 class Function:
     name: str
     lines: dict = field(default_factory=dict)  # by address
+    calls: set = field(default_factory=set)
 
     def __post_init__(self):
         match = PIPELINE.fullmatch(self.name)
@@ -41,9 +42,11 @@ def movable(line):
 
 def disassemble(archive):
     functions = []
-    for line in run(tool("objdump"), "-d", "--no-show-raw-insn", archive).splitlines():
+    for line in run(tool("objdump"), "-dr", "--no-show-raw-insn", archive).splitlines():
         if label := re.fullmatch(r"[0-9a-f]+ <(.+)>:", line):
             functions.append(Function(label[1]))
         elif code := re.fullmatch(r" *([0-9a-f]+):\t(.*?)\s*((# |// ).*)?", line):
             functions[-1].lines[int(code[1], 16)] = " ".join(code[2].split())
+        elif call := re.search(r"R_(?:X86_64_PLT32|AARCH64_(?:CALL|JUMP)26)\s+(\w+)", line):
+            functions[-1].calls.add(call[1])
     return functions

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from listing import disassemble, movable
-from toolchain import ARCHIVE, FAMILY, run, tool
+from toolchain import ARCHIVE, FAMILY, ROOT, require, run, tool
 
 AVX2 = "generic64+avx2+fma+f16c+bmi+bmi2+lzcnt+movbe+popcnt"
 AVX512 = AVX2 + "+avx512f+avx512cd+avx512bw+avx512dq+avx512vl"
@@ -21,7 +21,7 @@ INSTRUCTION_SETS = {
         "x86_avx512_vnni": VNNI,
         "x86_avx512_dot": VNNI + "+avx512_bf16",
     },
-    "arm": {"": "armv8-a", "arm_neon": "armv8-a", "arm_neon_dot": "armv8.2-a+dotprod"},
+    "arm": {"": "armv8-a", "arm_neon": "armv8-a", "arm_neon_dot": "armv8.2-a+dotprod+fp16"},
 }[FAMILY]
 HARMLESS = re.compile(r"xgetbv|tzcnt|endbr64|.*\bnop")
 
@@ -37,3 +37,77 @@ def test_no_instruction_is_above_the_level(functions, level, tmp_path):
     assert lines
     source = "".join(f"{line}\n" for line in lines if not HARMLESS.match(line))
     run(tool("as"), f"-march={INSTRUCTION_SETS[level]}", "-o", tmp_path / "out.o", input=source)
+
+
+def kernels(functions, kind):
+    found = [f for f in functions if f.spec.startswith(kind) and not f.variant.endswith("argv")]
+    assert found
+    return found
+
+
+def multiply_of(function):
+    """The instruction that the tile of a GEMM should be made of, with its operands."""
+    a, b = re.match(r"gemm_a_([^_]+)_b_([^_]+)", function.spec).groups()
+    integers, f64 = a[0] in "iu" and b[0] in "iu", "f64" in (a, b)
+    if FAMILY == "arm":
+        dot = "sdot" if function.level == "arm_neon_dot" else "smlal2?"
+        return rf"{dot if integers else 'fmla'} v\d+\.{'2d' if f64 else '4s'}, .*\[\d\]"
+    if integers:
+        name = "vpdpbusd" if function.level == "x86_avx512_vnni" else "vpmaddwd"
+    elif function.level == "x86_avx512_dot" and function.variant != "exact":
+        name = "vdpbf16ps"
+    else:
+        name = r"vfmadd\d+pd" if f64 else r"vfmadd\d+ps"
+    return rf"{name} .*%{'y' if function.level == 'x86_avx2' else 'z'}mm\d+"
+
+
+def count(pattern, lines):
+    return sum(re.fullmatch(pattern, line) is not None for line in lines)
+
+
+def tiles(functions):
+    """Each tiled GEMM, with the multiplies and the instructions of its largest tile."""
+    for function in kernels(functions, "gemm"):
+        if function.variant not in ("dot_form", "scan"):
+            multiply = multiply_of(function)
+            yield function, *max((count(multiply, loop), loop) for loop in function.inner_loops())
+
+
+def test_every_tile_fills_the_registers_with_the_intended_instruction_and_spills_none(functions):
+    store_or_stack = r".*%rsp.*|vmov.*\)|call.*" if FAMILY == "x86" else r".*\[sp.*|st.*|bl .*"
+    for function, multiplies, loop in tiles(functions):
+        where = "\n".join([function.name, *loop])
+        decodes = re.search(r"_b_e4m3_.*_arm_|_b_(f16|e5m2)_.*_arm_neon_(?!dot)", function.name)
+        assert multiplies >= (12 if function.level == "x86_avx2" else 16 if decodes else 24), where
+        # On x86, the constants that decode e4m3 do not fit beside a whole tile.
+        if not re.search(r"_b_e4m3_.*_x86_.*in_place", function.name):
+            assert count(store_or_stack, loop) == 0, where
+        assert count(r"v?p(insr|extr|gather).*|vgather.*|ld1 .*\]\[.*", loop) == 0, where
+
+
+def test_no_gemm_or_cast_falls_back_to_scalar_code(functions):
+    scalar = {
+        "x86": r"vfn?m(add|sub)\d+s[sd] .*|vcvtt?s[sd]2\w+ .*|vrounds[sd] .*",
+        "arm": r"fn?m(add|sub) .*|fcvt\w* [hsdwx]\d.*|frint\w [sd]\d.*",
+    }[FAMILY]
+    for function in kernels(functions, "gemm") + kernels(functions, "cast"):
+        assert function.calls <= {"memcpy", "memset"}, function.name
+        assert count(scalar, function.lines.values()) == 0, function.name
+
+
+@pytest.mark.skipif(FAMILY != "arm", reason="x86 is timed on hardware")
+def test_the_neoverse_n1_model_puts_the_f32_and_i8_tiles_near_the_peak(functions):
+    mca = require(str(ROOT / ".deps/llvm/bin/llvm-mca"), "conda-forge's llvm-tools 21")
+    iterations, multiplies_per_cycle = 1000, 2
+    modelled = 0
+    for function, multiplies, loop in tiles(functions):
+        if not re.search(r"_a_f32_b_f32_|_b_i8_.*_arm_neon_dot_", function.name):
+            continue
+        options = ["-mtriple=aarch64", "-mcpu=neoverse-n1", f"-iterations={iterations}"]
+        report = run(mca, *options, input="\n".join(loop))
+        cycles = int(re.search(r"Total Cycles: +(\d+)", report)[1]) / iterations
+        share = multiplies / multiplies_per_cycle / cycles
+        print(f"{share:.1%} of the peak: {function.name}")
+        assert share >= 0.85, function.name
+        modelled += 1
+    assert modelled >= 8

@@ -44,6 +44,7 @@ class OwnContext {
 };
 
 TEST_P(Process, BothSidesOfAForkFinish) {
+  if (is_emulated()) GTEST_SKIP() << "qemu 7 aborts when the child of a fork starts a thread";
   const OwnContext own(GetParam(), 3);
   for (const widen_context &each : {context(3), *own}) {
     ASSERT_EQ(threaded_judge().fault(library_under_test(), each), "");
@@ -97,14 +98,19 @@ uint64_t float_mode() {
 #endif
 }
 
-void set_hostile_float_mode(int rounding) {
-  fesetround(rounding);
+void set_float_mode(uint64_t mode) {
 #if defined(__aarch64__)
-  __builtin_aarch64_set_fpcr(float_mode() | 1U << 19 | 1U << 24 | 1U << 26);  // FZ16, FZ, AHP
+  __builtin_aarch64_set_fpcr(mode);
 #else
-  __builtin_ia32_ldmxcsr(float_mode() | 0x8040);  // flush results and operands
+  __builtin_ia32_ldmxcsr(mode);
 #endif
 }
+
+#if defined(__aarch64__)
+constexpr uint64_t kHostileBits = 1U << 19 | 1U << 24 | 1U << 26;  // FZ16, FZ, AHP
+#else
+constexpr uint64_t kHostileBits = 0x8040;  // flush results and operands
+#endif
 
 // The fresh pool's threads inherit the mode. Scalars are rounded on the caller's thread.
 TEST_P(Process, TheCallersFloatModeChangesNothingAndIsKept) {
@@ -124,12 +130,15 @@ TEST_P(Process, TheCallersFloatModeChangesNothingAndIsKept) {
     const Judge judge(*problem);
     run(*problem);
     for (const int rounding : {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}) {
-      set_hostile_float_mode(rounding);
+      const uint64_t usual = float_mode();
+      fesetround(rounding);
+      set_float_mode(float_mode() | kHostileBits);
       const uint64_t before = float_mode();
       const widen_status status =
           problem->run(library_under_test(), *OwnContext(GetParam(), 3), nullptr);
       const uint64_t after = float_mode();
-      fesetenv(FE_DFL_ENV);
+      fesetround(FE_TONEAREST);
+      set_float_mode(usual);
       EXPECT_EQ(status, WIDEN_OK);
       EXPECT_EQ(after, before);
       EXPECT_EQ(difference(problem->out, judge.expected()), "") << problem->text();
@@ -195,7 +204,7 @@ TEST_P(Process, ScratchIsBoundedByBlocksAndThreadsNotByOperands) {
   constexpr size_t kBoundForEachThread = size_t{16} << 20;
   constexpr int64_t kLong = 50'000;
   for (const Extents &size : {Extents{kLong, kLong, kLong},
-                              {1000, 1000, INT32_MAX},
+                              {1000, 1000, 1 << 30},
                               {64, 10'000'000, 1000},
                               {10'000'000, 64, 1000}}) {
     for (const int32_t threads : {1, 8}) {

@@ -110,6 +110,7 @@ TEST_F(Cgroup, Version1ReadsTheCpuController) {
 }
 
 TEST(DefaultThreadsDeathTest, FollowTheVariableAndThenTheAffinity) {
+  if (is_emulated()) GTEST_SKIP() << "an emulated program cannot start itself";
   testing::FLAGS_gtest_death_test_style = "threadsafe";
   EXPECT_EXIT(exit_with_default_threads("5"), testing::ExitedWithCode(5), "");
   EXPECT_EXIT(exit_with_default_threads("", true), testing::ExitedWithCode(1), "");
