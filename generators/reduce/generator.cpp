@@ -1,4 +1,5 @@
 #include "generators/kernel_generator.h"
+#include "schedules/cpu/prefetch.h"
 #include "schedules/cpu/reduce.h"
 
 namespace widen {
@@ -48,6 +49,8 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
     if (variant() == kAlong) make_positions_dense(*ins_[0]);
     if (variant() == kAlong && scans()) make_positions_dense(*out_);
     add_lowering_passes();
+    const bool down = variant() == kDown || variant() == kWide;
+    if (down && !scans()) prefetch_ahead(get_pipeline(), "In", kRowPrefetchBytes);
   }
 
  private:
@@ -85,7 +88,8 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
       stages = reduce_blocks(operation(), input(0), shape,
                              {clamp(*lanes_, 1, shape.lanes), kStreams, false, *number_});
       const Geometry geometry = plan_reduce(spec(), machine()).geometry;
-      schedule_blocks_down(stages, variant() == kWide ? geometry.panel_columns : geometry.lanes);
+      schedule_blocks_down(stages, spec(),
+                           variant() == kWide ? geometry.panel_columns : geometry.lanes);
     }
     *out_ = stages.partials.values;
   }

@@ -11,6 +11,11 @@ using Halide::Stage;
 using Halide::TailStrategy;
 using Halide::Var;
 
+// LLVM is free to reorder unrolled multiply-adds.
+bool may_unroll(const Spec &spec) {
+  return spec.op != WIDEN_REDUCE_SUMSQ || !order_matters(spec);
+}
+
 // Steps of a pass that are taken as one: with a dot instruction, if the target has it.
 void vectorize_pairs(LanePass &pass) {
   if (is_const_one(pass.steps.x.extent())) return;
@@ -76,7 +81,7 @@ void schedule_blocks_along(BlockStages &stages, const Spec &spec) {
   pass.lanes.compute_at(stages.lanes, line).reorder_storage(lane, line, block).vectorize(lane);
   pass.lanes.update().reorder(pass.steps.x, lane, pass.steps.y).vectorize(lane);
   vectorize_pairs(pass);
-  // Float steps stay in a loop, since LLVM is free to reorder unrolled multiply-adds.
+  // Float steps were no faster unrolled, and a pair of steps is long enough.
   if (!order_matters(spec) && !Operation(spec, {}).takes_pairs())
     pass.lanes.update().unroll(pass.steps.y, 4);
 
@@ -96,7 +101,7 @@ void schedule_blocks_along(BlockStages &stages, const Spec &spec) {
 //
 // The rows of one lane's steps are followed by those of the next lane. So where a row is taken
 // whole, each of the 8 streams runs on unbroken through all the lanes.
-void schedule_blocks_down(BlockStages &stages, int lines) {
+void schedule_blocks_down(BlockStages &stages, const Spec &spec, int lines) {
   const auto [line, block, lane] = ReduceVars();
   const Var vectors("vectors");
   const auto in_vectors = [&, line = line](Stage stage) {
@@ -117,6 +122,7 @@ void schedule_blocks_down(BlockStages &stages, int lines) {
     pass.lanes.compute_at(consumer, vectors).vectorize(line);
     pass.lanes.update().reorder(pass.steps.x, line, pass.steps.y).vectorize(line);
     vectorize_pairs(pass);
+    if (may_unroll(spec)) pass.lanes.update().unroll(pass.steps.y);
   }
 }
 

@@ -14,11 +14,14 @@ namespace widen {
 inline constexpr const char *kReduceVariantNames[] = {"along", "down",   "wide",
                                                       "merge", "finish", "short"};
 
+// How far ahead kDown asks for each of its rows. The hardware alone keeps up with only one.
+inline constexpr int kRowPrefetchBytes = 2048;
+
 // Geometry::lanes is the lines that kDown takes at once, and panel_columns those of kWide.
 Level plan_reduce(const Spec &spec, const Machine &machine);
 
 void schedule_blocks_along(BlockStages &stages, const Spec &spec);
-void schedule_blocks_down(BlockStages &stages, int lines);
+void schedule_blocks_down(BlockStages &stages, const Spec &spec, int lines);
 // `results` are finished from the partials.
 void schedule_short(BlockStages &stages, Halide::Func results, int lines);
 // `output` is a copy of `merged`.

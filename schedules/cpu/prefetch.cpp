@@ -1,0 +1,42 @@
+#include "schedules/cpu/prefetch.h"
+
+#include <utility>
+
+namespace widen {
+namespace {
+
+using namespace Halide;
+using namespace Halide::Internal;
+
+class Prefetcher : public IRMutator {
+ public:
+  Prefetcher(std::string input, int bytes) : input_(std::move(input)), bytes_(bytes) {}
+
+ private:
+  using IRMutator::visit;
+
+  Expr visit(const Load *op) override {
+    const auto *ramp = op->index.as<Ramp>();
+    if (op->name != input_ || ramp == nullptr || !ramp->base.type().is_scalar()) return op;
+    const Expr start = reinterpret<uint64_t>(Variable::make(Handle(), input_));
+    const Expr offset = cast<int64_t>(ramp->base) * op->type.bytes() + bytes_;
+    constexpr int kRead = 0;
+    constexpr int kIntoL2 = 2;
+    constexpr int kData = 1;
+    const Expr address = reinterpret(Handle(), start + reinterpret<uint64_t>(offset));
+    const Expr hint =
+        Call::make(Int(32), "llvm.prefetch.p0", {address, kRead, kIntoL2, kData}, Call::Extern);
+    return Call::make(op->type, Call::return_second, {hint, op}, Call::Intrinsic);
+  }
+
+  std::string input_;
+  int bytes_;
+};
+
+}  // namespace
+
+void prefetch_ahead(Halide::Pipeline pipeline, const std::string &input, int bytes) {
+  pipeline.add_custom_lowering_pass(new Prefetcher(input, bytes));
+}
+
+}  // namespace widen

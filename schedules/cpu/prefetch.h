@@ -1,0 +1,15 @@
+// Software prefetch into L2. Halide's own directive gives the non-temporal hint, which is slower
+// than no prefetch at all.
+#pragma once
+
+#include <string>
+
+#include "Halide.h"
+
+namespace widen {
+
+// Before each vector load from the buffer named `input`, asks for the cache line `bytes` further
+// on. It is only a hint, so that line may lie outside the buffer. Add this pass last.
+void prefetch_ahead(Halide::Pipeline pipeline, const std::string &input, int bytes);
+
+}  // namespace widen
