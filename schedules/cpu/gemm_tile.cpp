@@ -16,21 +16,28 @@ std::set<int> piece_sizes(int extent, int piece, int unit) {
   return sizes;
 }
 
+// A broadcast takes a turn of the pipes that multiply. LLVM is sure to avoid one only if the rows
+// come as whole vectors, so A is laid out that way wherever it must be staged to be widened.
+void fit_lane_operands(const Spec &spec, const Machine &machine, GemmTile &tile) {
+  tile.a_by_lane = spec.a != spec.acc;
+  const bool small_float = is_float(spec.b) && holds(WIDEN_F16, spec.b);
+  if (spec.b == WIDEN_E4M3 || (small_float && !machine.has_f16)) {
+    tile.rows = 4;  // leaves registers to decode packed weights
+  } else if (tile.a_by_lane) {
+    tile.rows = 8;
+    tile.vectors = 3;
+  }
+}
+
 }  // namespace
 
 GemmTile choose_tile(const Spec &spec, const Machine &machine) {
   GemmTile tile{};
   tile.lanes = machine.vector_bytes / info(spec.acc).bytes();
   // Three quarters of the registers accumulate. The rest hold a row of B and an element of A.
-  // On ARM, LLVM multiplies a float by lane as it is loaded. An integer it first broadcasts, which
-  // takes a vector pipe, unless the rows come as whole vectors.
-  tile.a_by_lane = machine.has_lane_operands && spec.acc == WIDEN_I32;
-  tile.rows = tile.a_by_lane ? 2 * tile.lanes : 6;
+  tile.rows = 6;
   tile.vectors = machine.registers * 3 / 4 / tile.rows;
-  // There, packed weights that no one instruction widens need registers for their decoding.
-  const bool decodes =
-      spec.b == WIDEN_E4M3 || (!machine.has_f16 && is_float(spec.b) && holds(WIDEN_F16, spec.b));
-  if (machine.has_lane_operands && decodes) tile.rows = 4;
+  if (machine.has_lane_operands) fit_lane_operands(spec, machine, tile);
 
   const auto is_bf16_float = [](widen_type type) {
     return is_float(type) && holds(WIDEN_BF16, type);
