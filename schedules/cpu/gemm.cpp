@@ -315,7 +315,7 @@ class TiledGemm {
         Func column = a_columns_[part];
         // Hoisted, or it takes over a stack slot of the staging, and then stays in memory.
         column.compute_at(blocks.sums, r.y).hoist_storage_root();
-        column.store_in(MemoryType::Stack).bound(row, 0, tile_.rows);
+        column.store_in(MemoryType::Stack).bound(row, 0, tile_.rows).bound_extent(step, 1);
         column.vectorize(row, tile_.lanes).unroll(row);
       }
     }
