@@ -21,10 +21,15 @@ foreach(spec IN LISTS WIDEN_CATALOGUE)
   list(APPEND catalogue_objects ${object})
 endforeach()
 
+# Generates the source of widen::kCatalogue for the specs that follow `table`.
+function(widen_add_catalogue_table table)
+  add_custom_command(OUTPUT ${table}
+    COMMAND widen_catalogue_tool table ${table} ${WIDEN_FAMILY} ${ARGN}
+    DEPENDS widen_catalogue_tool ${catalogue_file} COMMENT "Generating a table of kernels" VERBATIM)
+endfunction()
+
 set(catalogue_table ${PROJECT_BINARY_DIR}/catalogue/table.cpp)
-add_custom_command(OUTPUT ${catalogue_table}
-  COMMAND widen_catalogue_tool table ${catalogue_table} ${WIDEN_FAMILY} ${WIDEN_CATALOGUE}
-  DEPENDS widen_catalogue_tool ${catalogue_file} COMMENT "Generating the catalogue's table" VERBATIM)
+widen_add_catalogue_table(${catalogue_table} ${WIDEN_CATALOGUE})
 
 add_library(widen STATIC ${PROJECT_SOURCE_DIR}/runtime/catalogue_api.cpp ${catalogue_table}
   ${catalogue_objects} $<TARGET_OBJECTS:widen_table_objects> $<TARGET_OBJECTS:widen_runtime_objects>)

@@ -23,14 +23,21 @@ function(widen_add_emulated_test qemu cpu level filter program)
     ENVIRONMENT "WIDEN_TEST_EXPECTED_HOST=${level};WIDEN_TEST_WEIGHTS=${weights_folder}")
 endfunction()
 
+# Runs a pytest module. The arguments after it are environment variables, as NAME=VALUE.
+function(widen_add_pytest name module)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  cmake_path(ABSOLUTE_PATH module)
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${module})
+  # pytest succeeds when it skips every test, which CTest should not report as a pass.
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/binaries;${ARGN}"
+    SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
+endfunction()
+
 # The tests of tests/binaries, for a CPU family and its libwiden.a.
 function(widen_add_binary_tests family archive)
-  find_package(Python3 REQUIRED COMPONENTS Interpreter)
   foreach(subject link disassembly)
-    add_test(NAME ${subject}.${family} COMMAND Python3::Interpreter -B -m pytest -q -rs
-      -p no:cacheprovider ${PROJECT_SOURCE_DIR}/tests/binaries/test_${subject}.py)
-    set_tests_properties(${subject}.${family} PROPERTIES
-      ENVIRONMENT "WIDEN_FAMILY=${family};WIDEN_ARCHIVE=${archive};WIDEN_GEN=$<TARGET_FILE:widen_gen>"
-      SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
+    widen_add_pytest(${subject}.${family} ${PROJECT_SOURCE_DIR}/tests/binaries/test_${subject}.py
+      WIDEN_FAMILY=${family} WIDEN_ARCHIVE=${archive} WIDEN_GEN=$<TARGET_FILE:widen_gen>)
   endforeach()
 endfunction()

@@ -1,0 +1,17 @@
+set(specs ${WIDEN_CATALOGUE})
+list(FILTER specs INCLUDE REGEX " alpha c=")
+list(LENGTH specs count)
+if(count LESS 3)
+  message(STATUS "No libwiden_blas.so: WIDEN_CATALOGUE_FILTER leaves out lines with 'alpha c='")
+  return()
+endif()
+
+# With a table of its own, it takes only these kernels from libwiden.a.
+widen_add_catalogue_table(table.cpp ${specs})
+add_library(widen_blas SHARED cblas.cpp fortran.cpp product.cpp table.cpp)
+target_compile_options(widen_blas PRIVATE ${WIDEN_RUNTIME_OPTIONS})
+target_link_libraries(widen_blas PRIVATE widen)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(widen_blas PRIVATE
+  -Wl,--as-needed,--gc-sections -Xlinker --version-script=${exports})
+set_target_properties(widen_blas PROPERTIES LINK_DEPENDS ${exports} EXPORT_NAME blas)

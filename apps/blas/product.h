@@ -1,0 +1,50 @@
+// A BLAS call in column-major form, which is what both the Fortran and the CBLAS routines come to.
+#pragma once
+
+#include "runtime/include/widen_types.h"
+
+namespace widen::blas {
+
+enum class Transpose { kInvalid, kNo, kYes };
+
+// Column-major, `leading` elements from one column to the next.
+struct Matrix {
+  const void *data;
+  int32_t leading;
+  Transpose transpose;
+};
+
+struct Vector {
+  const void *data;
+  int32_t increment;
+};
+
+// C = alpha op(A) op(B) + beta C. C is f64 if the operands are, and else f32.
+struct Gemm {
+  widen_type type;
+  int32_t m, n, k;
+  double alpha;
+  Matrix a, b;
+  double beta;
+  Matrix c;
+
+  // The position of the first wrong argument in the Fortran routine, or 0.
+  int32_t wrong_argument() const;
+  void run() const;
+};
+
+// y = alpha op(A) x + beta y, where A itself is m by n.
+struct Gemv {
+  widen_type type;
+  int32_t m, n;
+  double alpha;
+  Matrix a;
+  Vector x;
+  double beta;
+  Vector y;
+
+  int32_t wrong_argument() const;
+  void run() const;
+};
+
+}  // namespace widen::blas

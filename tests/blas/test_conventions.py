@@ -1,0 +1,131 @@
+"""libwiden_blas.so called directly: the contract's bits, and what Netlib's testers leave out."""
+
+import ctypes
+import itertools
+import os
+import subprocess
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+from toolchain import ROOT, run
+
+BLAS = os.environ.get("WIDEN_BLAS", str(ROOT / "build/lib/libwiden_blas.so"))
+blas = ctypes.CDLL(BLAS)
+ROW_MAJOR, COLUMN_MAJOR, NO, YES = 101, 102, 111, 112
+TYPES = {"s": ("f4", "f4"), "d": ("f8", "f8"), "sb": (ml_dtypes.bfloat16, "f4")}
+
+
+def random(shape, dtype):
+    """Of so few bits that each product is exact, and NumPy needs no fused multiply-add."""
+    values = np.random.default_rng(shape).standard_normal(shape)
+    return values.astype("f4" if dtype == "f8" else ml_dtypes.bfloat16).astype(dtype)
+
+
+def contract(alpha, a, b, beta, c):
+    a, b = a.astype(c.dtype), b.astype(c.dtype)
+    total = np.zeros_like(c)
+    for start in range(0, len(b), 256):
+        block = np.zeros_like(c)
+        for k in range(start, min(start + 256, len(b))):
+            block += np.outer(a[:, k], b[k])
+        total += block
+    return c.dtype.type(alpha) * total + c.dtype.type(beta) * c
+
+
+def call(name, *arguments):
+    real = ctypes.c_double if name[0] == "d" else ctypes.c_float
+    convert = {float: real, int: int, np.ndarray: lambda array: ctypes.c_void_p(array.ctypes.data)}
+    getattr(blas, f"cblas_{name}")(*(convert[type(each)](each) for each in arguments))
+
+
+def gemm(prefix, alpha, a, b, beta, c):
+    def transpose(matrix):
+        return NO if matrix.flags.c_contiguous == c.flags.c_contiguous else YES
+
+    def stored(matrix):
+        return matrix, max(matrix.strides) // matrix.itemsize
+
+    layout = ROW_MAJOR if c.flags.c_contiguous else COLUMN_MAJOR
+    flags = layout, transpose(a), transpose(b)
+    call(f"{prefix}gemm", *flags, *c.shape, len(b), alpha, *stored(a), *stored(b), beta, *stored(c))
+    return c
+
+
+def python(code, **environment):
+    prelude = "from test_conventions import *\n"
+    return subprocess.run(
+        [sys.executable, "-B", "-c", prelude + code],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | environment,
+    )
+
+
+@pytest.mark.parametrize("prefix", TYPES)
+def test_every_layout_has_the_bits_of_the_contract(prefix):
+    operand, out = TYPES[prefix]
+    a, b, c = random((130, 601), operand), random((601, 97), operand), random((130, 97), out)
+    want = contract(0.7, a, b, -1.3, c)
+    for orders in itertools.product("CF", repeat=3):
+        x, y, z = map(np.copy, (a, b, c), orders)
+        np.testing.assert_array_equal(gemm(prefix, 0.7, x, y, -1.3, z), want)
+
+
+@pytest.mark.parametrize("prefix", "sd")
+def test_gemv_has_those_bits_too_with_any_increments(prefix):
+    dtype = TYPES[prefix][0]
+    a, x, y = random((300, 601), dtype), random((601, 1), dtype), random((300, 1), dtype)
+    want = contract(0.7, a, x, -1.3, y)[:, 0]
+    for (layout, matrix, lda), step in itertools.product(
+        [(ROW_MAJOR, a, 601), (COLUMN_MAJOR, a.copy("F"), 300)], [1, -1, 3, -2]
+    ):
+        spread_x, spread_y = (np.zeros((len(v) - 1) * abs(step) + 1, dtype) for v in (x, y))
+        spread_x[::step], spread_y[::step] = x[:, 0], y[:, 0]
+        vectors = spread_x, step, -1.3, spread_y, step
+        call(f"{prefix}gemv", layout, NO, 300, 601, 0.7, matrix, lda, *vectors)
+        np.testing.assert_array_equal(spread_y[::step], want)
+
+
+@pytest.mark.parametrize("threads", ["1", "3", "16"])
+def test_the_thread_count_changes_no_bit(threads):
+    done = python("test_every_layout_has_the_bits_of_the_contract('s')", WIDEN_NUM_THREADS=threads)
+    assert done.returncode == 0, done.stderr
+
+
+def test_what_a_zero_scalar_multiplies_is_not_read():
+    ones, nans = np.ones((2, 2)), np.full((2, 2), np.nan)
+    assert (gemm("d", 1.0, ones, ones, 0.0, nans.copy()) == 2).all()
+    assert (gemm("d", 0.0, nans, nans, 3.0, ones.copy()) == 3).all()
+    assert (gemm("d", 0.0, nans, nans, 0.0, nans.copy()) == 0).all()
+    assert (gemm("d", np.inf, ones[:, :0], ones[:0], 3.0, ones.copy()) == 3).all()
+
+
+def test_an_output_on_top_of_an_input_gets_the_product_of_the_old_values():
+    a = random((40, 40), "f8")
+    want = contract(1.0, a, a, 0.5, a)
+    np.testing.assert_array_equal(gemm("d", 1.0, a, a, 0.5, a), want)
+
+
+def test_without_a_handler_a_wrong_argument_is_printed_and_nothing_written():
+    done = python(
+        "c = np.ones((2, 2))\n"
+        "call('dgemm', ROW_MAJOR, NO, NO, 2, 2, 2, 1.0, c, 1, c, 2, 0.0, c, 2)\n"
+        "two, real = ctypes.byref(ctypes.c_int(2)), ctypes.byref(ctypes.c_double(1))\n"
+        "blas.dgemv_(b'X', two, two, real, None, two, None, two, real, None, two)\n"
+        "print(c.sum())"
+    )
+    assert done.stdout == "4.0\n"
+    assert done.stderr == (
+        "Parameter 9 to routine cblas_dgemm was incorrect\n"
+        " ** On entry to DGEMV  parameter number  1 had an illegal value\n"
+    )
+
+
+def test_it_exports_its_routines_alone_and_needs_no_cxx_library():
+    symbols = run("nm", "--dynamic", "--defined-only", "--just-symbols", BLAS).split()
+    routines = ["sgemm", "dgemm", "sgemv", "dgemv"]
+    forms = [form.format(name) for name in routines for form in ("{}_", "cblas_{}")]
+    assert sorted(symbols) == sorted([*forms, "cblas_sbgemm"])
+    assert "libstdc++" not in run("readelf", "--dynamic", BLAS)
