@@ -3,7 +3,7 @@ find_package(CLI11 2.1 REQUIRED)
 # The time goes into the libraries, so optimizing the command line would only slow the build.
 add_compile_options(-O0)
 
-set(base_sources gen_command.cpp numbers.cpp options.cpp program.cpp)
+set(base_sources gen_command.cpp numbers.cpp options.cpp program.cpp targets_command.cpp)
 add_library(widen_cli_base OBJECT ${base_sources})
 target_link_libraries(widen_cli_base PUBLIC CLI11::CLI11)
 target_compile_definitions(widen_cli_base PRIVATE WIDEN_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,51 @@
+// What bench.py cannot do in Python: a timing loop with no overhead, and the machine's limits.
+#include <chrono>
+#include <cstdint>
+#include <cstring>
+
+#include "apps/reduce_bench/streaming_read.h"
+
+namespace {
+
+// Every function that is timed takes only pointers and integers, and at most this many.
+struct Call {
+  using P = void *;
+  void (*function)(P, P, P, P, P, P, P, P, P, P, P, P, P);
+  P a[13];
+};
+
+}  // namespace
+
+extern "C" {
+
+// Makes `count` calls, going round the list from `first`. Returns the seconds taken.
+double bench_time(const Call *calls, int64_t length, int64_t first, int64_t count) {
+  const auto start = std::chrono::steady_clock::now();
+  for (int64_t index = first; count > 0; --count, index = index + 1 == length ? 0 : index + 1) {
+    const auto &[function, a] = calls[index];
+    function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
+  }
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+uint8_t bench_read(const widen_context *context, const void *data, int64_t bytes) {
+  return widen::streaming_read(*context, data, bytes);
+}
+
+#if defined(__x86_64__)
+// Runs `rounds` times 12 independent instructions on zeros. The asm text is per register.
+#define WIDEN_PEAK(name, text)                                                                \
+  void name(int64_t rounds) {                                                                 \
+    __asm__ volatile("vzeroall\n1:\n.irp r,0,1,2,3,4,5,6,7,8,9,10,11\n" text                  \
+                     "\n.endr\ndec %0\njnz 1b\nvzeroupper"                                    \
+                     : "+r"(rounds)                                                           \
+                     :                                                                        \
+                     : "cc", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7",  \
+                       "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15"); \
+  }
+WIDEN_PEAK(bench_peak_fma256, "vfmadd231ps %%ymm14, %%ymm15, %%ymm\\r")
+WIDEN_PEAK(bench_peak_fma512, "vfmadd231ps %%zmm14, %%zmm15, %%zmm\\r")
+WIDEN_PEAK(bench_peak_bf16, "vdpbf16ps %%zmm14, %%zmm15, %%zmm\\r")
+WIDEN_PEAK(bench_peak_vnni, "vpdpbusd %%zmm14, %%zmm15, %%zmm\\r")
+#endif
+}

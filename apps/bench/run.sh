@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# `make bench`: the GEMM beside its peers, then the reductions. Arguments go to bench.py alone.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+scripts/setup bench
+scripts/build widen_gen widen_gemm_bench widen_reduce_bench
+
+peers=${WIDEN_PEERS:-$(pwd -P)/.deps/peers}
+if [[ ! -e $peers/lib/libdnnl.so.3 ]]; then
+  conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+    echo "bench: the peers come from conda-forge; install micromamba, or set WIDEN_PEERS to a" \
+      "prefix that has onednn, openblas, blis and libxsmm" >&2
+    exit 1
+  }
+  echo "bench: fetching the peers from conda-forge into $peers"
+  "$conda" create --quiet --yes --prefix "$peers" --override-channels --channel conda-forge \
+    'onednn=3.*=omp*' openblas blis libxsmm=1.17 >/dev/null
+fi
+
+# oneDNN needs its own libstdc++, and NumPy would load the system's first.
+LD_PRELOAD=$peers/lib/libstdc++.so.6 .deps/bin/python apps/bench/bench.py --peers "$peers" \
+  --json build/bench/gemm.json "$@"
+.deps/bin/python apps/bench/plot.py build/bench/gemm.json build/bench/gemm.svg
+(($# > 0)) || .deps/bin/python apps/reduce_bench/bench.py build/lib/libwiden_reduce_bench.so
