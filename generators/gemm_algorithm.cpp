@@ -1,5 +1,7 @@
 #include "generators/gemm_algorithm.h"
 
+#include "generators/conversions.h"
+
 namespace widen {
 
 using namespace Halide;
@@ -30,7 +32,9 @@ BlockSums multiply_accumulate(const Products &products, const std::string &name)
 }
 
 Total add_blocks(const Products &products, const BlockSums &blocks) {
-  const RDom r(0, (products.depth - 1) / products.block_length + 1, 0, products.batches, "blocks");
+  const bool one = products.blocks == Products::kOne;
+  const Expr blocks_in_batch = (products.depth - 1) / products.block_length + 1;
+  const RDom r(0, one ? 1 : blocks_in_batch, 0, one ? 1 : products.batches, "blocks");
   std::vector<Expr> block_at(products.at.begin(), products.at.end());
   block_at.insert(block_at.end(), {r.x, r.y});
   // A corrected total is in range, but may wrap on its way there, which only unsigned types may do.
@@ -39,8 +43,13 @@ Total add_blocks(const Products &products, const BlockSums &blocks) {
   if (products.correction) block_sum += products.correction(r.x, r.y);
 
   Func total("total");
-  total(products.at) = cast(type, products.zero);
-  total(products.at) = strict_float(total(products.at) + block_sum);
+  const Expr zero = cast(type, products.zero);
+  // If there is sure to be a first block, the zero need not be stored.
+  const bool may_be_empty = products.blocks == Products::kAnyNumber;
+  total(products.at) = may_be_empty ? zero : undef(type);
+  Expr so_far = total(products.at);
+  if (!may_be_empty) so_far = select_exactly(r.x == 0 && r.y == 0, zero, so_far);
+  total(products.at) = strict_float(so_far + block_sum);
   return {total, r, products.accumulator};
 }
 

@@ -26,6 +26,8 @@ struct Products {
   // A 0 that the compiler cannot see. LLVM takes a block's sum to be finite, and would drop the
   // epilogue's tests for NaN if it knew what the total starts from.
   Halide::Expr zero;
+  // What is known of the number of blocks.
+  enum Blocks { kAnyNumber, kAtLeastOne, kOne } blocks = kAnyNumber;
   int block_length;
   int group = 1;
   // Conditions that split the outputs into disjoint parts, so that each can have its own loops.

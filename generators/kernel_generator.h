@@ -9,6 +9,7 @@
 #include "Halide.h"
 #include "generators/conversions.h"
 #include "generators/spec_parser.h"
+#include "schedules/cpu/intrinsics.h"
 #include "schedules/cpu/lowering.h"
 #include "schedules/cpu/machine.h"
 
@@ -54,9 +55,9 @@ class KernelGenerator : public Halide::Generator<Derived> {
   void add_lowering_passes() {
     Halide::Pipeline pipeline = this->get_pipeline();
     if (variant() != kWhole) allocate_from_scratch(pipeline, "scratch");
-    reinterpret_word_members(pipeline);
     if (!machine_.has_masks) branch_around_masks(pipeline);
     if (variant() != kWhole) widen_indices(pipeline);
+    lower_intrinsics(pipeline);
   }
 
   const Spec &spec() const { return spec_; }

@@ -11,16 +11,22 @@ namespace widen {
 // their loop nests.
 enum GemmVariant : int32_t {
   kGemmDeep,         // stages one block of K at a time, and takes any call
-  kGemmShallow,      // stages all of its B at once; A is row-major
-  kGemmInPlace,      // reads B where it lies, in panels; A is row-major
-  kGemmInPlaceDeep,  // the same, one block of K at a time
+  kGemmShallow,      // stages all of its B at once; A is row-major, as in the next three
+  kGemmShort,        // the same for a sum of one block, whose total stays in registers
+  kGemmInPlace,      // the same, with B read where it lies, in panels
+  kGemmInPlaceDeep,  // reads B in panels, one block of K at a time
   kGemmDotForm,      // order=any or integers: few rows, with A and B both contiguous along k
   kGemmExact,        // kGemmDeep without the bf16 dot instruction, for operands that it would flush
   kGemmScan,         // finds the least exponent of a bf16 matrix
   kGemmVariantCount
 };
 inline constexpr const char *kGemmVariantNames[kGemmVariantCount] = {
-    "deep", "shallow", "in-place", "in-place-deep", "dot-form", "exact", "scan"};
+    "deep", "shallow", "short", "in-place", "in-place-deep", "dot-form", "exact", "scan"};
+
+// Whether the totals of the whole rectangle are kept in memory.
+constexpr bool is_deep(GemmVariant variant) {
+  return variant != kGemmShallow && variant != kGemmShort && variant != kGemmInPlace;
+}
 
 // The bits of a pipeline's `steps` argument, for steps that have no identity value.
 enum GemmStep : uint32_t {
@@ -78,8 +84,11 @@ constexpr bool reads_a_in_place(const Spec &spec, const Geometry &geometry) {
 // The shallow variants take sums of up to this many bytes of staged elements. That bounds their
 // scratch, and past it too few panels fit in L2.
 inline constexpr int64_t kShallowBytes = 8192;
-// Up to this, the runtime never prefers a deep variant.
-inline constexpr int64_t kAlwaysShallowBytes = 2048;
+
+// The longest sum that kGemmShort and kGemmInPlace take. Bytes cannot overflow so soon.
+constexpr int short_depth(const Spec &spec, const Geometry &geometry) {
+  return block_length(spec) == kFloatBlock ? kFloatBlock : kShallowBytes / geometry.staged_bytes;
+}
 
 // kGemmDotForm reads B once for each row, and takes no more rows than this.
 inline constexpr int kDotFormRows = 4;

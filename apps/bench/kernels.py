@@ -24,14 +24,35 @@ Tensor = structure(
     data=c_void_p, type=c_int32, rank=c_int32, shape=c_void_p, strides=c_void_p, device=c_int32
 )
 GemmArgs = structure(
-    struct_size=c_size_t, context=c_void_p, a=Tensor, b=Tensor, out=Tensor, packed_b=c_void_p,
-    packed_b_size=c_size_t, accumulator=c_int32, order=c_int32, batch_reduce=c_int32, activation=c_int32,
-    alpha=c_void_p, beta=c_void_p, c=Tensor, bias=Tensor, scale=c_void_p,
-)  # fmt: skip
+    struct_size=c_size_t,
+    context=c_void_p,
+    a=Tensor,
+    b=Tensor,
+    out=Tensor,
+    packed_b=c_void_p,
+    packed_b_size=c_size_t,
+    accumulator=c_int32,
+    order=c_int32,
+    batch_reduce=c_int32,
+    activation=c_int32,
+    alpha=c_void_p,
+    beta=c_void_p,
+    c=Tensor,
+    bias=Tensor,
+    scale=c_void_p,
+)
 PackArgs = structure(
-    struct_size=c_size_t, context=c_void_p, b=Tensor, source=c_void_p, source_size=c_size_t,
-    a_type=c_int32, accumulator=c_int32, packed=c_void_p, packed_capacity=c_size_t, packed_size=c_void_p,
-)  # fmt: skip
+    struct_size=c_size_t,
+    context=c_void_p,
+    b=Tensor,
+    source=c_void_p,
+    source_size=c_size_t,
+    a_type=c_int32,
+    accumulator=c_int32,
+    packed=c_void_p,
+    packed_capacity=c_size_t,
+    packed_size=c_void_p,
+)
 
 
 def require(function: Any, arguments: Any) -> None:

@@ -55,7 +55,8 @@ def print_row(row: Row) -> None:
         limit = part_of_limit(row, kind)
         of_limit = f"{limit:.2f} of limit" if limit else ""
         print(
-            f"{shape!s:34} {row['threads']}t {kind:5} {ratio(row, kind):5.2f} {of_limit:13} GOP/s: {', '.join(rates)}",
+            f"{shape!s:34} {row['threads']}t {kind:5} {ratio(row, kind):5.2f} {of_limit:13}",
+            f"GOP/s: {', '.join(rates)}",
             flush=True,
         )
     if row["wrong"]:

@@ -47,7 +47,7 @@ class Planner {
   }
 
  private:
-  bool deep() const { return plan_.variant != kGemmShallow && plan_.variant != kGemmInPlace; }
+  bool deep() const { return is_deep(plan_.variant); }
   bool stages_b() const {
     return plan_.variant != kGemmInPlace && plan_.variant != kGemmInPlaceDeep &&
            plan_.variant != kGemmDotForm;
@@ -77,7 +77,7 @@ class Planner {
     // A small row-major matrix is as good as panels, if no vector would pass its edge.
     const Strides b(call_.b);
     return shape_.group == 1 && b.column == 1 && call_.n % shape_.lanes == 0 &&
-           call_.reduced == 1 &&
+           call_.reduced == 1 && call_.k <= short_depth(kernel_, shape_) &&
            call_.k * std::max(b.row, -b.row) * info(kernel_.b).bytes() <= level2_cache_bytes() / 16;
   }
 
@@ -91,15 +91,17 @@ class Planner {
     if (!row_major_a || (reads_a_in_place(kernel_, shape_) && call_.k % shape_.group != 0))
       return kGemmDeep;
 
-    // A shallow variant reads all of A again for each rectangle, so those must not be too narrow.
-    const int64_t column_bytes = call_.k * call_.reduced * shape_.staged_bytes;
-    const bool shallow = column_bytes <= kAlwaysShallowBytes ||
+    // Unless it is deep, a variant reads all of A again for each rectangle, so those must be wide.
+    const int64_t column_bytes =
+        padded_k() * std::min(call_.reduced, kShallowBytes) * shape_.staged_bytes;
+    const bool shallow = !level_.has(kGemmDeep) ||
                          (column_bytes <= kShallowBytes &&
                           columns_in_cache(column_bytes) >= std::min<int64_t>(call_.n, 128));
-    const bool bounded = padded_k() * call_.reduced * shape_.staged_bytes <= 2 * kShallowBytes;
-    const GemmVariant in_place = shallow && bounded ? kGemmInPlace : kGemmInPlaceDeep;
+    const bool is_short = shallow && call_.reduced == 1 && call_.k <= short_depth(kernel_, shape_);
+    const GemmVariant in_place = is_short ? kGemmInPlace : kGemmInPlaceDeep;
     if (level_.has(in_place) && multiplies_b_in_place()) return in_place;
-    return shallow && bounded && level_.has(kGemmShallow) ? kGemmShallow : kGemmDeep;
+    const GemmVariant staged = is_short ? kGemmShort : kGemmShallow;
+    return shallow && level_.has(staged) ? staged : kGemmDeep;
   }
 
   void set_rectangle(int64_t down, int64_t across) {

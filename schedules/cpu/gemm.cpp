@@ -15,6 +15,7 @@
 #include "generators/gemm_algorithm.h"
 #include "generators/gemm_epilogue.h"
 #include "schedules/cpu/gemm_staging.h"
+#include "schedules/cpu/intrinsics.h"
 #include "schedules/cpu/lowering.h"
 
 namespace widen {
@@ -40,11 +41,14 @@ class TiledGemm {
         machine_(machine),
         tile_(variant == kGemmExact ? choose_exact_tile(spec_, machine)
                                     : choose_tile(spec_, machine)),
-        staging_(inputs, tile_, choose_tile(spec_, machine).geometry()),
-        deep_(variant != kGemmShallow && variant != kGemmInPlace) {
-    const bool any_a = variant == kGemmDeep || variant == kGemmExact;
-    if (any_a || !reads_a_in_place(spec_, tile_.geometry())) staged_a_ = staging_.stage_a(any_a);
-    if (any_a || variant == kGemmShallow) staged_b_ = staging_.stage_b();
+        staging_(inputs, tile_, choose_tile(spec_, machine).geometry(), machine.has_masks),
+        deep_(is_deep(variant)),
+        short_(variant == kGemmShort || variant == kGemmInPlace),
+        takes_any_call_(variant == kGemmDeep || variant == kGemmExact) {
+    if (takes_any_call_ || !reads_a_in_place(spec_, tile_.geometry()))
+      staged_a_ = staging_.stage_a(takes_any_call_);
+    if (takes_any_call_ || variant == kGemmShallow || variant == kGemmShort)
+      staged_b_ = staging_.stage_b();
   }
 
   void schedule(Func out, bool threaded) {
@@ -55,6 +59,8 @@ class TiledGemm {
     Total total = add_blocks(products, blocks);
     const RDom r = define_output(total, out);
     out.update().allow_race_conditions().never_partition_all().vectorize(r[0]);
+    if (short_ && machine_.has_masks && spec_.activation <= WIDEN_ACTIVATION_RELU)
+      out.update().unroll(r[1]).unroll(r[2]);
     schedule_registers(blocks);
     total.total.bound(lane, 0, tile_.lanes)
         .bound(vector, 0, tile_.vectors)
@@ -120,8 +126,8 @@ class TiledGemm {
 
   Expr b(const Term &term) const {
     if (staged_b_.defined()) {
-      return multiplicand(
-          member_of(staged_b_(lane, vector, term.step, panel, term.batch), term, tile_.b));
+      return multiplicand(member_of(
+          staged_b_(vector * tile_.lanes + lane, term.step, panel, term.batch), term, tile_.b));
     }
     const Expr index = (vector * tile_.lanes + lane) * tile_.group + stored_member(term);
     const Expr stored = GemmInputs::read(inputs_.panels, {index, term.step, panel});
@@ -151,7 +157,10 @@ class TiledGemm {
     products.depth = inputs_.k;
     products.batches = inputs_.batches;
     products.zero = inputs_.opaque_zero();
-    products.block_length = block_length(spec_);
+    products.blocks = short_            ? Products::kOne
+                      : takes_any_call_ ? Products::kAnyNumber
+                                        : Products::kAtLeastOne;
+    products.block_length = short_ ? short_depth(spec_, tile_.geometry()) : block_length(spec_);
     products.group = tile_.group;
     const bool offset = spec_.a_zero != 0 || spec_.b_zero != 0 || staging_.a_offset() != 0 ||
                         staging_.b_offset() != 0;
@@ -326,7 +335,7 @@ class TiledGemm {
   const Machine &machine_;
   const GemmTile tile_;
   const Staging staging_;
-  const bool deep_;
+  const bool deep_, short_, takes_any_call_;
   Func staged_a_, staged_b_, b_zero_;  // undefined where the input is read in place
   std::vector<Func> a_columns_;        // one step of a tile's rows, in registers
   LoopLevel a_level_, b_level_;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 
 #include "generators/plain_gemm.h"
+#include "schedules/cpu/intrinsics.h"
 #include "schedules/cpu/lowering.h"
 #include "schedules/cpu/transpose.h"
 
@@ -14,6 +16,7 @@ using namespace Halide;
 namespace {
 
 const Var lane("lane");
+const Var column("column");
 const Var vector("vector");
 const Var line("line");
 const Var step("step");
@@ -22,6 +25,9 @@ const Var row("row");
 const Var strip("strip");  // of `lanes` rows
 const Var panel("panel");
 const Var batch("batch");
+
+// Rows that are far apart are new to the hardware prefetcher, so each is asked for this early.
+constexpr int kRowsAhead = 8;
 
 // Picks among a stage's ways to read its source. Each gets a loop nest of its own.
 struct Path {
@@ -59,10 +65,16 @@ struct Staging::Matrix {
   int offset;
   bool strided;
 
+  // `value`, and a prefetch of the element at (k, index).
+  Expr with_next(const Expr &value, const Expr &k, const Expr &index) const {
+    const std::map<std::string, Expr> first_lane = {{lane.name(), 0}, {column.name(), 0}};
+    return strided ? value : prefetching(value, Internal::substitute(first_lane, read(k, index)));
+  }
+
   // A strided vector is loaded lane by lane, so a mask would only add branches.
   template <typename Read>
   Expr up_to(const Expr &end, const Expr &position, const Read &read_at) const {
-    if (!strided) return masked(position < end, read_at(position));
+    if (!strided) return masked(likely(position < end), read_at(position));
     const Expr value = read_at(min(position, end - 1));
     return select_exactly(position < end, value, cast(value.type(), 0));
   }
@@ -117,25 +129,24 @@ Expr Staging::word_across(const Matrix &matrix, const Expr &step, const Expr &in
   for (int member = 0; member < tile_.group; ++member) {
     const Expr k = step * tile_.group + member;
     const auto read_at = [&](const Expr &at) { return matrix.read(min(k, inputs_.k - 1), at); };
-    const Expr value = matrix.convert(matrix.up_to(matrix.extent, index, read_at), index);
+    const Expr stored = matrix.up_to(matrix.extent, index, read_at);
+    const Expr value = matrix.convert(matrix.with_next(stored, k + kRowsAhead, index), index);
     members.push_back(tile_.group == 1 ? value
                                        : select(k < inputs_.k, value, cast(value.type(), 0)));
   }
   if (tile_.group == 1) return members[0];
   if (descending()) std::reverse(members.begin(), members.end());
-  Expr word = cast<uint32_t>(0);
-  for (int member = 0; member < tile_.group; ++member) {
-    word = word | cast<uint32_t>(bits_of(members[member])) << (member * 32 / tile_.group);
-  }
-  return word;
+  return word_of(members);
 }
 
 // For vectors that run along k.
-Expr Staging::element_along(const Matrix &matrix, const Expr &k, const Expr &index) const {
+Expr Staging::element_along(const Matrix &matrix, const Expr &k, const Expr &index,
+                            int ahead) const {
   const auto read_at = [&](const Expr &at) {
     return matrix.read(at, min(index, matrix.extent - 1));
   };
-  const Expr value = matrix.convert(matrix.up_to(inputs_.k, k, read_at), index);
+  const Expr stored = matrix.up_to(inputs_.k, k, read_at);
+  const Expr value = matrix.convert(matrix.with_next(stored, k, index + ahead), index);
   return matrix.offset == 0 ? value : select(k < inputs_.k, value, cast(value.type(), 0));
 }
 
@@ -147,18 +158,19 @@ Expr Staging::word_of_line(const Func &line, const std::vector<Expr> &at, bool r
 }
 
 Expr Staging::packed_word(const Func &staged) const {
-  const auto element = [&](const Expr &in_vector, const Expr &packed_step, const Expr &column) {
-    const Expr index = vector * tile_.lanes * packed_.group + in_vector;
+  const auto element = [&](const Expr &index, const Expr &packed_step) {
     return convert_b(GemmInputs::read(inputs_.panels, {index, packed_step, panel}),
-                     panel * tile_.columns() + vector * tile_.lanes + column);
+                     panel * tile_.columns() + index / packed_.group);
   };
-  if (packed_.group != tile_.group) return element(lane * 2 + 1 - step % 2, step / 2, lane);
-  if (tile_.group == 1) return element(lane, step, lane);
+  if (packed_.group != tile_.group) return element(column * 2 + 1 - step % 2, step / 2);
+  if (tile_.group == 1) return element(column, step);
 
   Func elements("packed_elements");
-  elements(lane, line, vector, step, panel) = element(lane, step, lane / tile_.group);
+  elements(lane, line, vector, step, panel) =
+      element(vector * tile_.lanes * tile_.group + lane, step);
   schedule_square(elements, tile_.lanes * tile_.group, 1, LoopLevel(staged, vector));
-  const Expr word = word_of_line(elements, {lane, 0, vector, step, panel}, false);
+  const Expr word =
+      word_of_line(elements, {column % tile_.lanes, 0, column / tile_.lanes, step, panel}, false);
   // The offset must not reach the padding.
   const Expr padding = cast<uint32_t>(max((step + 1) * tile_.group - inputs_.k, 0));
   return b_offset() == 0 ? word : word & (UInt(32).max() >> padding * 8);
@@ -170,12 +182,15 @@ Expr Staging::transposed_b_word(const Func &staged) const {
   Func elements("b_lines");
   elements(lane, line, chunk, vector, panel, batch) =
       element_along(matrix_b(), chunk * lanes * tile_.group + lane,
-                    panel * tile_.columns() + vector * lanes + line);
+                    panel * tile_.columns() + vector * lanes + line, lanes);
   schedule_square(elements, lanes * tile_.group, lanes, level);
+  // Without masks, each line brings a long path for the edge.
+  if (has_masks_) elements.unroll(line);
   Func words("b_words");
   words(lane, line, chunk, vector, panel, batch) =
       word_of_line(elements, {lane, line, chunk, vector, panel, batch}, descending());
-  return transposed(words, lanes, level)(lane, step % lanes, step / lanes, vector, panel, batch);
+  return transposed(words, lanes, level)(column % lanes, step % lanes, step / lanes, column / lanes,
+                                         panel, batch);
 }
 
 Expr Staging::transposed_a_word(const Func &staged) const {
@@ -196,12 +211,14 @@ Func Staging::stage_a(bool any_layout) const {
   const auto along_word = [&](bool strided) {
     Func elements("a_line");
     elements(lane, line, chunk, row, batch) =
-        element_along(matrix_a(strided), chunk * lanes * tile_.group + lane, row);
+        element_along(matrix_a(strided), chunk * lanes * tile_.group + lane, row, tile_.rows);
     schedule_square(elements, lanes * tile_.group, 1, LoopLevel(staged, chunk));
     return word_of_line(elements, {step % lanes, 0, step / lanes, row, batch}, descending());
   };
   const auto along = [&](Stage stage) {
-    stage.split(step, chunk, lane, lanes, TailStrategy::RoundUp).vectorize(lane);
+    stage.split(step, chunk, lane, lanes, TailStrategy::RoundUp)
+        .vectorize(lane)
+        .partition(chunk, Partition::Auto);
   };
   const auto turned = [&](Stage stage) {
     stage.tile(step, row, chunk, strip, lane, line, lanes, lanes, TailStrategy::RoundUp)
@@ -226,17 +243,21 @@ Func Staging::stage_b() const {
   const int32_t layout = inputs_.spec.b_layout;
   Func staged("staged_b");
   const auto across_word = [&](bool strided) {
-    return word_across(matrix_b(strided), step,
-                       panel * tile_.columns() + vector * tile_.lanes + lane);
+    return word_across(matrix_b(strided), step, panel * tile_.columns() + column);
   };
   // Each order follows its source through memory.
-  const auto copied = [&](Stage stage) { stage.vectorize(lane); };
-  const auto across = [&](Stage stage) {
-    stage.reorder(lane, vector, panel, step).vectorize(lane);
+  const auto copied = [&](Stage stage) {
+    stage.split(column, vector, lane, tile_.lanes).vectorize(lane);
   };
+  const auto across = [&](Stage stage) {
+    stage.reorder(column, panel, step).vectorize(column).partition(panel, Partition::Auto);
+  };
+  const auto gathered = [&](Stage stage) { stage.vectorize(column, tile_.lanes); };
   const auto turned = [&](Stage stage) {
-    stage.split(step, chunk, line, tile_.lanes, TailStrategy::RoundUp)
+    stage.split(column, vector, lane, tile_.lanes)
+        .split(step, chunk, line, tile_.lanes, TailStrategy::RoundUp)
         .reorder(lane, line, chunk, vector)
+        .partition(chunk, Partition::Auto)
         .vectorize(lane)
         .unroll(line);
   };
@@ -250,9 +271,9 @@ Func Staging::stage_b() const {
     paths.push_back({is_dense(inputs_.b, 1), [&] { return transposed_b_word(staged); }, turned});
   if (may_be(kRowMajorB))
     paths.push_back({is_dense(inputs_.b, 0), [&] { return across_word(false); }, across});
-  if (layout == kAnyB) paths.push_back({{}, [&] { return across_word(true); }, across});
-  define_paths(staged, {lane, vector, step, panel, batch}, paths);
-  staged.bound(lane, 0, tile_.lanes).bound(vector, 0, tile_.vectors);
+  if (layout == kAnyB) paths.push_back({{}, [&] { return across_word(true); }, gathered});
+  define_paths(staged, {column, step, panel, batch}, paths);
+  staged.bound(column, 0, tile_.columns());
   return staged;
 }
 

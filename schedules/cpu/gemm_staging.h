@@ -10,13 +10,13 @@ namespace widen {
 class Staging {
  public:
   // `packed` is the geometry of packed weights, which kGemmExact does not share.
-  Staging(const GemmInputs &inputs, const GemmTile &tile, const Geometry &packed)
-      : inputs_(inputs), tile_(tile), packed_(packed) {}
+  Staging(const GemmInputs &inputs, const GemmTile &tile, const Geometry &packed, bool has_masks)
+      : inputs_(inputs), tile_(tile), packed_(packed), has_masks_(has_masks) {}
 
   // These are scheduled, apart from where they are computed.
   // (step, m, batch). Unless `any_layout`, A must be row-major.
   Halide::Func stage_a(bool any_layout) const;
-  // (lane, vector, step, panel, batch)
+  // (column in the panel, step, panel, batch)
   Halide::Func stage_b() const;
 
   // A stored element in the tile's type. Zero points are subtracted here only if the group is 1.
@@ -35,8 +35,8 @@ class Staging {
                        const Halide::Parameter &zeros, const Halide::Expr &index) const;
   Halide::Expr word_across(const Matrix &matrix, const Halide::Expr &step,
                            const Halide::Expr &index) const;
-  Halide::Expr element_along(const Matrix &matrix, const Halide::Expr &k,
-                             const Halide::Expr &index) const;
+  Halide::Expr element_along(const Matrix &matrix, const Halide::Expr &k, const Halide::Expr &index,
+                             int ahead) const;
   Halide::Expr word_of_line(const Halide::Func &line, const std::vector<Halide::Expr> &at,
                             bool reverse) const;
   Halide::Expr packed_word(const Halide::Func &staged) const;
@@ -47,6 +47,7 @@ class Staging {
   const GemmInputs &inputs_;
   GemmTile tile_;
   Geometry packed_;
+  bool has_masks_;
 };
 
 }  // namespace widen

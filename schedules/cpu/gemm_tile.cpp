@@ -98,12 +98,15 @@ Level plan_gemm(const Spec &spec, const Machine &machine) {
   // An A that is a vector has both layouts, but kGemmDeep serves that too.
   const bool row_major_a = spec.a_layout != kTransposedA &&
                            (!reads_a_in_place(spec, geometry) || spec.k % geometry.group == 0);
-  const bool short_sum = int64_t{spec.k} * geometry.staged_bytes <= kShallowBytes;
+  const bool may_be_short = spec.k <= short_depth(spec, geometry);
+  const bool may_be_long = spec.k == 0 || !may_be_short || spec.batch_reduce != 0;
+  const bool shallow_is_longer =
+      spec.batch_reduce != 0 || short_depth(spec, geometry) == kFloatBlock;
+  const bool may_be_shallow = int64_t{spec.k} * geometry.staged_bytes <= kShallowBytes;
   const bool packed = spec.b_layout == kAnyB || spec.b_layout == kPackedB;
   const bool in_panels = packed || (spec.b_layout == kRowMajorB && geometry.group == 1);
-  const bool always_shallow = row_major_a && spec.a_layout == kRowMajorA && spec.k != 0 &&
-                              int64_t{spec.k} * geometry.staged_bytes <= kAlwaysShallowBytes &&
-                              spec.batch_reduce == 0 && spec.alpha == 0;
+  const bool always_short =
+      row_major_a && spec.a_layout == kRowMajorA && !may_be_long && spec.alpha == 0;
   const bool scans =
       uses_bf16_dot(spec, geometry) && (spec.a == WIDEN_BF16 || spec.b == WIDEN_BF16);
 
@@ -111,10 +114,11 @@ Level plan_gemm(const Spec &spec, const Machine &machine) {
   const auto include = [&](GemmVariant variant, bool wanted) {
     level.variants |= (wanted ? 1U : 0U) << variant;
   };
-  include(kGemmDeep, !always_shallow);
-  include(kGemmShallow, row_major_a && short_sum);
-  include(kGemmInPlace, row_major_a && short_sum && in_panels);
-  include(kGemmInPlaceDeep, row_major_a && packed && !always_shallow);
+  include(kGemmDeep, !always_short);
+  include(kGemmShallow, row_major_a && may_be_long && may_be_shallow && shallow_is_longer);
+  include(kGemmShort, row_major_a && may_be_short);
+  include(kGemmInPlace, row_major_a && may_be_short && in_panels);
+  include(kGemmInPlaceDeep, row_major_a && packed && !always_short);
   include(kGemmDotForm, (spec.order == WIDEN_ORDER_ANY || is_integer(spec.acc)) &&
                             spec.a_layout != kTransposedA &&
                             (spec.b_layout == kAnyB || spec.b_layout == kTransposedB) &&

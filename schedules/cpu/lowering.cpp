@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <set>
-#include <stdexcept>
 #include <utility>
 
 #include "runtime/pipeline_call.h"
@@ -148,30 +147,6 @@ class MaskBrancher : public IRMutator {
   }
 };
 
-constexpr const char *kWordMember = "widen_word_member";
-constexpr const char *kLineAsWords = "widen_line_as_words";
-
-class MemberReinterpreter : public IRMutator {
-  using IRMutator::visit;
-
-  // Each word fills as many neighbouring lanes as it has members.
-  Expr visit(const Call *op) override {
-    if (op->name == kLineAsWords) {
-      const auto *load = op->args[0].as<Load>();
-      const auto *ramp = load != nullptr ? load->index.as<Ramp>() : nullptr;
-      if (ramp == nullptr) throw std::logic_error("line_as_words needs a vector load");
-      const int lanes = ramp->lanes * op->type.bits() / load->type.bits();
-      return Reinterpret::make(op->type, Load::make(load->type.with_lanes(lanes), load->name,
-                                                    Ramp::make(ramp->base, 1, lanes), {}, {},
-                                                    const_true(lanes), load->alignment));
-    }
-    if (op->name != kWordMember) return IRMutator::visit(op);
-    const int group = op->args[0].type().bits() / op->type.bits();
-    const Expr words = Shuffle::make_slice(mutate(op->args[0]), 0, group, op->type.lanes() / group);
-    return Reinterpret::make(op->type, simplify(words));
-  }
-};
-
 }  // namespace
 
 void allocate_from_scratch(Halide::Pipeline &pipeline, const std::string &scratch) {
@@ -184,18 +159,6 @@ void widen_indices(Halide::Pipeline &pipeline) {
 
 void branch_around_masks(Halide::Pipeline &pipeline) {
   pipeline.add_custom_lowering_pass(new MaskBrancher);
-}
-
-Expr word_member(const Expr &word, const Expr &member, Type type) {
-  return Call::make(type, kWordMember, {word, member}, Call::PureExtern);
-}
-
-Expr line_as_words(const Expr &element) {
-  return Call::make(UInt(32), kLineAsWords, {element}, Call::PureExtern);
-}
-
-void reinterpret_word_members(Halide::Pipeline &pipeline) {
-  pipeline.add_custom_lowering_pass(new MemberReinterpreter);
 }
 
 Expr masked(const Expr &inside, const Expr &load) {

@@ -19,16 +19,8 @@ void widen_indices(Halide::Pipeline &pipeline);
 // such masks, LLVM otherwise loads every lane on its own.
 void branch_around_masks(Halide::Pipeline &pipeline);
 
-// The member-th `type` in a 32-bit word. The schedule must vectorize `member` whole and innermost,
-// and call reinterpret_word_members, which then makes this cost nothing.
-Halide::Expr word_member(const Halide::Expr &word, const Halide::Expr &member, Halide::Type type);
-// The other way: given line(i, ...), the i-th word of that line. `line` must be a stored Func that
-// fills one vector, and i must be vectorized from 0. concat_bits would leave shuffles behind.
-Halide::Expr line_as_words(const Halide::Expr &element);
-void reinterpret_word_members(Halide::Pipeline &pipeline);
-
 // `load` where `inside` holds, and elsewhere 0, with no memory touched. `load` must be a call of
-// a buffer, whose coordinates are clamped by unsafe_promise_clamped.
+// a buffer, whose coordinates are promised to be in range.
 Halide::Expr masked(const Halide::Expr &inside, const Halide::Expr &load);
 
 }  // namespace widen

@@ -1,34 +1,32 @@
 #include "schedules/cpu/transpose.h"
 
+#include "schedules/cpu/intrinsics.h"
+
 namespace widen {
 
 using namespace Halide;
 
-// Halide's own many-way interleave is slow. Here each round takes the even lanes of all lines, and
-// then the odd ones, which is one shuffle for each line. log2(lanes) rounds make a transpose.
+// Halide's own many-way interleave is slow. Here each round exchanges one bit of the lane's number
+// with the same bit of the line's, which is one shuffle for each line.
 Func transposed(const Func &square, int lanes, const LoopLevel &level) {
   const std::vector<Var> at = square.args();
-  const std::vector<Var> flat_at(at.begin() + 1, at.end());
-  const Var &index = flat_at[0];
-  const auto element = [&](const Func &func, std::vector<Expr> inner) {
-    inner.insert(inner.end(), at.begin() + 2, at.end());
-    return func(inner);
-  };
-
-  const int half = lanes * lanes / 2;
-  Func round(square.name() + "_flat");
-  round(flat_at) = element(square, {index % lanes, index / lanes});
+  const Var &line = at[1];
+  Func round = square;
   for (int width = 1; width < lanes; width *= 2) {
-    round.compute_at(level).store_in(MemoryType::Stack).bound(index, 0, 2 * half);
-    for (size_t outer = 2; outer < at.size(); ++outer) round.bound_extent(at[outer], 1);
-    round.vectorize(index, lanes).unroll(index);
-    Func next(square.name() + "_unzipped");
-    next(flat_at) = element(round, {2 * (index % half) + index / half});
+    const auto from_line = [&](const Expr &number) {
+      std::vector<Expr> place(at.begin(), at.end());
+      place[1] = Internal::promise_clamped(number, 0, lanes - 1);
+      return round(place);
+    };
+    const Expr side = line / width % 2;
+    Func next(square.name() + "_round");
+    next(at) = butterfly(from_line(line - side * width), from_line(line - side * width + width),
+                         width, side);
+    schedule_square(next, lanes, lanes, level);
+    next.unroll(line);
     round = next;
   }
-  Func result(square.name() + "_transposed");
-  result(at) = element(round, {at[0] + at[1] * lanes});
-  return result;
+  return round;
 }
 
 void schedule_square(Func square, int width, int lines, const LoopLevel &level) {
@@ -38,7 +36,7 @@ void schedule_square(Func square, int width, int lines, const LoopLevel &level) 
       .bound(at[0], 0, width)
       .bound(at[1], 0, lines);
   for (size_t outer = 2; outer < at.size(); ++outer) square.bound_extent(at[outer], 1);
-  square.vectorize(at[0]);
+  square.vectorize(at[0]).never_partition_all();
 }
 
 }  // namespace widen

@@ -5,8 +5,7 @@
 namespace widen {
 
 // `square` is (lane, line, outer coordinates...), with `lanes` of both. The result has lane and
-// line exchanged, and is inlined. Its other stages are computed in registers at `level`, where
-// only one square may be needed.
+// line exchanged. It is computed in registers at `level`, where only one square may be needed.
 Halide::Func transposed(const Halide::Func &square, int lanes, const Halide::LoopLevel &level);
 
 // Computes one square at `level`, a vector for each line.
