@@ -10,6 +10,8 @@ int main(int argc, char **argv) {
                          add_run_command,
                          add_check_command,
                          [](CLI::App &app) { add_verify_command(app, widen::jit_library); },
+                         add_bench_command,
+                         add_explain_command,
                          add_targets_command,
                      });
 }

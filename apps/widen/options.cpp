@@ -10,9 +10,9 @@
 namespace widen::cli {
 namespace {
 
-void add_spec_flag(CLI::App &command, Spec &spec, const SpecKey &key) {
+void add_spec_flag(CLI::App &command, const SpecKey &key,
+                   const std::function<void(const std::string &)> &set) {
   const std::string flag = std::string("--") + key.name;
-  const auto set = [&spec, &key](const std::string &value) { set_key(spec, key.name, value); };
   if (key.value == SpecKey::kFlag) {
     command.add_flag_callback(
         flag, [set] { set(""); }, key.help);
@@ -44,7 +44,32 @@ widen_target runnable_target(const std::string &name) {
 void add_spec_flags(CLI::App &command, Spec &spec, const std::vector<std::string> &only) {
   for (const SpecKey &key : spec_keys()) {
     const bool wanted = only.empty() || std::count(only.begin(), only.end(), key.name) > 0;
-    if (wanted && key.belongs_to(spec.kind)) add_spec_flag(command, spec, key);
+    if (!wanted || !key.belongs_to(spec.kind)) continue;
+    add_spec_flag(command, key,
+                  [&spec, &key](const std::string &value) { set_key(spec, key.name, value); });
+  }
+}
+
+Spec SpecWords::spec() const {
+  if (words.empty()) {
+    throw std::invalid_argument("name the kernel: one of " + CLI::detail::join(kKindNames, ", ") +
+                                ", and then its keys, as in gemm a=f16 b=f16");
+  }
+  return parse_spec(CLI::detail::join(words, " ") + " " + CLI::detail::join(flags, " "));
+}
+
+void add_spec_words(CLI::App &command, SpecWords &spec) {
+  command
+      .add_option("spec", spec.words, "The kernel, as in gemm a=f16 b=f16; each key is also a flag")
+      ->type_name("SPEC");
+  for (const SpecKey &key : spec_keys()) {
+    add_spec_flag(command, key, [&spec, &key](const std::string &value) {
+      // This refuses a value that would read as further keys.
+      Spec trial;
+      while (!key.belongs_to(trial.kind)) trial.kind = static_cast<Kind>(trial.kind + 1);
+      set_key(trial, key.name, value);
+      spec.flags.push_back(key.name + (value.empty() ? "" : "=" + value));
+    });
   }
 }
 

@@ -13,6 +13,16 @@ namespace widen::cli {
 // A flag for each key of spec.kind, or for those named in `only`. The spec is not completed.
 void add_spec_flags(CLI::App &command, Spec &spec, const std::vector<std::string> &only = {});
 
+// A spec as it was typed: in its text form, as its kind and flags, or as both.
+struct SpecWords {
+  std::vector<std::string> words, flags;
+
+  bool empty() const { return words.empty() && flags.empty(); }
+  // Completed.
+  Spec spec() const;
+};
+void add_spec_words(CLI::App &command, SpecWords &spec);
+
 // --target, for one target that this machine can run, and --threads. Sets struct_size too.
 void add_context_options(CLI::App &command, widen_context &context);
 

@@ -6,6 +6,7 @@
 
 #include "apps/verify/verifier.h"
 #include "apps/widen/numbers.h"
+#include "apps/widen/options.h"
 #include "generators/spec_parser.h"
 #include "runtime/thread_pool.h"
 
@@ -13,14 +14,14 @@ namespace widen::cli {
 namespace {
 
 struct VerifyRequest {
-  std::vector<std::string> spec_words;
+  SpecWords spec_words;
   verify::Options options;
 };
 
 // The catalogue's own code if it has this very spec, so that a failure there repeats.
-Library library_of(const std::vector<std::string> &spec_words, MakeLibrary make) {
+Library library_of(const SpecWords &spec_words, MakeLibrary make) {
   if (spec_words.empty()) return kCatalogue;
-  const Spec spec = parse_spec(CLI::detail::join(spec_words, " "));
+  const Spec spec = spec_words.spec();
   for (int index = 0; index < kCatalogue.count; ++index) {
     const Kernel &kernel = kCatalogue.kernels[index];
     if (strcmp(spec_text(kernel.spec).c_str(), spec_text(spec).c_str()) == 0) return {&kernel, 1};
@@ -37,13 +38,13 @@ void add_verify_command(CLI::App &app, MakeLibrary make) {
   CLI::App *command =
       app.add_subcommand("verify", "Compare kernels with the reference on seeded problems");
   command->footer(
+      "With no SPEC it takes the whole catalogue.\n"
       "A target that this machine lacks is skipped. The status is 0 if something passed and\n"
       "nothing failed. Each failure comes with the command that repeats it.\n\n"
       "Examples:\n  " +
       options.program + "\n  " + options.program +
       " cast in=f32 out=f16 --target host --threads 1,4");
-  command->add_option("spec", request->spec_words, "The kernel (default: the whole catalogue)")
-      ->type_name("SPEC");
+  add_spec_words(*command, request->spec_words);
   const auto add = [command](const char *flag, const char *type, const std::string &help,
                              const std::function<void(const std::string &)> &set) {
     command->add_option_function<std::string>(flag, set, help)->type_name(type);

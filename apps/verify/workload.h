@@ -1,0 +1,34 @@
+// A call of a given size on ordinary values, for timing.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "apps/verify/problem.h"
+
+namespace widen::verify {
+
+struct Workload {
+  std::string shape;
+  double amount;  // of one call
+  const char *unit;
+  // The library and the context given to the maker must outlive this.
+  std::function<widen_status(widen_error *)> run;
+};
+
+// Takes every step of `spec`, with its m, n, k and layouts. Packing is done beforehand.
+Workload gemm_workload(const Spec &spec, int64_t batches, const Library &library,
+                       const widen_context &context);
+// A cast, or a reduction over `axes`.
+Workload array_workload(const Spec &spec, const Shape &shape, const std::vector<int32_t> &axes,
+                        const Library &library, const widen_context &context);
+
+struct Timing {
+  double seconds;  // the median
+  double spread;   // the interquartile range, as a part of the median
+};
+
+// After one call to warm up, takes at least three samples. Throws if the call is refused.
+Timing time_workload(const Workload &workload, double budget_seconds);
+
+}  // namespace widen::verify

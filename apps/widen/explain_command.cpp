@@ -1,0 +1,106 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <memory>
+#include <sstream>
+
+#include "apps/widen/explanation.h"
+#include "apps/widen/options.h"
+#include "generators/pipelines.h"
+#include "generators/spec_parser.h"
+
+namespace widen::cli {
+namespace {
+
+struct ExplainRequest {
+  SpecWords words;
+  std::string target = "host";
+  std::string variant;
+  bool assembly = false;
+};
+
+// Of the loops that hold no other, the one with the most vector instructions. A GEMM's is among
+// those of its block sums.
+std::string inner_loop(const std::string &assembly) {
+  std::istringstream lines(assembly);
+  std::string best;
+  std::string label;
+  std::string body;
+  std::pair<bool, int> rank;
+  std::pair<bool, int> best_rank = {false, -1};
+  for (std::string line; std::getline(lines, line);) {
+    if (line.rfind(".LBB", 0) == 0) {
+      label = line.substr(0, line.find(':'));
+      body = label + ":\n";
+      rank = {line.find("for_block_sum") != std::string::npos, 0};
+    }
+    if (line.size() < 2 || line[0] != '\t' || line[1] == '.') continue;
+    line = CLI::detail::rtrim(
+        line.erase(std::min({line.size(), line.find(" # "), line.find(" // ")})));
+    body += line + "\n";
+    if (line.find("mm") != std::string::npos || line.find("\tv") != std::string::npos)
+      ++rank.second;
+    const bool loops = !label.empty() && line.substr(line.find_last_of(" \t") + 1) == label;
+    if (loops && rank > best_rank) std::tie(best, best_rank) = std::pair{body, rank};
+  }
+  return best.empty() ? assembly : best;
+}
+
+int choose_variant(const Spec &spec, const Level &level, const std::string &wanted,
+                   std::string &names) {
+  int chosen = -1;
+  for (int variant = 0; variant < kMaxVariants; ++variant) {
+    if (!level.has(variant)) continue;
+    const std::string name = variant_name(spec.kind, variant);
+    names += (names.empty() ? "" : ", ") + name;
+    if (chosen < 0 && (wanted.empty() || wanted == name)) chosen = variant;
+  }
+  if (chosen >= 0) return chosen;
+  throw std::invalid_argument("this kernel has no variant '" + wanted + "'; it has " + names);
+}
+
+void explain(const ExplainRequest &request) {
+  const Spec spec = request.words.spec();
+  const widen_target target = parse_targets(request.target).back();
+  std::ostringstream text;
+  text << spec_text(spec).c_str() << "\n\n"
+       << explain_arithmetic(spec) << "Target       " << target_info(target).name << '\n';
+  if (target != WIDEN_TARGET_REFERENCE) {
+    const LevelPlan plan = plan_level(spec, target);
+    const Geometry &geometry = plan.level.geometry;
+    std::string names;
+    const PipelineId id{spec, plan.compiled_as,
+                        choose_variant(spec, plan.level, request.variant, names)};
+    if (spec.kind == kGemm) {
+      text << "Tile         " << geometry.tile_rows << " rows by " << geometry.panel_columns
+           << " columns, " << geometry.group << " k at a time\n";
+    }
+    text << "Variants     " << names << "\n\nLoop nest of " << variant_name(spec.kind, id.variant)
+         << ":\n"
+         << pipeline_loop_nest(id);
+    if (request.assembly) text << "\nInner loop:\n" << inner_loop(pipeline_assembly(id));
+  }
+  std::cout << text.str();
+}
+
+}  // namespace
+
+void add_explain_command(CLI::App &app) {
+  const auto request = std::make_shared<ExplainRequest>();
+  CLI::App *command = app.add_subcommand("explain", "Describe a kernel's arithmetic and schedule");
+  command->footer(
+      "Examples:\n"
+      "  widen explain gemm a=f16 b=f16\n"
+      "  widen explain gemm --a u8 --b i8 --target x86-avx512-dot --variant short --asm");
+  add_spec_words(*command, request->words);
+  command
+      ->add_option("--target", request->target,
+                   "Any target, also one that this machine lacks (default: host)")
+      ->type_name("TARGET");
+  command->add_option("--variant", request->variant, "The pipeline to show (default: the first)")
+      ->type_name("NAME");
+  command->add_flag("--asm,--assembly", request->assembly,
+                    "Also print the assembly of the inner loop");
+  command->callback([request] { explain(*request); });
+}
+
+}  // namespace widen::cli
