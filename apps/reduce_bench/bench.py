@@ -8,7 +8,7 @@ import re
 import statistics
 import time
 from collections.abc import Callable
-from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ TYPES: dict[str, Any] = {
     "bf16": ml_dtypes.bfloat16,
     "i8": np.int8,
 }
+OPS = ["sum", "sumsq", "min", "max", "argmax"]
 SUITES: dict[str, list[Case]] = {
     "square": [((8192, 8192), axis) for axis in (1, 0, None)],
     "awkward": [(shape, axis) for shape in ((10**7, 3), (3, 10**7)) for axis in (1, 0)],
@@ -69,8 +70,8 @@ def with_numpy(op: str, x: Array, axis: int | None) -> Any:
     if op == "sumsq":
         kept = {0: "j", 1: "i", None: ""}[axis]
         return np.einsum(f"ij,ij->{kept}", x, x, dtype=wide)
-    if op in ("sum", "cumsum"):
-        return getattr(np, op)(x, axis, dtype=wide)
+    if op == "sum":
+        return np.sum(x, axis, dtype=wide)
     return getattr(np, op)(x, axis)
 
 
@@ -80,31 +81,35 @@ def seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def measure(widen: Widen, op: str, name: str, x: Array, axis: int | None, rounds: int) -> str:
-    """Widen's speed as a share of the read's, and as a multiple of NumPy's."""
-    expected = np.asarray(with_numpy(op, x, axis))
-    out = np.zeros_like(expected)
-    widen.reduce(op, name, x, axis, out)
-    # This only shows that both did the same job: NumPy's long sums stall.
-    if x.size // expected.size <= 8192 and op != "cumsum":
-        np.testing.assert_allclose(out.astype(float), expected.astype(float), rtol=1e-3, atol=1e-2)
-    actions: dict[str, Callable[[], object]] = {
-        "read": lambda: widen.read(x),
-        "widen": lambda: widen.reduce(op, name, x, axis, out),
-        "numpy": lambda: with_numpy(op, x, axis),
-    }
-    times: dict[str, list[float]] = {who: [] for who in actions}
-    # Each leaves the caches differently for the next, so their order is drawn.
-    order = random.Random(1)
-    for _ in range(rounds):
-        for who in order.sample(list(actions), len(actions)):
-            if who != "numpy" or sum(times[who]) < NUMPY_SECONDS:
-                times[who].append(seconds(actions[who]))
-    shares, gains = (
-        [other / own for other, own in zip(times[who], times["widen"], strict=False)]
-        for who in ("read", "numpy")
-    )
-    return f"{statistics.median(shares):.2f}, {statistics.median(gains):.1f}x"
+class Cell:
+    """One reduction, and the times of those who take turns at it."""
+
+    def __init__(self, widen: Widen, op: str, name: str, x: Array, axis: int | None) -> None:
+        expected = np.asarray(with_numpy(op, x, axis))
+        out = np.zeros_like(expected)
+        widen.reduce(op, name, x, axis, out)
+        # This only shows that both do the same job. NumPy's long sums stall.
+        if x.size // expected.size <= 8192:
+            np.testing.assert_allclose(out.astype(float), expected.astype(float), 1e-3, 1e-2)
+        self.actions: dict[str, Callable[[], object]] = {
+            "read": lambda: widen.read(x),
+            "widen": lambda: widen.reduce(op, name, x, axis, out),
+            "numpy": lambda: with_numpy(op, x, axis),
+        }
+        self.times: dict[str, list[float]] = {who: [] for who in self.actions}
+
+    def take_turns(self, order: random.Random) -> None:
+        # Each leaves the caches differently for the next, so their order is drawn.
+        for who in order.sample(list(self.actions), len(self.actions)):
+            if who != "numpy" or sum(self.times[who]) < NUMPY_SECONDS:
+                self.times[who].append(seconds(self.actions[who]))
+
+    def speed_over(self, who: str) -> float:
+        pairs = zip(self.times[who], self.times["widen"], strict=False)
+        return statistics.median(other / own for other, own in pairs)
+
+    def __str__(self) -> str:
+        return f"{self.speed_over('read'):.2f}, {self.speed_over('numpy'):.1f}x"
 
 
 def print_table(widen: Widen, cases: list[Case], options: argparse.Namespace) -> None:
@@ -113,18 +118,21 @@ def print_table(widen: Widen, cases: list[Case], options: argparse.Namespace) ->
     print("| --- " * (len(cases) + 3) + "|")
     size = cases[0][0][0] * cases[0][0][1]
     normal = np.random.default_rng(1).standard_normal(size, np.float32)
+    order = random.Random(1)
     for name in options.types:
         values = (np.clip(normal * 25, -128, 127) if name == "i8" else normal).astype(TYPES[name])
-        for op in options.ops:
-            cells = [
-                "-"
-                if op == "cumsum" and axis is None
-                else measure(widen, op, name, values.reshape(shape), axis, options.rounds)
-                for shape, axis in cases
-            ]
-            read = statistics.median(seconds(partial(widen.read, values)) for _ in range(5))
+        rows = {
+            op: [Cell(widen, op, name, values.reshape(shape), axis) for shape, axis in cases]
+            for op in options.ops
+        }
+        # Each round visits every cell, so that a busy spell on the machine spoils none.
+        for _ in range(options.rounds):
+            for cell in chain(*rows.values()):
+                cell.take_turns(order)
+        for op, cells in rows.items():
+            read = statistics.median(chain(*(cell.times["read"] for cell in cells)))
             rate = values.nbytes / read / 1e9
-            print(f"| {op} | {name} |", " | ".join(cells), f"| {rate:.0f} |", flush=True)
+            print(f"| {op} | {name} |", " | ".join(map(str, cells)), f"| {rate:.0f} |", flush=True)
 
 
 def main() -> None:
@@ -132,7 +140,7 @@ def main() -> None:
     parser.add_argument("module", type=Path, help="libwiden_reduce_bench.so")
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--types", nargs="+", choices=TYPES, default=list(TYPES))
-    parser.add_argument("--ops", nargs="+", default=["sum", "sumsq", "min", "max", "argmax"])
+    parser.add_argument("--ops", nargs="+", choices=OPS, default=OPS)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--target", help="default: the best here")
     parser.add_argument("--rounds", type=int, default=21)
