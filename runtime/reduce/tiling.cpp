@@ -163,6 +163,9 @@ void Tiling::choose_chunk() {
   while (chunk < length && std::min(chunk * kRadix, length) * width <= kElementsPerCall) {
     chunk *= kRadix;
   }
+  // For the same reason, a very long line that is read in place gets fewer calls.
+  const bool streams = variant == kAlong && !staged && !interleaved;
+  if (streams && length / kRadix >= chunk * kTasksPerThread * threads) chunk *= kRadix;
 }
 
 Tile Tiling::tile(int64_t index) const {

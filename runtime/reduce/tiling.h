@@ -11,6 +11,9 @@
 
 namespace widen {
 
+// Enough that threads which run at different speeds finish together.
+inline constexpr int64_t kTasksPerThread = 8;
+
 // Some neighbouring lines, which each pipeline call takes together.
 struct Tile {
   char *in;  // the first element of the first line

@@ -230,7 +230,6 @@ widen_status run_in_spans(const Tiling &tiling, const Pipelines &pipelines, int6
 widen_status run_tree(const Tiling &tiling, const Selection &selection, const Execution &execution,
                       widen_error *error) {
   const int32_t threads = tiling.threads;
-  constexpr int64_t kTasksPerThread = 8;
   const int64_t span = span_for(tiling, threads == 1 ? 1 : threads * kTasksPerThread);
 
   Pipelines pipelines{};

@@ -70,6 +70,8 @@ TEST_P(ReduceLayout, ThreadsShareLongLines) {
   expect_same_everywhere({elements + 1}, {}, {0});
   expect_same_everywhere({elements / 3, 3}, {}, {0});
   expect_same_everywhere({elements / 70, 70}, {}, {0});
+  // On one thread, so long a line is taken in larger chunks.
+  if (spec_.in == WIDEN_BF16) expect_same_everywhere({(1 << 23) + 70001}, {}, {0});
 }
 
 TEST_P(ReduceLayout, OddStrides) {
