@@ -48,13 +48,18 @@ widen_status Execution::run_tasks(int64_t tasks, int32_t threads, int64_t worksp
   Scratch scratch(context_);
   WIDEN_TRY(scratch.reserve(workspace_bytes * threads, error));
 
-  std::atomic<int64_t> next_task{threads};
+  // Claiming small tasks one by one would cost more than running them.
+  const int64_t run = threads == 1 ? tasks : std::max<int64_t>(tasks / (8 * threads), 1);
+  std::atomic<int64_t> next_task{threads * run};
   std::atomic<bool> sound{true};
   auto work = [&](int32_t slot) {
     const ContractFloatMode mode;
     const Workspace workspace{scratch.data() + slot * workspace_bytes, workspace_bytes};
-    for (int64_t task = slot; task < tasks; task = threads == 1 ? task + 1 : next_task++) {
-      if (!call(body, task, workspace)) sound = false;
+    for (int64_t first = slot * run; first < tasks;
+         first = threads == 1 ? tasks : next_task.fetch_add(run)) {
+      for (int64_t task = first; task < std::min(first + run, tasks); ++task) {
+        if (!call(body, task, workspace)) sound = false;
+      }
     }
   };
   if (threads == 1) {

@@ -23,9 +23,15 @@ enum GemmVariant : int32_t {
 inline constexpr const char *kGemmVariantNames[kGemmVariantCount] = {
     "deep", "shallow", "short", "in-place", "in-place-deep", "dot-form", "exact", "scan"};
 
+constexpr bool takes_any_call(GemmVariant variant) {
+  return variant == kGemmDeep || variant == kGemmExact;
+}
+constexpr bool is_short(GemmVariant variant) {
+  return variant == kGemmShort || variant == kGemmInPlace;
+}
 // Whether the totals of the whole rectangle are kept in memory.
 constexpr bool is_deep(GemmVariant variant) {
-  return variant != kGemmShallow && variant != kGemmShort && variant != kGemmInPlace;
+  return variant != kGemmShallow && !is_short(variant);
 }
 
 // The bits of a pipeline's `steps` argument, for steps that have no identity value.

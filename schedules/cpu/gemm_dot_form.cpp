@@ -44,8 +44,9 @@ void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func ou
   const auto operand = [&](const Expr &k, widen_type type, const Expr &load, const Parameter &zeros,
                            const Expr &index) {
     const Expr value =
-        centred(inputs, type, masked(k < inputs.k, load), zeros, index, operand_type);
-    return zeros.defined() ? select_exactly(k < inputs.k, value, cast(operand_type, 0)) : value;
+        centred(inputs, type, masked(likely(k < inputs.k), load), zeros, index, operand_type);
+    return zeros.defined() ? select_exactly(likely(k < inputs.k), value, cast(operand_type, 0))
+                           : value;
   };
   products.a = [&](const Term &term) {
     const Expr k = k_of(term);
@@ -89,13 +90,22 @@ void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func ou
       .bound(lane, 0, lanes)
       .bound_extent(n, kStripColumns);
   total.total.vectorize(lane).unroll(n);
-  total.total.update().reorder(lane, n, total.blocks.x, total.blocks.y).vectorize(lane).unroll(n);
+  total.total.update()
+      .never_partition_all()
+      .reorder(lane, n, total.blocks.x, total.blocks.y)
+      .vectorize(lane)
+      .unroll(n);
   const RDom &r = blocks.terms[0];
   blocks.sums.compute_at(total.total, total.blocks.x)
       .store_in(MemoryType::Stack)
       .vectorize(lane)
       .unroll(n);
-  blocks.sums.update().reorder(r.x, lane, n, r.y).never_partition_all().vectorize(lane).unroll(n);
+  blocks.sums.update()
+      .reorder(r.x, lane, n, r.y)
+      .never_partition_all()
+      .partition(r.y, Partition::Auto)
+      .vectorize(lane)
+      .unroll(n);
   if (pairs) blocks.sums.update().atomic().vectorize(r.x);
 }
 

@@ -1,0 +1,68 @@
+// What the register tile multiplies: A and B, staged or where they lie, and what makes up for any
+// offset that the staging gave them.
+#pragma once
+
+#include <functional>
+
+#include "generators/gemm_algorithm.h"
+#include "schedules/cpu/gemm_staging.h"
+
+namespace widen {
+
+// An output is at row `row` of tile `tile`, and at lane `lane` of vector `vector` of panel `panel`.
+struct TileCoordinates {
+  const Halide::Var lane{"lane"}, vector{"vector"}, row{"row"}, panel{"panel"}, tile{"tile"};
+};
+
+class TileOperands : TileCoordinates {
+ public:
+  TileOperands(const GemmInputs &inputs, const Machine &machine, const GemmTile &shape,
+               GemmVariant variant);
+
+  // All but the parts. Call once.
+  Products products();
+
+  // Says where each operand is staged, if it is.
+  void stage_at(const Halide::LoopLevel &a_level, const Halide::LoopLevel &b_level);
+  // Says where one part of the sum takes a step along k.
+  void step_at(size_t part, const Halide::LoopLevel &level);
+
+  // Where the bf16 dot instruction is modelled, the members of a word are taken one by one.
+  bool models_pairs() const { return tile_.b == WIDEN_BF16 && modelled_; }
+
+  // (lane, vector, panel): a value for each column, padded to whole panels.
+  Halide::Func stage_columns(
+      const Halide::Parameter &source,
+      const std::function<Halide::Expr(const Halide::Expr &)> &convert) const;
+
+ private:
+  using Expr = Halide::Expr;
+
+  Expr n() const { return panel * tile_.columns() + vector * tile_.lanes + lane; }
+  Expr m() const { return tile * tile_.rows + row; }
+  // Rows past the edge repeat the last one, and are never stored.
+  Expr clamped_m() const { return min(m(), inputs_.m - 1); }
+
+  Expr a(const Term &term);
+  Expr b(const Term &term) const;
+  Expr stored_member(const Term &term) const;
+  Expr member_of(const Expr &word, const Term &term, widen_type type) const;
+  Expr multiplicand(const Expr &value) const;
+
+  Expr correction(const Products &products, const Expr &block, const Expr &batch);
+  Expr column_sum(Products products, const Expr &block, const Expr &batch);
+  Expr row_sum(Products products, const Expr &block, const Expr &batch);
+
+  const GemmInputs &inputs_;
+  const Spec &spec_;
+  const GemmTile tile_;
+  const GemmVariant variant_;
+  const bool modelled_;
+  const Staging staging_;
+  Halide::Func staged_a_, staged_b_;  // undefined where the input is read in place
+  Halide::Func b_zero_;
+  std::vector<Halide::Func> a_columns_;  // one step of a tile's rows, in registers
+  Halide::LoopLevel a_level_, b_level_;
+};
+
+}  // namespace widen
