@@ -1,5 +1,7 @@
 # Builds libwiden.a from runtime/catalogue.txt: one object for each spec, and one table of them all.
-set(catalogue_file ${PROJECT_SOURCE_DIR}/runtime/catalogue.txt)
+set(WIDEN_CATALOGUE_FILE ${PROJECT_SOURCE_DIR}/runtime/catalogue.txt CACHE FILEPATH
+  "The specs in libwiden.a, one on each line")
+set(catalogue_file ${WIDEN_CATALOGUE_FILE})
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${catalogue_file})
 file(STRINGS ${catalogue_file} WIDEN_CATALOGUE REGEX "^[a-z]")
 if(WIDEN_CATALOGUE_FILTER)

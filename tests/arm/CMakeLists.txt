@@ -1,4 +1,4 @@
-# Cross-builds the tests that need no Halide, with part of the catalogue, and runs them under qemu.
+# Cross-builds the tests that need no Halide, with their own catalogue, and runs them under qemu.
 if(NOT WIDEN_FAMILY STREQUAL "x86")
   return()
 endif()
@@ -9,18 +9,6 @@ if(NOT cross_compiler)
   return()
 endif()
 
-# Enough to reach every schedule, every byte multiply, and the cases of tests/kernels.
-set(subset
-  "^gemm a=(f32|f16|bf16|i8|u8) b=[a-z0-9]+( order=any)?$"
-  "^gemm a=f32 .*bias"
-  "^gemm a=u8 .*out-zero"
-  "^cast"
-  "^reduce op=(sum|argmax) in=(f32|bf16|i8)$"
-  "^reduce op=(sumsq|min|prod) in=f16$"
-  "^reduce op=(cumsum|max) in=f32$")
-list(JOIN subset "|" subset)
-set(WIDEN_ARM_TEST_FILTER "${subset}" CACHE STRING "The catalogue's specs in the emulated ARM tests")
-
 include(ExternalProject)
 set(arm_build ${PROJECT_BINARY_DIR}/arm)
 ExternalProject_Add(widen_arm
@@ -28,17 +16,29 @@ ExternalProject_Add(widen_arm
   CMAKE_ARGS --toolchain ${PROJECT_SOURCE_DIR}/cmake/aarch64-linux-gnu.cmake
              -DCMAKE_INSTALL_PREFIX=<INSTALL_DIR>
              -DWIDEN_CATALOGUE_TOOL=$<TARGET_FILE:widen_catalogue_tool>
-             -DWIDEN_CATALOGUE_FILTER=${WIDEN_ARM_TEST_FILTER} -DWIDEN_WERROR=${WIDEN_WERROR}
+             -DWIDEN_CATALOGUE_FILE=${CMAKE_CURRENT_SOURCE_DIR}/catalogue.txt
+             -DWIDEN_WERROR=${WIDEN_WERROR}
              -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}
              -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}
   BUILD_ALWAYS ON USES_TERMINAL_BUILD ON INSTALL_COMMAND "")
 
-# The first CPU runs arm-neon alone. The second runs what the first cannot.
+# The first CPU runs arm-neon alone. The second runs arm-neon-dot, and the tests that take both
+# levels at once.
 set(program ${arm_build}/bin/widen_runtime_tests)
-widen_add_emulated_test(qemu-aarch64 cortex-a53 arm-neon "*" ${program})
+widen_add_emulated_test(qemu-aarch64 cortex-a53 arm-neon "-Conversion.*:Catalogue.*" ${program})
 widen_add_emulated_test(qemu-aarch64 neoverse-n1 arm-neon-dot
-  "*arm_neon_dot:Dispatch.*:Conversion.*" ${program})
+  "*arm_neon_dot:Dispatch.*:Conversion.*:Catalogue.*" ${program})
 set_tests_properties(emulated.cortex-a53 emulated.neoverse-n1 PROPERTIES
   FIXTURES_REQUIRED packed_weights COST 100)
+
+find_program(qemu qemu-aarch64 NO_CACHE)
+if(qemu)
+  set(device ${qemu} -cpu neoverse-n1 ${arm_build}/bin/widen-device)
+  add_test(NAME device.verify COMMAND ${device} verify gemm a=i8 b=i8 --cases 5)
+  add_test(NAME device.time COMMAND ${device} time in=i32 out=bf16 --size 8)
+  set_tests_properties(device.verify PROPERTIES PASS_REGULAR_EXPRESSION "\n2 passed, 0 failed")
+  set_tests_properties(device.time PROPERTIES
+    PASS_REGULAR_EXPRESSION "^target arm-neon-dot\n.* GB/s +8 x 8 +cast in=i32 out=bf16")
+endif()
 
 widen_add_binary_tests(arm ${arm_build}/lib/libwiden.a)

@@ -50,8 +50,9 @@ def multiply_of(function):
     a, b = re.match(r"gemm_a_([^_]+)_b_([^_]+)", function.spec).groups()
     integers, f64 = a[0] in "iu" and b[0] in "iu", "f64" in (a, b)
     if FAMILY == "arm":
+        wide = f64 or "i64" in function.spec
         dot = "sdot" if function.level == "arm_neon_dot" else "smlal2?"
-        return rf"{dot if integers else 'fmla'} v\d+\.{'2d' if f64 else '4s'}, .*\[\d\]"
+        return rf"{dot if integers else 'fmla'} v\d+\.{'2d' if wide else '4s'}, .*\[\d\]"
     if integers:
         name = "vpdpbusd" if function.level == "x86_avx512_vnni" else "vpmaddwd"
     elif function.level == "x86_avx512_dot" and function.variant != "exact":
@@ -66,9 +67,11 @@ def count(pattern, lines):
 
 
 def tiles(functions):
-    """Each tiled GEMM, with the multiplies and the instructions of its largest tile."""
+    """Each tiled GEMM of free shape, with the multiplies and the loop of its largest tile."""
     for function in kernels(functions, "gemm"):
-        if function.variant not in ("dot_form", "scan"):
+        if function.variant not in ("dot_form", "scan") and not re.search(
+            r"_[mn]_\d", function.spec
+        ):
             multiply = multiply_of(function)
             yield function, *max((count(multiply, loop), loop) for loop in function.inner_loops())
 

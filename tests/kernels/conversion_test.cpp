@@ -92,21 +92,25 @@ class Conversion : public testing::TestWithParam<TypePair> {};
 // One test for all targets, so that the exact answers are worked out once.
 TEST_P(Conversion, IsExactOnEveryNarrowValueAndEveryBoundary) {
   const auto [from, to] = GetParam();
+  Spec spec;
+  spec.kind = kCast;
+  spec.in = from;
+  spec.out = to;
+  std::vector<widen_target> levels;
+  for (const widen_target target : cpu_targets()) {
+    Selection tuned;
+    select_kernel(library_under_test(), spec, target, tuned, nullptr);
+    if (tuned.level != nullptr) levels.push_back(target);
+  }
+  if (levels.empty() && is_emulated()) GTEST_SKIP() << "not in this program's catalogue";
   CastProblem problem;
   problem.in = hard_inputs(from, to);
   problem.out = Tensor(to, problem.in.shape());
   Judge judge(problem);
   EXPECT_EQ(first_inexact(problem.in, judge.expected()), "") << "in the reference";
-  for (const widen_target target : cpu_targets()) {
-    Spec spec;
-    spec.kind = kCast;
-    spec.in = from;
-    spec.out = to;
-    Selection tuned;
-    if (select_kernel(library_under_test(), spec, target, tuned, nullptr) != WIDEN_OK) continue;
-    if (tuned.level == nullptr) continue;
-    EXPECT_EQ(judge.fault(library_under_test(), make_context(target)), "")
-        << "on " << target_info(target).name;
+  for (const widen_target level : levels) {
+    EXPECT_EQ(judge.fault(library_under_test(), make_context(level)), "")
+        << "on " << target_info(level).name;
   }
 }
 
