@@ -83,7 +83,8 @@ Expr TileOperands::a(const Term &term) {
     const Var step("step");
     const Var batch("batch");
     Func column("a_column");
-    column(row, tile, step, batch) = staged_a_(step, m(), batch);
+    const Expr staged_step = Internal::promise_clamped(step, 0, (inputs_.k - 1) / tile_.group);
+    column(row, tile, step, batch) = staged_a_(staged_step, m(), batch);
     a_columns_.push_back(column);
     return member_of(column(row, tile, term.step, term.batch), term, tile_.a);
   }

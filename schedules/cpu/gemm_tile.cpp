@@ -17,11 +17,12 @@ std::set<int> piece_sizes(int extent, int piece, int unit) {
 }
 
 // A broadcast takes a turn of the pipes that multiply. LLVM is sure to avoid one only if the rows
-// come as whole vectors, so A is laid out that way wherever it must be staged to be widened.
+// come as whole vectors. Only the six-row tile, on an A that needs no widening, does well without.
 void fit_lane_operands(const Spec &spec, const Machine &machine, GemmTile &tile) {
-  tile.a_by_lane = spec.a != spec.acc;
   const bool small_float = is_float(spec.b) && holds(WIDEN_F16, spec.b);
-  if (spec.b == WIDEN_E4M3 || (small_float && !machine.has_f16)) {
+  const bool decodes = spec.b == WIDEN_E4M3 || (small_float && !machine.has_f16);
+  tile.a_by_lane = spec.a != spec.acc || decodes;
+  if (decodes) {
     tile.rows = 4;  // leaves registers to decode packed weights
   } else if (tile.a_by_lane) {
     tile.rows = 8;
