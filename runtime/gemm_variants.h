@@ -105,6 +105,16 @@ constexpr bool is_one_rectangle(const Spec &spec) {
          spec.k <= 64 && spec.batch_reduce == 0;
 }
 
+// Whether kGemmInPlace masks its loads of B. With one panel of a fixed width, the mask is constant.
+constexpr bool masks_panel(const Spec &spec, const Geometry &geometry) {
+  return geometry.group == 1 && spec.n != 0 && spec.n < geometry.panel_columns;
+}
+
+// Whether it can then take a row-major B of `n` columns, and read nothing past their end.
+constexpr bool rows_serve_as_panels(const Spec &spec, const Geometry &geometry, int64_t n) {
+  return geometry.group == 1 && (masks_panel(spec, geometry) || n % geometry.lanes == 0);
+}
+
 // No rectangle is wider.
 inline constexpr int64_t kMaxColumns = 2048;
 

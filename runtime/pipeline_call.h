@@ -62,11 +62,12 @@ class PipelineCall {
     ++count_;
   }
 
-  // Axes run from the innermost out, as in Halide.
-  void buffer(const void *data, std::initializer_list<Axis> axes) {
+  // Axes run from the innermost out, as in Halide. Inlined, every index here is a constant.
+  __attribute__((always_inline)) void buffer(const void *data, std::initializer_list<Axis> axes) {
     buffers_[count_] = {0, nullptr, data, 0, 0, 0, &dimensions_[dimension_count_], nullptr};
     argv_[count_] = &buffers_[count_];
     ++count_;
+#pragma GCC unroll 3
     for (const Axis &each : axes) axis(each);
   }
 
@@ -78,7 +79,9 @@ class PipelineCall {
   }
 
   // Returns false if the workspace was too small.
-  bool run(Pipeline pipeline) { return pipeline(argv_) == 0 && scratch_.short_of_room == 0; }
+  bool run(Pipeline pipeline) {
+    return pipeline(argv_) == 0 && scratch_.short_of_room == 0;
+  }
 
  private:
   static constexpr int kMaxArguments = 24;

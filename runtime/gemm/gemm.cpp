@@ -3,6 +3,7 @@
 #include "runtime/entry_points.h"
 #include "runtime/float_mode.h"
 #include "runtime/gemm/scan.h"
+#include "runtime/gemm/small.h"
 #include "runtime/gemm/task.h"
 
 namespace widen {
@@ -44,6 +45,7 @@ widen_status run_pipelines(const GemmCall &call, const Selection &selection,
 
 widen_status gemm(const Library &library, const widen_gemm_args *given, widen_error *error) {
   const ContractFloatMode mode;
+  if (run_small_gemm(library, given)) return WIDEN_OK;
   widen_gemm_args args;
   WIDEN_TRY(read_sized(given, args, "widen_gemm_args", error));
   Execution execution;

@@ -74,10 +74,10 @@ class Planner {
             : kernel_.b == WIDEN_I8 && shape_.staged_bytes == 1;
     if (!as_stored && call_.m > 4 * shape_.tile_rows) return false;
     if (call_.packed.present()) return true;
-    // A small row-major matrix is as good as panels, if no vector would pass its edge.
+    // A small row-major matrix is as good as panels.
     const Strides b(call_.b);
-    return shape_.group == 1 && b.column == 1 && call_.n % shape_.lanes == 0 &&
-           call_.reduced == 1 && call_.k <= short_depth(kernel_, shape_) &&
+    return rows_serve_as_panels(kernel_, shape_, call_.n) && b.column == 1 && call_.reduced == 1 &&
+           call_.k <= short_depth(kernel_, shape_) &&
            call_.k * std::max(b.row, -b.row) * info(kernel_.b).bytes() <= level2_cache_bytes() / 16;
   }
 

@@ -100,7 +100,8 @@ Expr TileOperands::b(const Term &term) const {
         staged_b_(vector * tile_.lanes + lane, term.step, panel, term.batch), term, tile_.b));
   }
   const Expr index = (vector * tile_.lanes + lane) * tile_.group + stored_member(term);
-  const Expr stored = GemmInputs::read(inputs_.panels, {index, term.step, panel});
+  Expr stored = GemmInputs::read(inputs_.panels, {index, term.step, panel});
+  if (masks_panel(spec_, tile_.geometry())) stored = masked(index < spec_.n, stored);
   if (tile_.group > 1 || spec_.b_zero == 0) return multiplicand(staging_.convert_b(stored, n()));
   return cast(storage_type(tile_.b), cast<int32_t>(stored) - b_zero_(lane, vector, panel));
 }
