@@ -12,6 +12,7 @@ BlockSums multiply_accumulate(const Products &products, const std::string &name)
   const Type accumulator = products.accumulator;
   const int steps_in_block = products.block_length / products.group;
   const Expr steps = (products.depth - 1) / products.group + 1;
+  const bool spans_batches = products.blocks == Products::kOne && !accumulator.is_float();
   const Var block("block");
   const Var batch("batch");
   std::vector<Var> at = products.at;
@@ -20,11 +21,13 @@ BlockSums multiply_accumulate(const Products &products, const std::string &name)
   BlockSums result{Func(name), {}};
   result.sums(at) = cast(accumulator, 0);
   for (const Expr &part : products.parts) {
-    RDom r(0, products.group, 0, steps_in_block, "term");
+    Region terms = {{0, products.group}, {0, steps_in_block}};
+    if (spans_batches) terms.emplace_back(0, products.batches);
+    RDom r(terms, "term");
     r.where(part);
     r.where(r.y < steps - block * steps_in_block);
     const Term term{r.x, Internal::promise_clamped(block * steps_in_block + r.y, 0, steps - 1),
-                    batch};
+                    spans_batches ? Expr(r.z) : batch};
     result.sums(at) += cast(accumulator, products.a(term)) * cast(accumulator, products.b(term));
     result.terms.push_back(r);
   }

@@ -26,7 +26,7 @@ struct Products {
   // A 0 that the compiler cannot see. LLVM takes a block's sum to be finite, and would drop the
   // epilogue's tests for NaN if it knew what the total starts from.
   Halide::Expr zero;
-  // What is known of the number of blocks.
+  // What is known of the number of blocks. A lone block of integers spans all the batches.
   enum Blocks { kAnyNumber, kAtLeastOne, kOne } blocks = kAnyNumber;
   int block_length;
   int group = 1;
@@ -38,7 +38,7 @@ struct Products {
 
 struct BlockSums {
   Halide::Func sums;                // (at..., block, batch), with an update for each part
-  std::vector<Halide::RDom> terms;  // (member, step in the block), for each part
+  std::vector<Halide::RDom> terms;  // (member, step in the block[, batch]), for each part
 };
 
 struct Total {

@@ -69,9 +69,10 @@ Expr finish_in_integers(const GemmInputs &inputs, const std::vector<Expr> &terms
 
 Expr activate(const GemmInputs &inputs, const Expr &value) {
   const Expr zero = cast(value.type(), 0);
-  // On x86 Halide turns <= into the negation of >, which NaN passes.
+  // Not <=, which Halide turns into the negation of > on x86, so that NaN passes it.
   const auto relu = [&](const Expr &taken) {
-    return select_exactly(taken && (value < zero || value == zero), zero, value);
+    const Expr clipped = select_exactly(taken && value < zero, zero, value);
+    return is_integer(inputs.spec.out) ? clipped : select_exactly(taken, clipped + zero, clipped);
   };
   switch (inputs.spec.activation) {
     case WIDEN_ACTIVATION_RELU: return relu(Internal::const_true());

@@ -17,9 +17,9 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       return;
     }
     const Spec &has = spec();
-    const int batch_axes = has.batch_reduce == 0 ? 0 : variant() == kWhole ? 1 : kMaxBatchRank;
-    add_buffer(inputs_.a, "A", has.a, 2 + batch_axes);
-    add_buffer(inputs_.b, "B", has.b, 2 + batch_axes);
+    const int axes = 2 + batch_axes(has, static_cast<GemmVariant>(variant()));
+    add_buffer(inputs_.a, "A", has.a, axes);
+    add_buffer(inputs_.b, "B", has.b, axes);
     if (variant() != kWhole) {
       add_buffer(inputs_.panels, "Panels", has.b, 3);
       add_buffer(inputs_.column_sums, "ColumnSums", WIDEN_I64, 1);

@@ -49,8 +49,12 @@ constexpr bool has_beta(const Spec &spec) {
   return is_float(spec.c) || (spec.c != 0 && is_float(spec.acc));
 }
 
-// A batch-reduce pipeline takes this many batch axes.
 inline constexpr int kMaxBatchRank = WIDEN_MAX_RANK - 2;
+// Of A and of B. Each further one costs a division wherever a batch is read.
+constexpr int batch_axes(const Spec &spec, GemmVariant variant) {
+  return spec.batch_reduce == 0 ? 0 : takes_any_call(variant) ? kMaxBatchRank : 1;
+}
+
 // kGemmDeep stages A in bands of this many rows, a multiple of every tile's and vector's size.
 inline constexpr int kBandRows = 48;
 

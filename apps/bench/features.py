@@ -43,8 +43,10 @@ def contenders(widen: Widen, problem: Problem) -> list[Contender]:
 
 
 def measure_features(widen: Widen, timer: Timer, kind: str, rounds: int) -> dict[str, float]:
-    """Each one's time, as a multiple of the plain GEMM's."""
+    """Each one's time, as a multiple of the plain GEMM's in the same round."""
     problem = Problem(Shape("square", SIZE, SIZE, SIZE, 1, "kn"), kind)
     plain, *others = found = contenders(widen, problem)
     timer.in_turns(found, 3 * rounds)
-    return {other.name: other.seconds / plain.seconds for other in others}
+    return {
+        other.name: float(np.median(np.divide(other.samples, plain.samples))) for other in others
+    }

@@ -82,6 +82,10 @@ class Planner {
   }
 
   GemmVariant choose_variant() const {
+    const auto is_batch_axis = [](int64_t extent) { return extent > 1; };
+    if (call_.reduced > 1 &&
+        std::count_if(call_.a.shape, call_.a.shape + call_.batch_rank, is_batch_axis) > 1)
+      return kGemmDeep;
     const bool row_major_a = call_.k > 0 && Strides(call_.a).column == 1;
     const bool any_order = is_integer(kernel_.acc) || call_.spec.order == WIDEN_ORDER_ANY;
     if (row_major_a && any_order && level_.has(kGemmDotForm) && call_.m <= kDotFormRows &&
@@ -97,7 +101,8 @@ class Planner {
     const bool shallow = !level_.has(kGemmDeep) ||
                          (column_bytes <= kShallowBytes &&
                           columns_in_cache(column_bytes) >= std::min<int64_t>(call_.n, 128));
-    const bool is_short = shallow && call_.reduced == 1 && call_.k <= short_depth(kernel_, shape_);
+    const bool is_short = shallow && (call_.reduced == 1 || is_integer(kernel_.acc)) &&
+                          call_.k * call_.reduced <= short_depth(kernel_, shape_);
     const GemmVariant in_place = is_short ? kGemmInPlace : kGemmInPlaceDeep;
     if (level_.has(in_place) && multiplies_b_in_place()) return in_place;
     const GemmVariant staged = is_short ? kGemmShort : kGemmShallow;

@@ -20,26 +20,29 @@ char *corner(const View &matrix, int64_t batch, int64_t top, int64_t left) {
                    left * matrix.strides[axes + 1]);
 }
 
-void add_reduced_axes(const GemmCall &call, const View &operand, PipelineCall &arguments) {
-  for (int axis = call.batch_rank - 1; axis >= call.batch_rank - kMaxBatchRank; --axis) {
-    const bool reduced = axis >= 0 && call.reduced > 1;
-    arguments.axis(reduced ? Axis{operand.shape[axis], operand.strides[axis]} : Axis{1, 0});
+void add_reduced_axes(const GemmCall &call, const View &operand, int count,
+                      PipelineCall &arguments) {
+  for (int axis = call.batch_rank - 1; axis >= 0 && call.reduced > 1; --axis) {
+    if (operand.shape[axis] == 1) continue;
+    arguments.axis({operand.shape[axis], operand.strides[axis]});
+    --count;
   }
+  for (; count > 0; --count) arguments.axis({1, 0});
 }
 
-void add_operands(const GemmCall &call, const Selection &selection, const Rectangle &at,
-                  PipelineCall &arguments) {
-  const bool reduces = selection.kernel->spec.batch_reduce != 0;
+void add_operands(const GemmCall &call, const Selection &selection, GemmVariant variant,
+                  const Rectangle &at, PipelineCall &arguments) {
+  const int reduced_axes = batch_axes(selection.kernel->spec, variant);
   const bool packed = call.packed.present();
   const bool reads = call.k > 0;
   const Strides a(call.a);
   const Strides b(call.b);
   arguments.buffer(reads ? corner(call.a, at.batch, at.top, 0) : nullptr,
                    {{call.k, a.column}, {at.rows, a.row}});
-  if (reduces) add_reduced_axes(call, call.a, arguments);
+  add_reduced_axes(call, call.a, reduced_axes, arguments);
   const char *b_corner = reads && !packed ? corner(call.b, at.batch, 0, at.left) : nullptr;
   arguments.buffer(b_corner, {{at.columns, b.column}, {call.k, b.row}});
-  if (reduces) add_reduced_axes(call, call.b, arguments);
+  add_reduced_axes(call, call.b, reduced_axes, arguments);
 
   const int64_t width = selection.level->geometry.panel_columns;
   const PackedHeader &header = call.packed.header;
@@ -126,7 +129,7 @@ bool run_rectangle(const GemmCall &call, const Selection &selection, const GemmP
       plan.copies_c ? workspace.take(at.rows * at.columns * info(kernel.c).bytes()) : nullptr;
 
   PipelineCall arguments(workspace);
-  add_operands(call, selection, at, arguments);
+  add_operands(call, selection, plan.variant, at, arguments);
   add_vectors(call, kernel, at, arguments);
   if (kernel.c != 0) add_c(call, at, c_copy, arguments);
   add_scalars(call, kernel, arguments);

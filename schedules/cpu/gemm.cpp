@@ -78,7 +78,7 @@ class TiledGemm : TileCoordinates {
       if (operands_.models_pairs()) {
         adding.reorder(lane, vector, row, r.x, r.y);
       } else {
-        adding.reorder(r.x, lane, vector, row, r.y);
+        adding.reorder(within_steps({r.x, lane, vector, row}, r));
         if (tile_.group > 1) adding.atomic().vectorize(r.x);
       }
       adding.never_partition_all().vectorize(lane).unroll(vector).unroll(row);

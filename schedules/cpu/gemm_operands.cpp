@@ -7,6 +7,11 @@ namespace widen {
 
 using namespace Halide;
 
+std::vector<VarOrRVar> within_steps(std::vector<VarOrRVar> inner, const RDom &terms) {
+  for (int axis = 1; axis < terms.dimensions(); ++axis) inner.emplace_back(terms[axis]);
+  return inner;
+}
+
 TileOperands::TileOperands(const GemmInputs &inputs, const Machine &machine, const GemmTile &shape,
                            GemmVariant variant)
     : inputs_(inputs),
@@ -135,7 +140,8 @@ Expr TileOperands::correction(const Products &products, const Expr &block, const
   if (spec_.a_zero != 0 || staging_.a_offset() != 0)
     lost += wrapping(a_zero) * wrapping(column_sum(products, block, batch));
   if (spec_.b_zero != 0 || staging_.b_offset() != 0) {
-    const Expr count = min(inputs_.k - block * products.block_length, products.block_length);
+    const Expr count =
+        min(inputs_.k - block * products.block_length, products.block_length) * batches_in_block();
     lost += wrapping(b_zero) * wrapping(row_sum(products, block, batch) - count * a_zero);
   }
   return wrapping(0) - lost;
@@ -145,8 +151,9 @@ Expr TileOperands::column_sum(Products products, const Expr &block, const Expr &
   if (!staged_b_.defined()) {
     // Packed weights bring the sums of all their blocks, which count once in each batch.
     const Expr offset = cast<int64_t>(inputs_.k) * staging_.b_offset();
-    const Func sums = stage_columns(inputs_.column_sums,
-                                    [&](const Expr &sum) { return cast<uint32_t>(sum + offset); });
+    const Func sums = stage_columns(inputs_.column_sums, [&](const Expr &sum) {
+      return cast<uint32_t>((sum + offset) * batches_in_block());
+    });
     return select(block == 0, sums(lane, vector, panel), 0);
   }
   products.at = {lane, vector, panel};
@@ -159,7 +166,7 @@ Expr TileOperands::column_sum(Products products, const Expr &block, const Expr &
   const RDom &r = sums.terms[0];
   sums.sums.compute_at(held, panel).vectorize(lane).unroll(vector);
   sums.sums.update()
-      .reorder(r.x, lane, vector, r.y)
+      .reorder(within_steps({r.x, lane, vector}, r))
       .atomic()
       .vectorize(r.x)
       .vectorize(lane)
@@ -189,7 +196,7 @@ Expr TileOperands::row_sum(Products products, const Expr &block, const Expr &bat
   sums.update().atomic().vectorize(each);
   const RDom &r = lanes.terms[0];
   lanes.sums.compute_at(sums, row).vectorize(lane);
-  lanes.sums.update().reorder(r.x, lane, r.y).atomic().vectorize(r.x).vectorize(lane);
+  lanes.sums.update().reorder(within_steps({r.x, lane}, r)).atomic().vectorize(r.x).vectorize(lane);
   return sums(row, tile, block, batch);
 }
 

@@ -14,6 +14,10 @@ struct TileCoordinates {
   const Halide::Var lane{"lane"}, vector{"vector"}, row{"row"}, panel{"panel"}, tile{"tile"};
 };
 
+// `inner`, and outside them the steps and any batches of a block's terms.
+std::vector<Halide::VarOrRVar> within_steps(std::vector<Halide::VarOrRVar> inner,
+                                            const Halide::RDom &terms);
+
 class TileOperands : TileCoordinates {
  public:
   TileOperands(const GemmInputs &inputs, const Machine &machine, const GemmTile &shape,
@@ -42,6 +46,8 @@ class TileOperands : TileCoordinates {
   Expr m() const { return tile * tile_.rows + row; }
   // Rows past the edge repeat the last one, and are never stored.
   Expr clamped_m() const { return min(m(), inputs_.m - 1); }
+
+  Expr batches_in_block() const { return is_short(variant_) ? inputs_.batches : 1; }
 
   Expr a(const Term &term);
   Expr b(const Term &term) const;

@@ -101,8 +101,7 @@ Level plan_gemm(const Spec &spec, const Machine &machine) {
                            (!reads_a_in_place(spec, geometry) || spec.k % geometry.group == 0);
   const bool may_be_short = spec.k <= short_depth(spec, geometry);
   const bool may_be_long = spec.k == 0 || !may_be_short || spec.batch_reduce != 0;
-  const bool shallow_is_longer =
-      spec.batch_reduce != 0 || short_depth(spec, geometry) == kFloatBlock;
+  const bool shallow_is_longer = short_depth(spec, geometry) == kFloatBlock;
   const bool may_be_shallow = int64_t{spec.k} * geometry.staged_bytes <= kShallowBytes;
   const bool packed = spec.b_layout == kAnyB || spec.b_layout == kPackedB;
   const bool in_panels = packed || (spec.b_layout == kRowMajorB && geometry.group == 1);
