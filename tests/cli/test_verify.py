@@ -1,0 +1,31 @@
+import pytest
+from harness import refusal, widen
+
+SPEC = "cast in=f32 out=f16"
+
+
+def test_each_level_is_passed_or_skipped_as_the_machine_has_it():
+    levels = dict(line.split(None, 1) for line in widen("targets").stdout.splitlines())
+    lines = widen(f"verify {SPEC} --target reference,x86,arm --cases 5").stdout.splitlines()
+    assert len(lines) == 8
+    for line in lines[:-1]:
+        outcome, target = line.split()[:2]
+        assert outcome == ("passed" if levels[target] == "available" else "skipped")
+
+
+def test_a_run_that_checked_nothing_does_not_succeed():
+    said = widen(f"verify {SPEC} --target vulkan", status=1).stdout
+    assert said.endswith("0 passed, 0 failed, 1 skipped\n")
+
+
+def test_a_spec_outside_the_catalogue_is_compiled():
+    said = widen("verify --target host --threads 2 --seed 7", "cast out=e5m2 in=i16").stdout
+    assert "cast in=i16 out=e5m2\n1 passed" in said
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [("--threads 1,x", "--threads is 'x'"), ("--cases 0", "--cases is '0'"), ("gemm a=f7", "'f7'")],
+)
+def test_a_bad_request_is_named(arguments, cause):
+    assert cause in refusal(f"verify {arguments}")
