@@ -16,18 +16,15 @@ std::set<int> piece_sizes(int extent, int piece, int unit) {
   return sizes;
 }
 
-// A broadcast takes a turn of the pipes that multiply. LLVM is sure to avoid one only if the rows
-// come as whole vectors. Only the six-row tile, on an A that needs no widening, does well without.
+// A broadcast takes a turn of the pipes that multiply, and LLVM is sure to avoid one only if the
+// rows of A come as whole vectors.
 void fit_lane_operands(const Spec &spec, const Machine &machine, GemmTile &tile) {
   const bool small_float = is_float(spec.b) && holds(WIDEN_F16, spec.b);
+  // Packed weights that no one instruction widens need registers for their decoding.
   const bool decodes = spec.b == WIDEN_E4M3 || (small_float && !machine.has_f16);
-  tile.a_by_lane = spec.a != spec.acc || decodes;
-  if (decodes) {
-    tile.rows = 4;  // leaves registers to decode packed weights
-  } else if (tile.a_by_lane) {
-    tile.rows = 8;
-    tile.vectors = 3;
-  }
+  tile.a_by_lane = true;
+  tile.rows = decodes ? 4 : 8;
+  tile.vectors = decodes ? 4 : 3;
 }
 
 }  // namespace

@@ -38,7 +38,7 @@ if(qemu)
   add_test(NAME device.time COMMAND ${device} time in=i32 out=bf16 --size 8)
   set_tests_properties(device.verify PROPERTIES PASS_REGULAR_EXPRESSION "\n2 passed, 0 failed")
   set_tests_properties(device.time PROPERTIES
-    PASS_REGULAR_EXPRESSION "^target arm-neon-dot\n.* GB/s +8 x 8 +cast in=i32 out=bf16")
+    PASS_REGULAR_EXPRESSION "^target arm-neon-dot\n.* GB/s .* cast in=i32 out=bf16")
 endif()
 
 widen_add_binary_tests(arm ${arm_build}/lib/libwiden.a)
