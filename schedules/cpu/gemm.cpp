@@ -42,7 +42,7 @@ class TiledGemm : TileCoordinates {
 
     out.update().allow_race_conditions().never_partition_all().vectorize(out_lane);
     // Unrolled, the epilogue takes the totals from registers. GELU or an unmasked edge is too long.
-    if (is_short(variant_) && has_masks_ && spec_.activation <= WIDEN_ACTIVATION_RELU) {
+    if (is_short(variant_) && masks_cheaply() && spec_.activation <= WIDEN_ACTIVATION_RELU) {
       out.update().unroll(out_row).unroll(out_vector);
     }
     hold_tile(total.total);
@@ -65,6 +65,15 @@ class TiledGemm : TileCoordinates {
   }
 
  private:
+  // AVX2, the only other target with vectors this wide, masks lanes of 32 bits and more.
+  bool masks_cheaply() const {
+    const auto is_wide = [](widen_type type) {
+      return type == WIDEN_NO_TYPE || info(type).bytes() >= 4;
+    };
+    return has_masks_ ||
+           (tile_.lanes * info(spec_.acc).bytes() >= 32 && is_wide(spec_.out) && is_wide(spec_.c));
+  }
+
   void hold_tile(Func func) const {
     func.bound(lane, 0, tile_.lanes).bound(vector, 0, tile_.vectors).bound(row, 0, tile_.rows);
     func.vectorize(lane).unroll(vector).unroll(row);

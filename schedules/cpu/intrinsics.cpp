@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "schedules/cpu/prefetch.h"
+
 namespace widen {
 namespace {
 
@@ -47,16 +49,11 @@ Expr lower_butterfly(Type type, const Arguments &args) {
   return Shuffle::make({args[0], args[1]}, sources);
 }
 
-Expr lower_prefetching(Type type, const Arguments &args) {
+Expr lower_prefetching(Type /*type*/, const Arguments &args) {
   const Expr probe = scalar_in(args[1]);
   const auto *load = probe.as<Load>();
   if (load == nullptr) return args[0];
-  const Expr base = reinterpret<uint64_t>(Variable::make(Handle(), load->name));
-  const Expr address =
-      reinterpret(Handle(), base + cast<uint64_t>(load->index) * load->type.bytes());
-  // Halide's runtime has declared this. The numbers ask for a read of data, into every cache.
-  const Expr fetch = Call::make(Int(32), "llvm.prefetch.p0", {address, 0, 3, 1}, Call::Extern);
-  return Call::make(type, Call::return_second, {fetch, args[0]}, Call::Intrinsic);
+  return with_prefetch(args[0], load->name, cast<int64_t>(load->index) * load->type.bytes());
 }
 
 class IntrinsicLowering : public IRMutator {

@@ -138,12 +138,30 @@ class IndexWidener : public IRMutator {
 class MaskBrancher : public IRMutator {
   using IRMutator::visit;
 
+  static Expr all_of(const Expr &mask) {
+    return simplify(VectorReduce::make(VectorReduce::And, mask, 1));
+  }
+
   Expr visit(const Load *op) override {
     if (op->type.is_scalar() || is_const_one(op->predicate)) return IRMutator::visit(op);
-    const Expr all = simplify(VectorReduce::make(VectorReduce::And, op->predicate, 1));
+
     const Expr whole = Load::make(op->type, op->name, op->index, op->image, op->param,
                                   const_true(op->type.lanes()), op->alignment);
-    return Call::make(op->type, Call::if_then_else, {all, whole, op}, Call::PureIntrinsic);
+    return Call::make(op->type, Call::if_then_else, {all_of(op->predicate), whole, op},
+                      Call::PureIntrinsic);
+  }
+
+  Stmt visit(const Store *op) override {
+    const Type type = op->value.type();
+    if (type.is_scalar() || is_const_one(op->predicate)) return IRMutator::visit(op);
+    const std::string name = unique_name('v');
+    const auto store = [&](const Expr &predicate) {
+      return Store::make(op->name, Variable::make(type, name), op->index, op->param, predicate,
+                         op->alignment);
+    };
+    return LetStmt::make(name, mutate(op->value),
+                         IfThenElse::make(all_of(op->predicate), store(const_true(type.lanes())),
+                                          store(op->predicate)));
   }
 };
 

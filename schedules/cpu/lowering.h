@@ -15,8 +15,8 @@ void allocate_from_scratch(Halide::Pipeline &pipeline, const std::string &scratc
 // early that Halide then finds no dot instruction.
 void widen_indices(Halide::Pipeline &pipeline);
 
-// Gives each masked load a branch for when all of its lanes are wanted. Where the target has no
-// such masks, LLVM otherwise loads every lane on its own.
+// Gives each masked load and store a branch for when all of its lanes are wanted. Where the target
+// has no such masks, LLVM otherwise moves every lane on its own.
 void branch_around_masks(Halide::Pipeline &pipeline);
 
 // `load` where `inside` holds, and elsewhere 0, with no memory touched. `load` must be a call of

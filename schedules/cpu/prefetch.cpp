@@ -18,15 +18,7 @@ class Prefetcher : public IRMutator {
   Expr visit(const Load *op) override {
     const auto *ramp = op->index.as<Ramp>();
     if (op->name != input_ || ramp == nullptr || !ramp->base.type().is_scalar()) return op;
-    const Expr start = reinterpret<uint64_t>(Variable::make(Handle(), input_));
-    const Expr offset = cast<int64_t>(ramp->base) * op->type.bytes() + bytes_;
-    constexpr int kRead = 0;
-    constexpr int kIntoL2 = 2;
-    constexpr int kData = 1;
-    const Expr address = reinterpret(Handle(), start + reinterpret<uint64_t>(offset));
-    const Expr hint =
-        Call::make(Int(32), "llvm.prefetch.p0", {address, kRead, kIntoL2, kData}, Call::Extern);
-    return Call::make(op->type, Call::return_second, {hint, op}, Call::Intrinsic);
+    return with_prefetch(op, input_, cast<int64_t>(ramp->base) * op->type.bytes() + bytes_);
   }
 
   std::string input_;
@@ -34,6 +26,19 @@ class Prefetcher : public IRMutator {
 };
 
 }  // namespace
+
+Expr with_prefetch(const Expr &value, const std::string &input, const Expr &offset) {
+  constexpr int kRead = 0;
+  // Rows that lie a power of two apart would evict each other from L1.
+  constexpr int kIntoL2 = 2;
+  constexpr int kData = 1;
+  const Expr start = reinterpret<uint64_t>(Variable::make(Handle(), input));
+  const Expr address = reinterpret(Handle(), start + reinterpret<uint64_t>(offset));
+  // Halide's runtime has declared this.
+  const Expr hint =
+      Call::make(Int(32), "llvm.prefetch.p0", {address, kRead, kIntoL2, kData}, Call::Extern);
+  return Call::make(value.type(), Call::return_second, {hint, value}, Call::Intrinsic);
+}
 
 void prefetch_ahead(Halide::Pipeline pipeline, const std::string &input, int bytes) {
   pipeline.add_custom_lowering_pass(new Prefetcher(input, bytes));

@@ -8,6 +8,10 @@
 
 namespace widen {
 
+// For lowered code: `value`, after asking for the byte at the i64 `offset` in the buffer `input`.
+Halide::Expr with_prefetch(const Halide::Expr &value, const std::string &input,
+                           const Halide::Expr &offset);
+
 // Before each vector load from the buffer named `input`, asks for the cache line `bytes` further
 // on. It is only a hint, so that line may lie outside the buffer. Add this pass last.
 void prefetch_ahead(Halide::Pipeline pipeline, const std::string &input, int bytes);
