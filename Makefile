@@ -1,6 +1,7 @@
 # Each target fetches what it lacks, and says so. CMAKE_OPTIONS goes to CMake.
-.PHONY: all arm demo test bench lint
+.PHONY: all arm demo test bench lint install package
 .NOTPARALLEL:
+PREFIX ?= /usr/local
 
 all:
 	@scripts/build
@@ -21,3 +22,9 @@ bench: all
 
 lint:
 	@scripts/lint
+
+install: all
+	@.deps/bin/cmake --install build --prefix "$(PREFIX)"
+
+package:
+	@scripts/build package

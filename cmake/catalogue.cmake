@@ -11,7 +11,7 @@ if(NOT WIDEN_CATALOGUE)
   message(FATAL_ERROR "WIDEN_CATALOGUE_FILTER matches no line of ${catalogue_file}")
 endif()
 
-include(${CMAKE_CURRENT_LIST_DIR}/catalogue_tool.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/host_tools.cmake)
 
 set(catalogue_objects "")
 foreach(spec IN LISTS WIDEN_CATALOGUE)
@@ -36,5 +36,6 @@ widen_add_catalogue_table(${catalogue_table} ${WIDEN_CATALOGUE})
 add_library(widen STATIC ${PROJECT_SOURCE_DIR}/runtime/catalogue_api.cpp ${catalogue_table}
   ${catalogue_objects} $<TARGET_OBJECTS:widen_table_objects> $<TARGET_OBJECTS:widen_runtime_objects>)
 target_compile_options(widen PRIVATE ${WIDEN_RUNTIME_OPTIONS})
-target_include_directories(widen PUBLIC ${PROJECT_SOURCE_DIR}/runtime/include)
+target_include_directories(widen PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
 target_link_libraries(widen PUBLIC Threads::Threads m)
+add_library(Widen::widen ALIAS widen)

@@ -17,6 +17,8 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       return;
     }
     const Spec &has = spec();
+    if (variant() == kWhole && (has.activation == kAnyActivation || has.b_layout == kPackedB))
+      throw std::invalid_argument("activation=any and b-layout=packed need `widen gen`");
     const int axes = 2 + batch_axes(has, static_cast<GemmVariant>(variant()));
     add_buffer(inputs_.a, "A", has.a, axes);
     add_buffer(inputs_.b, "B", has.b, axes);
@@ -39,8 +41,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     add_scalar(inputs_.clamp_max, "ClampMax", has.clamp != 0, scalar);
     add_scalar(inputs_.out_zero, "OutZero", has.out_zero != 0, Int(64));
     inputs_.steps = Expr(~uint32_t{0});
-    add_scalar(inputs_.steps, "Steps", variant() != kWhole || has.activation == kAnyActivation,
-               UInt(32));
+    add_scalar(inputs_.steps, "Steps", variant() != kWhole, UInt(32));
     out_ = add_output<Buffer<>>("Out", storage_type(has.out), 2);
   }
 
@@ -52,6 +53,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       schedule_scan(inputs_.a, machine(), out);
     } else {
       describe_operands();
+      if (variant() == kWhole) require_matching_extents();
       if (using_autoscheduler()) {
         define_plain_gemm(inputs_, out);
       } else if (variant() == kGemmDotForm) {
@@ -116,6 +118,20 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     inputs_.a.set_stride_constraint(1, dense_if(has.a_layout == kTransposedA));
     inputs_.b.set_stride_constraint(0, dense_if(has.b_layout == kRowMajorB));
     inputs_.b.set_stride_constraint(1, dense_if(dot_form || has.b_layout == kTransposedB));
+  }
+
+  // Reads are promised to be in bounds, so without the runtime nothing else would check these.
+  void require_matching_extents() {
+    const auto require = [](Halide::Parameter &buffer, int axis, const Expr &extent) {
+      if (buffer.defined()) buffer.set_extent_constraint(axis, extent);
+    };
+    for (Halide::Parameter *rows : {&inputs_.a_zero, &inputs_.a_scale})
+      require(*rows, 0, inputs_.m);
+    for (Halide::Parameter *columns :
+         {&inputs_.b_zero, &inputs_.b_scale, &inputs_.bias, &inputs_.c})
+      require(*columns, 0, inputs_.n);
+    require(inputs_.c, 1, inputs_.m);
+    if (spec().batch_reduce != 0) require(inputs_.b, 2, extent_of(inputs_.a, 2));
   }
 
   GemmInputs inputs_;

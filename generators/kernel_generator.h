@@ -18,6 +18,9 @@ namespace widen {
 // The machine of the target named `level`; if that is empty, the best that `target` can run.
 Machine choose_machine(const std::string &level, const Halide::Target &target);
 
+// Autoschedulers need a size for every buffer, and a value for every scalar.
+void estimate_arguments(Halide::Internal::AbstractGenerator &generator);
+
 // With no `variant`, a generator makes one whole, threaded Halide pipeline. With one, it makes that
 // serial pipeline of Widen's runtime, whose first argument is a PipelineScratch.
 template <typename Derived, Kind kKind>
@@ -54,6 +57,7 @@ class KernelGenerator : public Halide::Generator<Derived> {
   // Call last in generate().
   void add_lowering_passes() {
     Halide::Pipeline pipeline = this->get_pipeline();
+    if (this->using_autoscheduler()) estimate_arguments(*this);
     if (variant() != kWhole) allocate_from_scratch(pipeline, "scratch");
     if (!machine_.has_masks) branch_around_masks(pipeline);
     if (variant() != kWhole) widen_indices(pipeline);

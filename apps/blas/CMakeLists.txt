@@ -15,3 +15,4 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(widen_blas PRIVATE
   -Wl,--as-needed,--gc-sections -Xlinker --version-script=${exports})
 set_target_properties(widen_blas PROPERTIES LINK_DEPENDS ${exports} EXPORT_NAME blas)
+add_library(Widen::blas ALIAS widen_blas)

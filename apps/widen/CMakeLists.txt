@@ -11,7 +11,8 @@ target_compile_definitions(widen_cli_base PRIVATE WIDEN_VERSION="${PROJECT_VERSI
 # `widen gen` alone, which need not wait for the catalogue.
 add_executable(widen_gen gen_main.cpp)
 target_link_libraries(widen_gen PRIVATE widen_cli_base widen_generators widen_runtime)
-set_target_properties(widen_gen PROPERTIES OUTPUT_NAME widen-gen)
+set_target_properties(widen_gen PROPERTIES OUTPUT_NAME widen-gen EXPORT_NAME gen)
+add_executable(Widen::gen ALIAS widen_gen)
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(REMOVE_ITEM sources ${base_sources} gen_main.cpp)
@@ -23,4 +24,5 @@ target_link_libraries(widen_cli PRIVATE
   widen_generators
   widen_verify
   widen)
-set_target_properties(widen_cli PROPERTIES OUTPUT_NAME widen)
+set_target_properties(widen_cli PROPERTIES OUTPUT_NAME widen EXPORT_NAME cli)
+add_executable(Widen::cli ALIAS widen_cli)

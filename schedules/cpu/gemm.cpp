@@ -50,12 +50,12 @@ class TiledGemm : TileCoordinates {
     adding.reorder(lane, vector, row, panel, tile, total.blocks.x, total.blocks.y);
     adding.never_partition_all().vectorize(lane).unroll(vector).unroll(row);
     blocks.sums.compute_at(total.total, panel);
-    schedule_registers(blocks);
+    const LoopLevel thread_level = threaded ? cut_rectangles(out, r) : LoopLevel::root();
+    schedule_registers(blocks, thread_level);
 
     if (is_deep(variant_)) {
       const Var band("band");
-      total.total.store_in(MemoryType::Heap)
-          .compute_at(threaded ? cut_rectangles(out, r) : LoopLevel::root());
+      total.total.store_in(MemoryType::Heap).compute_at(thread_level);
       adding.split(tile, band, tile, kBandRows / tile_.rows, TailStrategy::GuardWithIf);
       operands_.stage_at(LoopLevel(total.total, band), LoopLevel(total.total, total.blocks.x));
     } else {
@@ -79,7 +79,7 @@ class TiledGemm : TileCoordinates {
     func.vectorize(lane).unroll(vector).unroll(row);
   }
 
-  void schedule_registers(BlockSums blocks) {
+  void schedule_registers(BlockSums blocks, const LoopLevel &thread_level) {
     hold_tile(blocks.sums.store_in(MemoryType::Stack));
     for (size_t part = 0; part < blocks.terms.size(); ++part) {
       const RDom &r = blocks.terms[part];
@@ -91,7 +91,7 @@ class TiledGemm : TileCoordinates {
         if (tile_.group > 1) adding.atomic().vectorize(r.x);
       }
       adding.never_partition_all().vectorize(lane).unroll(vector).unroll(row);
-      operands_.step_at(part, LoopLevel(blocks.sums, r.y));
+      operands_.step_at(part, LoopLevel(blocks.sums, r.y), thread_level);
     }
   }
 
@@ -149,6 +149,10 @@ class TiledGemm : TileCoordinates {
     const RVar panels("panels");
     const RVar tiles("tiles");
     const RVar task("task");
+    // No two iterations store to one element. Halide cannot prove that, and would not reorder them.
+    for (Internal::Dim &loop : out.function().update(0).schedule().dims()) {
+      if (loop.is_rvar()) loop.dim_type = Internal::DimType::PureRVar;
+    }
     out.update()
         .tile(r[3], r[4], across, down, panels, tiles, (256 << 10) / panel_bytes,
               8 * kBandRows / tile_.rows, TailStrategy::GuardWithIf)

@@ -63,11 +63,11 @@ void TileOperands::stage_at(const LoopLevel &a_level, const LoopLevel &b_level) 
   if (staged_b_.defined()) staged_b_.compute_at(b_level);
 }
 
-void TileOperands::step_at(size_t part, const LoopLevel &level) {
+void TileOperands::step_at(size_t part, const LoopLevel &level, const LoopLevel &thread_level) {
   if (!tile_.a_by_lane) return;
   Func column = a_columns_[part];
   // Hoisted, or it takes over a stack slot of the staging, and then stays in memory.
-  column.compute_at(level).hoist_storage_root();
+  column.compute_at(level).hoist_storage(thread_level);
   column.store_in(MemoryType::Stack).bound(row, 0, tile_.rows).bound_extent(column.args()[2], 1);
   column.vectorize(row, tile_.lanes).unroll(row);
 }

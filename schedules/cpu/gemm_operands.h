@@ -28,8 +28,8 @@ class TileOperands : TileCoordinates {
 
   // Says where each operand is staged, if it is.
   void stage_at(const Halide::LoopLevel &a_level, const Halide::LoopLevel &b_level);
-  // Says where one part of the sum takes a step along k.
-  void step_at(size_t part, const Halide::LoopLevel &level);
+  // Says where one part of the sum takes a step along k, and the outermost loop of one thread.
+  void step_at(size_t part, const Halide::LoopLevel &level, const Halide::LoopLevel &thread_level);
 
   // Where the bf16 dot instruction is modelled, the members of a word are taken one by one.
   bool models_pairs() const { return tile_.b == WIDEN_BF16 && modelled_; }

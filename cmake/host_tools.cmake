@@ -1,4 +1,5 @@
-# Defines widen_catalogue_tool, which runs the generators on the machine that builds.
+# Defines widen_catalogue_tool, which runs the generators on the machine that builds. In a cross
+# build that makes its own tools, it also defines Widen::gen.
 if(NOT CMAKE_CROSSCOMPILING)
   add_executable(widen_catalogue_tool ${PROJECT_SOURCE_DIR}/apps/catalogue/main.cpp)
   target_link_libraries(widen_catalogue_tool PRIVATE widen_generators widen_table_objects)
@@ -13,13 +14,17 @@ set(tool ${WIDEN_CATALOGUE_TOOL})
 if(NOT tool)
   include(ExternalProject)
   set(tool ${PROJECT_BINARY_DIR}/host/catalogue/widen-catalogue)
+  set(gen ${PROJECT_BINARY_DIR}/host/bin/widen-gen)
   ExternalProject_Add(widen_host
     SOURCE_DIR ${PROJECT_SOURCE_DIR} BINARY_DIR ${PROJECT_BINARY_DIR}/host
     CMAKE_ARGS -DWIDEN_TESTS=OFF -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}
                -DHalide_DIR=${Halide_DIR} -DHalideHelpers_DIR=${HalideHelpers_DIR}
-               -DCMAKE_INSTALL_PREFIX=<INSTALL_DIR>
-    BUILD_COMMAND ${CMAKE_COMMAND} --build . --target widen_catalogue_tool
-    BUILD_BYPRODUCTS ${tool} BUILD_ALWAYS ON INSTALL_COMMAND "")
+               -DCMAKE_INSTALL_PREFIX=<INSTALL_DIR> -DWIDEN_EMBEDDED=${WIDEN_EMBEDDED}
+    BUILD_COMMAND ${CMAKE_COMMAND} --build . --target widen_catalogue_tool widen_gen
+    BUILD_BYPRODUCTS ${tool} ${gen} BUILD_ALWAYS ON INSTALL_COMMAND "")
+  add_executable(Widen::gen IMPORTED GLOBAL)
+  set_target_properties(Widen::gen PROPERTIES IMPORTED_LOCATION ${gen})
+  add_dependencies(Widen::gen widen_host)
 endif()
 add_executable(widen_catalogue_tool IMPORTED GLOBAL)
 set_target_properties(widen_catalogue_tool PROPERTIES IMPORTED_LOCATION ${tool})

@@ -1,0 +1,70 @@
+"""The CPack archive, unpacked somewhere else."""
+
+import os
+import shutil
+
+import pytest
+from outside import APP, BUILD, CMAKE, FOR_ARM, build_project, example
+from toolchain import HOST_FAMILY, ROOT, require, run
+
+HELLO = ROOT / "apps/examples/hello.c"
+PRODUCT = "97155 0\n762 -2\n"
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("archive")
+    run(CMAKE.with_name("cpack"), "--config", BUILD / "CPackConfig.cmake", "-B", folder / "packed")
+    (archive,) = folder.glob("packed/*.tar.gz")
+    run("tar", "-xf", archive, "-C", folder)
+    shutil.rmtree(archive.parent)
+    (unpacked,) = folder.iterdir()
+    yield unpacked.rename(folder / "moved")
+    shutil.rmtree(folder)
+
+
+def test_nothing_leads_back_to_the_checkout(prefix):
+    assert not any(path.is_symlink() for path in prefix.rglob("*"))
+    for path in [*prefix.glob("lib/cmake/*/*"), *prefix.glob("lib/pkgconfig/*")]:
+        assert str(ROOT) not in path.read_text()
+    for program in "widen", "widen-gen", "widen-generator":
+        assert f"libHalide.so => {prefix}/" in run("ldd", prefix / "bin" / program)
+    notices = {"LICENSE", "NOTICE", "LICENSE.halide", "cli.md"}
+    assert notices <= {path.name for path in prefix.glob("share/doc/widen/*")}
+
+
+def test_a_project_generates_a_kernel_and_links_the_catalogue(prefix, tmp_path):
+    more = f"add_executable(hello {HELLO})\ntarget_link_libraries(hello PRIVATE Widen::widen)\n"
+    lists = example("project(App") + more
+    built = build_project(tmp_path / "with space", lists, APP, f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert run(built / "app") == "600\n"
+    assert run(built / "hello") == PRODUCT
+    assert "no work to do" in run(CMAKE, "--build", built)
+
+
+@pytest.mark.skipif(HOST_FAMILY != "x86", reason="ARM is native here")
+def test_the_same_project_cross_compiles(prefix, tmp_path):
+    require("aarch64-linux-gnu-g++", "g++-aarch64-linux-gnu")
+    package = f"-DWiden_DIR={prefix}/lib/cmake/Widen"
+    built = build_project(tmp_path, example("project(App"), APP, package, *FOR_ARM)
+    assert run(require("qemu-aarch64", "qemu-user"), built / "app") == "600\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [("gemm a=f16", "needs SPEC or KERNELS"), ("SPEC gemm a=f17 b=f16", "f17")],
+)
+def test_a_wrong_kernel_is_named(prefix, tmp_path, arguments, cause):
+    lists = example("project(App") + f"widen_add_kernel(wrong {arguments})\n"
+    lists = lists.replace("PRIVATE first", "PRIVATE wrong")
+    with pytest.raises(AssertionError, match=cause):
+        build_project(tmp_path, lists, APP, f"-DCMAKE_PREFIX_PATH={prefix}")
+
+
+def test_pkg_config_builds_a_program_and_knows_the_version(prefix, tmp_path):
+    options = {"cwd": tmp_path, "env": os.environ | {"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}}
+    version = run(require("pkg-config", "pkg-config"), "--modversion", "widen", **options)
+    assert run(prefix / "bin/widen", "--version") == f"widen {version}"
+    shutil.copy(HELLO, tmp_path)
+    run("sh", "-ec", example("$(pkg-config"), **options)
+    assert run(tmp_path / "hello") == PRODUCT
