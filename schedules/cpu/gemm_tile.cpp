@@ -21,7 +21,8 @@ std::set<int> piece_sizes(int extent, int piece, int unit) {
 void fit_lane_operands(const Spec &spec, const Machine &machine, GemmTile &tile) {
   const bool small_float = is_float(spec.b) && holds(WIDEN_F16, spec.b);
   // Packed weights that no one instruction widens need registers for their decoding.
-  const bool decodes = spec.b == WIDEN_E4M3 || (small_float && !machine.has_f16);
+  const bool decodes =
+      spec.b == WIDEN_E4M3 || spec.b == WIDEN_TF32 || (small_float && !machine.has_f16);
   tile.a_by_lane = true;
   tile.rows = decodes ? 4 : 8;
   tile.vectors = decodes ? 4 : 3;

@@ -23,6 +23,11 @@ INSTRUCTION_SETS = {
     },
     "arm": {"": "armv8-a", "arm_neon": "armv8-a", "arm_neon_dot": "armv8.2-a+dotprod+fp16"},
 }[FAMILY]
+# The tiles that do touch the stack, and in how many instructions at most.
+KNOWN_SPILLS = {
+    r"_b_e4m3_.*_x86_.*in_place": 8,  # the constants that decode e4m3 do not fit beside the tile
+    r"_activation_any_.*_arm_.*_(short|in_place)$": 2,  # LLVM evicts one accumulator
+}
 HARMLESS = re.compile(r"xgetbv|tzcnt|endbr64|.*\bnop")
 
 
@@ -80,11 +85,12 @@ def test_every_tile_fills_the_registers_with_the_intended_instruction_and_spills
     store_or_stack = r".*%rsp.*|vmov.*\)|call.*" if FAMILY == "x86" else r".*\[sp.*|st.*|bl .*"
     for function, multiplies, loop in tiles(functions):
         where = "\n".join([function.name, *loop])
-        decodes = re.search(r"_b_e4m3_.*_arm_|_b_(f16|e5m2)_.*_arm_neon_(?!dot)", function.name)
+        decodes = re.search(
+            r"_b_(e4m3|tf32)_.*_arm_|_b_(f16|e5m2)_.*_arm_neon_(?!dot)", function.name
+        )
         assert multiplies >= (12 if function.level == "x86_avx2" else 16 if decodes else 24), where
-        # On x86, the constants that decode e4m3 do not fit beside a whole tile.
-        if not re.search(r"_b_e4m3_.*_x86_.*in_place", function.name):
-            assert count(store_or_stack, loop) == 0, where
+        allowed = sum(most for name, most in KNOWN_SPILLS.items() if re.search(name, function.name))
+        assert count(store_or_stack, loop) <= allowed, where
         assert count(r"v?p(insr|extr|gather).*|vgather.*|ld1 .*\]\[.*", loop) == 0, where
 
 
