@@ -1,0 +1,6 @@
+# The example is a project of its own. Here it is built for its test, or on request.
+if(WIDEN_TESTS)
+  add_subdirectory(embed)
+elseif(NOT WIDEN_EMBEDDED)
+  add_subdirectory(embed EXCLUDE_FROM_ALL)
+endif()

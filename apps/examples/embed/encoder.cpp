@@ -1,0 +1,132 @@
+#include "encoder.h"
+
+#include <cmath>
+
+namespace {
+
+constexpr int64_t kWidth = 384;
+constexpr int64_t kInnerWidth = 1536;
+constexpr int64_t kHeads = 12;
+constexpr int64_t kHeadWidth = kWidth / kHeads;
+constexpr int kLayers = 6;
+
+// softmax(q k' / sqrt(kHeadWidth)) v for one sentence, with the heads as the batch.
+void attend(const float *q, const float *k, const float *v, int64_t tokens, float *result) {
+  const auto heads = [&](const float *data) {
+    return View{data, WIDEN_F32, {kHeads, tokens, kHeadWidth}, {kHeadWidth, kWidth, 1}};
+  };
+  Matrix scores(kHeads * tokens, tokens);
+  const View queries = heads(q), values = heads(v), out = heads(result);
+  const View keys{k, WIDEN_F32, {kHeads, kHeadWidth, tokens}, {kHeadWidth, 1, kWidth}};
+  const View by_head{scores[0], WIDEN_F32, {kHeads, tokens, tokens}};
+  const double alpha = 1 / std::sqrt(kHeadWidth);
+  widen_gemm_args compare{};
+  compare.a = queries;
+  compare.b = keys;
+  compare.out = by_head;
+  compare.alpha = &alpha;
+  call(gemm_f32, compare);
+
+  const std::vector<float> largest = reduce(WIDEN_REDUCE_MAX, scores.view(), 1);
+  for (int64_t row = 0; row < scores.rows; ++row) {
+    for (int64_t i = 0; i < tokens; ++i) scores[row][i] = std::exp(scores[row][i] - largest[row]);
+  }
+  std::vector<float> factors = reduce(WIDEN_REDUCE_SUM, scores.view(), 1);
+  for (float &factor : factors) factor = 1 / factor;
+
+  const View a_scale{factors.data(), WIDEN_F32, {kHeads, tokens}};
+  widen_gemm_args blend{};
+  blend.a = by_head;
+  blend.b = values;
+  blend.out = out;
+  blend.a_scale = a_scale;
+  call(gemm_f32, blend);
+}
+
+// The mean of each sentence's rows has the direction of their sum.
+Matrix pool(const Matrix &x, const std::vector<Sentence> &sentences) {
+  Matrix result(static_cast<int64_t>(sentences.size()), kWidth);
+  for (int64_t row = 0, first = 0; row < result.rows; ++row) {
+    const auto tokens = static_cast<int64_t>(sentences[row].size());
+    const auto sum = reduce(WIDEN_REDUCE_SUM, {x[first], WIDEN_F32, {tokens, kWidth}}, 0);
+    const auto squares = reduce(WIDEN_REDUCE_SUMSQ, {sum.data(), WIDEN_F32, {1, kWidth}}, 1);
+    for (int64_t i = 0; i < kWidth; ++i) result[row][i] = sum[i] / std::sqrt(squares[0]);
+    first += tokens;
+  }
+  return result;
+}
+
+}  // namespace
+
+LayerNorm::LayerNorm(Weights &weights, const std::string &name)
+    : gain_(weights.read(name + ".LayerNorm.weight", 1, kWidth)),
+      bias_(weights.read(name + ".LayerNorm.bias", 1, kWidth)) {}
+
+Matrix LayerNorm::operator()(Matrix x) const {
+  const std::vector<float> sums = reduce(WIDEN_REDUCE_SUM, x.view(), 1);
+  for (int64_t row = 0; row < x.rows; ++row) {
+    const float mean = sums[row] / kWidth;
+    for (int64_t i = 0; i < kWidth; ++i) x[row][i] -= mean;
+  }
+  const std::vector<float> squares = reduce(WIDEN_REDUCE_SUMSQ, x.view(), 1);
+  for (int64_t row = 0; row < x.rows; ++row) {
+    const float factor = 1 / std::sqrt(squares[row] / kWidth + 1e-12F);
+    for (int64_t i = 0; i < kWidth; ++i) x[row][i] = x[row][i] * factor * gain_[0][i] + bias_[0][i];
+  }
+  return x;
+}
+
+Encoder::Encoder(Weights &weights, widen_type type)
+    : words_(weights.read("embeddings.word_embeddings.weight", 30522, kWidth)),
+      positions_(weights.read("embeddings.position_embeddings.weight", 512, kWidth)),
+      segments_(weights.read("embeddings.token_type_embeddings.weight", 2, kWidth)),
+      first_norm_(weights, "embeddings") {
+  for (int index = 0; index < kLayers; ++index) {
+    const std::string layer = "encoder.layer." + std::to_string(index) + ".";
+    const auto dense = [&](const char *name, int64_t inputs = kWidth, int64_t outputs = kWidth) {
+      return Dense(weights, layer + name, inputs, outputs, type);
+    };
+    layers_.push_back(
+        {dense("attention.self.query"), dense("attention.self.key"), dense("attention.self.value"),
+         dense("attention.output.dense"), dense("intermediate.dense", kWidth, kInnerWidth),
+         dense("output.dense", kInnerWidth, kWidth), LayerNorm(weights, layer + "attention.output"),
+         LayerNorm(weights, layer + "output")});
+  }
+}
+
+Matrix Encoder::embed_tokens(const std::vector<Sentence> &sentences) const {
+  int64_t count = 0;
+  for (const Sentence &sentence : sentences) count += static_cast<int64_t>(sentence.size());
+  Matrix x(count, kWidth);
+  int64_t row = 0;
+  for (const Sentence &sentence : sentences) {
+    int64_t position = 0;
+    for (const int64_t id : sentence) {
+      if (id < 0 || id >= words_.rows) throw std::runtime_error("token ids run from 0 to 30521");
+      if (position == positions_.rows) throw std::runtime_error("a sentence has over 512 tokens");
+      for (int64_t i = 0; i < kWidth; ++i) {
+        x[row][i] = words_[id][i] + segments_[0][i] + positions_[position][i];
+      }
+      ++row;
+      ++position;
+    }
+  }
+  return first_norm_(std::move(x));
+}
+
+Matrix Encoder::operator()(const std::vector<Sentence> &sentences) const {
+  Matrix x = embed_tokens(sentences);
+  Matrix attended(x.rows, kWidth);
+  for (const Layer &layer : layers_) {
+    const Matrix q = layer.query(x), k = layer.key(x), v = layer.value(x);
+    int64_t first = 0;
+    for (const Sentence &sentence : sentences) {
+      const auto tokens = static_cast<int64_t>(sentence.size());
+      attend(q[first], k[first], v[first], tokens, attended[first]);
+      first += tokens;
+    }
+    x = layer.after_attention(layer.mix(attended, &x));
+    x = layer.after_feed_forward(layer.down(layer.up(x, nullptr, WIDEN_ACTIVATION_GELU), &x));
+  }
+  return pool(x, sentences);
+}
