@@ -75,6 +75,17 @@ def test_an_archive_goes_into_a_shared_library_and_hides_its_internals(first):
 
 
 @native_only
+def test_each_allocation_and_thread_may_fail_and_nothing_leaks(first):
+    wraps = [f"-Wl,--wrap={name}" for name in ("malloc", "aligned_alloc", "free", "pthread_create")]
+    program = build(first.parent, "starved.c", "starved", *wraps, first)
+    reports = [run(program, str(successes)) for successes in range(5)]
+    assert all(report.endswith(", 0 leaked\n") for report in reports), reports
+    assert reports[0].startswith("starved: no memory for a context")
+    assert reports[2].startswith("starved: ok")
+    assert reports[-1].startswith("fed: ok")
+
+
+@native_only
 def test_libraries_share_a_context_beside_an_applications_own_pipeline(first):
     folder = first.parent
     x = halide.Var()

@@ -94,6 +94,17 @@ def test_the_thread_count_changes_no_bit(threads):
     assert done.returncode == 0, done.stderr
 
 
+def test_without_memory_for_scratch_the_bits_are_the_same(tmp_path):
+    refusal = "void *aligned_alloc(void) { return 0; }"
+    run("gcc", "-w", "-shared", "-xc", "-", "-o", tmp_path / "starve.so", input=refusal)
+    done = python(
+        "a, b, c = random((20, 601), 'f4'), random((601, 97), 'f4'), random((20, 97), 'f4')\n"
+        "assert (contract(0.7, a, b, -1.3, c) == gemm('s', 0.7, a, b, -1.3, c)).all()",
+        LD_PRELOAD=str(tmp_path / "starve.so"),
+    )
+    assert done.returncode == 0, done.stderr
+
+
 def test_what_a_zero_scalar_multiplies_is_not_read():
     ones, nans = np.ones((2, 2)), np.full((2, 2), np.nan)
     assert (gemm("d", 1.0, ones, ones, 0.0, nans.copy()) == 2).all()

@@ -1,0 +1,54 @@
+"""Usage: seeds.py TARGET FOLDER. Writes sound inputs for a fuzz target of parsers.cpp."""
+
+import io
+import struct
+import sys
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import safetensors.numpy
+
+ARRAYS = [
+    np.arange(6).reshape(2, 3).astype(dtype)
+    for dtype in ("f4", "f8", "i1", "u2", "u8", "?", ml_dtypes.bfloat16)
+] + [np.zeros((0, 4), "f2"), np.array(7, "i4")]
+
+
+def npy():
+    for index, array in enumerate([*ARRAYS, ARRAYS[0].astype(">f4"), ARRAYS[1].T]):
+        file = io.BytesIO()
+        np.lib.format.write_array(file, array, (index % 3 + 1, 0))
+        yield file.getvalue()
+
+
+def tensors():
+    for array in ARRAYS:
+        yield safetensors.numpy.save({"x": array, "é": ARRAYS[2]}, {"format": "np"})
+
+
+def spec():
+    for line in (Path(__file__).parents[2] / "runtime/catalogue.txt").read_text().splitlines():
+        if line[:1].isalpha():
+            yield line.encode()
+    yield b"gemm a=i16 b=u8 acc=i64 m=1 n=2147483647 k=9 a-layout=km b-layout=packed b-zero=no"
+
+
+def packed():
+    for type_number, columns, group, descending in (2, 16, 1, 0), (4, 8, 2, 1), (8, 4, 4, 0):
+        header = struct.pack("<4i2q24x", type_number, columns, group, descending, 5, 3)
+        yield b"\1WIDENPK" + header + bytes(range(160)) * 2
+
+
+SEEDS = {"npy": npy, "safetensors": tensors, "spec": spec, "packed": packed}
+
+
+def write(inputs, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, data in enumerate(inputs):
+        (folder / f"seed-{index}").write_bytes(data)
+    return list(folder.iterdir())
+
+
+if __name__ == "__main__":
+    write(SEEDS[sys.argv[1]](), Path(sys.argv[2]))
