@@ -25,8 +25,7 @@ Halide::Expr butterfly(const Halide::Expr &first, const Halide::Expr &second, in
                        const Halide::Expr &side);
 
 // `value`, and meanwhile a prefetch of the element that `probe` would load from an input. `probe`
-// must not depend on the lane. If it has simplified to no load, nothing is fetched. Halide's own
-// prefetches bypass L2, and come in bursts.
+// must not depend on the lane. If it has simplified to no load, nothing is fetched.
 Halide::Expr prefetching(const Halide::Expr &value, const Halide::Expr &probe);
 
 // Add this after the other lowering passes.
