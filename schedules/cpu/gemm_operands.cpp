@@ -37,7 +37,7 @@ Products TileOperands::products() {
   products.depth = inputs_.k;
   products.batches = inputs_.batches;
   products.zero = inputs_.opaque_zero();
-  products.blocks = is_short(variant_)         ? Products::kOne
+  products.blocks = has_one_block()            ? Products::kOne
                     : takes_any_call(variant_) ? Products::kAnyNumber
                                                : Products::kAtLeastOne;
   products.block_length =

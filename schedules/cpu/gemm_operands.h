@@ -47,7 +47,12 @@ class TileOperands : TileCoordinates {
   // Rows past the edge repeat the last one, and are never stored.
   Expr clamped_m() const { return min(m(), inputs_.m - 1); }
 
-  Expr batches_in_block() const { return is_short(variant_) ? inputs_.batches : 1; }
+  // With no loop over blocks around it, LLVM takes the tile's loop to be colder than GELU's, and
+  // gives its registers to GELU's constants.
+  bool has_one_block() const {
+    return is_short(variant_) && spec_.activation <= WIDEN_ACTIVATION_RELU;
+  }
+  Expr batches_in_block() const { return has_one_block() ? inputs_.batches : 1; }
 
   Expr a(const Term &term);
   Expr b(const Term &term) const;
