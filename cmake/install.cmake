@@ -3,6 +3,8 @@ set(tools widen_cli widen_gen widen_generator)
 set_target_properties(${tools} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/widen")
 install(TARGETS ${tools} EXPORT WidenTools DESTINATION bin)
 install(IMPORTED_RUNTIME_ARTIFACTS Halide::Halide DESTINATION lib/widen)
+install(IMPORTED_RUNTIME_ARTIFACTS Halide::Adams2019 Halide::Li2018 Halide::Mullapudi2016
+  DESTINATION lib/widen)
 install(TARGETS widen_runtime DESTINATION share/widen/${WIDEN_FAMILY})
 install(DIRECTORY runtime DESTINATION share/widen PATTERN CMakeLists.txt EXCLUDE)
 

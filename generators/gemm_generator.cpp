@@ -69,6 +69,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     for (int axis = 0; axis < out.dimensions(); ++axis) {
       out_->dim(axis).set_bounds(0, axis == 0 ? extent_of(inputs_.b, 0) : extent_of(inputs_.a, 1));
     }
+    if (using_autoscheduler()) add_estimates(inputs_, out);
     add_lowering_passes();
   }
 
@@ -101,7 +102,8 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     };
     const bool one_piece = variant() == kWhole || is_one_rectangle(has);
     inputs_.m = extent(has.m, one_piece || has.m <= tile.rows, extent_of(inputs_.a, 1));
-    inputs_.n = extent(has.n, one_piece || has.n <= tile.columns(), extent_of(inputs_.b, 0));
+    const int widest = using_autoscheduler() ? kMaxColumns : tile.columns();
+    inputs_.n = extent(has.n, one_piece || has.n <= widest, extent_of(inputs_.b, 0));
     inputs_.k = extent(has.k, has.alpha == 0 && has.batch_reduce == 0, extent_of(inputs_.a, 0));
     inputs_.a.set_extent_constraint(1, inputs_.m);
     inputs_.b.set_extent_constraint(0, inputs_.n);

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <cstring>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -20,6 +21,8 @@ struct JitKernel : Kernel {
   std::vector<Level> owned_levels;
   std::vector<widen_target> compiled_as;  // for each level
   bool modelled = false;
+  Tuning tuning;
+  std::vector<TunedKernel> owned_tuned;
 };
 
 std::mutex mutex;
@@ -48,7 +51,8 @@ Pipeline load(const PipelineId &id) {
 Pipeline compile(const Kernel &kernel, const Level &level, int variant, widen_error *error) {
   const auto &jit = static_cast<const JitKernel &>(kernel);
   try {
-    return load({jit.spec, jit.compiled_as[&level - jit.levels], variant, jit.modelled});
+    return load(
+        {jit.spec, jit.compiled_as[&level - jit.levels], variant, jit.modelled, jit.tuning});
   } catch (const std::exception &failure) {
     fail(error, WIDEN_INTERNAL_ERROR, "%s", failure.what());
     return nullptr;
@@ -86,8 +90,35 @@ Library with_jit(Library known) {
   return known;
 }
 
+TunedKernel jit_tuned_kernel(const TunedSpec &tuned) {
+  const LevelPlan plan = plan_level(tuned.spec, tuned.target, tuned.tuning);
+  const std::lock_guard lock(mutex);
+  static std::map<std::string, JitKernel> kernels;
+  const auto [entry, is_new] =
+      kernels.try_emplace(pipeline_symbol({tuned.spec, tuned.target, 0, false, tuned.tuning}));
+  JitKernel &kernel = entry->second;
+  if (is_new) {
+    kernel.owned_levels = {plan.level};
+    kernel.compiled_as = {plan.compiled_as};
+    kernel.tuning = tuned.tuning;
+    static_cast<Kernel &>(kernel) = {tuned.spec, kernel.owned_levels.data(), 1, compile};
+  }
+  return {&kernel, tuned.shape, tuned.threads, tuned.tuning};
+}
+
 Library jit_library(const Spec &spec) {
   return {&kernel_for(spec, WIDEN_TARGET_HOST), 1};
+}
+
+Library jit_tuned_library(const Spec &spec, const std::vector<TunedSpec> &tuned) {
+  JitKernel made = static_cast<const JitKernel &>(kernel_for(spec, WIDEN_TARGET_HOST));
+  for (const TunedSpec &each : tuned) made.owned_tuned.push_back(jit_tuned_kernel(each));
+  const std::lock_guard lock(mutex);
+  static std::deque<JitKernel> kernels;
+  JitKernel &kernel = kernels.emplace_back(std::move(made));
+  kernel.tuned = kernel.owned_tuned.data();
+  kernel.tuned_count = static_cast<int>(tuned.size());
+  return {&kernel, 1};
 }
 
 Library jit_library_modelling(const Spec &spec, widen_target level) {

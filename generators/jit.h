@@ -2,6 +2,9 @@
 // pipeline is compiled when a call first needs it. Safe from many threads; never unloaded.
 #pragma once
 
+#include <vector>
+
+#include "generators/tuned_spec.h"
 #include "runtime/kernel.h"
 
 namespace widen {
@@ -11,9 +14,13 @@ Library with_jit(Library known = {nullptr, 0});
 
 // Exactly the kernel that `widen gen` makes for `spec`, at every level of this CPU's family.
 Library jit_library(const Spec &spec);
+// The same, with the kernels that tuning puts in its place.
+Library jit_tuned_library(const Spec &spec, const std::vector<TunedSpec> &tuned);
 
 // The kernel of `spec` with the schedule of `level`, compiled for x86-avx2, which is the target
 // that calls must name. Dot instructions are modelled. This tests a level that the host lacks.
 Library jit_library_modelling(const Spec &spec, widen_target level);
+
+TunedKernel jit_tuned_kernel(const TunedSpec &tuned);
 
 }  // namespace widen

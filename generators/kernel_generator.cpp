@@ -29,11 +29,13 @@ void estimate_arguments(Halide::Internal::AbstractGenerator &generator) {
   const auto estimate = [](Halide::Parameter parameter) {
     constexpr int kExtent = 1024;
     constexpr int kBatches = 4;
-    if (!parameter.is_buffer()) parameter.set_estimate(Halide::cast(parameter.type(), 1));
+    if (!parameter.is_buffer() && !parameter.type().is_handle())
+      parameter.set_estimate(Halide::cast(parameter.type(), 1));
     for (int axis = 0; axis < parameter.dimensions(); ++axis) {
       const Halide::Expr fixed = parameter.extent_constraint(axis);
       const bool known = fixed.defined() && Halide::Internal::is_const(fixed);
       parameter.set_min_constraint_estimate(axis, 0);
+      if (parameter.extent_constraint_estimate(axis).defined()) continue;
       parameter.set_extent_constraint_estimate(axis, known ? fixed : axis < 2 ? kExtent : kBatches);
     }
   };

@@ -51,6 +51,8 @@ class KernelGenerator : public Halide::Generator<Derived> {
     }
     spec_ = completed(spec_);
     machine_ = choose_machine(level_, this->get_target());
+    machine_.tile_rows = tile_rows_;
+    machine_.tile_vectors = tile_vectors_;
     if (variant() != kWhole) this->template add_input<Halide::Expr>("scratch", Halide::Handle());
   }
 
@@ -73,6 +75,8 @@ class KernelGenerator : public Halide::Generator<Derived> {
   Halide::GeneratorParam<std::string> spec_text_{"spec", ""};
   Halide::GeneratorParam<std::string> level_{"level", ""};
   Halide::GeneratorParam<int> variant_{"variant", kWhole};
+  Halide::GeneratorParam<int> tile_rows_{"tile_rows", 0, 0, 48};
+  Halide::GeneratorParam<int> tile_vectors_{"tile_vectors", 0, 0, 16};
   // One for each key of the kind. Halide finds parameters only inside the object itself.
   std::array<std::optional<Halide::GeneratorParam<std::string>>, sizeof(Spec) / sizeof(int32_t)>
       keys_;

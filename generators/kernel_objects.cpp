@@ -19,56 +19,92 @@ std::string initializer(const Struct &value, const std::string &first_type) {
   return text + "}";
 }
 
+std::string level_initializer(const Spec &spec, widen_target target, const Tuning &tuning) {
+  const LevelPlan plan = plan_level(spec, target, tuning);
+  std::ostringstream source;
+  source << "{" << target << ", " << initializer(plan.level.geometry, "") << ", "
+         << plan.level.variants << "U, {";
+  for (int variant = 0; plan.level.variants >> variant != 0; ++variant) {
+    source << (plan.level.has(variant)
+                   ? pipeline_symbol({spec, plan.compiled_as, variant, false, tuning}) + "_argv, "
+                   : "nullptr, ");
+  }
+  return source.str() + "}}";
+}
+
+// Defines an array, and returns its address and length as two initializers.
+std::string define_array(std::ostream &source, const std::string &type, const std::string &name,
+                         const std::vector<std::string> &elements) {
+  if (elements.empty()) return "nullptr, 0";
+  source << "static const widen::" << type << " " << name << "[] = {\n";
+  for (const std::string &element : elements) source << "  " << element << ",\n";
+  source << "};\n";
+  return name + ", " + std::to_string(elements.size());
+}
+
+// Defines the kernel `name`, and returns the initializer of its TunedKernel.
+std::string define_tuned(std::ostream &source, const std::string &name, const TunedSpec &tuned) {
+  const std::string level =
+      define_array(source, "Level", name + "_level",
+                   {level_initializer(tuned.spec, tuned.target, tuned.tuning)});
+  define_array(source, "Kernel", name,
+               {"{" + initializer(tuned.spec, "widen::Kind") + ", " + level + "}"});
+  std::string extents;
+  for (const int64_t extent : tuned.shape.extents) extents += std::to_string(extent) + ", ";
+  return "{" + name + ", {{" + extents + "}}, " + std::to_string(tuned.threads) + ", " +
+         initializer(tuned.tuning, "") + "}";
+}
+
 }  // namespace
 
 std::vector<PipelineId> pipelines_of(const std::vector<Spec> &specs,
-                                     const std::vector<widen_target> &targets) {
+                                     const std::vector<widen_target> &targets,
+                                     const std::vector<TunedSpec> &tuned) {
   std::vector<PipelineId> ids;
   std::set<std::string> seen;
-  for (const Spec &spec : specs) {
-    for (const widen_target target : targets) {
-      if (target == WIDEN_TARGET_REFERENCE) continue;
-      const LevelPlan plan = plan_level(spec, target);
-      for (int variant = 0; variant < kMaxVariants; ++variant) {
-        const PipelineId id{spec, plan.compiled_as, variant};
-        if (plan.level.has(variant) && seen.insert(pipeline_symbol(id)).second) ids.push_back(id);
-      }
+  const auto add = [&](const Spec &spec, widen_target target, const Tuning &tuning) {
+    if (target == WIDEN_TARGET_REFERENCE) return;
+    const LevelPlan plan = plan_level(spec, target, tuning);
+    for (int variant = 0; variant < kMaxVariants; ++variant) {
+      const PipelineId id{spec, plan.compiled_as, variant, false, tuning};
+      if (plan.level.has(variant) && seen.insert(pipeline_symbol(id)).second) ids.push_back(id);
     }
+  };
+  for (const Spec &spec : specs) {
+    for (const widen_target target : targets) add(spec, target, {});
   }
+  for (const TunedSpec &each : tuned) add(each.spec, each.target, each.tuning);
   return ids;
 }
 
 std::string kernel_table_source(const std::vector<Spec> &specs,
-                                const std::vector<widen_target> &targets) {
+                                const std::vector<widen_target> &targets,
+                                const std::vector<TunedSpec> &tuned) {
   std::ostringstream source;
   source << "#include \"runtime/entry_points.h\"\n\n";
-  for (const PipelineId &id : pipelines_of(specs, targets)) {
+  for (const PipelineId &id : pipelines_of(specs, targets, tuned)) {
     source << R"(extern "C" __attribute__((visibility("hidden"))) int )" << pipeline_symbol(id)
            << "_argv(void **);\n";
   }
-  std::ostringstream kernels;
+  std::vector<std::string> kernels;
   for (size_t index = 0; index < specs.size(); ++index) {
-    const Spec &spec = specs[index];
-    const std::string levels = "levels" + std::to_string(index);
-    int count = 0;
+    std::vector<std::string> levels;
     for (const widen_target target : targets) {
       if (target == WIDEN_TARGET_REFERENCE) continue;
-      const LevelPlan plan = plan_level(spec, target);
-      if (count++ == 0) source << "static const widen::Level " << levels << "[] = {\n";
-      source << "  {" << target << ", " << initializer(plan.level.geometry, "") << ", "
-             << plan.level.variants << "U, {";
-      for (int variant = 0; plan.level.variants >> variant != 0; ++variant) {
-        source << (plan.level.has(variant)
-                       ? pipeline_symbol({spec, plan.compiled_as, variant}) + "_argv, "
-                       : "nullptr, ");
-      }
-      source << "}},\n";
+      levels.push_back(level_initializer(specs[index], target, {}));
     }
-    if (count > 0) source << "};\n";
-    kernels << "  {" << initializer(spec, "widen::Kind") << ", " << (count > 0 ? levels : "nullptr")
-            << ", " << count << "},\n";
+    std::vector<std::string> replacements;
+    for (size_t at = 0; at < tuned.size(); ++at) {
+      if (tuned[at].replaces != index) continue;
+      replacements.push_back(define_tuned(source, "tuned" + std::to_string(at), tuned[at]));
+    }
+    const std::string number = std::to_string(index);
+    std::string kernel = "{" + initializer(specs[index], "widen::Kind") + ", ";
+    kernel += define_array(source, "Level", "levels" + number, levels) + ", nullptr, ";
+    kernel += define_array(source, "TunedKernel", "replacements" + number, replacements) + "}";
+    kernels.push_back(kernel);
   }
-  source << "static const widen::Kernel kernels[] = {\n" << kernels.str() << "};\n";
+  define_array(source, "Kernel", "kernels", kernels);
   return source.str();
 }
 

@@ -7,16 +7,19 @@
 #include <vector>
 
 #include "generators/pipelines.h"
+#include "generators/tuned_spec.h"
 
 namespace widen {
 
 // Each pipeline that the kernels need for the targets, once. The reference needs none.
 std::vector<PipelineId> pipelines_of(const std::vector<Spec> &specs,
-                                     const std::vector<widen_target> &targets);
+                                     const std::vector<widen_target> &targets,
+                                     const std::vector<TunedSpec> &tuned = {});
 
 // Defines `kernels`, an array of widen::Kernel in the order of `specs`, with internal linkage.
 std::string kernel_table_source(const std::vector<Spec> &specs,
-                                const std::vector<widen_target> &targets);
+                                const std::vector<widen_target> &targets,
+                                const std::vector<TunedSpec> &tuned = {});
 
 // Links objects and archives into one object, in which only `exported` stays global. What those
 // symbols do not reach is dropped.

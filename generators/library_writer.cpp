@@ -114,7 +114,8 @@ void publish(const std::vector<fs::path> &files, const fs::path &folder) {
 }  // namespace
 
 void write_library(const std::string &name, const std::vector<NamedSpec> &kernels,
-                   const std::vector<widen_target> &targets, const fs::path &folder) {
+                   const std::vector<widen_target> &targets, const fs::path &folder,
+                   const std::vector<TunedSpec> &tuned) {
   const std::vector<CFunction> functions = c_functions(name, kernels);
   const std::string family = family_of(targets);
   if (fs::exists(folder) && !fs::is_directory(folder)) {
@@ -132,8 +133,9 @@ void write_library(const std::string &name, const std::vector<NamedSpec> &kernel
   const fs::path object = work.path() / (name + ".o");
   const fs::path archive = work.path() / ("lib" + name + ".a");
   const fs::path header = work.path() / (name + ".h");
-  const std::string glue = kernel_table_source(specs, targets) + c_definitions(functions);
-  seal_objects(family, compile_objects(family, glue, pipelines_of(specs, targets), work.path()),
+  const std::string glue = kernel_table_source(specs, targets, tuned) + c_definitions(functions);
+  seal_objects(family,
+               compile_objects(family, glue, pipelines_of(specs, targets, tuned), work.path()),
                exported, object);
   run_family_tool(family, "ar", {"rcsD", archive, object});
   const std::string types = read_text_file(data_folder() / "runtime/include/widen_types.h");

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/spec.h"
+#include "generators/tuned_spec.h"
 
 namespace widen {
 
@@ -17,6 +17,7 @@ struct NamedSpec {
 // Writes folder/libNAME.a and folder/NAME.h, and makes the folder if need be. On any failure it
 // throws a std::exception whose message names the cause, and leaves both files as they were.
 void write_library(const std::string &name, const std::vector<NamedSpec> &kernels,
-                   const std::vector<widen_target> &targets, const std::filesystem::path &folder);
+                   const std::vector<widen_target> &targets, const std::filesystem::path &folder,
+                   const std::vector<TunedSpec> &tuned = {});
 
 }  // namespace widen

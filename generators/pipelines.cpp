@@ -12,6 +12,9 @@
 #include "generators/kinds.h"
 #include "generators/process.h"
 #include "generators/toolchain.h"
+#include "generators/tuned_spec.h"
+#include "runtime/gemm_variants.h"
+#include "schedules/cpu/autoscheduled.h"
 
 namespace widen {
 namespace {
@@ -27,10 +30,16 @@ Halide::Internal::AbstractGeneratorPtr make_generator(const PipelineId &id) {
   Target target(std::string("linux-") + code_machine(id).halide_target);
   // The runtime has checked everything, and Halide's runtime is not linked.
   target.set_features({Target::NoRuntime, Target::NoAsserts, Target::NoBoundsQuery});
-  auto generator = Halide::Internal::GeneratorRegistry::create(kKindNames[id.spec.kind],
-                                                               Halide::GeneratorContext(target));
+  Halide::AutoschedulerParams autoscheduler;
+  if (id.tuning.autoscheduler != 0) {
+    autoscheduler = load_autoscheduler(kAutoschedulers[id.tuning.autoscheduler - 1]);
+  }
+  auto generator = Halide::Internal::GeneratorRegistry::create(
+      kKindNames[id.spec.kind], Halide::GeneratorContext(target, autoscheduler));
   generator->set_generatorparam_values({{"spec", spec_text(id.spec).c_str()},
                                         {"level", target_info(id.target).name},
+                                        {"tile_rows", std::to_string(id.tuning.tile_rows)},
+                                        {"tile_vectors", std::to_string(id.tuning.tile_vectors)},
                                         {"variant", std::to_string(id.variant)}});
   return generator;
 }
@@ -46,9 +55,32 @@ auto with_generator(const PipelineId &id, const Action &action) {
   }
 }
 
+// The generator's own build_module leaves no room between scheduling and lowering.
+Halide::Module build_autoscheduled(Halide::Internal::AbstractGenerator &generator,
+                                   const std::string &name) {
+  const Halide::GeneratorContext context = generator.context();
+  Halide::Pipeline pipeline = generator.build_pipeline();
+  pipeline.apply_autoscheduler(context.target(), context.autoscheduler_params());
+  make_serial_and_guarded(pipeline);
+  std::vector<Halide::Argument> arguments;
+  for (const auto &argument : generator.arginfos()) {
+    if (argument.dir != Halide::Internal::ArgInfoDirection::Input) continue;
+    const Halide::Parameter input = generator.input_parameter(argument.name).front();
+    const auto kind =
+        input.is_buffer() ? Halide::Argument::InputBuffer : Halide::Argument::InputScalar;
+    arguments.emplace_back(input.name(), kind, input.type(), input.dimensions(),
+                           Halide::ArgumentEstimates());
+  }
+  return pipeline.compile_to_module(arguments, name, context.target());
+}
+
 void compile(const PipelineId &id, OutputFileType type, const std::filesystem::path &path) {
   with_generator(id, [&](Halide::Internal::AbstractGenerator &generator) {
-    generator.build_module(pipeline_symbol(id)).compile({{type, path.string()}});
+    const std::string name = pipeline_symbol(id);
+    const Halide::Module module = id.tuning.autoscheduler != 0
+                                      ? build_autoscheduled(generator, name)
+                                      : generator.build_module(name);
+    module.compile({{type, path.string()}});
   });
 }
 
@@ -68,10 +100,17 @@ void check_instructions(const PipelineId &id, const std::filesystem::path &objec
 
 }  // namespace
 
-LevelPlan plan_level(const Spec &spec, widen_target target) {
-  const auto plan = schedules_of(spec.kind).plan;
+LevelPlan plan_level(const Spec &spec, widen_target target, const Tuning &tuning) {
+  const auto plan = [&tuning](const Spec &planned, Machine machine) {
+    machine.tile_rows = tuning.tile_rows;
+    machine.tile_vectors = tuning.tile_vectors;
+    Level level = schedules_of(planned.kind).plan(planned, machine);
+    if (tuning.autoscheduler != 0) level.variants = 1U << kGemmDeep;
+    return level;
+  };
   const Machine &machine = machine_for(target);
   const Level level = plan(spec, machine);
+  if (tuning.autoscheduler != 0) return {level, target};
   const auto converts_natively = [&spec](const Machine &any) {
     const auto passes_through_f16 = [&spec](const SpecKey &key) {
       const widen_type type = key.value == SpecKey::kType ? spec.*key.field : WIDEN_NO_TYPE;
@@ -96,6 +135,11 @@ const char *variant_name(Kind kind, int variant) {
 std::string pipeline_symbol(const PipelineId &id) {
   std::string symbol = std::string("widen ") + spec_text(id.spec).c_str() + " " +
                        target_info(id.target).name + " " + variant_name(id.spec.kind, id.variant);
+  const Tuning &tuning = id.tuning;
+  if (tuning.autoscheduler != 0) (symbol += " ") += kAutoschedulers[tuning.autoscheduler - 1];
+  if (tuning.tile_rows != 0 || tuning.tile_vectors != 0) {
+    symbol += Text().add(" %dx%d", tuning.tile_rows, tuning.tile_vectors).c_str();
+  }
   std::replace_if(
       symbol.begin(), symbol.end(), [](char c) { return std::isalnum(c) == 0; }, '_');
   return symbol;

@@ -17,7 +17,7 @@ struct LevelPlan {
   widen_target compiled_as;
 };
 
-LevelPlan plan_level(const Spec &spec, widen_target target);
+LevelPlan plan_level(const Spec &spec, widen_target target, const Tuning &tuning = {});
 
 // One pipeline of a kernel.
 struct PipelineId {
@@ -25,6 +25,7 @@ struct PipelineId {
   widen_target target;
   int variant;
   bool modelled = false;  // compile the target's schedule for x86-avx2
+  Tuning tuning{};
 };
 
 const char *variant_name(Kind kind, int variant);

@@ -40,4 +40,23 @@ void define_plain_gemm(const GemmInputs &inputs, Func out) {
   out(n, m) = epilogue(inputs, total({n, m}), n, m, column);
 }
 
+void add_estimates(const GemmInputs &inputs, Func out) {
+  const auto usual = [](int fixed) { return fixed != 0 ? fixed : 1024; };
+  const int m = usual(inputs.spec.m);
+  const int n = usual(inputs.spec.n);
+  const int k = usual(inputs.spec.k);
+  const auto estimate = [](Parameter buffer, const std::vector<int> &extents) {
+    for (int axis = 0; buffer.defined() && axis < static_cast<int>(extents.size()); ++axis) {
+      buffer.set_extent_constraint_estimate(axis, extents[axis]);
+    }
+  };
+  estimate(inputs.a, {k, m});
+  estimate(inputs.b, {n, k});
+  estimate(inputs.c, {n, m});
+  for (const Parameter &rows : {inputs.a_zero, inputs.a_scale}) estimate(rows, {m});
+  for (const Parameter &columns : {inputs.b_zero, inputs.b_scale, inputs.bias})
+    estimate(columns, {n});
+  estimate(out.output_buffer().parameter(), {n, m});
+}
+
 }  // namespace widen

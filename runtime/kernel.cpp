@@ -16,7 +16,27 @@ widen_status no_kernel(const Library &library, const Spec &call, widen_error *er
               spec_flags(generalized(call)).c_str(), kKindNames[call.kind]);
 }
 
+bool serves(const TunedKernel &tuned, const Spec &call, const CallShape &shape) {
+  for (int axis = 0; axis < kShapeRank; ++axis) {
+    const int64_t extent = tuned.shape.extents[axis];
+    if (extent != 0 && extent != shape.extents[axis]) return false;
+  }
+  const Spec &spec = tuned.kernel->spec;
+  const bool may_reorder = tuned.tuning.autoscheduler != 0 && spec.order == WIDEN_ORDER_ANY;
+  return covers(spec, call) && (!may_reorder || call.order == WIDEN_ORDER_ANY);
+}
+
 }  // namespace
+
+void Selection::prefer_tuned(const Spec &call, const CallShape &shape, int32_t threads) {
+  for (int index = 0; level != nullptr && index < kernel->tuned_count; ++index) {
+    const TunedKernel &tuned = kernel->tuned[index];
+    if (tuned.kernel->levels->target != level->target || !serves(tuned, call, shape)) continue;
+    *this = {tuned.kernel, tuned.kernel->levels, tuned.tuning};
+    if (threads != tuned.threads) tuning.threads = 0;
+    return;
+  }
+}
 
 widen_status Selection::pipeline(int variant, Pipeline &found, widen_error *error) const {
   if (!level->has(variant)) {

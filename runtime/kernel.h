@@ -5,6 +5,7 @@
 
 #include "runtime/spec.h"
 #include "runtime/targets.h"
+#include "runtime/tuning.h"
 
 namespace widen {
 
@@ -41,6 +42,8 @@ struct Kernel {
   int level_count;
   // If set, makes pipelines on first use. It returns NULL, with a message, if it cannot.
   Pipeline (*compile)(const Kernel &, const Level &, int variant, widen_error *) = nullptr;
+  const TunedKernel *tuned = nullptr;
+  int tuned_count = 0;
 };
 
 // The kernels behind one entry point.
@@ -55,7 +58,10 @@ struct Library {
 struct Selection {
   const Kernel *kernel = nullptr;
   const Level *level = nullptr;  // NULL: the reference
+  Tuning tuning{};
 
+  // Moves to the kernel that was tuned for this call on this level, if there is one.
+  void prefer_tuned(const Spec &call, const CallShape &shape, int32_t threads);
   widen_status pipeline(int variant, Pipeline &found, widen_error *error) const;
 };
 

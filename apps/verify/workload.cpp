@@ -5,7 +5,6 @@
 #include <stdexcept>
 
 #include "apps/verify/cast_problem.h"
-#include "apps/verify/gemm_problem.h"
 #include "apps/verify/reduce_problem.h"
 #include "apps/verify/values.h"
 #include "runtime/reduce_spec.h"
@@ -16,20 +15,6 @@ namespace {
 
 void require(widen_status status, const widen_error &error) {
   if (status != WIDEN_OK) throw std::invalid_argument(error.message);
-}
-
-// Absent if the type is.
-Tensor ordinary(widen_type type, const Shape &shape) {
-  if (type == WIDEN_NO_TYPE) return {};
-  double elements = 1;
-  for (const int64_t extent : shape) elements *= static_cast<double>(extent);
-  if (elements > 0x1p30)
-    throw std::invalid_argument(
-        "a timed tensor may have up to 2^30 elements; give a smaller shape");
-  Random random(1);
-  Tensor tensor(type, shape);
-  fill(tensor, Values::kOrdinary, random);
-  return tensor;
 }
 
 Tensor matrices(widen_type type, int64_t batches, int64_t rows, int64_t columns,
@@ -55,18 +40,43 @@ void add_epilogue(const Spec &spec, GemmProblem &gemm) {
 
 }  // namespace
 
+Tensor ordinary(widen_type type, const Shape &shape) {
+  if (type == WIDEN_NO_TYPE) return {};
+  double elements = 1;
+  for (const int64_t extent : shape) elements *= static_cast<double>(extent);
+  if (elements > 0x1p30)
+    throw std::invalid_argument(
+        "a timed tensor may have up to 2^30 elements; give a smaller shape");
+  static Random random(1);  // which goes on, so that A and B differ
+  Tensor tensor(type, shape);
+  // Drawing each element of a large tensor would take seconds, so a prime number of them repeats.
+  const Tensor pattern(type, {std::min<int64_t>(element_count(shape), 262139)});
+  fill(pattern, Values::kOrdinary, random);
+  const GuardedMemory &from = pattern.memory();
+  const GuardedMemory &to = tensor.memory();
+  for (size_t done = 0; done < to.size(); done += from.size()) {
+    std::copy_n(from.data(), std::min(from.size(), to.size() - done), to.data() + done);
+  }
+  return tensor;
+}
+
+GemmProblem ordinary_gemm(const Spec &spec, int64_t batches) {
+  const bool packs = spec.b_layout == kPackedB;
+  GemmProblem gemm;
+  gemm.a = matrices(spec.a, batches, spec.m, spec.k, spec.a_layout == kTransposedA);
+  gemm.b = matrices(spec.b, packs ? 1 : batches, spec.k, spec.n, spec.b_layout == kTransposedB);
+  gemm.out = matrices(spec.out, spec.batch_reduce != 0 ? 1 : batches, spec.m, spec.n);
+  gemm.accumulator = spec.acc;
+  gemm.order = spec.order;
+  gemm.batch_reduce = spec.batch_reduce != 0;
+  add_epilogue(spec, gemm);
+  return gemm;
+}
+
 Workload gemm_workload(const Spec &spec, int64_t batches, const Library &library,
                        const widen_context &context) {
   const bool packs = spec.b_layout == kPackedB;
-  const auto gemm = std::make_shared<GemmProblem>();
-  gemm->a = matrices(spec.a, batches, spec.m, spec.k, spec.a_layout == kTransposedA);
-  gemm->b = matrices(spec.b, packs ? 1 : batches, spec.k, spec.n, spec.b_layout == kTransposedB);
-  gemm->out = matrices(spec.out, spec.batch_reduce != 0 ? 1 : batches, spec.m, spec.n);
-  gemm->accumulator = spec.acc;
-  gemm->order = spec.order;
-  gemm->batch_reduce = spec.batch_reduce != 0;
-  add_epilogue(spec, *gemm);
-
+  const auto gemm = std::make_shared<GemmProblem>(ordinary_gemm(spec, batches));
   std::unique_ptr<GuardedMemory> weights;
   widen_error refusal{};
   if (packs) require(pack(library, gemm->pack_args(context), weights, &refusal), refusal);

@@ -4,9 +4,14 @@
 #include <functional>
 #include <string>
 
-#include "apps/verify/problem.h"
+#include "apps/verify/gemm_problem.h"
 
 namespace widen::verify {
+
+// Absent if the type is.
+Tensor ordinary(widen_type type, const Shape &shape);
+// Takes every step of `spec`, with its m, n, k and layouts. One product has no batch axis.
+GemmProblem ordinary_gemm(const Spec &spec, int64_t batches);
 
 struct Workload {
   std::string shape;

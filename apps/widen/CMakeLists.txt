@@ -10,7 +10,13 @@ target_compile_definitions(widen_cli_base PRIVATE WIDEN_VERSION="${PROJECT_VERSI
 
 # `widen gen` alone, which need not wait for the catalogue.
 add_executable(widen_gen gen_main.cpp)
-target_link_libraries(widen_gen PRIVATE widen_cli_base widen_generators widen_runtime)
+target_link_libraries(widen_gen PRIVATE
+  widen_cli_base
+  widen_tune
+  widen_files
+  widen_generators
+  widen_verify
+  widen_runtime)
 set_target_properties(widen_gen PROPERTIES OUTPUT_NAME widen-gen EXPORT_NAME gen)
 add_executable(Widen::gen ALIAS widen_gen)
 
@@ -20,6 +26,7 @@ add_executable(widen_cli ${sources})
 target_link_libraries(widen_cli PRIVATE
   widen_cli_base
   widen_check
+  widen_tune
   widen_files
   widen_generators
   widen_verify

@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <memory>
 
+#include "apps/tune/tuned_kernels.h"
 #include "apps/verify/workload.h"
 #include "apps/widen/numbers.h"
 #include "apps/widen/options.h"
@@ -18,6 +19,7 @@ struct BenchRequest {
   std::vector<int32_t> axes;
   int64_t batches = 1;
   bool fixed_shape = false;
+  std::string tuning;
 };
 
 void bench(const BenchRequest &request) {
@@ -33,7 +35,12 @@ void bench(const BenchRequest &request) {
     if (is_gemm && *extent == 0) *extent = 1024;
   }
   const Spec kernel = request.fixed_shape ? spec : generalized(spec);
-  const Library library = jit_library(kernel);
+  const Library library =
+      request.tuning.empty()
+          ? jit_library(kernel)
+          : jit_tuned_library(kernel, tune::tuned_for_call(
+                                          request.tuning, is_gemm ? tune::with_layouts(spec) : spec,
+                                          request.context.target));
   const verify::Shape shape = request.shape.empty() ? verify::Shape{4096, 4096} : request.shape;
   const verify::Workload workload =
       is_gemm ? verify::gemm_workload(spec, request.batches, library, request.context)
@@ -64,6 +71,7 @@ void add_bench_command(CLI::App &app) {
       "  widen bench reduce op=sum in=f16 --shape 8192,8192 --axis 0");
   add_spec_words(*command, request->words);
   add_context_options(*command, request->context);
+  add_tuning_option(*command, request->tuning);
   command
       ->add_option_function<std::string>(
           "--batch",

@@ -14,6 +14,7 @@ void add_run_command(CLI::App &app);
 void add_check_command(CLI::App &app);
 void add_bench_command(CLI::App &app);
 void add_explain_command(CLI::App &app);
+void add_tune_command(CLI::App &app);
 void add_targets_command(CLI::App &app);
 
 // Parses the command line, runs the command, and returns the exit status. A command fails by

@@ -2,6 +2,7 @@
 #include <iostream>
 #include <memory>
 
+#include "apps/tune/tuned_kernels.h"
 #include "apps/widen/options.h"
 #include "generators/library_writer.h"
 #include "generators/spec_parser.h"
@@ -15,6 +16,8 @@ struct GenRequest {
   std::string targets = "host";
   std::string name;
   std::string folder;
+  std::string tuning;
+  std::string autoscheduler;
 };
 
 const char *example_flags(const std::string &kind) {
@@ -36,6 +39,16 @@ NamedSpec parse_named_spec(const std::string &text) {
   }
 }
 
+std::vector<TunedSpec> tuned_specs(const GenRequest &request, const std::vector<NamedSpec> &kernels,
+                                   const std::vector<widen_target> &targets) {
+  std::vector<Spec> specs(kernels.size());
+  for (size_t at = 0; at < specs.size(); ++at) specs[at] = kernels[at].spec;
+  if (request.tuning.empty() && request.autoscheduler.empty()) return {};
+  if (request.autoscheduler.empty()) return tune::tuned_for_library(request.tuning, specs, targets);
+  if (request.tuning.empty()) return tune::autoscheduled(request.autoscheduler, specs, targets);
+  throw std::invalid_argument("--tuning and --autoscheduler both choose the schedule; give one");
+}
+
 void generate(const CLI::App &gen, const GenRequest &request) {
   std::vector<NamedSpec> kernels;
   for (const Spec &spec : request.specs) {
@@ -52,11 +65,19 @@ void generate(const CLI::App &gen, const GenRequest &request) {
   if (request.folder.empty()) throw std::invalid_argument("name the output folder with -o");
 
   const std::filesystem::path folder = request.folder;
-  write_library(request.name, kernels, parse_targets(request.targets), folder);
+  const std::vector<widen_target> targets = parse_targets(request.targets);
+  const std::vector<TunedSpec> tuned = tuned_specs(request, kernels, targets);
+  write_library(request.name, kernels, targets, folder, tuned);
   std::cout << "wrote " << (folder / ("lib" + request.name + ".a")).string() << " and "
             << (folder / (request.name + ".h")).string() << '\n';
   for (const NamedSpec &kernel : kernels) {
     std::cout << "  " << kernel.name << ": " << spec_text(kernel.spec).c_str() << '\n';
+  }
+  for (const TunedSpec &each : tuned) {
+    std::cout << "  " << kernels[each.replaces].name << " is "
+              << (request.tuning.empty() ? "scheduled by " + request.autoscheduler : "tuned")
+              << " for " << spec_text(each.spec).c_str() << " on " << target_info(each.target).name
+              << '\n';
   }
 }
 
@@ -74,6 +95,11 @@ void add_library_options(CLI::App &command, GenRequest &request) {
                   "Add the C function FUNCTION to the library; may be repeated")
       ->allow_extra_args(false)
       ->type_name("'FUNCTION: SPEC'");
+  add_tuning_option(command, request.tuning);
+  command
+      .add_option("--autoscheduler", request.autoscheduler,
+                  "Let Halide schedule each GEMM: Adams2019, Li2018 or Mullapudi2016")
+      ->type_name("NAME");
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ int main(int argc, char **argv) {
                          [](CLI::App &app) { add_verify_command(app, widen::jit_library); },
                          add_bench_command,
                          add_explain_command,
+                         add_tune_command,
                          add_targets_command,
                      });
 }

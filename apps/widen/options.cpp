@@ -83,6 +83,12 @@ void add_context_options(CLI::App &command, widen_context &context) {
   add_threads_option(command, context.threads);
 }
 
+CLI::Option *add_tuning_option(CLI::App &command, std::string &path) {
+  return command.add_option("--tuning", path, "Use what `widen tune` wrote to this file")
+      ->check([](const std::string &name) { return name.empty() ? "the name is empty" : ""; })
+      ->type_name("FILE");
+}
+
 void add_threads_option(CLI::App &command, int32_t &threads) {
   const auto set = [&threads](const std::string &text) {
     threads = static_cast<int32_t>(parse_integer("--threads", text, 1, kMaxThreads));

@@ -8,6 +8,10 @@
 #include "apps/widen/commands.h"
 #include "runtime/spec.h"
 
+namespace CLI {
+class Option;
+}
+
 namespace widen::cli {
 
 // A flag for each key of spec.kind, or for those named in `only`. The spec is not completed.
@@ -25,6 +29,9 @@ void add_spec_words(CLI::App &command, SpecWords &spec);
 
 // --target, for one target that this machine can run, and --threads. Sets struct_size too.
 void add_context_options(CLI::App &command, widen_context &context);
+
+// --tuning, which names a file.
+CLI::Option *add_tuning_option(CLI::App &command, std::string &path);
 
 // --threads alone.
 void add_threads_option(CLI::App &command, int32_t &threads);

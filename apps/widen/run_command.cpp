@@ -64,6 +64,7 @@ void add_kind(CLI::App &run, const char *name, const char *description, const ch
     Request request;
     widen_context context{};
     std::string output;
+    std::string tuning;
     bool verbose = false;
   };
   const auto state = std::make_shared<State>();
@@ -73,9 +74,11 @@ void add_kind(CLI::App &run, const char *name, const char *description, const ch
                   "Where to write the result (default: print a short form)");
   add_request_options(command, state->request);
   add_context_options(command, state->context);
+  if (!std::is_same_v<Request, CastRequest>) add_tuning_option(command, state->tuning);
   command.add_flag("-v,--verbose", state->verbose, "Say which kernel ran, and on which target");
   command.callback([state] {
     if (!state->output.empty()) files::check_destination(state->output);
+    if (!state->tuning.empty()) use_tuning(state->tuning, state->context.target);
     const Result result = compute(state->request, state->context);
     if (state->verbose) std::cerr << "widen: ran " << result.kernel << '\n';
     if (state->output.empty()) {

@@ -55,6 +55,8 @@ widen_status gemm(const Library &library, const widen_gemm_args *given, widen_er
   if (call.out.elements() == 0) return WIDEN_OK;
   Selection selection;
   WIDEN_TRY(select_kernel(library, call.spec, execution.context().target, selection, error));
+  selection.prefer_tuned(call.spec, {call.m, call.n, call.k, call.batches * call.reduced},
+                         execution.threads());
   if (selection.level != nullptr && call.packed.present()) {
     WIDEN_TRY(check_packed_layout(call.packed.header, selection, error));
   }

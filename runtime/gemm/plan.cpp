@@ -22,9 +22,10 @@ class Planner {
       : call_(call),
         kernel_(selection.kernel->spec),
         level_(*selection.level),
+        tuning_(selection.tuning),
         shape_(level_.geometry) {
     if (exact) shape_.staged_bytes = sizeof(float);
-    plan_.variant = exact ? kGemmExact : choose_variant();
+    plan_.variant = exact ? kGemmExact : tuned_or(choose_variant());
     plan_.copies_out = Strides(call.out).column != 1;
     plan_.copies_c = call.c.present() && Strides(call.c).column != 1;
   }
@@ -37,8 +38,11 @@ class Planner {
                         static_cast<double>(divide_up(call_.n, shape_.lanes)) *
                         (static_cast<double>(call_.k * call_.reduced) / shape_.group + 4);
     plan_.threads = execution.threads_for(work, kThreadGrain);
+    if (tuning_.threads != 0) plan_.threads = std::min(tuning_.threads, execution.threads());
     if (is_one_rectangle(kernel_)) {
       set_rectangle(1, 1);
+    } else if (tuning_.autoscheduler != 0) {
+      cut_for_autoscheduler();
     } else {
       cut();
     }
@@ -63,7 +67,28 @@ class Planner {
   int64_t columns_in_cache(int64_t column_bytes) const {
     const int64_t panels =
         level2_cache_bytes() / 2 / std::max<int64_t>(column_bytes, 1) / shape_.panel_columns;
-    return std::clamp<int64_t>(panels * shape_.panel_columns, shape_.panel_columns, kMaxColumns);
+    return columns_of(panels);
+  }
+  int64_t columns_of(int64_t panels) const {
+    return std::clamp<int64_t>(panels, 1, kMaxColumns / shape_.panel_columns) *
+           shape_.panel_columns;
+  }
+
+  // Whether the variants but kGemmDeep can read A.
+  bool a_is_in_rows() const {
+    return call_.k > 0 && Strides(call_.a).column == 1 &&
+           (!reads_a_in_place(kernel_, shape_) || call_.k % shape_.group == 0);
+  }
+  bool fits_short() const {
+    return (call_.reduced == 1 || is_integer(kernel_.acc)) &&
+           call_.k * call_.reduced <= short_depth(kernel_, shape_);
+  }
+  int64_t staged_column_bytes() const {
+    return padded_k() * std::min(call_.reduced, kShallowBytes) * shape_.staged_bytes;
+  }
+  bool b_is_in_panels() const {
+    return call_.packed.present() || (rows_serve_as_panels(kernel_, shape_, call_.n) &&
+                                      Strides(call_.b).column == 1 && call_.reduced == 1);
   }
 
   // Widening B in registers is repeated for each tile, and staging it is not.
@@ -76,8 +101,7 @@ class Planner {
     if (call_.packed.present()) return true;
     // A small row-major matrix is as good as panels.
     const Strides b(call_.b);
-    return rows_serve_as_panels(kernel_, shape_, call_.n) && b.column == 1 && call_.reduced == 1 &&
-           call_.k <= short_depth(kernel_, shape_) &&
+    return b_is_in_panels() && fits_short() &&
            call_.k * std::max(b.row, -b.row) * info(kernel_.b).bytes() <= level2_cache_bytes() / 16;
   }
 
@@ -92,21 +116,47 @@ class Planner {
         !call_.packed.present() && Strides(call_.b).row == 1 && call_.k >= 8 * shape_.lanes) {
       return kGemmDotForm;
     }
-    if (!row_major_a || (reads_a_in_place(kernel_, shape_) && call_.k % shape_.group != 0))
-      return kGemmDeep;
+    if (!a_is_in_rows()) return kGemmDeep;
 
     // Unless it is deep, a variant reads all of A again for each rectangle, so those must be wide.
-    const int64_t column_bytes =
-        padded_k() * std::min(call_.reduced, kShallowBytes) * shape_.staged_bytes;
+    const int64_t column_bytes = staged_column_bytes();
     const bool shallow = !level_.has(kGemmDeep) ||
                          (column_bytes <= kShallowBytes &&
                           columns_in_cache(column_bytes) >= std::min<int64_t>(call_.n, 128));
-    const bool is_short = shallow && (call_.reduced == 1 || is_integer(kernel_.acc)) &&
-                          call_.k * call_.reduced <= short_depth(kernel_, shape_);
+    const bool is_short = shallow && fits_short();
     const GemmVariant in_place = is_short ? kGemmInPlace : kGemmInPlaceDeep;
     if (level_.has(in_place) && multiplies_b_in_place()) return in_place;
     const GemmVariant staged = is_short ? kGemmShort : kGemmShallow;
     return shallow && level_.has(staged) ? staged : kGemmDeep;
+  }
+
+  GemmVariant tuned_or(GemmVariant chosen) const {
+    // The dot form adds floats in its own order, so leaving it would change bits.
+    if (tuning_.variant == 0 || (chosen == kGemmDotForm && is_float(kernel_.acc))) return chosen;
+    if (call_.reduced > 1 && call_.batch_rank > 1) return chosen;
+    const auto wanted = static_cast<GemmVariant>(tuning_.variant - 1);
+    const bool in_place = a_is_in_rows() && b_is_in_panels();
+    const bool suits =
+        wanted == kGemmDeep || (wanted == kGemmInPlaceDeep && in_place) ||
+        (wanted == kGemmShallow && a_is_in_rows() && staged_column_bytes() <= kShallowBytes) ||
+        (wanted == kGemmShort && a_is_in_rows() && fits_short()) ||
+        (wanted == kGemmInPlace && in_place && fits_short());
+    return suits && level_.has(wanted) ? wanted : chosen;
+  }
+
+  // An autoscheduler may keep every block's sums, and pad them.
+  int64_t autoscheduled_element_bytes() const {
+    return (divide_up(call_.k, block_length(kernel_)) * call_.reduced + 3) * 8;
+  }
+
+  // The pipeline does its own blocking, so it gets whole rows, and as many as memory allows.
+  void cut_for_autoscheduler() {
+    constexpr int64_t kMostBytes = int64_t{64} << 20;
+    const int64_t across = call_.n <= kMaxColumns ? 1 : divide_up(call_.n, columns_of(kMaxColumns));
+    const int64_t rows =
+        kMostBytes / autoscheduled_element_bytes() / divide_up(call_.n, across) + 1;
+    const int64_t shares = divide_up(plan_.threads, call_.batches * across);
+    set_rectangle(round_up(divide_up(call_.m, rows), shares), across);
   }
 
   void set_rectangle(int64_t down, int64_t across) {
@@ -120,10 +170,13 @@ class Planner {
   // evenly busy.
   void cut() {
     int64_t columns = columns_in_cache(depth_in_use() * shape_.staged_bytes);
+    if (tuning_.columns != 0)
+      columns = columns_of(divide_up(tuning_.columns, shape_.panel_columns));
     if (plan_.copies_out || plan_.copies_c) columns = std::min(columns, kCopiedColumns);
     const int64_t row_bytes =
         std::min(columns, round_up(call_.n, shape_.panel_columns)) * info(kernel_.acc).bytes();
     int64_t rows = deep() ? kTotalBytes / row_bytes : int64_t{1} << 30;
+    if (tuning_.rows != 0) rows = tuning_.rows;
     if (plan_.copies_out || plan_.copies_c) rows = std::min(rows, kCopiedRows);
     const int64_t least_down = divide_up(call_.m, rows);
     const int64_t least_across = divide_up(call_.n, columns);
@@ -161,6 +214,7 @@ class Planner {
     constexpr int64_t kMostBuffers = 12;
     return depth_in_use() * shape_.staged_bytes * (a_rows + (stages_b() ? plan_.columns : 0)) +
            (deep() ? area * info(kernel_.acc).bytes() : 0) +
+           (tuning_.autoscheduler != 0 ? area * autoscheduled_element_bytes() : 0) +
            (side_vectors * plan_.columns + sums) * 8 +
            (plan_.copies_out ? area * info(kernel_.out).bytes() : 0) +
            (plan_.copies_c ? area * info(kernel_.c).bytes() : 0) +
@@ -170,6 +224,7 @@ class Planner {
   const GemmCall &call_;
   const Spec &kernel_;
   const Level &level_;
+  const Tuning &tuning_;
   Geometry shape_;
   GemmPlan plan_{};
 };

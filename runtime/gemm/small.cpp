@@ -78,8 +78,16 @@ bool run_small_gemm(const Library &library, const widen_gemm_args *args) {
       selection.level == nullptr) {
     return false;
   }
+  if (library.kernels->tuned_count != 0) {
+    Spec call = spec;
+    call.a_layout = kRowMajorA;
+    call.b_layout = kRowMajorB;
+    call.order = WIDEN_ORDER_FIXED;
+    selection.prefer_tuned(call, {spec.m, spec.n, spec.k, 1}, 1);
+  }
   const Level &level = *selection.level;
   const bool in_place = spec.b == spec.acc && level.has(kGemmInPlace) &&
+                        selection.tuning.variant != 1 + kGemmShort &&
                         rows_serve_as_panels(spec, level.geometry, spec.n);
   const GemmVariant variant = in_place ? kGemmInPlace : kGemmShort;
   Pipeline pipeline = nullptr;

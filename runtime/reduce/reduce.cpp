@@ -18,6 +18,16 @@ widen_status run_reference(const ReduceCall &call, const Execution &execution, w
   return execution.run(lines, execution.threads_for(elements, kElementsPerThread), 0, body, error);
 }
 
+// As if the input were dense, with the reduced axes between the outer and the inner ones.
+CallShape shape_of(const ReduceCall &call) {
+  int64_t step = 1;
+  for (int axis = 0; axis < call.line.rank; ++axis) {
+    if (call.line.shape[axis] > 1) step = call.line.strides[axis];
+  }
+  const int64_t inner = step > 0 && call.lines.elements() % step == 0 ? step : 1;
+  return {call.lines.elements() / inner, call.line.elements(), inner, 0};
+}
+
 }  // namespace
 
 widen_status reduce(const Library &library, const widen_reduce_args *args, widen_error *error) {
@@ -35,7 +45,8 @@ widen_status reduce(const Library &library, const widen_reduce_args *args, widen
   if (selection.level == nullptr || call.line.elements() == 0) {
     return run_reference(call, execution, error);
   }
-  const Tiling tiling(call, selection.level->geometry, execution);
+  selection.prefer_tuned(call.spec, shape_of(call), execution.threads());
+  const Tiling tiling(call, selection, execution);
   const auto run = scans ? run_scan : run_tree;
   return run(tiling, selection, execution, error);
 }

@@ -85,23 +85,25 @@ int best_tile_axis(const View &lines, int64_t vector) {
 
 }  // namespace
 
-Tiling::Tiling(const ReduceCall &checked, const Geometry &geometry, const Execution &execution)
+Tiling::Tiling(const ReduceCall &checked, const Selection &selection, const Execution &execution)
     : call(checked),
       length(checked.line.elements()),
-      vector(geometry.lanes),
-      wide_vector(geometry.panel_columns) {
+      vector(selection.level->geometry.lanes),
+      wide_vector(selection.level->geometry.panel_columns) {
   const double elements = static_cast<double>(call.lines.elements()) * static_cast<double>(length);
   threads = execution.threads_for(elements * info(call.spec.in).bytes(), kBytesPerThread);
+  const Tuning &tuning = selection.tuning;
+  if (tuning.threads != 0) threads = std::min(tuning.threads, execution.threads());
   simplify(call);
-  choose_walk();
-  choose_width();
-  choose_chunk();
+  choose_walk(tuning);
+  choose_width(tuning);
+  choose_chunk(tuning);
 }
 
-void Tiling::choose_walk() {
+void Tiling::choose_walk(const Tuning &tuning) {
   const bool scans = call.spec.op == WIDEN_REDUCE_CUMSUM;
   interleaved = !scans && line_stride() == 1 && step() == extent() && run() >= kBlock &&
-                extent() > 1 && extent() < 2 * vector;
+                extent() > 1 && extent() < 2 * vector && tuning.variant == 0;
   if (interleaved) return;
 
   const int axis = best_tile_axis(call.lines, vector);
@@ -109,8 +111,11 @@ void Tiling::choose_walk() {
   swap_axes(call.out, axis, call.out.rank - 1);
   const bool many_lines = extent() >= vector;
   const bool long_runs = run() >= block_shape(call.spec, kAlong).lanes;
-  if (step() == 1 && (long_runs || !many_lines) && fits_stride(line_stride())) return;
-  if (many_lines && (length < kShortLine || line_stride() < std::abs(step()))) variant = kDown;
+  const bool in_place = step() == 1 && fits_stride(line_stride());
+  bool down = !(in_place && long_runs) && (length < kShortLine || line_stride() < std::abs(step()));
+  if (tuning.variant != 0) down = tuning.variant == 1 + kDown;
+  if (many_lines && down) variant = kDown;
+  if (variant == kAlong && in_place && (long_runs || !many_lines)) return;
   staged = variant == kAlong || line_stride() != 1 || !fits_stride(step());
   if (variant == kDown && !scans && length <= kRadix && extent() >= wide_vector) {
     variant = kShort;
@@ -119,7 +124,7 @@ void Tiling::choose_walk() {
   }
 }
 
-void Tiling::choose_width() {
+void Tiling::choose_width(const Tuning &tuning) {
   const bool scans = call.spec.op == WIDEN_REDUCE_CUMSUM;
   if (interleaved) {
     width = extent();
@@ -128,6 +133,7 @@ void Tiling::choose_width() {
     const int64_t least = staged && line_stride() < std::abs(step()) ? 16 : 1;
     const int64_t elements = staged || scans ? kElementsInL1 : kElementsPerCall;
     width = std::clamp<int64_t>(elements / length, least, 1024);
+    if (tuning.lines != 0) width = tuning.lines;
   } else {
     // Rows should be long streams, whole if possible, while 16 lanes of them fill half of L2.
     int64_t most = call.spec.acc == WIDEN_F64 || scans ? 4096 : 8192;
@@ -136,6 +142,7 @@ void Tiling::choose_width() {
     }
     // Threads cannot share a short line, and share a cumsum's only at a price.
     if (scans || length <= kBlock) most = std::clamp<int64_t>(extent() / threads, 256, most);
+    if (tuning.lines != 0) most = tuning.lines;
     width = round_up(divide_up(extent(), divide_up(extent(), most)), std::max(vector, wide_vector));
   }
   width = std::min(width, extent());
@@ -144,7 +151,7 @@ void Tiling::choose_width() {
   widest = std::max(width, extent() - (tiles_across - 1) * width);
 }
 
-void Tiling::choose_chunk() {
+void Tiling::choose_chunk(const Tuning &tuning) {
   if (call.spec.op == WIDEN_REDUCE_CUMSUM) {
     chunk = block = int64_t{1} << (4 * scan_levels(variant));
     return;
@@ -160,7 +167,8 @@ void Tiling::choose_chunk() {
   }
   // A line that fits is taken whole, since the prefetcher is slow to pick up a broken stream.
   chunk = block;
-  while (chunk < length && std::min(chunk * kRadix, length) * width <= kElementsPerCall) {
+  const int64_t most = tuning.elements != 0 ? tuning.elements : kElementsPerCall;
+  while (chunk < length && std::min(chunk * kRadix, length) * width <= most) {
     chunk *= kRadix;
   }
   // For the same reason, a very long line that is read in place gets fewer calls.

@@ -22,7 +22,7 @@ struct Tile {
 };
 
 struct Tiling {
-  Tiling(const ReduceCall &checked, const Geometry &geometry, const Execution &execution);
+  Tiling(const ReduceCall &checked, const Selection &selection, const Execution &execution);
 
   int64_t tiles() const { return tiles_across * (call.lines.elements() / extent()); }
   Tile tile(int64_t index) const;
@@ -50,9 +50,9 @@ struct Tiling {
   int64_t chunk = 0;  // the most positions in one pipeline call: block times a power of 16
 
  private:
-  void choose_walk();
-  void choose_width();
-  void choose_chunk();
+  void choose_walk(const Tuning &tuning);
+  void choose_width(const Tuning &tuning);
+  void choose_chunk(const Tuning &tuning);
 };
 
 // Calls body(first, count) so as to cover `width` lines with whole vectors. The last may start

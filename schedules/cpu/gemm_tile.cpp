@@ -1,6 +1,8 @@
 #include "schedules/cpu/gemm_tile.h"
 
 #include <set>
+#include <stdexcept>
+#include <string>
 
 #include "runtime/gemm_variants.h"
 #include "runtime/view.h"
@@ -37,6 +39,11 @@ GemmTile choose_tile(const Spec &spec, const Machine &machine) {
   tile.rows = 6;
   tile.vectors = machine.registers * 3 / 4 / tile.rows;
   if (machine.has_lane_operands) fit_lane_operands(spec, machine, tile);
+  if (machine.tile_rows != 0) tile.rows = machine.tile_rows;
+  if (machine.tile_vectors != 0) tile.vectors = machine.tile_vectors;
+  if (kBandRows % tile.rows != 0) {
+    throw std::invalid_argument("the rows of a tile must divide " + std::to_string(kBandRows));
+  }
 
   const auto is_bf16_float = [](widen_type type) {
     return is_float(type) && holds(WIDEN_BF16, type);

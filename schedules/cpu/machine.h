@@ -30,6 +30,8 @@ struct Machine {
   const char *forbidden;
   // The schedule is compiled for a lesser target, which must imitate its dot instructions.
   bool modelled = false;
+  // The register tile of a GEMM, where tuning has chosen one.
+  int tile_rows = 0, tile_vectors = 0;
 };
 
 // From worst to best.

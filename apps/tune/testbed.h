@@ -1,0 +1,46 @@
+// Checks and times candidates for one job, in this process.
+#pragma once
+
+#include <chrono>
+
+#include "apps/tune/operands.h"
+#include "apps/tune/record.h"
+
+namespace widen::tune {
+
+// In seconds.
+inline double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+// When to stop timing: whichever comes first, after at least one round.
+struct Effort {
+  int rounds;
+  double until;
+  double hopeless;  // a speedup that is not worth a third round
+};
+
+// Everything here throws std::invalid_argument if the runtime refuses the job, and
+// std::runtime_error if a kernel cannot be compiled or run.
+class Testbed {
+ public:
+  // Runs the default kernel, and holds a seeded sample of its result against the reference.
+  explicit Testbed(const Job &job);
+
+  // Says how the candidate's result differs from the default's. Empty if it counts.
+  std::string check(const Tuning &tuning);
+
+  // In turns with the default, on operands that stay in the caches as far as they fit.
+  Measurement time(const Tuning &tuning, const Effort &effort);
+
+ private:
+  void check_default();
+
+  Job job_;
+  widen_context context_;
+  std::unique_ptr<Operands> operands_;
+  verify::Tensor expected_;
+  double tolerance_ = 0;  // for a kernel that may add in another order
+};
+
+}  // namespace widen::tune

@@ -1,0 +1,235 @@
+#include "apps/tune/tuner.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+#include <set>
+
+#include "apps/tune/tuning_file.h"
+#include "apps/tune/worker.h"
+
+namespace widen::tune {
+namespace {
+
+constexpr int kTrialRounds = 5;
+constexpr int kFinalRounds = 61;
+constexpr int kFinalists = 3;
+// With less, a job would do little but compile its default.
+constexpr double kLeastShare = 3;
+
+std::string describe(const Candidate &candidate, const Measurement &measured) {
+  Text text;
+  const bool is_long = measured.seconds >= 1e-3;
+  text.add("%.4g %s", measured.seconds * (is_long ? 1e3 : 1e6), is_long ? "ms" : "us");
+  if (!candidate.is_default()) text.add(", %.3f times the default's speed", measured.speedup);
+  return candidate.text() + ": " + text.c_str();
+}
+
+std::string describe(const Trial &trial) {
+  if (trial.outcome == Outcome::kTimed) return describe(trial.candidate, trial.measurement);
+  return trial.candidate.text() + ": " + kOutcomeNames[static_cast<int>(trial.outcome)] + ": " +
+         trial.message.substr(0, trial.message.find('\n'));
+}
+
+class JobTuner {
+ public:
+  // It aims to be done by `end`, and is done by `limit`.
+  JobTuner(const Run &run, const Entry &fresh, TuningFile &file, double end, double limit)
+      : run_(run), fresh_(fresh), file_(file), worker_(fresh.job), end_(end), limit_(limit) {}
+
+  void tune(const Shard &shard) {
+    if (!worker_.start(limit_)) return;
+    std::cerr << "tuning " << fresh_.job.text() << ", with " << entry().trials.size()
+              << " earlier trials\n";
+    // A candidate that a shorter budget cut off gets another chance.
+    std::vector<Trial> &trials = entry().trials;
+    const auto was_hurried = [&](const Trial &trial) {
+      return trial.outcome == Outcome::kTimedOut &&
+             2 * trial.measurement.seconds < std::min(patience(trial.candidate), end_ - now());
+    };
+    trials.erase(std::remove_if(trials.begin(), trials.end(), was_hurried), trials.end());
+    if (entry().find({}) == nullptr)
+      record({{}, Outcome::kTimed, {worker_.call_seconds(), 1, 0}, ""});
+
+    for (size_t at = 0; at < run_.autoschedulers.size(); ++at) {
+      const Candidate candidate{run_.autoschedulers[at], {}};
+      if (shard.takes(at) && entry().find(candidate) == nullptr) attempt(candidate);
+    }
+    Search search(fresh_.job, run_.start, shard);
+    const auto affordable = [this](const Candidate &candidate) {
+      return compiled_.count(code_of(candidate)) != 0 ||
+             now() + worker_.start_seconds() < search_end();
+    };
+    while (const std::optional<Candidate> candidate = search.next(entry(), affordable)) {
+      if (!attempt(*candidate)) break;
+    }
+    choose_winner();
+  }
+
+ private:
+  Entry &entry() { return entry_for(file_.entries, fresh_); }
+  static std::string code_of(const Candidate &candidate) {
+    return candidate.schedule + " " + candidate.value("tile") + " " + candidate.value("variant");
+  }
+
+  // Leaves time for the winner to be timed again.
+  double search_end() const {
+    const double rounds = 2 * worker_.call_seconds() * 12;
+    return end_ - std::max(std::min((end_ - begin_) / 8, 3.0), rounds);
+  }
+  // How long a candidate may take before it counts as hung.
+  double patience(const Candidate &candidate) const {
+    const double usual = std::max(5.0, 5 * worker_.start_seconds() + 30 * worker_.call_seconds());
+    return candidate.is_hand() ? usual : 10 * usual;
+  }
+
+  double best_speedup() {
+    double best = 0;
+    for (const Trial &trial : entry().trials) {
+      // From another start, the search must be free to climb through slow candidates.
+      const bool counts = run_.start.is_default() || !trial.candidate.is_default();
+      if (counts) best = std::max(best, trial.measurement.speedup);
+    }
+    return best;
+  }
+
+  void record(const Trial &trial) {
+    const bool notable = trial.outcome != Outcome::kTimed || !trial.candidate.is_hand() ||
+                         trial.measurement.speedup > best_speedup();
+    entry().record(trial);
+    file_.save();
+    constexpr double kQuietSeconds = 2;
+    if (!notable && now() < reported_ + kQuietSeconds) return;
+    reported_ = now();
+    std::cerr << Text().add("%6.1f s %4zu trials  ", now() - begin_, entry().trials.size()).c_str()
+              << (notable ? describe(trial)
+                          : "best so far is " + describe(*ranking(entry()).front()))
+              << '\n';
+  }
+
+  Trial measure(const Candidate &candidate, const Effort &effort, double deadline) {
+    Trial trial = worker_.run(candidate, effort, std::min(deadline, limit_));
+    if (trial.outcome == Outcome::kTimed) compiled_.insert(code_of(candidate));
+    if (trial.outcome == Outcome::kCrashed || trial.outcome == Outcome::kTimedOut)
+      compiled_.clear();
+    return trial;
+  }
+
+  // Returns false if the time for searching is up.
+  bool attempt(const Candidate &candidate) {
+    try {
+      resolve(candidate, fresh_.job);
+    } catch (const NoSuchSchedule &missing) {
+      record({candidate, Outcome::kFailed, {}, missing.what()});
+      return true;
+    }
+    if (now() >= search_end() || !worker_.start(limit_)) return false;
+    const double best = best_speedup();
+    const Effort effort{kTrialRounds, search_end(), candidate.is_hand() ? 0.85 * best : 0};
+    const double deadline = std::min(now() + patience(candidate), end_);
+    Trial trial = measure(candidate, effort, deadline);
+    // Among many trials, the best is often just the luckiest.
+    if (trial.measurement.speedup > best && now() < search_end()) {
+      const Trial again = measure(candidate, effort, limit_);
+      if (again.measurement.speedup < trial.measurement.speedup) trial = again;
+    }
+    // What the end of the budget cuts short is left for the next run.
+    const bool cut_short = trial.outcome == Outcome::kTimedOut && now() >= end_ &&
+                           trial.measurement.seconds < (end_ - begin_) / 2;
+    if (!cut_short) record(trial);
+    return !cut_short;
+  }
+
+  // The search's own figures flatter their best, so only a fresh measurement decides.
+  void choose_winner() {
+    std::vector<Candidate> finalists;
+    for (const Trial *trial : ranking(entry())) {
+      if (finalists.size() < kFinalists && trial->measurement.speedup > 1.01) {
+        finalists.push_back(trial->candidate);
+      }
+    }
+    for (const Candidate &finalist : finalists) {
+      if (&finalist != &finalists.front() && now() >= end_) break;
+      if (!worker_.start(limit_)) return;
+      const double until = std::min(std::max(end_, now() + 1), (now() + limit_) / 2);
+      const Trial trial = measure(finalist, {kFinalRounds, until, 0}, limit_);
+      if (trial.outcome == Outcome::kTimedOut) return;
+      entry().record(trial);
+      const bool defends = finalist.text() == entry().winner.text();
+      if (trial.measurement.beats_default()) {
+        const Measurement held = entry().measurement.value_or(Measurement{});
+        if (defends || trial.measurement.speedup > held.speedup) crown(finalist, trial.measurement);
+        return file_.save();
+      }
+      if (defends) entry().measurement.reset();
+    }
+    if (!entry().measurement) crown({}, {worker_.call_seconds(), 1, 0});
+    file_.save();
+  }
+
+  void crown(const Candidate &winner, const Measurement &measured) {
+    entry().winner = winner;
+    entry().measurement = measured;
+  }
+
+  const Run &run_;
+  const Entry &fresh_;
+  TuningFile &file_;
+  Worker worker_;
+  const double begin_ = now(), end_, limit_;
+  double reported_ = now();
+  std::set<std::string> compiled_ = {code_of({})};  // in the running worker
+};
+
+void report(const Run &run, const Entry &entry) {
+  std::cout << entry.job.text() << ", after " << entry.trials.size() << " trials\n";
+  for (const std::string &name : run.autoschedulers) {
+    const Trial *trial = entry.find({name, {}});
+    std::cout << "  " << (trial != nullptr ? describe(*trial) : name + ": not tried") << '\n';
+  }
+  if (!entry.measurement) {
+    std::cout << "  the budget ran out, so the default stays; the same command resumes\n";
+    return;
+  }
+  std::cout << "  keeps " << describe(entry.winner, *entry.measurement);
+  if (!entry.winner.is_default())
+    std::cout << Text().add(" (noise %.3f)", entry.measurement->noise).c_str();
+  std::cout << '\n';
+}
+
+}  // namespace
+
+int tune(const Run &run) {
+  const double end = now() + run.budget;
+  const double limit = end + run.budget / 20 + 2;
+  TuningFile file(run.path);
+  // Shards take whole jobs if there are enough, and otherwise part of each.
+  const bool splits_jobs = static_cast<int64_t>(run.jobs.size()) >= run.shard.count;
+  std::vector<Entry> own;
+  for (size_t at = 0; at < run.jobs.size(); ++at) {
+    require_room(run.jobs[at]);
+    resolve(run.start, run.jobs[at]);
+    if (!splits_jobs || run.shard.takes(at)) entry_for(own, {run.jobs[at], cpu_name(), {}, {}, {}});
+  }
+  // Jobs that no run has finished come first, and have the budget to themselves.
+  std::vector<Entry> waiting;
+  std::copy_if(own.begin(), own.end(), std::back_inserter(waiting),
+               [&](const Entry &fresh) { return !entry_for(file.entries, fresh).measurement; });
+  if (waiting.empty()) waiting = own;
+
+  watch_signals();
+  try {
+    for (size_t at = 0; at < waiting.size() && (at == 0 || now() < end); ++at) {
+      const double share = std::max((end - now()) / (waiting.size() - at), kLeastShare);
+      JobTuner(run, waiting[at], file, std::min(now() + share, end), limit)
+          .tune(splits_jobs ? Shard{} : run.shard);
+    }
+  } catch (const Interrupted &interrupted) {
+    return interrupted.signal;
+  }
+  file.save();
+  for (const Entry &fresh : own) report(run, entry_for(file.entries, fresh));
+  return 0;
+}
+
+}  // namespace widen::tune

@@ -1,0 +1,29 @@
+// The JSON form of a list of entries. docs/tuning.md describes it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "apps/tune/record.h"
+
+namespace widen::tune {
+
+// Throws std::invalid_argument, which names the file, the entry and the cause.
+std::vector<Entry> read_tuning_file(const std::string &path);
+
+// A tuning file that runs write to. It need not exist yet, and is whole at every moment.
+class TuningFile {
+ public:
+  explicit TuningFile(std::string path);
+
+  // Takes in what other processes have written meanwhile, which may move the entries.
+  void save();
+
+  std::vector<Entry> entries;
+
+ private:
+  std::string path_;
+  std::string known_text_;  // the file as it was last read or written
+};
+
+}  // namespace widen::tune

@@ -1,0 +1,168 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <memory>
+
+#include "apps/tune/shape_list.h"
+#include "apps/tune/tuner.h"
+#include "apps/tune/tuning_file.h"
+#include "apps/widen/numbers.h"
+#include "apps/widen/options.h"
+#include "generators/spec_parser.h"
+#include "runtime/execution.h"
+#include "runtime/view.h"
+
+namespace widen::cli {
+namespace {
+
+constexpr const char *kGemmExample =
+    "  widen tune gemm --a f32 --b f32 --m 20 --n 3000 --k 700 --budget 20s -o tuning.json\n";
+constexpr const char *kReduceExample =
+    "  widen tune reduce --op sum --in f32 --length 300 --inner 5000 --budget 20s -o tuning.json\n";
+constexpr const char *kMergeExample = "  widen tune merge shard-*.json -o tuning.json\n";
+
+struct TuneRequest {
+  tune::Job flags{};
+  tune::Run run;
+  widen_context context{};
+  std::string shapes, start;
+  std::string budget = "20s";
+  std::string shard = "1/1";
+};
+
+double parse_budget(const std::string &text) {
+  const size_t end = text.find_last_not_of("msh") + 1;
+  const std::map<std::string, double> units = {
+      {"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+  const auto unit = units.find(text.substr(end));
+  const double count = read_number(text.substr(0, end)).value_or(0);
+  constexpr double kWeek = 7 * 24 * 3600;
+  if (unit != units.end() && count > 0 && count * unit->second <= kWeek)
+    return count * unit->second;
+  throw std::invalid_argument("--budget is '" + text +
+                              "'; it must be a time above 0 and up to 168h, such as 20s, 5m or 1h");
+}
+
+tune::Shard parse_shard(const std::string &text) {
+  const size_t slash = text.find('/');
+  if (slash == std::string::npos) {
+    throw std::invalid_argument("--shard is '" + text + "'; write I/N, as in 2/8");
+  }
+  const int64_t count = parse_integer("N in --shard I/N", text.substr(slash + 1), 1, 1'000'000);
+  const int64_t index = parse_integer("I in --shard I/N", text.substr(0, slash), 0, count);
+  return {(index + count - 1) % count, count};
+}
+
+std::vector<std::string> expand_autoschedulers(const std::vector<std::string> &given) {
+  std::vector<std::string> all(std::begin(kAutoschedulers), std::end(kAutoschedulers));
+  all.emplace_back(tune::kGpuAutoscheduler);
+  for (const std::string &name : given) {
+    if (name == "all") return all;
+    if (std::count(all.begin(), all.end(), name) != 0) continue;
+    throw std::invalid_argument("--autoscheduler is '" + name + "'; use " + tune::joined(all) +
+                                " or all");
+  }
+  return given;
+}
+
+void run_tuner(const TuneRequest &request) {
+  tune::Run run = request.run;
+  run.budget = parse_budget(request.budget);
+  run.shard = parse_shard(request.shard);
+  run.start = tune::parse_candidate(request.start);
+  run.autoschedulers = expand_autoschedulers(run.autoschedulers);
+
+  Execution execution;
+  widen_error error{};
+  if (execution.prepare(&request.context, &error) != WIDEN_OK)
+    throw std::invalid_argument(error.message);
+  tune::Job flags = request.flags;
+  flags.threads = execution.threads();
+  flags.target = request.context.target != WIDEN_TARGET_HOST ? request.context.target
+                                                             : best_available_target();
+  if (request.shapes.empty()) {
+    run.jobs = {tune::make_job(completed(flags.spec), flags.shape, flags.target, flags.threads)};
+  } else {
+    run.jobs = tune::read_shape_list(request.shapes, flags);
+  }
+  if (const int signal = tune::tune(run)) {
+    std::cerr << "widen: stopped; " << run.path
+              << " has every finished trial, and the same command resumes\n";
+    throw CLI::RuntimeError(128 + signal);
+  }
+  std::cout << "wrote " << run.path << '\n';
+}
+
+void add_output_option(CLI::App &command, std::string &path) {
+  command.add_option("-o,--output", path, "The tuning file; what it holds already is kept")
+      ->type_name("FILE")
+      ->check([](const std::string &name) { return name.empty() ? "the name is empty" : ""; })
+      ->required();
+}
+
+void add_kind(CLI::App &parent, Kind kind, const char *description, const char *example) {
+  const auto request = std::make_shared<TuneRequest>();
+  CLI::App &command = *parent.add_subcommand(kKindNames[kind], description);
+  command.footer(std::string("Example:\n") + example);
+  request->flags.spec.kind = kind;
+  add_spec_flags(command, request->flags.spec);
+  const auto add_extent = [&](int axis, const char *help) {
+    const std::string flag = "--" + tune::extent_names(kind)[axis];
+    int64_t &extent = request->flags.shape.extents[axis];
+    const auto set = [&extent, flag](const std::string &text) {
+      extent = parse_integer(flag, text, 1, kMaxExtent);
+    };
+    command.add_option_function<std::string>(flag, set, help)->type_name("N");
+  };
+  const auto add_text = [&](const char *flag, std::string &text, const char *type,
+                            const char *help) {
+    command.add_option(flag, text, help)->type_name(type);
+  };
+  if (kind == kGemm) {
+    add_extent(3, "Products in one call (default: 1)");
+    command
+        .add_option("--autoscheduler", request->run.autoschedulers,
+                    "Also try Adams2019, Li2018, Mullapudi2016, Anderson2021, or all")
+        ->delimiter(',')
+        ->type_name("LIST");
+  } else {
+    add_extent(0, "Product of the extents before the reduced axes (default: 1)");
+    add_extent(1, "Product of the reduced extents");
+    add_extent(2, "Product of the extents after the reduced axes (default: 1)");
+  }
+  add_text("--shapes", request->shapes, "FILE.csv", "Tune each line; the first names the columns");
+  add_text("--budget", request->budget, "TIME",
+           "For the whole run, compiling included (default: 20s)");
+  add_text("--shard", request->shard, "I/N", "Do only the I-th of N parts of the work");
+  add_text("--start", request->start, "'NAME=VALUE ...'", "Search from here, not from the default");
+  add_context_options(command, request->context);
+  add_output_option(command, request->run.path);
+  command.callback([request] { run_tuner(*request); });
+}
+
+void add_merge(CLI::App &parent) {
+  const auto paths = std::make_shared<std::pair<std::vector<std::string>, std::string>>();
+  CLI::App &command = *parent.add_subcommand("merge", "Join tuning files");
+  command.footer(std::string("Example:\n") + kMergeExample);
+  command.add_option("FILE", paths->first, "The files to join")->required();
+  add_output_option(command, paths->second);
+  command.callback([paths] {
+    tune::TuningFile file(paths->second);
+    for (const std::string &path : paths->first)
+      merge_entries(file.entries, tune::read_tuning_file(path));
+    file.save();
+    std::cout << "wrote " << paths->second << '\n';
+  });
+}
+
+}  // namespace
+
+void add_tune_command(CLI::App &app) {
+  CLI::App &tune = *app.add_subcommand("tune", "Fit a kernel to this machine and a shape");
+  tune.require_subcommand(1);
+  tune.footer(std::string("Examples:\n") + kGemmExample + kReduceExample + kMergeExample);
+  add_kind(tune, kGemm, "Tune a GEMM", kGemmExample);
+  add_kind(tune, kReduce, "Tune a reduction", kReduceExample);
+  add_merge(tune);
+}
+
+}  // namespace widen::cli

@@ -1,0 +1,217 @@
+"""`widen tune`. No test depends on a budget: the shapes are so small that the search runs out."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import WIDEN, refusal, require_tuned_level, widen
+
+SUM = "tune reduce --op sum --in f32 --threads 1 --budget 1h"
+GEMM = "tune gemm --a f32 --b f32 --threads 1 --budget 1h"
+LONG_SEARCH = f"{SUM} --outer 5 --length 700 --inner 300 -o t.json"
+
+
+@pytest.fixture(autouse=True)
+def tunable(in_an_empty_folder, monkeypatch):
+    require_tuned_level()
+    os.mkdir("tmp")
+    monkeypatch.setenv("TMPDIR", os.path.abspath("tmp"))
+
+
+def entries(path="t.json"):
+    return json.loads(Path(path).read_text())["entries"]
+
+
+def trials(path="t.json"):
+    return entries(path)[0]["trials"] if os.path.exists(path) else []
+
+
+def tried(path="t.json"):
+    return [json.dumps([trial["schedule"], trial["parameters"]]) for trial in trials(path)]
+
+
+def outcomes(path="t.json"):
+    return {trial["outcome"] for entry in entries(path) for trial in entry["trials"]}
+
+
+@contextlib.contextmanager
+def running(command):
+    tuner = subprocess.Popen([WIDEN, *command.split()], start_new_session=True)
+    try:
+        yield tuner
+    finally:
+        tuner.kill()
+        tuner.wait()
+
+
+def wait_for_trials(tuner, count):
+    """Each look also shows that the file is whole."""
+    while len(trials()) < count:
+        assert tuner.poll() is None
+        time.sleep(0.01)
+
+
+def worker_of(tuner):
+    """Its one child."""
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if int(stat.read_text().rpartition(") ")[2].split()[1]) == tuner.pid:
+                return int(stat.parent.name)
+    raise AssertionError("the tuner has no worker")
+
+
+def test_a_run_records_what_it_tuned():
+    said = widen(f"{GEMM} --m 2 --n 8 --k 300 --batch 3 --bias f32 --b-layout nk -o t.json")
+    [entry] = entries()
+    assert entry["spec"] == "gemm a=f32 b=f32 out=f32 a-layout=mk b-layout=nk bias=f32"
+    assert entry["shape"] == {"m": 2, "n": 8, "k": 300, "batch": 3}
+    assert entry["threads"] == 1
+    assert entry["measurement"]["speedup"] >= 1
+    assert any("tile" in trial["parameters"] for trial in entry["trials"])
+    assert outcomes() == {"timed"}
+    assert "keeps" in said.stdout
+    assert os.listdir("tmp") == []
+
+
+def test_a_lucky_trial_is_timed_again_and_loses():
+    command = "tune reduce --op sum --in f32 --threads 1 --length 64 --inner 4096 -o t.json"
+    with running(command + " --budget 1h") as tuner:
+        wait_for_trials(tuner, 1)
+    file = json.loads(Path("t.json").read_text())
+    slow = {"lines": 1, "variant": "along"}  # copies each column, one element at a time
+    file["entries"][0]["trials"] = [trials()[0] | {"parameters": slow, "speedup": 99}]
+    Path("t.json").write_text(json.dumps(file))
+    widen(command + " --budget 1h --shard 99/99")  # which has nothing to search
+    [entry] = entries()
+    assert entry["parameters"] == {}
+    assert entry["trials"][0]["speedup"] < 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_keeps_its_trials_and_resumes(number):
+    with running(LONG_SEARCH) as tuner:
+        wait_for_trials(tuner, 3)
+        before = trials()
+        os.killpg(tuner.pid, number)
+        assert tuner.wait() == (130 if number == signal.SIGINT else -number)
+    assert number == signal.SIGKILL or os.listdir("tmp") == []
+    with running(LONG_SEARCH) as tuner:
+        wait_for_trials(tuner, len(trials()) + 2)
+    assert trials()[: len(before)] == before
+    assert len(set(tried())) == len(tried())
+
+
+def test_a_crash_is_recorded_and_the_run_goes_on():
+    with running(LONG_SEARCH) as tuner:
+        wait_for_trials(tuner, 2)
+        os.kill(worker_of(tuner), signal.SIGSEGV)
+        wait_for_trials(tuner, len(trials()) + 4)
+    [crash] = [trial for trial in trials() if trial["outcome"] != "timed"]
+    assert crash["outcome"] == "crashed"
+    assert "Segmentation fault" in crash["message"]
+    assert trials()[-1]["outcome"] == "timed"
+
+
+def test_a_hang_is_recorded_and_the_run_goes_on():
+    with running(LONG_SEARCH) as tuner:
+        wait_for_trials(tuner, 2)
+        os.kill(worker_of(tuner), signal.SIGSTOP)
+        wait_for_trials(tuner, len(trials()) + 4)
+    assert "timed out" in outcomes()
+    assert trials()[-1]["outcome"] == "timed"
+
+
+def test_a_failure_to_compile_is_recorded_and_the_run_goes_on(monkeypatch):
+    os.mkdir("tools")
+    Path("tools/ld").write_text(
+        '#!/bin/sh\nfor last; do :; done\ngrep -q _1x1 "$last" && exit 1\n'
+        f'exec {shutil.which("ld")} "$@"\n'
+    )
+    os.chmod("tools/ld", 0o755)
+    monkeypatch.setenv("PATH", f"{os.path.abspath('tools')}:{os.environ['PATH']}")
+    said = widen(f"{GEMM} --m 2 --n 4 --k 8 --autoscheduler Anderson2021 -o t.json").stdout
+    failed = {trial["message"].strip() for trial in trials() if trial["outcome"] == "failed"}
+    assert failed == {"ld failed:", "Anderson2021 schedules only for GPUs"}
+    assert "Anderson2021: failed" in said
+    assert entries()[0]["measurement"]["speedup"] >= 1
+
+
+@pytest.mark.parametrize(("order", "outcome"), [("fixed", "wrong bits"), ("any", "timed")])
+def test_an_autoscheduler_that_reorders_sums_needs_order_any(order, outcome):
+    shape = f"--m 1 --n 1 --k 256 --order {order} --autoscheduler Li2018"
+    widen(f"{GEMM} {shape} -o t.json")
+    assert [trial["outcome"] for trial in trials() if trial["schedule"] == "Li2018"] == [outcome]
+    if order == "fixed":
+        assert "needs --order any" in refusal(f"gen gemm --a f32 --b f32 {shape} --name f -o out")
+
+
+def in_parallel(command):
+    if shutil.which("parallel") is None:
+        assert "CI" not in os.environ
+        pytest.skip("needs GNU parallel")
+    words = ["parallel", "--will-cite", "-q", WIDEN, *command.split(), ":::", "1", "2"]
+    subprocess.run(words, check=True, env=os.environ | {"PARALLEL_HOME": os.path.abspath("tmp")})
+
+
+def test_shards_split_a_list_of_shapes_and_may_share_a_file():
+    Path("shapes.csv").write_text(
+        'note,Length,op\r\n"a, b",100,\r\n\r\n,200,max\r\n,300,cumsum\r\n'
+    )
+    in_parallel(f"{SUM} --shapes shapes.csv --shard {{}}/2 -o t.json")
+    found = {(entry["spec"].split()[1], entry["shape"]["length"]) for entry in entries()}
+    assert found == {("op=sum", 100), ("op=max", 200), ("op=cumsum", 300)}
+    assert all("measurement" in entry for entry in entries())
+    assert outcomes() == {"timed"}
+
+
+def test_shards_split_one_search_and_merge_joins_them():
+    in_parallel(f"{SUM} --length 30 --inner 40 --shard {{}}/2 -o {{}}.json")
+    first, second = set(tried("1.json")), set(tried("2.json"))
+    assert first & second == {'["hand", {}]'}
+    assert min(len(first), len(second)) > 1
+    widen("tune merge 1.json 2.json -o t.json")
+    assert set(tried()) == first | second
+    speedups = [entries(path)[0]["measurement"]["speedup"] for path in ("1.json", "2.json")]
+    assert entries()[0]["measurement"]["speedup"] == max(speedups)
+    assert outcomes() == {"timed"}
+
+    Path("2.json").write_text(Path("2.json").read_text().replace('"cpu": "', '"cpu": "Other '))
+    assert "on Other " in refusal("tune merge 1.json 2.json -o t.json")
+    assert "--threads 1" in refusal(
+        "tune reduce --op sum --in f32 --length 30 --inner 40 --threads 2 -o t.json"
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--m 4 --n 4", "give --k"),
+        ("--m 4 --n 4 --k 4 --budget soon", "such as 20s"),
+        ("--m 4 --n 4 --k 4 --budget 0s", "above 0"),
+        ("--m 4 --n 4 --k 4 --shard 3/2", "from 0 to 2"),
+        ("--m 4 --n 4 --k 4 --shard 3", "write I/N"),
+        ("--m 4 --n 4 --k 4 --autoscheduler Smith1999", "Anderson2021 or all"),
+        ("--m 4 --n 4 --k 4 --start tile=5x1", "no tile 5x1"),
+        ("--m 4 --n 4 --k 4 --target reference", "cannot be tuned"),
+        ("--m 2000000000 --n 2000000000 --k 4", "GB of memory"),
+        ("--m 1 --n 1 --k 200000", "i64"),
+        ("--shapes bad.csv", "bad.csv, line 3: n is 'x'"),
+        ("--shapes headless.csv", "must name the columns"),
+        ("--shapes absent.csv", "cannot read absent.csv"),
+    ],
+)
+def test_a_wrong_request_is_refused(flags, cause):
+    Path("bad.csv").write_text("m,n,k\n1,2,3\n4,x,6\n")
+    Path("headless.csv").write_text("1,2,3\n")
+    assert cause in refusal(f"tune gemm --a i8 --b i8 {flags} -o t.json")
+
+
+def test_another_kind_of_file_is_not_overwritten():
+    Path("t.json").write_text('{"name": "precious"}')
+    assert "no tuning file" in refusal(f"{SUM} --length 9 -o t.json")

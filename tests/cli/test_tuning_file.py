@@ -1,0 +1,214 @@
+"""--tuning and --autoscheduler. Files of version 1, like the sample, must be read for ever."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import random, refusal, save, widen
+
+SAMPLE = Path(__file__).with_name("tuning_version_1.json")
+GEN = "gen gemm --a f32 --b f32 --target x86-avx2 --name product -o out"
+RUN = "run gemm a.npy b.npy --target x86-avx2 --tuning t.json"
+
+# Holds two shapes against the reference, and prints the scratch that each asked for.
+PROGRAM = """
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include "product.h"
+static float a[22 * 300], b[300 * 50], got[22 * 50], want[22 * 50];
+static void *note(void *user, size_t bytes) { *(size_t *)user = bytes; return malloc(bytes); }
+static void drop(void *user, void *memory) { (void)user; free(memory); }
+static size_t multiply(int64_t m, widen_target target, float *out) {
+  const int64_t sa[] = {m, 300}, sb[] = {300, 50}, so[] = {m, 50};
+  size_t bytes = 0;
+  widen_context context = {sizeof context, target, 1, 0, 0, note, drop, &bytes};
+  widen_gemm_args args = {sizeof args, &context, {a, WIDEN_F32, 2, sa}, {b, WIDEN_F32, 2, sb},
+                          {out, WIDEN_F32, 2, so}};
+  if (product(&args, NULL) != WIDEN_OK) exit(1);
+  return bytes;
+}
+int main(void) {
+  for (int i = 0; i < 22 * 300; ++i) a[i] = 1.0f / (float)(i % 97 + 1) - 0.1f;
+  for (int i = 0; i < 300 * 50; ++i) b[i] = 1.0f / (float)(i % 89 + 1) - 0.1f;
+  for (int m = 21; m <= 22; ++m) {
+    printf("%zu ", multiply(m, WIDEN_TARGET_HOST, got));
+    multiply(m, WIDEN_TARGET_REFERENCE, want);
+    if (memcmp(got, want, sizeof got) != 0) return 2;
+  }
+  return 0;
+}
+"""
+
+
+@pytest.fixture(autouse=True)
+def sample(in_an_empty_folder):
+    if "x86-avx2 available" not in " ".join(widen("targets").stdout.split()):
+        pytest.skip("the sample is for x86-avx2")
+    shutil.copy(SAMPLE, "t.json")
+    save(a=random((21, 300)), b=random((300, 50)))
+
+
+def edit(entry=0, **fields):
+    file = json.loads(SAMPLE.read_text())
+    file["entries"] = [file["entries"][entry] | fields]
+    Path("t.json").write_text(json.dumps(file))
+
+
+def tuned_run_has_the_references_bits(command, target="x86-avx2"):
+    said = widen(f"run {command} --target {target} --tuning t.json --threads 2 -v -o tuned.npy")
+    widen(f"run {command} --target reference -o out.npy")
+    assert Path("tuned.npy").read_bytes() == Path("out.npy").read_bytes()
+    return said.stderr
+
+
+def scratch_of_both_shapes():
+    Path("main.c").write_text(PROGRAM)
+    subprocess.run(["cc", "main.c", "-Iout", "out/libproduct.a", "-lpthread", "-lm"], check=True)
+    return [int(word) for word in subprocess.check_output(["./a.out"]).split()]
+
+
+def test_run_takes_both_entries_of_the_sample():
+    assert "as tuned in t.json" in tuned_run_has_the_references_bits("gemm a.npy b.npy")
+    save(x=random((3, 7, 100, 40)))
+    command = "reduce x.npy --op sum --axis 1 --axis 2"
+    assert "as tuned in t.json" in tuned_run_has_the_references_bits(command)
+
+
+def test_merging_writes_the_sample_as_it_is():
+    widen("tune merge t.json t.json -o merged.json")
+    assert Path("merged.json").read_text() == SAMPLE.read_text()
+
+
+def test_a_library_uses_the_tuned_kernel_for_its_shape_and_the_default_for_others():
+    assert (
+        "is tuned for" in widen(f"{GEN} --a-layout mk --b-layout kn --k 300 --tuning t.json").stdout
+    )
+    assert b"_4x3_argv" in Path("out/libproduct.a").read_bytes()
+    tuned, other = scratch_of_both_shapes()
+    # The default's scratch is the same for 21 rows as for 22.
+    assert 0 < tuned != other
+
+
+def test_bench_takes_a_tuning_file():
+    command = "bench gemm --a f32 --b f32 --m 21 --n 50 --k 300 --target x86-avx2 --tuning t.json"
+    assert widen(command).stderr == ""
+    assert "another spec" in refusal(command.replace("--a f32", "--a f16"))
+
+
+def test_another_shape_runs_the_default_and_says_so():
+    save(a=random((5, 300)))
+    said = tuned_run_has_the_references_bits("gemm a.npy b.npy")
+    assert "no entry with the shape" in said
+    assert "as tuned" not in said
+
+
+@pytest.mark.parametrize(
+    ("types", "shape", "parameters"),
+    [
+        ("f32 f32", (9, 112, 40), {"tile": "1x7", "variant": "in-place", "columns": 1}),
+        ("f32 f32", (9, 50, 40), {"variant": "in-place", "rows": 1}),  # which cannot read this B
+        ("f16 bf16", (61, 2100, 9), {"tile": "3x3", "variant": "short", "columns": 2048}),
+        ("f64 f64", (53, 7, 520), {"tile": "12x1", "variant": "shallow"}),
+        ("i8 u8", (50, 70, 1030), {"tile": "2x4", "variant": "short", "rows": 7, "threads": 9}),
+    ],
+)
+def test_no_parameter_changes_a_bit(types, shape, parameters):
+    (a, b), (m, n, k) = types.split(), shape
+    edit(spec=f"gemm a={a} b={b}", shape=dict(m=m, n=n, k=k, batch=1), parameters=parameters)
+    save(a=random((m, k), a), b=random((k, n), b))
+    assert "as tuned" in tuned_run_has_the_references_bits(f"gemm a.npy b.npy --a {a} --b {b}")
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"schedule": "Smith1999"}, "no schedule 'Smith1999'"),
+        ({"parameters": {"variant": "sideways"}}, "no variant 'sideways'"),
+        ({"parameters": {"tile": "24x12"}}, "no tile 24x12"),
+        ({"parameters": {"unroll": 4}}, "no parameter 'unroll'"),
+    ],
+)
+def test_a_schedule_that_is_gone_falls_back_with_a_warning(fields, cause):
+    edit(**fields)
+    said = tuned_run_has_the_references_bits("gemm a.npy b.npy")
+    assert cause in said
+    assert "falls back to the default" in said
+    assert "as tuned" not in said
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"spec": "gemm a=f16 b=f16"}, "another spec: for `gemm a=f16 b=f16"),
+        ({"spec": "gemm a=f32 b=f32 order=any"}, "another spec"),
+        ({"target": "arm-neon"}, "another target: for arm-neon, and not for x86-avx2"),
+        ({"target": "x86"}, "not the name of one level"),
+        ({"target": "reference"}, "cannot be tuned"),
+        ({"spec": "gemm a=f33"}, "f33"),
+        ({"spec": "cast in=f32 out=f16"}, "nothing to tune"),
+        ({"spec": 7}, '"spec" must be a string'),
+        ({"shape": {"m": 21}}, '"n" is missing'),
+        ({"threads": 0}, "threads is '0'"),
+        ({"parameters": {"rows": -6}}, "entry 1: rows is '-6'"),
+        ({"parameters": {"columns": 2**40}}, "from 1 to 2048"),
+        ({"parameters": {"rows": 1.5}}, "whole number"),
+        ({"parameters": {"tile": "0x4"}}, "rows of tile is '0'"),
+        ({"parameters": {"tile": "big"}}, "as in 6x4"),
+        ({"parameters": {"rows": [1]}}, "must be a number or a string"),
+        ({"measurement": {"seconds": -1}}, "must not be negative"),
+        ({"trials": [3]}, '"outcome" is missing'),
+    ],
+)
+def test_a_wrong_entry_is_refused(fields, cause):
+    edit(**fields)
+    assert cause in refusal(RUN)
+    assert cause in refusal(f"{GEN} --tuning t.json")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "not valid JSON"),
+        (SAMPLE.read_text()[:400], "not valid JSON"),
+        ("[" * 9999 + "]" * 9999, "no tuning file"),
+        ('{"format": "widen-tuning", "version": 2}', "use a newer Widen"),
+        ('{"format": "widen-tuning", "version": 1, "entries": []}', "no entries"),
+    ],
+    ids=range(5),
+)
+def test_a_wrong_file_is_refused(text, cause):
+    Path("t.json").write_text(text)
+    assert cause in refusal(RUN)
+
+
+def test_a_fixed_shape_that_was_not_tuned_is_another_spec():
+    assert "another spec" in refusal(f"{GEN} --m 22 --tuning t.json")
+
+
+def test_an_autoscheduled_library_has_the_references_bits():
+    widen(f"{GEN} --a-layout mk --b-layout kn --n 50 --k 300 --autoscheduler Mullapudi2016")
+    assert b"_Mullapudi2016_argv" in Path("out/libproduct.a").read_bytes()
+    assert min(scratch_of_both_shapes()) > 0
+
+
+def test_an_autoscheduled_entry_runs():
+    edit(schedule="Adams2019", parameters={})
+    assert "as tuned" in tuned_run_has_the_references_bits("gemm a.npy b.npy")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--autoscheduler Li2018 --target arm-neon", "cannot be verified on this machine"),
+        ("--autoscheduler Anderson2021", "only for GPUs"),
+        ("--autoscheduler Smith1999", "Adams2019, Li2018, Mullapudi2016"),
+        ("--autoscheduler Li2018 --b-layout packed", "packed weights"),
+        ("--autoscheduler Li2018 --target reference", "needs a GEMM and an x86 or arm target"),
+        ("--autoscheduler Li2018 --tuning t.json", "give one"),
+    ],
+)
+def test_an_autoscheduler_is_refused(flags, cause):
+    assert cause in refusal(f"gen gemm --a f32 --b f32 --name product -o out {flags}")
