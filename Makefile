@@ -17,7 +17,7 @@ test:
 	@scripts/build --tests
 	@.deps/bin/ctest --test-dir build --parallel $$(nproc) --output-on-failure --no-tests=error
 
-bench: all
+bench:
 	@apps/bench/run.sh
 
 lint:
