@@ -1,4 +1,4 @@
-// What bench.py cannot do in Python: a timing loop with no overhead, and the machine's limits.
+// What gemm_bench.py cannot do in Python: a timing loop with no overhead, and the machine's limits.
 #include <chrono>
 #include <cstdint>
 #include <cstring>

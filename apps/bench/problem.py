@@ -70,7 +70,8 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     memory = np.empty(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
+    array: Array = memory[start : start + size].view(dtype).reshape(shape)
+    return array
 
 
 def copy_of(array: Array) -> Array:
@@ -85,7 +86,8 @@ def pool(name: str) -> Array:
     random = np.random.default_rng(1)
     if name in ("u8", "i8"):
         return random.integers(0, 256, 1_000_003, dtype=np.uint8).view(DTYPES[name])
-    return random.standard_normal(1_000_003, dtype=np.float32).astype(DTYPES[name])
+    values: Array = random.standard_normal(1_000_003, dtype=np.float32).astype(DTYPES[name])
+    return values
 
 
 class Problem:

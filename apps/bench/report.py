@@ -1,4 +1,4 @@
-"""Turns a run of bench.py into ratios. As a program, prints the tables of a saved run."""
+"""Turns a run of gemm_bench.py into ratios. As a program, prints the tables of a saved run."""
 
 import json
 import statistics

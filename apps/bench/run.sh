@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# `make bench`: the GEMM beside its peers, then the reductions. Arguments go to bench.py alone.
+# `make bench`: the GEMM beside its peers, then the reductions. Arguments go to the first alone.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -19,7 +19,7 @@ if [[ ! -e $peers/lib/libdnnl.so.3 ]]; then
 fi
 
 # oneDNN needs its own libstdc++, and NumPy would load the system's first.
-LD_PRELOAD=$peers/lib/libstdc++.so.6 .deps/bin/python apps/bench/bench.py --peers "$peers" \
+LD_PRELOAD=$peers/lib/libstdc++.so.6 .deps/bin/python apps/bench/gemm_bench.py --peers "$peers" \
   --json build/bench/gemm.json "$@"
 .deps/bin/python apps/bench/plot.py build/bench/gemm.json build/bench/gemm.svg
 (($# > 0)) || .deps/bin/python apps/reduce_bench/bench.py build/lib/libwiden_reduce_bench.so

@@ -39,7 +39,7 @@ class Contender:
         calls = [call for step in self.steps for call in step]
         self.table = np.zeros((len(calls), 1 + ARGUMENT_SLOTS), np.uint64)
         for row, (function, *arguments) in zip(self.table, calls, strict=True):
-            row[0] = ctypes.cast(function, ctypes.c_void_p).value
+            row[0] = ctypes.cast(function, ctypes.c_void_p).value or 0
             row[1 : 1 + len(arguments)] = [address(argument) for argument in arguments]
         self.next_call = 0
 

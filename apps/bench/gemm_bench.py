@@ -63,8 +63,9 @@ class Benchmark:
         return problem.is_right()
 
     def measure(self, shape: Shape, problems: list[Problem], threads: int) -> dict[str, Any]:
-        for library in [self.widen, *self.peers]:
-            library.use_threads(threads)
+        self.widen.use_threads(threads)
+        for peer in self.peers:
+            peer.use_threads(threads)
         entries: list[tuple[str, Contender]] = []
         wrong = []
         for problem in problems:
