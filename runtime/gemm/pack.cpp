@@ -162,7 +162,9 @@ widen_status gemm_pack(const Library &library, const widen_pack_args *given, wid
       return true;
     };
     const int32_t threads = execution.threads_for(static_cast<double>(elements), 1 << 16);
-    WIDEN_TRY(execution.run(header.panels(), threads, 0, task, error));
+    // With K = 0, a bare header can describe 10^8 panels that hold nothing.
+    const int64_t panels = elements > 0 || is_integer(header.type) ? header.panels() : 0;
+    WIDEN_TRY(execution.run(panels, threads, 0, task, error));
     if (header.type == WIDEN_BF16) {
       header.least_exponent = least_exponent(packed + sizeof(header), elements);
     }

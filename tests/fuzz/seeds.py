@@ -38,6 +38,7 @@ def packed():
     for type_number, columns, group, descending in (2, 16, 1, 0), (4, 8, 2, 1), (8, 4, 4, 0):
         header = struct.pack("<4i2q24x", type_number, columns, group, descending, 5, 3)
         yield b"\1WIDENPK" + header + bytes(range(160)) * 2
+    yield b"\1WIDENPK" + struct.pack("<4i2q24x", 4, 8, 2, 1, 0, 2**31 - 1)
 
 
 SEEDS = {"npy": npy, "safetensors": tensors, "spec": spec, "packed": packed}
