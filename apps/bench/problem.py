@@ -84,9 +84,11 @@ def copy_of(array: Array) -> Array:
 def pool(name: str) -> Array:
     """Seeded values: standard normal, or the whole range of a byte. The length is prime."""
     random = np.random.default_rng(1)
+    values: Array
     if name in ("u8", "i8"):
-        return random.integers(0, 256, 1_000_003, dtype=np.uint8).view(DTYPES[name])
-    values: Array = random.standard_normal(1_000_003, dtype=np.float32).astype(DTYPES[name])
+        values = random.integers(0, 256, 1_000_003, dtype=np.uint8).view(DTYPES[name])
+    else:
+        values = random.standard_normal(1_000_003, dtype=np.float32).astype(DTYPES[name])
     return values
 
 
