@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <system_error>
 
 namespace widen::verify {
@@ -27,6 +28,8 @@ GuardedMemory::GuardedMemory(size_t bytes, Guard guard) : size_(bytes) {
   end_ = begin_ + usable;
   data_ = guard == Guard::kAfter ? end_ - bytes : begin_;
   protect(PROT_READ | PROT_WRITE);
+  // qemu 7 reads the lanes that vmaskmov masks off, which no CPU does.
+  if (getenv("WIDEN_READABLE_GUARD") != nullptr) mprotect(end_, page, PROT_READ);
 }
 
 GuardedMemory::~GuardedMemory() {

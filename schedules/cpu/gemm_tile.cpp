@@ -115,6 +115,10 @@ Level plan_gemm(const Spec &spec, const Machine &machine) {
   const bool scans =
       uses_bf16_dot(spec, geometry) && (spec.a == WIDEN_BF16 || spec.b == WIDEN_BF16);
 
+  // On ARM the tile leaves no register to widen B to 64 bits, or to subtract its zero points.
+  const bool crowded = machine.has_lane_operands && geometry.group == 1 &&
+                       (spec.acc == WIDEN_I64 || spec.b_zero != 0);
+
   Level level{machine.target, geometry, 0, {}};
   const auto include = [&](GemmVariant variant, bool wanted) {
     level.variants |= (wanted ? 1U : 0U) << variant;
@@ -122,8 +126,8 @@ Level plan_gemm(const Spec &spec, const Machine &machine) {
   include(kGemmDeep, !always_short);
   include(kGemmShallow, row_major_a && may_be_long && may_be_shallow && shallow_is_longer);
   include(kGemmShort, row_major_a && may_be_short);
-  include(kGemmInPlace, row_major_a && may_be_short && in_panels);
-  include(kGemmInPlaceDeep, row_major_a && packed && !always_short);
+  include(kGemmInPlace, row_major_a && may_be_short && in_panels && !crowded);
+  include(kGemmInPlaceDeep, row_major_a && packed && !always_short && !crowded);
   include(kGemmDotForm, (spec.order == WIDEN_ORDER_ANY || is_integer(spec.acc)) &&
                             spec.a_layout != kTransposedA &&
                             (spec.b_layout == kAnyB || spec.b_layout == kTransposedB) &&

@@ -26,8 +26,6 @@ INSTRUCTION_SETS = {
 # The tiles that do touch the stack, and in how many instructions at most.
 KNOWN_SPILLS = {
     r"_b_e4m3_.*_x86_.*in_place": 8,  # the constants that decode e4m3 do not fit beside the tile
-    r"_activation_any_.*_arm_.*_(short|in_place)$": 2,  # LLVM evicts one accumulator
-    r"_b_zero_arm_neon_in_place": 1,  # one vector of zero points is reloaded
 }
 HARMLESS = re.compile(r"xgetbv|tzcnt|endbr64|.*\bnop")
 
