@@ -3,6 +3,7 @@ project(Widen VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WIDEN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WIDEN_WERROR "Treat warnings as errors" OFF)
+set(WIDEN_CATALOGUE_GPUS "" CACHE STRING "GPU targets to add to libwiden.a: cuda, vulkan or cuda,vulkan")
 set(WIDEN_CATALOGUE_FILTER "" CACHE STRING "Put only the specs that match this regex in libwiden.a")
 
 # Inside another project, only what that project uses is built, and its flags change no result.

@@ -13,12 +13,13 @@ endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/host_tools.cmake)
 
+string(JOIN , catalogue_targets ${WIDEN_FAMILY} ${WIDEN_CATALOGUE_GPUS})
 set(catalogue_objects "")
 foreach(spec IN LISTS WIDEN_CATALOGUE)
   string(MAKE_C_IDENTIFIER ${spec} stem)
   set(object ${PROJECT_BINARY_DIR}/catalogue/${stem}.o)
   add_custom_command(OUTPUT ${object}
-    COMMAND widen_catalogue_tool object ${object} ${WIDEN_FAMILY} ${spec}
+    COMMAND widen_catalogue_tool object ${object} ${catalogue_targets} ${spec}
     DEPENDS widen_catalogue_tool COMMENT "Generating ${spec}" VERBATIM)
   list(APPEND catalogue_objects ${object})
 endforeach()
@@ -26,7 +27,7 @@ endforeach()
 # Generates the source of widen::kCatalogue for the specs that follow `table`.
 function(widen_add_catalogue_table table)
   add_custom_command(OUTPUT ${table}
-    COMMAND widen_catalogue_tool table ${table} ${WIDEN_FAMILY} ${ARGN}
+    COMMAND widen_catalogue_tool table ${table} ${catalogue_targets} ${ARGN}
     DEPENDS widen_catalogue_tool ${catalogue_file} COMMENT "Generating a table of kernels" VERBATIM)
 endfunction()
 
@@ -37,5 +38,5 @@ add_library(widen STATIC ${PROJECT_SOURCE_DIR}/runtime/catalogue_api.cpp ${catal
   ${catalogue_objects} $<TARGET_OBJECTS:widen_table_objects> $<TARGET_OBJECTS:widen_runtime_objects>)
 target_compile_options(widen PRIVATE ${WIDEN_RUNTIME_OPTIONS})
 target_include_directories(widen PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
-target_link_libraries(widen PUBLIC Threads::Threads m)
+target_link_libraries(widen PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 add_library(Widen::widen ALIAS widen)

@@ -1,4 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/schedules/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/jit\\.cpp$")
 
 # Nothing refers to a Generator class but its own registration, so the archive is linked whole.
 add_library(widen_generator_archive STATIC ${sources})
@@ -10,6 +11,10 @@ if(WIDEN_EMBEDDED)
   target_precompile_headers(widen_generator_archive PRIVATE <Halide.h>)
 endif()
 
-# Link widen_runtime or widen beside it.
-add_library(widen_generators INTERFACE)
-target_link_libraries(widen_generators INTERFACE "$<LINK_LIBRARY:WHOLE_ARCHIVE,widen_generator_archive>")
+add_library(widen_compiler INTERFACE)
+target_link_libraries(widen_compiler INTERFACE "$<LINK_LIBRARY:WHOLE_ARCHIVE,widen_generator_archive>")
+
+# The same, and kernels on the spot. Only those need the whole runtime, for its GPU drivers.
+add_library(widen_generators STATIC jit.cpp)
+target_link_libraries(widen_generators PUBLIC widen_compiler widen_runtime)
+target_compile_options(widen_generators PRIVATE -O0)

@@ -12,6 +12,7 @@
 #include "generators/pipelines.h"
 #include "generators/process.h"
 #include "generators/toolchain.h"
+#include "runtime/gpu/calls.h"
 #include "schedules/cpu/machine.h"
 
 namespace widen {
@@ -37,7 +38,7 @@ Pipeline load(const PipelineId &id) {
   const TemporaryFolder folder;
   const std::string object = folder.path() / "pipeline.o";
   const std::string library = folder.path() / ("pipeline" + std::to_string(loaded.size()) + ".so");
-  compile_pipeline(id, object);
+  compile_pipeline(id, host_family(), object);
   run_family_tool(host_family(), "ld", {"-shared", "-z", "noexecstack", "-o", library, object});
   void *handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
@@ -75,6 +76,11 @@ const Kernel &kernel_for(const Spec &spec, widen_target modelled) {
     if (kernel.modelled) plan.level.target = WIDEN_TARGET_X86_AVX2;
     kernel.owned_levels.push_back(plan.level);
     kernel.compiled_as.push_back(plan.compiled_as);
+  }
+  for (const widen_target target : {WIDEN_TARGET_CUDA, WIDEN_TARGET_VULKAN}) {
+    kernel.owned_levels.push_back(plan_level(spec, target).level);
+    kernel.owned_levels.back().gpu = gpu::calls_of(target);
+    kernel.compiled_as.push_back(target);
   }
   static_cast<Kernel &>(kernel) = {spec, kernel.owned_levels.data(),
                                    static_cast<int>(kernel.owned_levels.size()), compile};

@@ -12,7 +12,8 @@ namespace widen {
 // `known`, and a fresh kernel for any call that it does not cover.
 Library with_jit(Library known = {nullptr, 0});
 
-// Exactly the kernel that `widen gen` makes for `spec`, at every level of this CPU's family.
+// Exactly the kernel that `widen gen` makes for `spec`, at every level of this CPU's family and
+// for each GPU target.
 Library jit_library(const Spec &spec);
 // The same, with the kernels that tuning puts in its place.
 Library jit_tuned_library(const Spec &spec, const std::vector<TunedSpec> &tuned);

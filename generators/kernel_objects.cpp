@@ -3,6 +3,7 @@
 #include <cstring>
 #include <set>
 #include <sstream>
+#include <stdexcept>
 
 #include "generators/toolchain.h"
 
@@ -29,7 +30,9 @@ std::string level_initializer(const Spec &spec, widen_target target, const Tunin
                    ? pipeline_symbol({spec, plan.compiled_as, variant, false, tuning}) + "_argv, "
                    : "nullptr, ");
   }
-  return source.str() + "}}";
+  source << "}";
+  if (is_gpu(target)) source << ", &widen::gpu::" << target_info(target).name;
+  return source.str() + "}";
 }
 
 // Defines an array, and returns its address and length as two initializers.
@@ -82,6 +85,7 @@ std::string kernel_table_source(const std::vector<Spec> &specs,
                                 const std::vector<TunedSpec> &tuned) {
   std::ostringstream source;
   source << "#include \"runtime/entry_points.h\"\n\n";
+  if (is_gpu(targets.back())) source << "#include \"runtime/gpu/calls.h\"\n\n";
   for (const PipelineId &id : pipelines_of(specs, targets, tuned)) {
     source << R"(extern "C" __attribute__((visibility("hidden"))) int )" << pipeline_symbol(id)
            << "_argv(void **);\n";
@@ -106,6 +110,20 @@ std::string kernel_table_source(const std::vector<Spec> &specs,
   }
   define_array(source, "Kernel", "kernels", kernels);
   return source.str();
+}
+
+std::string family_of(const std::vector<widen_target> &targets) {
+  std::string family;
+  for (const widen_target target : targets) {
+    if (target == WIDEN_TARGET_REFERENCE || is_gpu(target)) continue;
+    const std::string own = target_info(target).family;
+    if (!family.empty() && family != own) {
+      throw std::invalid_argument("one library cannot hold both " + family + " and " + own +
+                                  " code; generate one for each");
+    }
+    family = own;
+  }
+  return family.empty() ? host_family() : family;
 }
 
 void seal_objects(const std::string &family, const std::vector<std::string> &inputs,

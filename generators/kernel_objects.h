@@ -21,6 +21,9 @@ std::string kernel_table_source(const std::vector<Spec> &specs,
                                 const std::vector<widen_target> &targets,
                                 const std::vector<TunedSpec> &tuned = {});
 
+// The CPU family of a library for these targets: the host's, if they name none.
+std::string family_of(const std::vector<widen_target> &targets);
+
 // Links objects and archives into one object, in which only `exported` stays global. What those
 // symbols do not reach is dropped.
 void seal_objects(const std::string &family, const std::vector<std::string> &inputs,

@@ -27,20 +27,6 @@ fs::path data_folder() {
                            "; keep that folder beside the one that holds this program");
 }
 
-std::string family_of(const std::vector<widen_target> &targets) {
-  std::string family;
-  for (const widen_target target : targets) {
-    if (target == WIDEN_TARGET_REFERENCE) continue;
-    const std::string own = target_info(target).family;
-    if (!family.empty() && family != own) {
-      throw std::invalid_argument("one library cannot hold both " + family + " and " + own +
-                                  " code; generate one for each");
-    }
-    family = own;
-  }
-  return family.empty() ? host_family() : family;
-}
-
 void run_jobs(const std::vector<Job> &jobs) {
   std::atomic<size_t> next{0};
   const auto work = [&] {
@@ -79,14 +65,19 @@ std::vector<std::string> compile_objects(const std::string &family, const std::s
   write_text_file(work / "glue.cpp", glue);
   add_source(work / "glue.cpp");
   for (const PipelineId &id : pipelines) {
-    jobs.emplace_back([id, object = next_object()] { compile_pipeline(id, object); });
+    jobs.emplace_back(
+        [id, family, object = next_object()] { compile_pipeline(id, family, object); });
   }
   const fs::path compiled_runtime = data / family / "libwiden_runtime.a";
   if (fs::exists(compiled_runtime)) {
     objects.push_back(compiled_runtime);
   } else {
+    const bool has_gpu = std::any_of(pipelines.begin(), pipelines.end(),
+                                     [](const PipelineId &id) { return is_gpu(id.target); });
     for (const fs::path &entry : fs::recursive_directory_iterator(data / "runtime")) {
-      if (entry.extension() == ".cpp" && entry.stem() != "catalogue_api") add_source(entry);
+      const bool needed = has_gpu || entry.parent_path().filename() != "gpu";
+      if (needed && entry.extension() == ".cpp" && entry.stem() != "catalogue_api")
+        add_source(entry);
     }
   }
   run_jobs(jobs);
@@ -127,6 +118,11 @@ void write_library(const std::string &name, const std::vector<NamedSpec> &kernel
   // These are weak, so the libraries in a program share one copy.
   std::vector<std::string> exported = {"widen_context_create", "widen_context_destroy",
                                        "widen_shared_parallel_for"};
+  if (std::count(targets.begin(), targets.end(), WIDEN_TARGET_VULKAN) != 0) {
+    exported.insert(exported.end(),
+                    {"widen_shared_vulkan", "widen_vulkan_allocate", "widen_vulkan_release",
+                     "widen_vulkan_upload", "widen_vulkan_download"});
+  }
   for (const CFunction &function : functions) exported.push_back(function.name);
 
   const TemporaryFolder work;

@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "Halide.h"
+#include "generators/gpu_programs.h"
 #include "generators/kinds.h"
 #include "generators/process.h"
 #include "generators/toolchain.h"
@@ -101,6 +102,7 @@ void check_instructions(const PipelineId &id, const std::filesystem::path &objec
 }  // namespace
 
 LevelPlan plan_level(const Spec &spec, widen_target target, const Tuning &tuning) {
+  if (is_gpu(target)) return {plan_gpu_level(spec, target), target};
   const auto plan = [&tuning](const Spec &planned, Machine machine) {
     machine.tile_rows = tuning.tile_rows;
     machine.tile_vectors = tuning.tile_vectors;
@@ -133,8 +135,9 @@ const char *variant_name(Kind kind, int variant) {
 }
 
 std::string pipeline_symbol(const PipelineId &id) {
+  const auto name = is_gpu(id.target) ? gpu_variant_name : variant_name;
   std::string symbol = std::string("widen ") + spec_text(id.spec).c_str() + " " +
-                       target_info(id.target).name + " " + variant_name(id.spec.kind, id.variant);
+                       target_info(id.target).name + " " + name(id.spec.kind, id.variant);
   const Tuning &tuning = id.tuning;
   if (tuning.autoscheduler != 0) (symbol += " ") += kAutoschedulers[tuning.autoscheduler - 1];
   if (tuning.tile_rows != 0 || tuning.tile_vectors != 0) {
@@ -145,7 +148,9 @@ std::string pipeline_symbol(const PipelineId &id) {
   return symbol;
 }
 
-void compile_pipeline(const PipelineId &id, const std::filesystem::path &object) {
+void compile_pipeline(const PipelineId &id, const std::string &family,
+                      const std::filesystem::path &object) {
+  if (is_gpu(id.target)) return compile_gpu_pipeline(id, family, object);
   compile(id, OutputFileType::object, object);
   check_instructions(id, object);
 }

@@ -33,8 +33,10 @@ const char *variant_name(Kind kind, int variant);
 // Spec, target and variant, as in widen_gemm_a_f16_b_f16_out_f32_x86_avx2_deep.
 std::string pipeline_symbol(const PipelineId &id);
 
-// The object defines SYMBOL_argv, a Pipeline, and needs nothing but libc.
-void compile_pipeline(const PipelineId &id, const std::filesystem::path &object);
+// The object defines SYMBOL_argv, a Pipeline, and needs nothing but libc. `family` is that of the
+// CPUs that will call it.
+void compile_pipeline(const PipelineId &id, const std::string &family,
+                      const std::filesystem::path &object);
 
 std::string pipeline_assembly(const PipelineId &id);
 std::string pipeline_loop_nest(const PipelineId &id);

@@ -19,7 +19,7 @@ target_compile_options(widen_runtime_objects PRIVATE ${WIDEN_RUNTIME_OPTIONS})
 add_library(widen_runtime STATIC $<TARGET_OBJECTS:widen_table_objects>
                                  $<TARGET_OBJECTS:widen_runtime_objects>)
 target_include_directories(widen_runtime PUBLIC include)
-target_link_libraries(widen_runtime PUBLIC Threads::Threads m)
+target_link_libraries(widen_runtime PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
 # `widen gen` looks in ../share/widen, from the folder of its executable. It compiles the sources
 # for a family that has no archive there.

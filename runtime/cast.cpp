@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "runtime/entry_points.h"
+#include "runtime/gpu/calls.h"
 #include "runtime/overlap.h"
 #include "runtime/pipeline_call.h"
 #include "runtime/reference/convert.h"
@@ -165,8 +166,14 @@ widen_status cast(const Library &library, const widen_cast_args *given, widen_er
   spec.kind = kCast;
   spec.in = in.type;
   spec.out = out.type;
+  widen_target target = execution.context().target;
+  WIDEN_TRY(follow_device(in, "in", target, error));
+  WIDEN_TRY(follow_device(out, "out", target, error));
   Selection selection;
-  WIDEN_TRY(select_kernel(library, spec, execution.context().target, selection, error));
+  WIDEN_TRY(select_kernel(library, spec, target, selection, error));
+  if (const auto *gpu = selection.gpu()) {
+    return gpu->cast(in, out, selection, execution.context(), error);
+  }
   Pipeline pipeline = nullptr;
   if (selection.level != nullptr) WIDEN_TRY(selection.pipeline(0, pipeline, error));
   return run_cast(spec, in, out, pipeline, execution, error);

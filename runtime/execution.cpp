@@ -29,6 +29,7 @@ widen_status Execution::prepare(const widen_context *context, widen_error *error
     return WIDEN_INVALID(error, "threads is %d; it must be from 1 to %d, or 0 for the default",
                          context_.threads, kMaxThreads);
   }
+  if (context_.gpu < 0) return WIDEN_INVALID(error, "context.gpu is %d, below 0", context_.gpu);
   if ((context_.allocate == nullptr) != (context_.release == nullptr)) {
     return WIDEN_INVALID(error, "set both context.allocate and context.release, or neither");
   }

@@ -32,6 +32,12 @@ struct GemmCall {
 // Call in the contract's float mode. Every refusal that depends on the arguments alone is here.
 widen_status check_gemm(const widen_gemm_args &args, GemmCall &call, widen_error *error);
 
+// follow_device(), for each tensor.
+widen_status follow_devices(const GemmCall &call, widen_target &target, widen_error *error);
+
+// The GemmStep bits of the steps that the call takes.
+uint32_t steps_of(const GemmCall &call);
+
 // Refuses an integer sum of `terms` products that could overflow. Each `reach` is the largest
 // |operand - zero point|.
 widen_status check_sum_fits(const Spec &spec, int64_t terms, int64_t a_reach, int64_t b_reach,

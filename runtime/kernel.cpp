@@ -1,5 +1,7 @@
 #include "runtime/kernel.h"
 
+#include "runtime/gpu/calls.h"
+
 namespace widen {
 namespace {
 
@@ -52,7 +54,12 @@ widen_status select_level(const Kernel &kernel, widen_target target, Selection &
                           widen_error *error) {
   selection = {&kernel, nullptr};
   if (target == WIDEN_TARGET_REFERENCE) return WIDEN_OK;
-  if (target != WIDEN_TARGET_HOST && !is_available(target)) {
+  if (target == WIDEN_TARGET_HOST && kernel.level_count > 0 && kernel.levels->gpu != nullptr) {
+    // A kernel for GPUs alone never runs on the CPU unasked.
+    const bool first = kernel.level_count == 1 || kernel.levels->gpu->probe(nullptr) == WIDEN_OK;
+    target = kernel.levels[first ? 0 : 1].target;
+  }
+  if (target != WIDEN_TARGET_HOST && !is_gpu(target) && !is_available(target)) {
     return fail(error, WIDEN_TARGET_UNAVAILABLE, "target %s is not available here: it needs %s",
                 target_info(target).name, target_info(target).needs);
   }

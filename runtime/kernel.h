@@ -9,6 +9,10 @@
 
 namespace widen {
 
+namespace gpu {
+struct Calls;
+}
+
 // A compiled Halide pipeline, in argv form. It runs on the calling thread.
 using Pipeline = int (*)(void **argv);
 
@@ -32,13 +36,14 @@ struct Level {
   Geometry geometry;
   uint32_t variants;  // a bit for each that exists
   Pipeline pipelines[kMaxVariants];
+  const gpu::Calls *gpu = nullptr;  // NULL on a CPU
 
   bool has(int variant) const { return (variants >> variant & 1) != 0; }
 };
 
 struct Kernel {
   Spec spec;
-  const Level *levels;  // from worst to best; the reference needs none
+  const Level *levels;  // the CPU's from worst to best, then GPUs; the reference needs none
   int level_count;
   // If set, makes pipelines on first use. It returns NULL, with a message, if it cannot.
   Pipeline (*compile)(const Kernel &, const Level &, int variant, widen_error *) = nullptr;
@@ -60,6 +65,7 @@ struct Selection {
   const Level *level = nullptr;  // NULL: the reference
   Tuning tuning{};
 
+  const gpu::Calls *gpu() const { return level != nullptr ? level->gpu : nullptr; }
   // Moves to the kernel that was tuned for this call on this level, if there is one.
   void prefer_tuned(const Spec &call, const CallShape &shape, int32_t threads);
   widen_status pipeline(int variant, Pipeline &found, widen_error *error) const;

@@ -37,6 +37,7 @@ static_assert(sizeof(PackedHeader) == 64);
 struct PackedWeights {
   const char *data = nullptr;
   PackedHeader header{};
+  bool on_device = false;  // `data` is in the memory of the call's GPU
 
   bool present() const { return data != nullptr; }
   const char *at(int64_t row, int64_t column) const { return data + header.offset_of(row, column); }

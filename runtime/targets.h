@@ -26,8 +26,8 @@ inline constexpr TargetInfo kTargets[] = {
     {WIDEN_TARGET_ARM_NEON, "arm-neon", "arm", "an AArch64 CPU"},
     {WIDEN_TARGET_ARM_NEON_DOT, "arm-neon-dot", "arm",
      "an AArch64 CPU with the dot product and FP16 extensions"},
-    {WIDEN_TARGET_CUDA, "cuda", "cuda", "CUDA schedules, which Widen does not have yet"},
-    {WIDEN_TARGET_VULKAN, "vulkan", "vulkan", "Vulkan schedules, which Widen does not have yet"},
+    {WIDEN_TARGET_CUDA, "cuda", "cuda", "an NVIDIA GPU"},
+    {WIDEN_TARGET_VULKAN, "vulkan", "vulkan", "a Vulkan 1.2 device"},
 };
 
 inline constexpr int kTargetCount = sizeof(kTargets) / sizeof(kTargets[0]);
@@ -38,6 +38,10 @@ constexpr bool is_target(widen_target target) {
 }
 constexpr const TargetInfo &target_info(widen_target target) {
   return kTargets[target - 1];
+}
+
+constexpr bool is_gpu(widen_target target) {
+  return target == WIDEN_TARGET_CUDA || target == WIDEN_TARGET_VULKAN;
 }
 
 // A set of targets.
@@ -53,7 +57,7 @@ struct X86Report {
 };
 TargetSet x86_targets(const X86Report &report);
 
-// These ask the machine once, and are safe from any thread.
+// These ask the CPU once, and are safe from any thread. For a GPU, see gpu::can_run.
 TargetSet available_targets();
 inline bool is_available(widen_target target) {
   return (available_targets() & target_bit(target)) != 0;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "runtime/spec.h"
+#include "runtime/targets.h"
 
 namespace widen {
 namespace {
@@ -50,14 +51,15 @@ widen_status make_view(const widen_tensor &tensor, const char *name, View &view,
   view.data = static_cast<char *>(tensor.data);
   view.type = tensor.type;
   view.rank = 0;
+  view.device = tensor.device;
   if (tensor.type == WIDEN_NO_TYPE && tensor.data == nullptr) return WIDEN_OK;
   if (!is_type(tensor.type)) {
     return WIDEN_INVALID(error, "%s.type is %d, which is none of %s", name, tensor.type,
                          type_names().c_str());
   }
-  if (tensor.device != WIDEN_DEVICE_CPU) {
-    return WIDEN_INVALID(error, "%s.device is %d; this library takes WIDEN_DEVICE_CPU", name,
-                         tensor.device);
+  if (tensor.device != WIDEN_DEVICE_CPU && tensor.device != WIDEN_DEVICE_CUDA &&
+      tensor.device != WIDEN_DEVICE_VULKAN) {
+    return WIDEN_INVALID(error, "%s.device is %d, which is no widen_device", name, tensor.device);
   }
   if (tensor.rank < 0 || tensor.rank > WIDEN_MAX_RANK) {
     return WIDEN_INVALID(error, "%s.rank is %d; the limit is %d", name, tensor.rank,
@@ -103,6 +105,17 @@ widen_status require_view(const widen_tensor &tensor, const char *name, View &vi
 widen_status check_data(const View &view, const char *name, widen_error *error) {
   if (!view.present() || view.data != nullptr || view.elements() == 0) return WIDEN_OK;
   return WIDEN_INVALID(error, "%s.data is NULL", name);
+}
+
+widen_status follow_device(const View &view, const char *name, widen_target &target,
+                           widen_error *error) {
+  if (view.device == WIDEN_DEVICE_CPU || !view.present()) return WIDEN_OK;
+  const widen_target own =
+      view.device == WIDEN_DEVICE_CUDA ? WIDEN_TARGET_CUDA : WIDEN_TARGET_VULKAN;
+  if (target == WIDEN_TARGET_HOST) target = own;
+  if (target == own) return WIDEN_OK;
+  return WIDEN_INVALID(error, "%s is in the memory of %s, but this call runs on %s", name,
+                       target_info(own).name, target_info(target).name);
 }
 
 bool broadcast(View &view, const int64_t *shape, int rank) {

@@ -24,6 +24,7 @@ struct View {
   int rank = 0;
   int64_t shape[WIDEN_MAX_RANK];
   int64_t strides[WIDEN_MAX_RANK];
+  widen_device device = WIDEN_DEVICE_CPU;
 
   bool present() const { return type != WIDEN_NO_TYPE; }
   int64_t elements() const;
@@ -39,6 +40,10 @@ widen_status make_view(const widen_tensor &tensor, const char *name, View &view,
 widen_status require_view(const widen_tensor &tensor, const char *name, View &view,
                           widen_error *error);
 widen_status check_data(const View &view, const char *name, widen_error *error);
+
+// If the view is on a GPU, makes that the target, or refuses another target.
+widen_status follow_device(const View &view, const char *name, widen_target &target,
+                           widen_error *error);
 
 // Stretches `view` to `shape` as NumPy does. Returns false, with `view` unchanged, if it cannot.
 bool broadcast(View &view, const int64_t *shape, int rank);

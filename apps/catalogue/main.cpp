@@ -18,10 +18,10 @@ void write_object(const std::vector<Spec> &specs, const std::vector<widen_target
   std::vector<std::string> symbols;
   for (const PipelineId &id : pipelines_of(specs, targets)) {
     symbols.push_back(pipeline_symbol(id) + "_argv");
-    compile_pipeline(id,
+    compile_pipeline(id, family_of(targets),
                      objects.emplace_back(work.path() / (std::to_string(symbols.size()) + ".o")));
   }
-  seal_objects(target_info(targets.back()).family, objects, symbols, path);
+  seal_objects(family_of(targets), objects, symbols, path);
 }
 
 }  // namespace

@@ -8,7 +8,8 @@ namespace {
 
 widen::Library refuse(const widen::Spec &spec) {
   throw std::invalid_argument(std::string("`") + spec_text(spec).c_str() +
-                              "` is not in this program; add it to runtime/catalogue.txt, and "
+                              "` is not in this program; add it to runtime/catalogue.txt, or its "
+                              "GPU target to WIDEN_CATALOGUE_GPUS, and "
                               "build the program again");
 }
 

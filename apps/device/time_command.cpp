@@ -27,9 +27,10 @@ void time_kernel(const Kernel &kernel, const widen_context &context, int64_t siz
     const verify::Workload workload =
         spec.kind == kGemm ? verify::gemm_workload(spec, 1, library, context)
                            : verify::array_workload(spec, {size, size}, {form}, library, context);
-    printf("%9.2f %-6s %-26s %s\n",
+    printf("%9.2f %-6s %-26s %s%s\n",
            workload.amount / verify::time_workload(workload, 0.1).seconds * 1e-9, workload.unit,
-           workload.shape.c_str(), spec_text(kernel.spec).c_str());
+           workload.shape.c_str(), spec_text(kernel.spec).c_str(),
+           verify::ratio_to_cublas(workload).c_str());
     fflush(stdout);
   }
 }

@@ -35,6 +35,12 @@ bool is_clone(const Tensor &first, const Tensor &second) {
 
 }  // namespace
 
+double spacing(const TypeInfo &type, double value) {
+  if (!type.is_float()) return 1;
+  return std::ldexp(2 * std::abs(value) + std::ldexp(1, 1 - type.exponent_bias()),
+                    -type.fraction_bits());
+}
+
 std::string difference(const Tensor &got, const Tensor &expected,
                        const std::vector<double> &tolerances) {
   const widen_type type = got.type();
@@ -47,6 +53,7 @@ std::string difference(const Tensor &got, const Tensor &expected,
   const auto agree = [&](size_t at) {
     if (load_bits(type, ours[at]) == load_bits(type, theirs[at])) return true;
     if (bits_with_one_nan(type, ours[at]) == bits_with_one_nan(type, theirs[at])) return true;
+    if (!tolerances.empty() && tolerances[at] == kAnyValue) return true;
     return !tolerances.empty() &&
            std::abs(reference::load_double(type, ours[at]) -
                     reference::load_double(type, theirs[at])) <= tolerances[at];

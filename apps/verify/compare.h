@@ -9,6 +9,12 @@
 
 namespace widen::verify {
 
+// The tolerance of an element that may be anything, since its computation may leave the range.
+inline constexpr double kAnyValue = -1;
+
+// At least the distance from `value` to its neighbours in `type`.
+double spacing(const TypeInfo &type, double value);
+
 // Describes the first element that differs, and counts them all. Empty if none does. The layouts
 // may differ. With `tolerances`, one for each element, values may lie that far apart.
 std::string difference(const Tensor &got, const Tensor &expected,

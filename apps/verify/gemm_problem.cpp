@@ -4,11 +4,16 @@
 #include <cmath>
 #include <utility>
 
+#include "apps/verify/compare.h"
 #include "runtime/entry_points.h"
+#include "runtime/gemm_call.h"
 #include "runtime/view.h"
 
 namespace widen::verify {
 namespace {
+
+constexpr double kSteepestActivation = 1.13;  // GELU's
+constexpr int kEpilogueRoundings = 32;
 
 template <typename T>
 const T *pointer_to(const std::optional<T> &value) {
@@ -30,8 +35,9 @@ std::vector<double> magnitudes(const Tensor &tensor, Shape shape, int axis, doub
   return values;
 }
 
-// sum_k |a - a_zero| |b - b_zero| at each element of out, or more; and the number of terms.
-std::pair<std::vector<double>, int64_t> absolute_sums(const GemmProblem &gemm) {
+// sum_k |a - a_zero| |b - b_zero| at each element of out, or more; and the number of terms. Each
+// factor counts as at least `floor`.
+std::pair<std::vector<double>, int64_t> absolute_sums(const GemmProblem &gemm, double floor = 0) {
   const int64_t m = gemm.a.shape().end()[-2];
   const int64_t k = gemm.a.shape().back();
   const int64_t n = gemm.b.shape().back();
@@ -48,7 +54,8 @@ std::pair<std::vector<double>, int64_t> absolute_sums(const GemmProblem &gemm) {
     shape.insert(shape.end(), {rows, columns});
     std::vector<double> values = tensor.broadcast_to(shape).values();
     const std::vector<double> zeros = magnitudes(zero, shape, axis, 0);
-    for (size_t at = 0; at < values.size(); ++at) values[at] = std::abs(values[at]) + zeros[at];
+    for (size_t at = 0; at < values.size(); ++at)
+      values[at] = std::abs(values[at]) + zeros[at] + floor;
     return values;
   };
   const std::vector<double> a = operand(gemm.a, m, k, gemm.a_zero, -2);
@@ -60,13 +67,6 @@ std::pair<std::vector<double>, int64_t> absolute_sums(const GemmProblem &gemm) {
       sum[at % n] += a[row * k + at / n] * b[row / m * k * n + at];
   }
   return {sums, k * (gemm.batch_reduce ? element_count(batches) : 1)};
-}
-
-// At least the distance from `value` to its neighbours in `type`.
-double spacing(const TypeInfo &type, double value) {
-  if (!type.is_float()) return 1;
-  return std::ldexp(2 * std::abs(value) + std::ldexp(1, 1 - type.exponent_bias()),
-                    -type.fraction_bits());
 }
 
 }  // namespace
@@ -172,8 +172,6 @@ std::vector<double> GemmProblem::tolerances(const Tensor &expected) const {
   spec.b = b.type();
   const TypeInfo &sum_type = info(accumulator != 0 ? accumulator : default_accumulator(spec));
   if (order == WIDEN_ORDER_FIXED || !sum_type.is_float()) return {};
-  constexpr double kSteepestActivation = 1.13;  // GELU's
-  constexpr int kEpilogueRoundings = 32;
   const double epsilon = std::ldexp(1, -sum_type.fraction_bits());
   const auto [sums, terms] = absolute_sums(*this);
   const std::vector<double> row_scales = magnitudes(a_scale, out.shape(), -2, 1);
@@ -188,6 +186,39 @@ std::vector<double> GemmProblem::tolerances(const Tensor &expected) const {
     found[at] = kSteepestActivation * epsilon *
                     (static_cast<double>(terms) * scaled + kEpilogueRoundings * largest) +
                 spacing(info(out.type()), found[at]);
+  }
+  return found;
+}
+
+// As above. A flushed subnormal is covered by counting each factor as so large that one rounding
+// of it would lose as much.
+std::vector<double> GemmProblem::vulkan_tolerances(const Tensor &expected) const {
+  const widen_context context = make_context(WIDEN_TARGET_REFERENCE);
+  GemmCall call;
+  if (check_gemm(args(context), call, nullptr) != WIDEN_OK) return {};
+  const TypeInfo &type = info(epilogue_type(call.spec));
+  if (!type.is_float()) return {};
+  const double epsilon = std::ldexp(1, -type.fraction_bits());
+  const double floor = std::ldexp(2 / epsilon, 1 - type.exponent_bias());
+  const auto [sums, terms] = absolute_sums(*this, floor);
+  const std::vector<double> row_scales = magnitudes(a_scale, out.shape(), -2, 1);
+  const std::vector<double> column_scales = magnitudes(b_scale, out.shape(), -1, 1);
+  const std::vector<double> biases = magnitudes(bias, out.shape(), -1, 0);
+  const auto roundings = static_cast<double>(is_float(call.spec.acc) ? terms : 0);
+  std::vector<double> found = expected.values();
+  for (size_t at = 0; at < found.size(); ++at) {
+    double scaled = sums[at] + floor;
+    double peak = scaled;
+    for (const double factor : {call.scale, row_scales[at], column_scales[at], call.alpha}) {
+      scaled = scaled * (std::abs(factor) + floor) + floor;
+      peak = std::max(peak, scaled);
+    }
+    const double largest = scaled + biases[at] + std::abs(found[at]) + floor * std::abs(call.beta);
+    const double bound =
+        kSteepestActivation * epsilon * (roundings * scaled + kEpilogueRoundings * largest);
+    found[at] = peak >= std::ldexp(1, type.exponent_bias())
+                    ? kAnyValue
+                    : bound + spacing(info(out.type()), found[at]);
   }
   return found;
 }

@@ -29,6 +29,7 @@ struct GemmProblem : Problem {
                           const GuardedMemory &packed, widen_error *error) const;
   widen_status run_reference(widen_error *error) const override;
   std::vector<double> tolerances(const Tensor &expected) const override;
+  std::vector<double> vulkan_tolerances(const Tensor &expected) const override;
 };
 
 // Asks for the size, and packs into just that much read-only memory.

@@ -25,6 +25,8 @@ struct Problem {
   virtual widen_status run_reference(widen_error *error) const;
   // How far each element may lie from the right answer. Empty means bit for bit.
   virtual std::vector<double> tolerances(const Tensor & /*expected*/) const { return {}; }
+  // The same, for a Vulkan driver, which need not fuse, nor keep subnormals.
+  virtual std::vector<double> vulkan_tolerances(const Tensor & /*expected*/) const { return {}; }
 };
 
 // What shapes are drawn around.

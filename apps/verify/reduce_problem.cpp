@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "apps/verify/compare.h"
 #include "apps/verify/layouts.h"
 #include "apps/verify/values.h"
 #include "runtime/entry_points.h"
@@ -118,6 +119,42 @@ widen_status ReduceProblem::run(const Library &library, const widen_context &con
                                 widen_error *error) const {
   const widen_reduce_args call = args(context);
   return reduce(library, &call, error);
+}
+
+// The order is the reference's, so each of the few roundings above an element may differ. Each
+// element counts as so large that one rounding of it would lose as much as a flush.
+std::vector<double> ReduceProblem::vulkan_tolerances(const Tensor &expected) const {
+  if (!is_float(accumulator)) return {};
+  const TypeInfo &type = info(accumulator);
+  const double epsilon = std::ldexp(1, -type.fraction_bits());
+  const double least = std::ldexp(1, 1 - type.exponent_bias());
+  const auto reduced = [&](widen_reduce_op with, const auto &magnitude) {
+    std::vector<double> values = in.values();
+    for (double &value : values) value = magnitude(std::abs(value));
+    ReduceProblem plain = *this;
+    plain.op = with;
+    plain.accumulator = WIDEN_F64;
+    plain.in = Tensor(WIDEN_F64, in.shape()).assign(values);
+    plain.out = Tensor(WIDEN_F64, out.shape());
+    plain.run_reference(nullptr);
+    return plain.out.values();
+  };
+  const bool multiplies = op == WIDEN_REDUCE_PROD;
+  const bool squares = op == WIDEN_REDUCE_SUMSQ;
+  const std::vector<double> sizes = reduced(squares ? WIDEN_REDUCE_SUM : op, [&](double x) {
+    return multiplies ? std::min(x, 1.0) : (squares ? x * x : x) + least / epsilon;
+  });
+  constexpr int kDeepestPath = 128;  // 16 operations on each of 8 levels
+  std::vector<double> found = expected.values();
+  for (size_t at = 0; at < found.size(); ++at) {
+    const double step = spacing(info(out.type()), found[at]);
+    if (multiplies) {
+      found[at] = sizes[at] < least ? kAnyValue : 0;
+    } else {
+      found[at] = kDeepestPath * epsilon * sizes[at] + step;
+    }
+  }
+  return found;
 }
 
 ReduceProblem draw_reduce(const Spec &spec, const Sizes &sizes, Random &random) {

@@ -21,6 +21,7 @@ struct ReduceProblem : Problem {
   std::string text() const override;
   widen_status run(const Library &library, const widen_context &context,
                    widen_error *error) const override;
+  std::vector<double> vulkan_tolerances(const Tensor &expected) const override;
 };
 
 ReduceProblem draw_reduce(const Spec &spec, const Sizes &sizes, Random &random);

@@ -10,6 +10,7 @@
 #include <stdexcept>
 
 #include "apps/verify/compare.h"
+#include "runtime/gpu/calls.h"
 
 namespace widen::verify {
 namespace {
@@ -31,11 +32,15 @@ Verdict first_verdict(const Kernel &kernel, widen_target target) {
   Selection selection;
   widen_error error{};
   if (select_level(kernel, target, selection, &error) == WIDEN_OK) {
-    return {target, Verdict::kPassed, ""};
+    if (selection.gpu() != nullptr && selection.gpu()->probe(&error) != WIDEN_OK) {
+      return {target, Verdict::kSkipped, std::string("needs ") + error.message};
+    }
+    return {target, Verdict::kPassed, target == WIDEN_TARGET_VULKAN ? kBitForBit : ""};
   }
   return {target, Verdict::kSkipped,
-          is_available(target) ? "this library has no code for it"
-                               : std::string("needs ") + target_info(target).needs};
+          is_available(target) || is_gpu(target)
+              ? "this library has no code for it"
+              : std::string("needs ") + target_info(target).needs};
 }
 
 void run_case(const Kernel &kernel, const Options &options, uint64_t seed,
@@ -43,7 +48,8 @@ void run_case(const Kernel &kernel, const Options &options, uint64_t seed,
   Sizes sizes;
   sizes.large = seed % kLargeEvery == 0;
   for (int level = 0; level < kernel.level_count; ++level) {
-    sizes.geometries.push_back(kernel.levels[level].geometry);
+    if (kernel.levels[level].gpu == nullptr)
+      sizes.geometries.push_back(kernel.levels[level].geometry);
   }
   Random random(seed);
   const std::unique_ptr<Problem> problem = draw_problem(kernel.spec, sizes, random);
@@ -60,7 +66,9 @@ void run_case(const Kernel &kernel, const Options &options, uint64_t seed,
       running_case = where.c_str();
       const std::string fault = judge.fault({&kernel, 1}, make_context(verdict.target, threads));
       running_case = nullptr;
+      if (judge.needed_bound()) verdict.detail = kWithinBound;
       if (!fault.empty()) verdict = {verdict.target, Verdict::kFailed, fault + where};
+      if (is_gpu(verdict.target)) break;  // it takes no notice of threads
     }
   }
 }
@@ -85,8 +93,11 @@ std::string Judge::fault(const Library &library, const widen_context &context) {
     return std::string("refused: ") + error.message;
   }
   if (!out.canaries_intact()) return "a byte outside the output was written";
-  std::string found = difference(out, expected_, tolerances_);
-  if (!found.empty() || tolerances_.empty()) return found;
+  needed_bound_ = context.target == WIDEN_TARGET_VULKAN && !difference(out, expected_).empty();
+  const std::vector<double> tolerances =
+      needed_bound_ ? problem_.vulkan_tolerances(expected_) : tolerances_;
+  std::string found = difference(out, expected_, tolerances);
+  if (!found.empty() || tolerances.empty()) return found;
   if (last_result_.present() && last_target_ == context.target) {
     found = difference(out, last_result_);
   }
@@ -101,6 +112,8 @@ std::vector<Verdict> verify_kernel(const Kernel &kernel, const Options &options)
     verdicts.push_back(first_verdict(kernel, target));
   }
   for (int level = 0; options.targets.empty() && level < kernel.level_count; ++level) {
+    // A kernel made on the spot has every GPU target, but those run only when named.
+    if (kernel.compile != nullptr && kernel.levels[level].gpu != nullptr) continue;
     verdicts.push_back(first_verdict(kernel, kernel.levels[level].target));
   }
   const auto running = [](const Verdict &verdict) { return verdict.outcome == Verdict::kPassed; };
@@ -117,10 +130,10 @@ void report_crashes() {
   }
 }
 
-bool verify_and_print(const Library &library, const Options &options) {
+bool verify_and_print(const std::vector<const Kernel *> &kernels, const Options &options) {
   constexpr const char *kOutcomes[] = {"passed", "FAILED", "skipped"};
   int counts[3] = {};
-  for (const Kernel *kernel = library.kernels; kernel < library.kernels + library.count; ++kernel) {
+  for (const Kernel *kernel : kernels) {
     for (const Verdict &verdict : verify_kernel(*kernel, options)) {
       ++counts[verdict.outcome];
       printf("%-8s %-16s %s%s%s\n", kOutcomes[verdict.outcome], target_info(verdict.target).name,

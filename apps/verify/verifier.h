@@ -21,10 +21,14 @@ class Judge {
   // the runs on one target must still agree with each other bit for bit.
   std::string fault(const Library &library, const widen_context &context);
 
+  // Whether the last result was right only within the error bound that Vulkan is allowed.
+  bool needed_bound() const { return needed_bound_; }
+
  private:
   const Problem &problem_;
   Tensor before_, expected_;
   std::vector<double> tolerances_;
+  bool needed_bound_ = false;
   Tensor last_result_;
   widen_target last_target_ = WIDEN_TARGET_HOST;
 };
@@ -40,12 +44,16 @@ struct Options {
 
 inline constexpr uint64_t kLargeEvery = 20;
 
+inline constexpr const char *kBitForBit = "bit for bit";
+inline constexpr const char *kWithinBound = "within the error bound, not bit for bit";
+
 struct Verdict {
   enum Outcome { kPassed, kFailed, kSkipped };
 
   widen_target target;
   Outcome outcome;
-  // Why it was skipped; or the first failure, with the command that repeats it.
+  // Why it was skipped; or the first failure, with the command that repeats it; or on Vulkan,
+  // kBitForBit or kWithinBound.
   std::string detail;
 };
 
@@ -57,6 +65,6 @@ void report_crashes();
 
 // Prints a line for each kernel and target, and then the counts. Returns whether something passed
 // and nothing failed.
-bool verify_and_print(const Library &library, const Options &options);
+bool verify_and_print(const std::vector<const Kernel *> &kernels, const Options &options);
 
 }  // namespace widen::verify

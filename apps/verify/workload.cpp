@@ -5,8 +5,11 @@
 #include <stdexcept>
 
 #include "apps/verify/cast_problem.h"
+#include "apps/verify/cublas.h"
+#include "apps/verify/gpu_memory.h"
 #include "apps/verify/reduce_problem.h"
 #include "apps/verify/values.h"
+#include "runtime/entry_points.h"
 #include "runtime/reduce_spec.h"
 #include "runtime/view.h"
 
@@ -36,6 +39,28 @@ void add_epilogue(const Spec &spec, GemmProblem &gemm) {
   if (spec.alpha != 0) gemm.alpha = 0.5;
   if (spec.clamp != 0) gemm.clamp_max = 6;
   if (spec.out_zero != 0) gemm.out_zero = 1;
+}
+
+// `args` point into `memory`, and into the problem that the workload's first function owns.
+template <typename Args>
+void run_on_gpu(Workload &workload,
+                widen_status (*entry)(const Library &, const Args *, widen_error *),
+                const Library &library, const Args &args, std::shared_ptr<GpuMemory> memory) {
+  workload.run = [entry, &library, args, owner = workload.run](widen_error *error) {
+    return entry(library, &args, error);
+  };
+  workload.wait = [memory] { memory->wait(); };
+}
+
+template <typename Array, typename Entry>
+void run_array_on_gpu(Workload &workload, Entry entry, const Problem &problem,
+                      const Library &library, const widen_context &context) {
+  const auto &array = static_cast<const Array &>(problem);
+  const auto memory = std::make_shared<GpuMemory>(context);
+  auto args = array.args(context);
+  memory->place(array.in, args.in);
+  memory->place(array.out, args.out);
+  run_on_gpu(workload, entry, library, args, memory);
 }
 
 }  // namespace
@@ -83,12 +108,27 @@ Workload gemm_workload(const Spec &spec, int64_t batches, const Library &library
   Text shape;
   if (batches > 1) shape.add("%lld of ", static_cast<long long>(batches));
   shape.add("%d x %d x %d%s", spec.m, spec.n, spec.k, packs ? " packed" : "");
-  return {
-      shape.c_str(), 2.0 * static_cast<double>(batches) * spec.m * spec.n * spec.k, "GOP/s",
-      [gemm, packed = std::shared_ptr(std::move(weights)), &library, &context](widen_error *error) {
-        return packed ? gemm->run_packed(library, context, *packed, error)
-                      : gemm->run(library, context, error);
-      }};
+  const std::shared_ptr<GuardedMemory> packed = std::move(weights);
+  Workload workload = {shape.c_str(), 2.0 * static_cast<double>(batches) * spec.m * spec.n * spec.k,
+                       "GOP/s", [gemm, packed, &library, &context](widen_error *error) {
+                         return packed ? gemm->run_packed(library, context, *packed, error)
+                                       : gemm->run(library, context, error);
+                       }};
+  if (!is_gpu(context.target)) return workload;
+
+  const auto memory = std::make_shared<GpuMemory>(context);
+  widen_gemm_args args = gemm->args(context);
+  memory->place(*gemm, args);
+  const bool dense = spec.a_layout != kTransposedA && spec.b_layout != kTransposedB;
+  if (context.target == WIDEN_TARGET_CUDA && dense) workload.cublas = cublas_product(args);
+  if (packs) {
+    args.b = {};
+    args.packed_b = packed->data();
+    args.packed_b_size = packed->size();
+    args.packed_b_on_device = memory->upload(*packed);
+  }
+  run_on_gpu(workload, widen::gemm, library, args, memory);
+  return workload;
 }
 
 Workload array_workload(const Spec &spec, const Shape &shape, const std::vector<int32_t> &axes,
@@ -116,10 +156,18 @@ Workload array_workload(const Spec &spec, const Shape &shape, const std::vector<
     for (const int32_t axis : axes) text.add(" axis %d", axis);
     problem = reduce;
   }
-  return {text.c_str(), static_cast<double>(element_count(shape) * info(spec.in).bytes()), "GB/s",
-          [problem, &library, &context](widen_error *error) {
-            return problem->run(library, context, error);
-          }};
+  Workload workload = {text.c_str(),
+                       static_cast<double>(element_count(shape) * info(spec.in).bytes()), "GB/s",
+                       [problem, &library, &context](widen_error *error) {
+                         return problem->run(library, context, error);
+                       }};
+  if (!is_gpu(context.target)) return workload;
+  if (spec.kind == kCast) {
+    run_array_on_gpu<CastProblem>(workload, cast, *problem, library, context);
+  } else {
+    run_array_on_gpu<ReduceProblem>(workload, reduce, *problem, library, context);
+  }
+  return workload;
 }
 
 Timing time_workload(const Workload &workload, double budget_seconds) {
@@ -128,6 +176,7 @@ Timing time_workload(const Workload &workload, double budget_seconds) {
   const auto seconds_for = [&](int64_t calls) {
     const Clock::time_point start = Clock::now();
     for (int64_t call = 0; call < calls; ++call) require(workload.run(&error), error);
+    if (workload.wait) workload.wait();
     return std::chrono::duration<double>(Clock::now() - start).count();
   };
   seconds_for(1);
@@ -140,6 +189,20 @@ Timing time_workload(const Workload &workload, double budget_seconds) {
   std::sort(samples.begin(), samples.end());
   const auto quartile = [&](size_t which) { return samples[samples.size() * which / 4]; };
   return {quartile(2) / static_cast<double>(calls), (quartile(3) - quartile(1)) / quartile(2)};
+}
+
+std::string ratio_to_cublas(const Workload &workload) {
+  if (!workload.cublas) return "";
+  Workload peer = workload;
+  peer.run = [&](widen_error *error) {
+    return workload.cublas() ? WIDEN_OK : fail(error, WIDEN_DEVICE_ERROR, "cublasGemmEx failed");
+  };
+  double ratios[3];
+  for (double &ratio : ratios) {
+    ratio = time_workload(peer, 0.03).seconds / time_workload(workload, 0.03).seconds;
+  }
+  std::sort(ratios, ratios + 3);
+  return Text().add(", %.2f of cuBLAS", ratios[1]).c_str();
 }
 
 }  // namespace widen::verify

@@ -19,6 +19,9 @@ struct Workload {
   const char *unit;
   // The library and the context given to the maker must outlive this.
   std::function<widen_status(widen_error *)> run;
+  // On a GPU, where tensors stay on the device: returns when the calls so far are done.
+  std::function<void()> wait = nullptr;
+  std::function<bool()> cublas = nullptr;  // the same product without its epilogue, if there is one
 };
 
 // Takes every step of `spec`, with its m, n, k and layouts. Packing is done beforehand.
@@ -35,5 +38,8 @@ struct Timing {
 
 // After one call to warm up, takes at least three samples. Throws if the call is refused.
 Timing time_workload(const Workload &workload, double budget_seconds);
+
+// The workload's speed over cuBLAS's, timed in turns, as ", 0.71 of cuBLAS"; or else nothing.
+std::string ratio_to_cublas(const Workload &workload);
 
 }  // namespace widen::verify

@@ -50,11 +50,12 @@ void bench(const BenchRequest &request) {
   Execution execution;
   execution.prepare(&request.context, nullptr);
   const widen_target target = request.context.target;
-  printf("%s on %s, threads: %d\n%s: %.4g %s, %.4g ms a call (median; spread %.0f%%)\n",
+  printf("%s on %s, threads: %d\n%s: %.4g %s, %.4g ms a call (median; spread %.0f%%)%s\n",
          spec_text(kernel).c_str(),
          target_info(target == WIDEN_TARGET_HOST ? best_available_target() : target).name,
          execution.threads(), workload.shape.c_str(), workload.amount / timing.seconds * 1e-9,
-         workload.unit, timing.seconds * 1e3, timing.spread * 100);
+         workload.unit, timing.seconds * 1e3, timing.spread * 100,
+         verify::ratio_to_cublas(workload).c_str());
 }
 
 }  // namespace

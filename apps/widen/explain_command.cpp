@@ -64,7 +64,7 @@ void explain(const ExplainRequest &request) {
   std::ostringstream text;
   text << spec_text(spec).c_str() << "\n\n"
        << explain_arithmetic(spec) << "Target       " << target_info(target).name << '\n';
-  if (target != WIDEN_TARGET_REFERENCE) {
+  if (target != WIDEN_TARGET_REFERENCE && !is_gpu(target)) {
     const LevelPlan plan = plan_level(spec, target);
     const Geometry &geometry = plan.level.geometry;
     std::string names;

@@ -26,6 +26,7 @@ std::deque<StandIn> stand_ins;  // first the default kernel, then the tuned ones
 std::vector<TunedKernel> tuned;
 std::atomic<const Kernel *> kernel_used;
 std::atomic<widen_target> target_used;
+Library known_kernels;
 
 Pipeline fetch_pipeline(const Kernel &kernel, const Level &level, int variant, widen_error *error) {
   kernel_used = static_cast<const StandIn &>(kernel).real;
@@ -43,7 +44,8 @@ StandIn &stand_in_for(const Kernel *real) {
 
 const Kernel *choose_kernel(const Spec &spec, widen_error *error) try {
   Selection selection;
-  if (select_kernel(with_jit(kCatalogue), spec, WIDEN_TARGET_HOST, selection, error) != WIDEN_OK) {
+  if (select_kernel(with_jit(known_kernels), spec, WIDEN_TARGET_HOST, selection, error) !=
+      WIDEN_OK) {
     return nullptr;
   }
   kernel_used = selection.kernel;
@@ -64,6 +66,7 @@ const Kernel *choose_kernel(const Spec &spec, widen_error *error) try {
 template <typename Args>
 std::string call_entry(widen_status (*entry)(const Library &, const Args *, widen_error *),
                        const Args &args) {
+  known_kernels = is_gpu(args.context->target) ? Library{nullptr, 0} : kCatalogue;
   stand_ins.clear();
   tuned.clear();
   target_used = WIDEN_TARGET_REFERENCE;

@@ -5,6 +5,7 @@
 
 #include "apps/widen/numbers.h"
 #include "generators/spec_parser.h"
+#include "runtime/gpu/calls.h"
 #include "runtime/thread_pool.h"
 
 namespace widen::cli {
@@ -32,10 +33,11 @@ widen_target runnable_target(const std::string &name) {
     throw std::invalid_argument("--target is '" + name + "', but this command takes one target");
   }
   const std::vector<widen_target> levels = parse_targets(name);
-  const auto best = std::find_if(levels.rbegin(), levels.rend(), is_available);
-  if (best != levels.rend()) return *best;
-  throw std::invalid_argument("target " + name + " is unavailable: it needs " +
-                              target_info(levels.front()).needs +
+  widen_error needs{};
+  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
+    if (gpu::can_run(*level, &needs)) return *level;
+  }
+  throw std::invalid_argument("target " + name + " is unavailable: it needs " + needs.message +
                               "; `widen targets` lists those that run here");
 }
 

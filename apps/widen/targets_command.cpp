@@ -2,7 +2,7 @@
 #include <cstdio>
 
 #include "apps/widen/commands.h"
-#include "runtime/targets.h"
+#include "runtime/gpu/calls.h"
 
 namespace widen::cli {
 
@@ -12,10 +12,11 @@ void add_targets_command(CLI::App &app) {
   command->callback([] {
     for (const TargetInfo &target : kTargets) {
       // Scripts look for the word "available", so no reason may contain it.
-      if (is_available(target.target)) {
+      widen_error needs{};
+      if (gpu::can_run(target.target, &needs)) {
         std::printf("%-16s available\n", target.name);
       } else {
-        std::printf("%-16s needs %s\n", target.name, target.needs);
+        std::printf("%-16s needs %s\n", target.name, needs.message);
       }
     }
   });

@@ -19,14 +19,32 @@ struct VerifyRequest {
 };
 
 // The catalogue's own code if it has this very spec, so that a failure there repeats.
-Library library_of(const SpecWords &spec_words, MakeLibrary make) {
-  if (spec_words.empty()) return kCatalogue;
-  const Spec spec = spec_words.spec();
+const Kernel *kernel_of(const Spec &spec, const std::vector<widen_target> &targets,
+                        MakeLibrary make) {
   for (int index = 0; index < kCatalogue.count; ++index) {
     const Kernel &kernel = kCatalogue.kernels[index];
-    if (strcmp(spec_text(kernel.spec).c_str(), spec_text(spec).c_str()) == 0) return {&kernel, 1};
+    const auto lacks_gpu = [&](widen_target target) {
+      Selection selection;
+      return is_gpu(target) && select_level(kernel, target, selection, nullptr) != WIDEN_OK;
+    };
+    if (strcmp(spec_text(kernel.spec).c_str(), spec_text(spec).c_str()) == 0 &&
+        std::none_of(targets.begin(), targets.end(), lacks_gpu)) {
+      return &kernel;
+    }
   }
-  return make(spec);
+  return make(spec).kernels;
+}
+
+std::vector<const Kernel *> kernels_of(const VerifyRequest &request, MakeLibrary make) {
+  const std::vector<widen_target> &targets = request.options.targets;
+  if (!request.spec_words.empty()) {
+    return {kernel_of(request.spec_words.spec(), targets, make)};
+  }
+  std::vector<const Kernel *> kernels(kCatalogue.count);
+  for (int index = 0; index < kCatalogue.count; ++index) {
+    kernels[index] = kernel_of(kCatalogue.kernels[index].spec, targets, make);
+  }
+  return kernels;
 }
 
 }  // namespace
@@ -68,7 +86,7 @@ void add_verify_command(CLI::App &app, MakeLibrary make) {
       });
   command->callback([request, make] {
     verify::report_crashes();
-    if (!verify::verify_and_print(library_of(request->spec_words, make), request->options)) {
+    if (!verify::verify_and_print(kernels_of(*request, make), request->options)) {
       throw CLI::RuntimeError(1);
     }
   });

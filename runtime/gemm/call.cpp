@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cinttypes>
 
+#include "runtime/gemm_variants.h"
 #include "runtime/overlap.h"
 #include "runtime/reference/convert.h"
 
@@ -37,6 +38,13 @@ widen_status require_matrix(const widen_tensor &tensor, const char *name, View &
 widen_status read_matrices(const widen_gemm_args &args, GemmCall &call, widen_error *error) {
   WIDEN_TRY(require_matrix(args.a, "a", call.a, error));
   WIDEN_TRY(require_matrix(args.out, "out", call.out, error));
+  if (args.packed_b_on_device != nullptr &&
+      (args.packed_b == nullptr ||
+       reinterpret_cast<uintptr_t>(args.packed_b_on_device) % sizeof(int64_t) != 0)) {
+    return WIDEN_INVALID(error,
+                         "packed_b_on_device must be aligned to 8 bytes, and needs its header on "
+                         "the host, in packed_b");
+  }
   if (args.packed_b == nullptr) {
     WIDEN_TRY(require_matrix(args.b, "b", call.b, error));
   } else {
@@ -44,6 +52,10 @@ widen_status read_matrices(const widen_gemm_args &args, GemmCall &call, widen_er
       return WIDEN_INVALID(error, "give either b or packed_b, and not both");
     }
     WIDEN_TRY(open_packed(args.packed_b, args.packed_b_size, "packed_b", call.packed, error));
+    if (args.packed_b_on_device != nullptr) {
+      call.packed.data = static_cast<const char *>(args.packed_b_on_device);
+      call.packed.on_device = true;
+    }
     // b then only carries the type and the shape.
     call.b = {
         nullptr, call.packed.header.type, 2, {call.packed.header.k, call.packed.header.n}, {}};
@@ -229,6 +241,8 @@ widen_status check_memory(const GemmCall &call, widen_error *error) {
 
 int64_t largest_reach(widen_type type, View zeros) {
   if (!zeros.present()) return reach(type);
+  // Reading these would wait for the GPU.
+  if (zeros.device != WIDEN_DEVICE_CPU) return reach(type, info(type).lowest());
   for (int axis = 0; axis < zeros.rank; ++axis) {
     if (zeros.strides[axis] == 0) zeros.shape[axis] = 1;
   }
@@ -265,6 +279,23 @@ widen_status check_sum_fits(const Spec &spec, int64_t terms, int64_t a_reach, in
               "%" PRId64 "; %s",
               terms, info(spec.a).name, info(spec.b).name, info(spec.acc).name, most,
               spec.acc == WIDEN_I64 ? "split the sum" : "use an i64 accumulator (--acc i64)");
+}
+
+widen_status follow_devices(const GemmCall &call, widen_target &target, widen_error *error) {
+  WIDEN_TRY(follow_device(call.a, "a", target, error));
+  WIDEN_TRY(follow_device(call.b, "b", target, error));
+  for (const SideInput &input : kSideInputs) {
+    WIDEN_TRY(follow_device(call.*input.view, input.name, target, error));
+  }
+  return follow_device(call.out, "out", target, error);
+}
+
+uint32_t steps_of(const GemmCall &call) {
+  const auto step = [](bool taken, GemmStep bit) { return taken ? uint32_t{bit} : 0; };
+  return step(call.a_scale.present(), kStepAScale) | step(call.b_scale.present(), kStepBScale) |
+         step(call.c.present(), kStepC) | step(call.bias.present(), kStepBias) |
+         step(call.spec.activation == WIDEN_ACTIVATION_RELU, kStepRelu) |
+         step(call.spec.activation == WIDEN_ACTIVATION_GELU, kStepGelu);
 }
 
 widen_status check_gemm(const widen_gemm_args &args, GemmCall &call, widen_error *error) {

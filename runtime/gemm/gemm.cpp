@@ -5,6 +5,7 @@
 #include "runtime/gemm/scan.h"
 #include "runtime/gemm/small.h"
 #include "runtime/gemm/task.h"
+#include "runtime/gpu/calls.h"
 
 namespace widen {
 namespace {
@@ -53,12 +54,20 @@ widen_status gemm(const Library &library, const widen_gemm_args *given, widen_er
   GemmCall call;
   WIDEN_TRY(check_gemm(args, call, error));
   if (call.out.elements() == 0) return WIDEN_OK;
+  widen_target target = execution.context().target;
+  WIDEN_TRY(follow_devices(call, target, error));
   Selection selection;
-  WIDEN_TRY(select_kernel(library, call.spec, execution.context().target, selection, error));
+  WIDEN_TRY(select_kernel(library, call.spec, target, selection, error));
   selection.prefer_tuned(call.spec, {call.m, call.n, call.k, call.batches * call.reduced},
                          execution.threads());
   if (selection.level != nullptr && call.packed.present()) {
     WIDEN_TRY(check_packed_layout(call.packed.header, selection, error));
+  }
+  if (const auto *gpu = selection.gpu()) {
+    return gpu->gemm(call, selection, execution.context(), error);
+  }
+  if (call.packed.on_device) {
+    return WIDEN_INVALID(error, "packed_b_on_device is set, but this call runs on the CPU");
   }
   if (selection.level == nullptr || !fits_pipelines(call))
     return reference::gemm(call, execution, error);

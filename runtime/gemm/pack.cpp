@@ -34,6 +34,9 @@ widen_status open_source(const widen_pack_args &args, Source &source, widen_erro
   if (args.source != nullptr) {
     return open_packed(args.source, args.source_size, "source", source.packed, error);
   }
+  if (source.matrix.device != WIDEN_DEVICE_CPU) {
+    return WIDEN_INVALID(error, "b is on a GPU; pack it on the host, and upload the result");
+  }
   if (source.matrix.rank != 2) {
     return WIDEN_INVALID(error, "b has shape %s; only a [K, N] matrix can be packed",
                          shape_text(source.matrix).c_str());

@@ -75,7 +75,7 @@ bool run_small_gemm(const Library &library, const widen_gemm_args *args) {
       !read_matrix(args->out, spec.out, spec.m, spec.n, out) || !out.lies_apart_from(a) ||
       !out.lies_apart_from(b) ||
       select_level(*library.kernels, WIDEN_TARGET_HOST, selection, nullptr) != WIDEN_OK ||
-      selection.level == nullptr) {
+      selection.level == nullptr || selection.gpu() != nullptr) {
     return false;
   }
   if (library.kernels->tuned_count != 0) {

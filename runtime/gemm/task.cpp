@@ -102,12 +102,7 @@ void add_scalars(const GemmCall &call, const Spec &kernel, PipelineCall &argumen
   add(kernel.clamp != 0, call.clamp_min, call.integer_min);
   add(kernel.clamp != 0, call.clamp_max, call.integer_max);
   if (kernel.out_zero != 0) arguments.scalar(call.out_zero);
-  const auto step = [](bool taken, GemmStep bit) { return taken ? uint32_t{bit} : 0; };
-  arguments.scalar(step(call.a_scale.present(), kStepAScale) |
-                   step(call.b_scale.present(), kStepBScale) | step(call.c.present(), kStepC) |
-                   step(call.bias.present(), kStepBias) |
-                   step(call.spec.activation == WIDEN_ACTIVATION_RELU, kStepRelu) |
-                   step(call.spec.activation == WIDEN_ACTIVATION_GELU, kStepGelu));
+  arguments.scalar(steps_of(call));
 }
 
 }  // namespace

@@ -27,7 +27,8 @@ enum {
   WIDEN_TARGET_UNAVAILABLE = 4, /* not in this library, or not on this machine */
   WIDEN_OUT_OF_MEMORY = 5,
   WIDEN_NEEDS_REPACK = 6, /* sound packed weights, laid out for another target */
-  WIDEN_INTERNAL_ERROR = 7
+  WIDEN_INTERNAL_ERROR = 7,
+  WIDEN_DEVICE_ERROR = 8 /* a GPU's driver failed; the output may be partly written */
 };
 
 /* Receives the cause of a failure. Every function accepts NULL in its place. */
@@ -67,7 +68,11 @@ enum {
 };
 
 typedef int32_t widen_device;
-enum { WIDEN_DEVICE_CPU = 0 };
+enum {
+  WIDEN_DEVICE_CPU = 0,
+  WIDEN_DEVICE_CUDA = 2,  /* a device pointer, as from cudaMalloc */
+  WIDEN_DEVICE_VULKAN = 7 /* an address within a block from widen_vulkan_allocate */
+};
 
 /* A view of the caller's memory, as in DLPack. A zeroed tensor is an absent one. */
 typedef struct widen_tensor {
@@ -94,6 +99,9 @@ typedef struct widen_context {
   void *(*allocate)(void *user, size_t bytes);
   void (*release)(void *user, void *memory);
   void *allocator_user;
+  /* The number of the GPU. CUDA uses it only if the calling thread has no current context. */
+  int32_t gpu;
+  void *stream; /* a CUstream or cudaStream_t; NULL is the legacy default stream */
 } widen_context;
 
 /* Makes a context that owns a thread pool. You may change its target and its allocator. */
@@ -101,6 +109,17 @@ WIDEN_API widen_status widen_context_create(int32_t threads, widen_context **con
                                             widen_error *error);
 /* Stops the pool. No call may be using the context. Accepts NULL. */
 WIDEN_API void widen_context_destroy(widen_context *context);
+
+/* Memory on the Vulkan device context.gpu; the context may be NULL. Any library with the target
+ * vulkan brings these four, and all such libraries in a program share the memory. The host can add
+ * offsets to its addresses, but cannot read or write through them. */
+WIDEN_API widen_status widen_vulkan_allocate(const widen_context *context, size_t bytes,
+                                             void **memory, widen_error *error);
+WIDEN_API void widen_vulkan_release(void *memory); /* accepts NULL */
+WIDEN_API widen_status widen_vulkan_upload(const widen_context *context, void *to, const void *from,
+                                           size_t bytes, widen_error *error);
+WIDEN_API widen_status widen_vulkan_download(const widen_context *context, void *to,
+                                             const void *from, size_t bytes, widen_error *error);
 
 typedef int32_t widen_order;
 enum { WIDEN_ORDER_FIXED = 0, WIDEN_ORDER_ANY = 1 };
@@ -136,6 +155,9 @@ typedef struct widen_gemm_args {
   const int64_t *out_zero;
   const double *clamp_min;
   const double *clamp_max;
+  /* A copy of all packed_b_size bytes on the target's GPU. packed_b then need hold only the first
+   * 64, which are the header. */
+  const void *packed_b_on_device;
 } widen_gemm_args;
 
 /* Lays out weights once, for products with any M. Call with packed = NULL to learn the size. */

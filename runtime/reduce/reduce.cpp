@@ -2,6 +2,7 @@
 
 #include "runtime/entry_points.h"
 #include "runtime/execution.h"
+#include "runtime/gpu/calls.h"
 #include "runtime/reduce/drivers.h"
 
 namespace widen {
@@ -37,8 +38,14 @@ widen_status reduce(const Library &library, const widen_reduce_args *args, widen
   WIDEN_TRY(execution.prepare(given.context, error));
   ReduceCall call;
   WIDEN_TRY(check_reduce(given, call, error));
+  widen_target target = execution.context().target;
+  WIDEN_TRY(follow_device(call.lines, "in", target, error));
+  WIDEN_TRY(follow_device(call.out, "out", target, error));
   Selection selection;
-  WIDEN_TRY(select_kernel(library, call.spec, execution.context().target, selection, error));
+  WIDEN_TRY(select_kernel(library, call.spec, target, selection, error));
+  if (const auto *gpu = selection.gpu()) {
+    return gpu->reduce(call, selection, execution.context(), error);
+  }
   const bool scans = call.spec.op == WIDEN_REDUCE_CUMSUM;
   if (call.out.elements() == 0 || (scans && call.line.elements() == 0)) return WIDEN_OK;
   // With no element to read there is nothing to tune: each result is a constant.

@@ -1,6 +1,7 @@
 """Runs `widen` in the current folder. WIDEN names the program, by default the one in ./build."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def widen(command, *more, status=0, **options):
 
 
 def require_tuned_level():
-    if widen("targets").stdout.count("available") == 1:
+    if not re.search(r"^(x86|arm)\S* +available", widen("targets").stdout, re.MULTILINE):
         pytest.skip("this CPU runs only the reference")
 
 

@@ -1,3 +1,5 @@
+import platform
+
 import pytest
 from harness import refusal, widen
 
@@ -14,7 +16,8 @@ def test_each_level_is_passed_or_skipped_as_the_machine_has_it():
 
 
 def test_a_run_that_checked_nothing_does_not_succeed():
-    said = widen(f"verify {SPEC} --target vulkan", status=1).stdout
+    foreign = "x86-avx2" if platform.machine() == "aarch64" else "arm-neon"
+    said = widen(f"verify {SPEC} --target {foreign}", status=1).stdout
     assert said.endswith("0 passed, 0 failed, 1 skipped\n")
 
 

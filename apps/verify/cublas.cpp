@@ -1,0 +1,59 @@
+#include "apps/verify/cublas.h"
+
+#include <map>
+
+#include "runtime/gpu/system_library.h"
+
+namespace widen::verify {
+namespace {
+
+struct Cublas {
+  void *handle = nullptr;
+  int (*gemm)(void *, int, int, int m, int n, int k, const void *alpha, const void *a, int a_type,
+              int a_stride, const void *b, int b_type, int b_stride, const void *beta, void *c,
+              int c_type, int c_stride, int compute_type, int algorithm) = nullptr;
+};
+
+Cublas load() {
+  for (const char *name : {"libcublas.so.13", "libcublas.so.12"}) {
+    gpu::SystemLibrary library(name);
+    Cublas cublas;
+    int (*create)(void **) = nullptr;
+    library.find("cublasCreate_v2", create);
+    library.find("cublasGemmEx", cublas.gemm);
+    if (library.missing() == nullptr && create(&cublas.handle) == 0) return cublas;
+  }
+  return {};
+}
+
+}  // namespace
+
+std::function<bool()> cublas_product(const widen_gemm_args &args) {
+  static const Cublas cublas = load();
+  // cudaDataType, and the cublasComputeType_t of its sums.
+  static const std::map<widen_type, std::pair<int, int>> kTypes = {
+      {WIDEN_F32, {0, 68}}, {WIDEN_F64, {1, 70}},   {WIDEN_F16, {2, 68}},
+      {WIDEN_I8, {3, 72}},  {WIDEN_BF16, {14, 68}}, {WIDEN_I32, {10, 72}}};
+  if (cublas.handle == nullptr || args.a.type != args.b.type || args.out.rank != 2 ||
+      args.a.rank != 2 || kTypes.count(args.a.type) == 0 || kTypes.count(args.out.type) == 0) {
+    return {};
+  }
+  // cuBLAS is column-major, so it computes the transpose: B' A'.
+  const auto product = [a = args.a, b = args.b, out = args.out] {
+    const auto [type, sums] = kTypes.at(a.type);
+    const uint64_t one = a.type == WIDEN_F64  ? 0x3FF0000000000000
+                         : a.type == WIDEN_I8 ? 1
+                                              : 0x3F800000;
+    const uint64_t zero = 0;
+    const auto leading = [](const widen_tensor &matrix) {
+      return static_cast<int>(matrix.shape[1]);
+    };
+    constexpr int kDefaultAlgorithm = -1;
+    return cublas.gemm(cublas.handle, 0, 0, leading(b), static_cast<int>(a.shape[0]), leading(a),
+                       &one, b.data, type, leading(b), a.data, type, leading(a), &zero, out.data,
+                       kTypes.at(out.type).first, leading(out), sums, kDefaultAlgorithm) == 0;
+  };
+  return product() ? std::function<bool()>(product) : nullptr;
+}
+
+}  // namespace widen::verify

@@ -1,0 +1,14 @@
+// cuBLAS as a peer to time beside, if this machine has it.
+#pragma once
+
+#include <functional>
+
+#include "runtime/include/widen_types.h"
+
+namespace widen::verify {
+
+// Starts the bare product of a call's dense CUDA matrices on the default stream, with TF32 off.
+// Empty if cuBLAS is missing, or refuses these types. A CUDA context must be current.
+std::function<bool()> cublas_product(const widen_gemm_args &args);
+
+}  // namespace widen::verify

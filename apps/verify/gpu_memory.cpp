@@ -1,0 +1,84 @@
+#include "apps/verify/gpu_memory.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "runtime/gpu/calls.h"
+
+namespace widen::verify {
+namespace {
+
+void require(widen_status status, const widen_error &error) {
+  if (status != WIDEN_OK) throw std::runtime_error(error.message);
+}
+
+ptrdiff_t start_of(const Tensor &tensor) {
+  return static_cast<char *>(tensor.c_tensor().data) - tensor.memory().data();
+}
+
+size_t bytes_of(const GuardedMemory &memory) {
+  return memory.end() - memory.begin();
+}
+
+}  // namespace
+
+GpuMemory::GpuMemory(const widen_context &context)
+    : driver_(gpu::calls_of(context.target)->driver()),
+      device_(context.target == WIDEN_TARGET_CUDA ? WIDEN_DEVICE_CUDA : WIDEN_DEVICE_VULKAN),
+      queue_{context.gpu, context.stream, nullptr, 0} {
+  widen_error error{};
+  require(open_queue(driver_, context.target, queue_, &error), error);
+}
+
+GpuMemory::~GpuMemory() {
+  for (void *copy : copies_) driver_.release(queue_, copy);
+  driver_.close(queue_);
+}
+
+void *GpuMemory::upload(const GuardedMemory &memory) {
+  widen_error error{};
+  void *copy = nullptr;
+  require(driver_.allocate(queue_, std::max<size_t>(bytes_of(memory), 1), &copy, &error), error);
+  copies_.push_back(copy);
+  require(driver_.upload(queue_, copy, memory.begin(), bytes_of(memory), &error), error);
+  return static_cast<char *>(copy) + (memory.data() - memory.begin());
+}
+
+void GpuMemory::place(const Tensor &tensor, widen_tensor &argument) {
+  if (argument.type == WIDEN_NO_TYPE) return;
+  argument.data = static_cast<char *>(upload(tensor.memory())) + start_of(tensor);
+  argument.device = device_;
+}
+
+void GpuMemory::place(const GemmProblem &gemm, widen_gemm_args &args) {
+  for (const auto &[tensor, argument] : {std::pair{&gemm.a, &args.a},
+                                         {&gemm.b, &args.b},
+                                         {&gemm.out, &args.out},
+                                         {&gemm.bias, &args.bias},
+                                         {&gemm.a_scale, &args.a_scale},
+                                         {&gemm.b_scale, &args.b_scale}}) {
+    place(*tensor, *argument);
+  }
+  if (gemm.c.present() && args.c.data == gemm.out.c_tensor().data) {
+    args.c.data = args.out.data;
+    args.c.device = device_;
+  } else {
+    place(gemm.c, args.c);
+  }
+}
+
+void GpuMemory::fetch(const Tensor &tensor, const widen_tensor &argument) {
+  const GuardedMemory &memory = tensor.memory();
+  const char *copy =
+      static_cast<char *>(argument.data) - start_of(tensor) - (memory.data() - memory.begin());
+  widen_error error{};
+  require(driver_.download(queue_, memory.begin(), copy, bytes_of(memory), &error), error);
+}
+
+void GpuMemory::wait() {
+  char byte = 0;
+  widen_error error{};
+  require(driver_.download(queue_, &byte, copies_.front(), 1, &error), error);
+}
+
+}  // namespace widen::verify

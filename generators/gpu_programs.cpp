@@ -1,0 +1,79 @@
+#include "generators/gpu_programs.h"
+
+#include <stdexcept>
+
+#include "runtime/reduce_spec.h"
+#include "schedules/gpu/kernel.h"
+
+namespace widen {
+namespace {
+
+// Embeds bytes in a pipeline, and makes it store their address, which no Func can name.
+class StoreAddress : public Halide::Internal::IRMutator {
+ public:
+  explicit StoreAddress(std::string &bytes)
+      : bytes_(reinterpret_cast<uint8_t *>(bytes.data()), static_cast<int>(bytes.size())) {}
+
+ private:
+  using IRMutator::visit;
+
+  Halide::Internal::Stmt visit(const Halide::Internal::Store *store) override {
+    using namespace Halide::Internal;
+    const Halide::Expr buffer =
+        Variable::make(Halide::type_of<halide_buffer_t *>(), bytes_.name() + ".buffer", bytes_);
+    const Halide::Expr address =
+        Call::make(Halide::Handle(), Call::buffer_get_host, {buffer}, Call::Extern);
+    return Store::make(store->name, Halide::reinterpret<uint64_t>(address), store->index,
+                       store->param, store->predicate, store->alignment);
+  }
+
+  Halide::Buffer<uint8_t> bytes_;
+};
+
+}  // namespace
+
+Level plan_gpu_level(const Spec &spec, widen_target target) {
+  Level level{target, {}, 1, {}};
+  if (spec.kind == kGemm) {
+    level.geometry = {16, 64, gpu::kPanelColumns, 1, 0};
+    level.variants = (spec.m == 0 || spec.m > gpu::kFewRowsLimit ? 1 << gpu::kTiled : 0) |
+                     (spec.m <= gpu::kFewRowsLimit ? 1 << gpu::kFewRows : 0);
+  } else if (spec.kind == kReduce) {
+    level.variants =
+        1 << gpu::kByThread | 1 << gpu::kCombine |
+        (spec.op == WIDEN_REDUCE_CUMSUM ? 1 << gpu::kScan : 1 << gpu::kByLanes | 1 << gpu::kCopy);
+  }
+  return level;
+}
+
+const char *gpu_variant_name(Kind kind, int variant) {
+  constexpr const char *kNames[kKindCount][5] = {
+      {"tiled", "few-rows"}, {"elements"}, {"copy", "by-thread", "by-lanes", "combine", "scan"}};
+  return kNames[kind][variant];
+}
+
+std::string gpu_program(const PipelineId &id) try {
+  gpu::Kernel kernel(id.spec,
+                     id.target == WIDEN_TARGET_CUDA ? gpu::kCudaMachine : gpu::kVulkanMachine);
+  const auto [columns, rows] =
+      id.spec.kind == kGemm ? schedule_gemm(kernel, static_cast<gpu::GemmVariant>(id.variant))
+      : id.spec.kind == kReduce
+          ? schedule_reduce(kernel, static_cast<gpu::ReduceVariant>(id.variant))
+          : schedule_cast(kernel);
+  return kernel.compile(pipeline_symbol(id), columns, rows);
+} catch (const Halide::Error &error) {
+  throw std::runtime_error("Halide could not compile " + pipeline_symbol(id) + ": " + error.what());
+}
+
+void compile_gpu_pipeline(const PipelineId &id, const std::string &family,
+                          const std::filesystem::path &object) {
+  std::string program = gpu_program(id);
+  Halide::Func address;
+  address() = Halide::cast<uint64_t>(0);
+  address.add_custom_lowering_pass(new StoreAddress(program));
+  const Halide::Target target(family + "-64-linux-no_runtime-no_asserts-no_bounds_query");
+  address.compile_to_object(object, {Halide::Param<void *>("scratch")}, pipeline_symbol(id),
+                            target);
+}
+
+}  // namespace widen

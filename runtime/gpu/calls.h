@@ -1,0 +1,50 @@
+// The GPU side of the entry points. Only the kernel tables of GPU libraries refer to it, so other
+// libraries do not contain it.
+#pragma once
+
+#include "runtime/gemm_call.h"
+#include "runtime/gpu/driver.h"
+#include "runtime/reduce/call.h"
+
+namespace widen::gpu {
+
+struct Calls {
+  const Driver &(*driver)();
+  // Each takes a checked call that has some output.
+  widen_status (*gemm)(const GemmCall &, const Selection &, const widen_context &, widen_error *);
+  widen_status (*reduce)(const ReduceCall &, const Selection &, const widen_context &,
+                         widen_error *);
+  widen_status (*cast)(const View &in, const View &out, const Selection &, const widen_context &,
+                       widen_error *);
+
+  // Whether the default device can be used; if not, why.
+  widen_status probe(widen_error *error) const {
+    Queue queue{};
+    WIDEN_TRY(driver().open(queue, error));
+    driver().close(queue);
+    return WIDEN_OK;
+  }
+};
+
+widen_status run_gemm(const GemmCall &call, const Selection &selection,
+                      const widen_context &context, widen_error *error);
+widen_status run_reduce(const ReduceCall &call, const Selection &selection,
+                        const widen_context &context, widen_error *error);
+widen_status run_cast(const View &in, const View &out, const Selection &selection,
+                      const widen_context &context, widen_error *error);
+
+extern const Calls cuda, vulkan;
+
+// NULL for a CPU target.
+inline const Calls *calls_of(widen_target target) {
+  return target == WIDEN_TARGET_CUDA ? &cuda : target == WIDEN_TARGET_VULKAN ? &vulkan : nullptr;
+}
+
+// is_available(), for any target. This loads a GPU's driver. `reason` says what is missing.
+inline bool can_run(widen_target target, widen_error *reason = nullptr) {
+  if (is_gpu(target)) return calls_of(target)->probe(reason) == WIDEN_OK;
+  fail(reason, WIDEN_TARGET_UNAVAILABLE, "%s", target_info(target).needs);
+  return is_available(target);
+}
+
+}  // namespace widen::gpu

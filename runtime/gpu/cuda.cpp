@@ -1,0 +1,191 @@
+// The CUDA driver API, declared here so that no toolkit is needed.
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "runtime/gpu/calls.h"
+#include "runtime/gpu/system_library.h"
+
+namespace widen::gpu {
+namespace {
+
+using Result = int;
+constexpr Result kOutOfMemory = 2;
+constexpr int kMajorCapability = 75;       // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+constexpr int kMaxDynamicSharedBytes = 8;  // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+constexpr int kMaxDevices = 64;
+
+// Handles and device pointers are all 64 bits wide.
+#define WIDEN_CUDA_FUNCTIONS(each)                                                                 \
+  each(cuInit, unsigned) each(cuGetErrorName, Result, const char **) each(cuDeviceGet, int *, int) \
+      each(cuDeviceGetAttribute, int *, int, int) each(cuDevicePrimaryCtxRetain, void **, int)     \
+          each(cuCtxGetCurrent, void **) each(cuCtxGetDevice, int *)                               \
+              each(cuCtxPushCurrent_v2, void *) each(cuCtxPopCurrent_v2, void **)                  \
+                  each(cuMemAllocAsync, void **, size_t, void *)                                   \
+                      each(cuMemFreeAsync, void *, void *)                                         \
+                          each(cuMemcpyHtoDAsync_v2, void *, const void *, size_t, void *)         \
+                              each(cuMemcpyDtoHAsync_v2, void *, const void *, size_t, void *)     \
+                                  each(cuStreamSynchronize, void *)                                \
+                                      each(cuLibraryLoadData, void **, const void *, void *,       \
+                                           void *, unsigned, void *, void *, unsigned)             \
+                                          each(cuLibraryGetKernel, void **, void *, const char *)  \
+                                              each(cuKernelSetAttribute, int, int, void *, int)    \
+                                                  each(cuLaunchKernel, void *, unsigned, unsigned, \
+                                                       unsigned, unsigned, unsigned, unsigned,     \
+                                                       unsigned, void *, void **, void **)
+
+struct {
+#define WIDEN_DECLARE(name, ...) Result (*name)(__VA_ARGS__);
+  WIDEN_CUDA_FUNCTIONS(WIDEN_DECLARE)
+} api;
+
+// A kernel of a CUDA library belongs to no context, so it outlives any that the caller destroys.
+struct LoadedKernel {
+  uint64_t digest;
+  void *kernel;
+  bool prepared[kMaxDevices];
+  LoadedKernel *next;
+};
+
+pthread_once_t once = PTHREAD_ONCE_INIT;
+widen_error load_failure;
+pid_t loaded_by;
+pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+LoadedKernel *kernels;
+void *primary_contexts[kMaxDevices];
+
+const char *name_of(Result result) {
+  const char *name = nullptr;
+  api.cuGetErrorName(result, &name);
+  return name != nullptr ? name : "an unknown error";
+}
+
+widen_status check(Result result, const char *call, widen_error *error) {
+  if (result == 0) return WIDEN_OK;
+  if (result == kOutOfMemory) {
+    return fail(error, WIDEN_OUT_OF_MEMORY, "the CUDA device is out of memory, in %s", call);
+  }
+  return fail(error, WIDEN_DEVICE_ERROR, "%s failed with %s", call, name_of(result));
+}
+
+#define WIDEN_CUDA(name, ...) WIDEN_TRY(check(api.name(__VA_ARGS__), #name, error))
+
+void load() {
+  loaded_by = getpid();
+  SystemLibrary library("libcuda.so.1");
+#define WIDEN_FIND(name, ...) library.find(#name, api.name);
+  WIDEN_CUDA_FUNCTIONS(WIDEN_FIND)
+  if (!library.found()) {
+    fail(&load_failure, 0, "NVIDIA's driver, but libcuda.so.1 cannot be loaded");
+  } else if (library.missing() != nullptr) {
+    fail(&load_failure, 0, "a driver for CUDA 12 or later, but this one lacks %s",
+         library.missing());
+  } else if (const Result result = api.cuInit(0); result != 0) {
+    fail(&load_failure, 0, "an NVIDIA GPU, but cuInit failed with %s", name_of(result));
+  }
+}
+
+// queue.state is the device. queue.device is its primary context, if the caller had none current.
+widen_status open(Queue &queue, widen_error *error) {
+  pthread_once(&once, load);
+  const auto needs = [&](const char *what) {
+    return fail(error, WIDEN_TARGET_UNAVAILABLE, "%s", what);
+  };
+  if (load_failure.message[0] != '\0') return needs(load_failure.message);
+  if (loaded_by != getpid()) return needs(kNotAfterFork);
+  void *current = nullptr;
+  int device = 0;
+  WIDEN_CUDA(cuCtxGetCurrent, &current);
+  if (current != nullptr) {
+    WIDEN_CUDA(cuCtxGetDevice, &device);
+  } else if (api.cuDeviceGet(&device, queue.gpu) != 0) {
+    return fail(error, WIDEN_TARGET_UNAVAILABLE, "a CUDA device with the number %d", queue.gpu);
+  }
+  if (device >= kMaxDevices) return needs("one of the first 64 CUDA devices");
+  int major = 0;
+  WIDEN_CUDA(cuDeviceGetAttribute, &major, kMajorCapability, device);
+  if (major < 8) return needs("a GPU of compute capability 8.0 or later");
+  queue.state = device;
+  if (current != nullptr) return WIDEN_OK;
+
+  const Lock lock(mutex);
+  void *&primary = primary_contexts[device];
+  if (primary == nullptr) WIDEN_CUDA(cuDevicePrimaryCtxRetain, &primary, device);
+  WIDEN_CUDA(cuCtxPushCurrent_v2, primary);
+  queue.device = primary;
+  return WIDEN_OK;
+}
+
+void close(Queue &queue) {
+  if (queue.device != nullptr) api.cuCtxPopCurrent_v2(&queue.device);
+}
+
+widen_status allocate(Queue &queue, size_t bytes, void **memory, widen_error *error) {
+  WIDEN_CUDA(cuMemAllocAsync, memory, bytes, queue.stream);
+  return WIDEN_OK;
+}
+
+void release(Queue &queue, void *memory) {
+  api.cuMemFreeAsync(memory, queue.stream);
+}
+
+widen_status upload(Queue &queue, void *to, const void *from, size_t bytes, widen_error *error) {
+  WIDEN_CUDA(cuMemcpyHtoDAsync_v2, to, from, bytes, queue.stream);
+  WIDEN_CUDA(cuStreamSynchronize, queue.stream);
+  return WIDEN_OK;
+}
+
+widen_status download(Queue &queue, void *to, const void *from, size_t bytes, widen_error *error) {
+  WIDEN_CUDA(cuMemcpyDtoHAsync_v2, to, from, bytes, queue.stream);
+  WIDEN_CUDA(cuStreamSynchronize, queue.stream);
+  return WIDEN_OK;
+}
+
+widen_status find_kernel(const Program &program, int device, void *&kernel, widen_error *error) {
+  const Lock lock(mutex);
+  LoadedKernel *found = kernels;
+  while (found != nullptr && found->digest != program.digest) found = found->next;
+  if (found == nullptr) {
+    void *library = nullptr;
+    WIDEN_CUDA(cuLibraryLoadData, &library, program.code(), nullptr, nullptr, 0, nullptr, nullptr,
+               0);
+    WIDEN_CUDA(cuLibraryGetKernel, &kernel, library, program.entry);
+    found = static_cast<LoadedKernel *>(malloc(sizeof(LoadedKernel)));
+    if (found == nullptr) return fail(error, WIDEN_OUT_OF_MEMORY, "no memory to load a kernel");
+    *found = {program.digest, kernel, {}, kernels};
+    kernels = found;
+  }
+  kernel = found->kernel;
+  if (!found->prepared[device]) {
+    WIDEN_CUDA(cuKernelSetAttribute, kMaxDynamicSharedBytes, program.shared_bytes, kernel, device);
+    found->prepared[device] = true;
+  }
+  return WIDEN_OK;
+}
+
+widen_status launch(Queue &queue, const Program &program, char *arguments, const uint32_t *blocks,
+                    widen_error *error) {
+  void *kernel = nullptr;
+  WIDEN_TRY(find_kernel(program, static_cast<int>(queue.state), kernel, error));
+  // A TensorArgument starts with its pointer.
+  void *parameters[kMaxParameters];
+  for (uint32_t index = 0; index < program.parameter_count; ++index) {
+    parameters[index] = arguments + program.parameters[index].offset;
+  }
+  WIDEN_CUDA(cuLaunchKernel, kernel, blocks[0], blocks[1], blocks[2], kThreads, 1, 1,
+             program.shared_bytes, queue.stream, parameters, nullptr);
+  return WIDEN_OK;
+}
+
+constexpr Driver kDriver = {
+    {INT32_MAX, 65535, 65535}, INT64_MAX, open, close, allocate, release, upload, download, launch};
+
+const Driver &driver() {
+  return kDriver;
+}
+
+}  // namespace
+
+const Calls cuda = {driver, run_gemm, run_reduce, run_cast};
+
+}  // namespace widen::gpu

@@ -1,0 +1,96 @@
+// What a GPU schedule is written with.
+//
+// A schedule describes the work of one block of kThreads threads. It learns its place in the grid,
+// and all else, from fields of gpu::Arguments, and reaches tensors through load() and store(). So
+// there is no Halide buffer, host code or runtime, and offsets can have 64 bits.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "Halide.h"
+#include "generators/conversions.h"
+#include "runtime/gpu/program.h"
+
+// A field of gpu::Arguments, or its low part.
+#define WIDEN_FIELD(kernel, type, member) (kernel).field(type, offsetof(gpu::Arguments, member))
+
+namespace widen::gpu {
+
+class Kernel;
+
+// What the shared schedules know of a target. Each target's folder holds its row.
+struct Machine {
+  const char *halide_features;
+  int index_bits;
+  bool has_dp4a;
+  bool has_f16;
+  int tile_rows, tile_columns;  // of a thread's accumulators, if those have 32 bits
+  // Works around the faults of Halide's code generator, and fuses just what the contract fuses.
+  Halide::Internal::Stmt (*lower)(const Halide::Internal::Stmt &);
+  // From Halide's embedded module to what the driver takes.
+  std::string (*finish)(const std::string &module);
+};
+
+extern const Machine kCudaMachine, kVulkanMachine;
+
+// A call of fuse(a, b, c), if `sum` is a * b + c in floats that are not strict; else undefined.
+Halide::Expr match_multiply_add(const Halide::Internal::Add *sum, const std::string &fuse);
+
+class Kernel {
+ public:
+  Kernel(const Spec &spec, const Machine &machine) : spec(spec), machine(machine) {}
+
+  const Spec spec;
+  const Machine &machine;
+
+  Conversions conversions() const { return {machine.has_f16, machine.has_f16}; }
+
+  // Indices are unsigned, so that they wrap through negative strides.
+  Halide::Type index_type() const { return Halide::UInt(machine.index_bits); }
+  Halide::Expr index(const Halide::Expr &value) const { return Halide::cast(index_type(), value); }
+
+  Halide::Expr field(Halide::Type type, size_t offset);
+  Halide::Expr extent(int axis);
+  // Of this block in the grid.
+  Halide::Expr block(int axis);
+  Halide::Expr stride(int tensor, int axis);
+  // Of the element at x, y and this block's z.
+  Halide::Expr offset(int tensor, const Halide::Expr &x, const Halide::Expr &y);
+  // Where the index-th unit of this block lies, along x or y.
+  Halide::Expr unit(const Halide::Expr &number, int axis);
+
+  // 0 where `wanted` is false.
+  static Halide::Expr load(int tensor, Halide::Type type, const Halide::Expr &offset,
+                           const Halide::Expr &wanted);
+  // The same, and 0 if the call has no such tensor.
+  Halide::Expr load_optional(int tensor, Halide::Type type, const Halide::Expr &offset,
+                             const Halide::Expr &wanted);
+  // The value of a kernel's last Func is a sum of these.
+  static Halide::Expr store(int tensor, const Halide::Expr &offset, const Halide::Expr &value,
+                            const Halide::Expr &wanted);
+
+  // The last Func, over `thread` and then any loop of one thread. Funcs that the whole block
+  // computes go at block_level(). Any of those that is stored in MemoryType::Register must have
+  // the threads as its outer storage axes, and each thread then keeps only its own part.
+  Halide::Func work{"work"};
+  const Halide::Var thread{"thread"}, item{"item"};
+  void define_work(const Halide::Expr &stores, int items = 1);
+  Halide::LoopLevel block_level() const { return {work, Halide::Var::outermost()}; }
+  Halide::LoopLevel thread_level() const { return {work, thread}; }
+
+  // The Program and its code. `tile` is Program::tile.
+  std::string compile(const std::string &name, int columns, int rows);
+
+ private:
+  std::map<std::string, Halide::Param<>> fields_;
+};
+
+// Each defines the kernel's work, and returns Program::tile.
+std::pair<int, int> schedule_gemm(Kernel &kernel, GemmVariant variant);
+std::pair<int, int> schedule_reduce(Kernel &kernel, ReduceVariant variant);
+std::pair<int, int> schedule_cast(Kernel &kernel);
+
+}  // namespace widen::gpu

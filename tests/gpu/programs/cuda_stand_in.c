@@ -1,0 +1,165 @@
+/* Stands in for libcuda.so.1 and cuBLAS. It runs no kernel, and prints each call that matters.
+ *
+ * STAND_IN_FAIL=NAME:CODE makes a function fail. STAND_IN_MAJOR sets the compute capability. */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static __thread void *current;
+
+static int failure(const char *name) {
+  const char *wanted = getenv("STAND_IN_FAIL");
+  const size_t length = strlen(name);
+  if (wanted == NULL || strncmp(wanted, name, length) != 0 || wanted[length] != ':') return 0;
+  return atoi(wanted + length + 1);
+}
+
+/* What needs a context gives CUDA_ERROR_INVALID_CONTEXT without one. */
+#define ENTER(needs_context)                          \
+  if ((needs_context) && current == NULL) return 201; \
+  if (failure(__func__) != 0) return failure(__func__)
+
+int cuInit(unsigned flags) {
+  ENTER(0);
+  return (int)flags;
+}
+
+int cuGetErrorName(int code, const char **name) {
+  static char text[32];
+  snprintf(text, sizeof(text), "STAND_IN_ERROR_%d", code);
+  *name = text;
+  return 0;
+}
+
+int cuDeviceGet(int *device, int ordinal) {
+  *device = ordinal;
+  return ordinal < 2 ? 0 : 101;
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+  const char *major = getenv("STAND_IN_MAJOR");
+  *value = major != NULL ? atoi(major) : 9;
+  return attribute == 75 && device < 2 ? 0 : 1;
+}
+
+int cuDevicePrimaryCtxRetain(void **context, int device) {
+  static char primary[2];
+  printf("retain %d\n", device);
+  *context = &primary[device];
+  return 0;
+}
+
+int cuCtxGetCurrent(void **context) {
+  *context = current;
+  return 0;
+}
+
+int cuCtxGetDevice(int *device) {
+  ENTER(1);
+  *device = 0;
+  return 0;
+}
+
+int cuCtxPushCurrent_v2(void *context) {
+  puts("push");
+  current = context;
+  return 0;
+}
+
+int cuCtxPopCurrent_v2(void **context) {
+  puts("pop");
+  *context = current;
+  current = NULL;
+  return 0;
+}
+
+int cuMemAllocAsync(void **memory, size_t bytes, void *stream) {
+  ENTER(1);
+  printf("allocate %zu on %p\n", bytes, stream);
+  *memory = calloc(bytes, 1);
+  return 0;
+}
+
+int cuMemFreeAsync(void *memory, void *stream) {
+  ENTER(1);
+  printf("free on %p\n", stream);
+  free(memory);
+  return 0;
+}
+
+int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream) {
+  ENTER(1);
+  printf("upload %zu on %p\n", bytes, stream);
+  memcpy(to, from, bytes);
+  return 0;
+}
+
+int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, void *stream) {
+  ENTER(1);
+  printf("download %zu on %p\n", bytes, stream);
+  memcpy(to, from, bytes);
+  return 0;
+}
+
+int cuStreamSynchronize(void *stream) {
+  ENTER(1);
+  printf("wait on %p\n", stream);
+  return 0;
+}
+
+/* A library, and its kernel, is its PTX. */
+int cuLibraryLoadData(const void **library, const char *code, void *jit_options, void *jit_values,
+                      unsigned jit_count, void *options, void *values, unsigned count) {
+  ENTER(0);
+  puts("load");
+  *library = code;
+  const int has_options = jit_options || jit_values || jit_count || options || values || count;
+  return has_options || strstr(code, ".target sm_80") == NULL ? 218 : 0;
+}
+
+int cuLibraryGetKernel(const void **kernel, const char *library, const char *name) {
+  char entry[256];
+  snprintf(entry, sizeof(entry), ".entry %s(", name);
+  *kernel = strstr(library, entry);
+  return *kernel != NULL ? 0 : 500;
+}
+
+static int shared_limit = 48 << 10;
+
+int cuKernelSetAttribute(int attribute, int value, void *kernel, int device) {
+  if (value > shared_limit) shared_limit = value;
+  return attribute == 8 && value <= 99 << 10 && kernel != NULL && device < 2 ? 0 : 1;
+}
+
+/* Prints each parameter that the PTX declares as a pointer. */
+int cuLaunchKernel(const char *kernel, unsigned x, unsigned y, unsigned z, unsigned threads_x,
+                   unsigned threads_y, unsigned threads_z, unsigned shared, void *stream,
+                   void **parameters, void **extra) {
+  ENTER(1);
+  if (y > 65535 || z > 65535 || (int)shared > shared_limit || extra != NULL) return 1;
+  printf("launch %ux%ux%u of %u on %p with", x, y, z, threads_x * threads_y * threads_z, stream);
+  const char *end = strchr(kernel, ')');
+  for (const char *at = strstr(kernel, ".param"); at != NULL && at < end;
+       at = strstr(at + 1, ".param"), ++parameters) {
+    if (strncmp(at, ".param .u64 .ptr", 16) == 0) printf(" %p", *(void **)*parameters);
+  }
+  puts("");
+  return 0;
+}
+
+int cublasCreate_v2(void **handle) {
+  ENTER(1);
+  *handle = current;
+  return 0;
+}
+
+/* Takes only an f32 product of dense matrices, with alpha 1, beta 0 and CUBLAS_COMPUTE_32F. */
+int cublasGemmEx(void *handle, int trans_a, int trans_b, int m, int n, int k, const float *alpha,
+                 const void *a, int a_type, int a_stride, const void *b, int b_type, int b_stride,
+                 const float *beta, void *c, int c_type, int c_stride, int sums, int algorithm) {
+  const int plain =
+      (trans_a | trans_b | a_type | b_type | c_type) == 0 && *alpha == 1 && *beta == 0;
+  const int dense = a_stride == m && b_stride == k && c_stride == m && n > 0;
+  return handle && a && b && c && plain && dense && sums == 68 && algorithm == -1 ? 0 : 15;
+}
