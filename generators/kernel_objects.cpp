@@ -118,8 +118,11 @@ std::string family_of(const std::vector<widen_target> &targets) {
     if (target == WIDEN_TARGET_REFERENCE || is_gpu(target)) continue;
     const std::string own = target_info(target).family;
     if (!family.empty() && family != own) {
-      throw std::invalid_argument("one library cannot hold both " + family + " and " + own +
-                                  " code; generate one for each");
+      throw std::invalid_argument(
+          Text()
+              .add("one library cannot hold both %s and %s code; generate one for each",
+                   family.c_str(), own.c_str())
+              .c_str());
     }
     family = own;
   }

@@ -63,6 +63,7 @@ void expect_contract_order(widen_type a, widen_type b, widen_type accumulator, i
     gemm.out = Tensor(accumulator, {3, 2});
     const int digits = is_float(accumulator) ? digits_of(accumulator) : 126;
     std::vector<double> wanted;
+    wanted.reserve(6);
     for (int at = 0; at < 6; ++at) {
       wanted.push_back(static_cast<double>(ordered_sum(
           gemm.a.slice(-2, at / 2, 1).values(), gemm.b.slice(-1, at % 2, 1).values(), k, digits)));
