@@ -73,11 +73,9 @@ using SpecOnLevel = std::pair<const char *, widen_target>;
 
 class ModelledLevel : public testing::TestWithParam<SpecOnLevel> {};
 
-// Where the level itself runs, one spec still shows that the modelling works.
 TEST_P(ModelledLevel, ItsTilingCompiledForAvx2EqualsTheReference) {
   const auto [text, level] = GetParam();
   const Spec spec = parse_spec(text);
-  if (is_available(level) && spec.a != WIDEN_U8) GTEST_SKIP() << "the level itself runs here";
   expect_verified(jit_library_modelling(spec, level), WIDEN_TARGET_X86_AVX2, 1);
 }
 
