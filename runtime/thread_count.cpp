@@ -10,7 +10,6 @@
 #include <cstring>
 
 #include "runtime/thread_pool.h"
-#include "runtime/view.h"
 
 namespace widen {
 namespace {
@@ -37,7 +36,7 @@ int32_t quota_of(const Text &folder) {
   read_numbers(folder, "cpu.cfs_quota_us", &quota, nullptr);
   read_numbers(folder, "cpu.cfs_period_us", &period, nullptr);
   if (quota <= 0 || period <= 0) return 0;
-  return static_cast<int32_t>(std::min<int64_t>(divide_up(quota, period), kMaxThreads));
+  return static_cast<int32_t>(std::min<int64_t>((quota - 1) / period + 1, kMaxThreads));
 }
 
 int32_t tighter(int32_t limit, int32_t other) {

@@ -1,6 +1,7 @@
 #include "apps/files/file_io.h"
 
 #include <fcntl.h>
+#include <iconv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -116,6 +117,21 @@ FileBytes read_file(const std::string &path) {
   } catch (const std::system_error &error) {
     throw std::invalid_argument("cannot read " + path + ": " + error.code().message());
   }
+}
+
+std::string read_text(const std::string &path) {
+  std::string text(read_file(path).view());
+  if (text.rfind("\xEF\xBB\xBF", 0) == 0) return text.substr(3);
+  if (text.rfind("\xFF\xFE", 0) != 0 && text.rfind("\xFE\xFF", 0) != 0) return text;
+  std::string converted(2 * text.size(), '\0');
+  char *from = text.data();
+  char *to = converted.data();
+  size_t left = text.size();
+  size_t room = converted.size();
+  const std::unique_ptr<void, int (*)(iconv_t)> decoder(iconv_open("UTF-8", "UTF-16"), iconv_close);
+  iconv(decoder.get(), &from, &left, &to, &room);
+  if (left == 0) return converted.substr(0, converted.size() - room);
+  throw std::invalid_argument("cannot read " + path + " as UTF-16; save it as UTF-8");
 }
 
 void replace_file(const std::string &path, const std::vector<std::string_view> &pieces) {

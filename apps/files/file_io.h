@@ -18,6 +18,9 @@ struct FileBytes {
 // Maps a file, or reads a pipe to its end.
 FileBytes read_file(const std::string &path);
 
+// A file's text in UTF-8, without the byte order mark that Windows programs put before it.
+std::string read_text(const std::string &path);
+
 // Afterwards the file holds all the pieces, or is as it was. A device or a pipe is simply written.
 void replace_file(const std::string &path, const std::vector<std::string_view> &pieces);
 

@@ -32,6 +32,9 @@ Entry &entry_for(std::vector<Entry> &entries, const Entry &fresh) {
   };
   const std::string job = fresh.job.text();
   for (Entry &entry : entries) {
+    // Printing every job of a long list would take seconds.
+    const int64_t *extents = entry.job.shape.extents;
+    if (!std::equal(extents, extents + kShapeRank, fresh.job.shape.extents)) continue;
     if (entry.job.text() != job) continue;
     if (conditions(entry) == conditions(fresh)) return entry;
     throw std::invalid_argument(job + " was tuned " + conditions(entry) +

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <iostream>
-#include <sstream>
+#include <set>
 #include <stdexcept>
+#include <utility>
 
-#include "apps/files/file_io.h"
+#include "apps/files/csv.h"
 #include "generators/spec_parser.h"
 #include "runtime/view.h"
 
@@ -13,23 +14,34 @@ namespace widen::tune {
 namespace {
 
 using Cells = std::vector<std::string>;
+using files::CsvReader;
 
 constexpr size_t kMostJobs = 1000;
+constexpr size_t kMostTitles = 10;  // lines before the header
 
-// No value that counts has a blank or a quote in it, so those are dropped.
-Cells split(const std::string &line) {
-  Cells cells(1);
-  bool quoted = false;
-  for (const char letter : line) {
-    if (letter == '"') {
-      quoted = !quoted;
-    } else if (letter == ',' && !quoted) {
-      cells.emplace_back();
-    } else if (letter > ' ' && letter <= '~') {
-      cells.back() += letter;
+// The cell without its blanks, which may group a number's digits, and may be no-break spaces.
+std::string compact(std::string_view cell) {
+  std::string text;
+  while (!cell.empty()) {
+    size_t skipped = 0;
+    for (const std::string_view blank : {" ", "\u00A0", "\u202F", "\xA0"}) {
+      if (cell.substr(0, blank.size()) == blank) skipped = blank.size();
     }
+    if (skipped == 0) text += cell.front();
+    cell.remove_prefix(std::max<size_t>(skipped, 1));
   }
-  return cells;
+  return text;
+}
+
+int64_t read_extent(const std::string &name, const std::string &value) {
+  // A column with gaps is often saved as floats. But 1.000 and 1,000 could be 1 or 1000.
+  const size_t point = std::min(value.find_first_of(".,"), value.size());
+  const std::string decimals = value.substr(std::min(point + 1, value.size()));
+  if (decimals.size() == 3) {
+    throw std::invalid_argument(name + " is '" + value + "'; write it with digits alone");
+  }
+  const bool whole = decimals.find_first_not_of('0') == std::string::npos;
+  return parse_count(name, whole ? value.substr(0, point) : value, kMaxExtent);
 }
 
 bool is_key(const std::string &name, Kind kind) {
@@ -37,39 +49,72 @@ bool is_key(const std::string &name, Kind kind) {
                      [&](const SpecKey &key) { return key.name == name && key.belongs_to(kind); });
 }
 
-Cells column_names(Cells cells, Kind kind, const std::string &path) {
-  const Cells &extents = extent_names(kind);
+struct Header {
+  char separator = ',';
+  Cells names;  // empty for a column that is ignored
   Cells ignored;
-  for (std::string &name : cells) {
-    for (char &letter : name) letter = letter == '_' ? '-' : static_cast<char>(tolower(letter));
-    if (!is_key(name, kind) && std::count(extents.begin(), extents.end(), name) == 0) {
-      ignored.push_back(name);
+  size_t known = 0;
+};
+
+Header read_header(CsvReader &lines, char separator, Kind kind) {
+  Header header{separator, lines.row(separator), {}, 0};
+  const Cells &extents = extent_names(kind);
+  for (std::string &name : header.names) {
+    std::string key = name;
+    for (char &letter : key) {
+      if (letter == '_' || letter == ' ') letter = '-';
+      if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+    }
+    key = compact(key);
+    if (is_key(key, kind) || std::count(extents.begin(), extents.end(), key) != 0) {
+      name = key;
+      ++header.known;
+    } else if (!name.empty()) {
+      header.ignored.push_back(std::exchange(name, ""));
     }
   }
-  if (ignored.size() == cells.size()) {
-    throw std::invalid_argument("the first line must name the columns, as in " +
-                                joined(extents, ","));
-  }
-  if (!ignored.empty()) {
-    std::cerr << "widen: warning: ignoring these columns of " << path << ": " << joined(ignored)
-              << '\n';
-  }
-  return cells;
+  return header;
 }
 
-Job read_row(const Cells &names, const Cells &cells, Job job) {
-  if (cells.size() != names.size()) {
+// The separator is the one that gives the most names.
+Header best_header(CsvReader &lines, Kind kind) {
+  const CsvReader start = lines;
+  Header best = read_header(lines, ',', kind);
+  for (const char separator : {';', '\t'}) {
+    CsvReader again = start;
+    Header header = read_header(again, separator, kind);
+    if (header.known <= best.known) continue;
+    best = std::move(header);
+    lines = again;
+  }
+  return best;
+}
+
+void require_distinct(const Cells &names) {
+  std::set<std::string> seen;
+  for (const std::string &name : names) {
+    if (name.empty() || seen.insert(name).second) continue;
+    throw std::invalid_argument("two columns are named " + name + "; keep one");
+  }
+}
+
+Job read_row(const Cells &names, Cells cells, Job job) {
+  while (cells.size() > names.size() && cells.back().empty()) cells.pop_back();
+  const auto is_read = [](const std::string &name) { return !name.empty(); };
+  if (cells.size() > names.size() ||
+      std::any_of(names.begin() + cells.size(), names.end(), is_read)) {
     throw std::invalid_argument("it has " + std::to_string(cells.size()) + " values for " +
                                 std::to_string(names.size()) + " columns");
   }
   const Cells &extents = extent_names(job.spec.kind);
   for (size_t at = 0; at < cells.size(); ++at) {
-    if (cells[at].empty()) continue;
+    const std::string value = compact(cells[at]);
+    if (value.empty() || names[at].empty()) continue;
     const auto extent = std::find(extents.begin(), extents.end(), names[at]);
     if (extent != extents.end()) {
-      job.shape.extents[extent - extents.begin()] = parse_count(names[at], cells[at], kMaxExtent);
-    } else if (is_key(names[at], job.spec.kind)) {
-      set_key(job.spec, names[at], cells[at]);
+      job.shape.extents[extent - extents.begin()] = read_extent(names[at], value);
+    } else {
+      set_key(job.spec, names[at], value);
     }
   }
   return make_job(completed(job.spec), job.shape, job.target, job.threads);
@@ -77,30 +122,42 @@ Job read_row(const Cells &names, const Cells &cells, Job job) {
 
 }  // namespace
 
-std::vector<Job> read_shape_list(const std::string &path, const Job &flags) {
-  std::istringstream lines(std::string(files::read_file(path).view()));
-  Cells names;
+std::vector<Job> parse_shape_list(std::string_view text, const std::string &path,
+                                  const Job &flags) {
+  const Kind kind = flags.spec.kind;
+  CsvReader lines(text);
+  Header header;
+  Cells titles;
   std::vector<Job> jobs;
-  int number = 0;
-  for (std::string line; std::getline(lines, line);) {
-    ++number;
-    const Cells cells = split(line);
-    if (cells == Cells(1) || cells[0].rfind('#', 0) == 0) continue;
+  while (!lines.at_end()) {
+    const std::string number = std::to_string(lines.line());
     try {
-      if (jobs.size() == kMostJobs) {
-        throw std::invalid_argument("a list holds at most " + std::to_string(kMostJobs) +
-                                    " shapes");
-      }
-      if (names.empty()) {
-        names = column_names(cells, flags.spec.kind, path);
-      } else {
-        jobs.push_back(read_row(names, cells, flags));
+      if (header.known == 0) {
+        header = best_header(lines, kind);
+        require_distinct(header.names);
+        if (header.known == 0 && !header.names.empty()) titles.push_back(number);
+        if (titles.size() > kMostTitles) break;
+      } else if (const Cells cells = lines.row(header.separator); !cells.empty()) {
+        jobs.push_back(read_row(header.names, cells, flags));
       }
     } catch (const std::invalid_argument &error) {
-      throw std::invalid_argument(path + ", line " + std::to_string(number) + ": " + error.what());
+      throw std::invalid_argument(joined({path, ", line ", number, ": ", error.what()}, ""));
+    }
+    if (jobs.size() > kMostJobs) {
+      throw std::invalid_argument(path + " lists more than " + std::to_string(kMostJobs) +
+                                  " shapes; split it");
     }
   }
+  if (header.known == 0 && !titles.empty()) {
+    throw std::invalid_argument(path + ": its first line must name the columns, as in " +
+                                joined(extent_names(kind), ","));
+  }
   if (jobs.empty()) throw std::invalid_argument(path + " lists no shape");
+  for (const auto &[what, ignored] : {std::pair("lines", titles), {"columns", header.ignored}}) {
+    if (ignored.empty()) continue;
+    std::cerr << "widen: warning: ignoring these " << what << " of " << path << ": "
+              << joined(ignored) << '\n';
+  }
   return jobs;
 }
 

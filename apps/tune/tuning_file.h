@@ -1,4 +1,4 @@
-// The JSON form of a list of entries. docs/tuning.md describes it.
+// Tuning files on disk, which several runs may share.
 #pragma once
 
 #include <string>

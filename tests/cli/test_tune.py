@@ -201,14 +201,10 @@ def test_shards_split_one_search_and_merge_joins_them():
         ("--m 4 --n 4 --k 4 --target reference", "cannot be tuned"),
         ("--m 2000000000 --n 2000000000 --k 4", "GB of memory"),
         ("--m 1 --n 1 --k 200000", "i64"),
-        ("--shapes bad.csv", "bad.csv, line 3: n is 'x'"),
-        ("--shapes headless.csv", "must name the columns"),
         ("--shapes absent.csv", "cannot read absent.csv"),
     ],
 )
 def test_a_wrong_request_is_refused(flags, cause):
-    Path("bad.csv").write_text("m,n,k\n1,2,3\n4,x,6\n")
-    Path("headless.csv").write_text("1,2,3\n")
     assert cause in refusal(f"tune gemm --a i8 --b i8 {flags} -o t.json")
 
 

@@ -77,7 +77,9 @@ def test_run_takes_both_entries_of_the_sample():
     assert "as tuned in t.json" in tuned_run_has_the_references_bits(command)
 
 
-def test_merging_writes_the_sample_as_it_is():
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_merging_writes_the_sample_as_it_is_even_if_windows_saved_it(encoding):
+    Path("t.json").write_text(SAMPLE.read_text(), encoding, newline="\r\n")
     widen("tune merge t.json t.json -o merged.json")
     assert Path("merged.json").read_text() == SAMPLE.read_text()
 
@@ -159,6 +161,7 @@ def test_a_schedule_that_is_gone_falls_back_with_a_warning(fields, cause):
         ({"parameters": {"tile": "big"}}, "as in 6x4"),
         ({"parameters": {"rows": [1]}}, "must be a number or a string"),
         ({"measurement": {"seconds": -1}}, "must not be negative"),
+        ({"measurement": {"seconds": 1.7976e308}}, "too large"),
         ({"trials": [3]}, '"outcome" is missing'),
     ],
 )

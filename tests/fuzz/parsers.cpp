@@ -1,15 +1,24 @@
 // libFuzzer targets for Widen's own parsers. WIDEN_FUZZ names one. A parser may refuse its input
 // with std::invalid_argument or a status; what it accepts must survive being written and read
 // again.
+#include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <iostream>
 #include <map>
 #include <stdexcept>
 
 #include "apps/files/npy.h"
 #include "apps/files/safetensors.h"
+#include "apps/tune/shape_list.h"
+#include "apps/tune/tuning_json.h"
+#include "apps/widen/tune_options.h"
+#include "generators/process.h"
 #include "generators/spec_parser.h"
 #include "runtime/entry_points.h"
+#include "runtime/thread_count.h"
+#include "runtime/thread_pool.h"
 
 namespace {
 
@@ -18,6 +27,16 @@ using namespace widen::files;
 
 void require(bool holds) {
   if (!holds) abort();
+}
+
+template <typename Read>
+bool accepts(const Read &read) {
+  try {
+    read();
+    return true;
+  } catch (const std::invalid_argument &) {
+    return false;
+  }
 }
 
 // A second reading may not refuse.
@@ -83,19 +102,82 @@ void packed(std::string_view bytes) {
   require(repack(once) == once);
 }
 
+void shapes(std::string_view text) {
+  tune::Job flags{{}, {}, WIDEN_TARGET_X86_AVX2, 1};
+  flags.spec.kind = text.find("length") != std::string_view::npos ? kReduce : kGemm;
+  for (const char *key : {"a", "b", "in"}) accepts([&] { set_key(flags.spec, key, "i8"); });
+  std::vector<tune::Entry> entries;
+  for (const tune::Job &job : tune::parse_shape_list(text, "shapes.csv", flags)) {
+    entry_for(entries, {job, "cpu", {}, {}, {}});
+  }
+  const std::string written = entries_text(entries);
+  require(entries_text(again([&] { return tune::parse_entries(written, ""); })) == written);
+}
+
+void tuning(std::string_view text) {
+  const std::vector<tune::Entry> first = tune::parse_entries(text, "tuning.json");
+  const auto second = again([&] { return tune::parse_entries(entries_text(first), ""); });
+  require(first.size() == second.size());
+  for (size_t at = 0; at < first.size(); ++at) {
+    require(first[at].job.text() == second[at].job.text());
+    require(first[at].winner.text() == second[at].winner.text());
+    require(ranking(first[at]).size() == ranking(second[at]).size());
+  }
+}
+
+// The membership file, then a NUL, and then what each file of limits holds.
+void cgroup(std::string_view text) {
+  if (text.find("..") != std::string_view::npos) throw std::invalid_argument("leaves the folder");
+  static const TemporaryFolder mount;
+  const size_t end = std::min(text.find('\0'), text.size());
+  const auto write = [](const char *name, std::string_view part) {
+    std::filesystem::remove(mount.path() / name);  // overwriting it would wait for the disk
+    write_text_file(mount.path() / name, std::string(part));
+  };
+  write("cgroup", text.substr(0, end));
+  std::filesystem::create_directory(mount.path() / "cpu");
+  for (const char *name : {"cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"}) {
+    write(name, text.substr(std::min(end + 1, text.size())));
+  }
+  const int32_t limit = cgroup_cpu_limit((mount.path() / "cgroup").c_str(), mount.path().c_str());
+  require(limit >= 0 && limit <= kMaxThreads);
+  if (limit == 0) throw std::invalid_argument("no limit");
+}
+
+// Each of the flags that have a syntax gets every input.
+void options(std::string_view given) {
+  const std::string text(given);
+  const auto start = [&] {
+    const tune::Candidate candidate = tune::parse_candidate(text);
+    require(tune::parse_candidate(candidate.is_default() ? "" : candidate.text()).parameters ==
+            candidate.parameters);
+  };
+  const auto shard = [&] {
+    const tune::Shard part = cli::parse_shard(text);
+    require(part.index >= 0 && part.index < part.count);
+  };
+  const bool accepted[] = {accepts(start), accepts(shard),
+                           accepts([&] { require(cli::parse_budget(text) >= 0); }),
+                           accepts([&] { require(!parse_targets(text).empty()); })};
+  if (std::count(accepted, std::end(accepted), true) == 0) throw std::invalid_argument("refused");
+}
+
 }  // namespace
 
 // Returns whether the parser accepted the input.
 bool parse(std::string_view input) {
   static const std::map<std::string, void (*)(std::string_view)> kTargets = {
-      {"npy", npy}, {"safetensors", safetensors}, {"spec", spec}, {"packed", packed}};
+      {"npy", npy},       {"safetensors", safetensors}, {"spec", spec},     {"packed", packed},
+      {"shapes", shapes}, {"tuning", tuning},           {"cgroup", cgroup}, {"options", options}};
   const char *name = getenv("WIDEN_FUZZ");
-  try {
-    kTargets.at(name != nullptr ? name : "")(input);
-    return true;
-  } catch (const std::invalid_argument &) {
-    return false;
-  }
+  std::cerr.setstate(std::ios::failbit);  // the parsers' warnings
+  return accepts([&] { kTargets.at(name != nullptr ? name : "")(input); });
+}
+
+// At the soft limit on CPU time, libFuzzer is asked to finish.
+extern "C" int LLVMFuzzerInitialize(int * /*argc*/, char *** /*argv*/) {
+  std::signal(SIGXCPU, [](int) { std::raise(SIGUSR1); });
+  return 0;
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

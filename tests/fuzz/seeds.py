@@ -1,6 +1,7 @@
 """Usage: seeds.py TARGET FOLDER. Writes sound inputs for a fuzz target of parsers.cpp."""
 
 import io
+import json
 import struct
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import ml_dtypes
 import numpy as np
 import safetensors.numpy
 
+ROOT = Path(__file__).resolve().parents[2]
 ARRAYS = [
     np.arange(6).reshape(2, 3).astype(dtype)
     for dtype in ("f4", "f8", "i1", "u2", "u8", "?", ml_dtypes.bfloat16)
@@ -28,7 +30,7 @@ def tensors():
 
 
 def spec():
-    for line in (Path(__file__).parents[2] / "runtime/catalogue.txt").read_text().splitlines():
+    for line in (ROOT / "runtime/catalogue.txt").read_text().splitlines():
         if line[:1].isalpha():
             yield line.encode()
     yield b"gemm a=i16 b=u8 acc=i64 m=1 n=2147483647 k=9 a-layout=km b-layout=packed b-zero=no"
@@ -41,7 +43,41 @@ def packed():
     yield b"\1WIDENPK" + struct.pack("<4i2q24x", 4, 8, 2, 1, 0, 2**31 - 1)
 
 
-SEEDS = {"npy": npy, "safetensors": tensors, "spec": spec, "packed": packed}
+def shapes():
+    yield b'm,n,k,b_layout,note\r\n1,4096,64,packed,"a ""b""\nc"\r\n,,,,\r\n7,8,9.0,nk,\r\n'
+    yield b"Our shapes\n# a comment\nM; N; K; Batch; bias; alpha\n1 024;2;3;4;f32;yes\n"
+    yield b"op\tlength\tinner\rmax\t300\t5\r"
+
+
+def tuning():
+    sample = (ROOT / "tests/cli/tuning_version_1.json").read_bytes()
+    yield sample
+    file = json.loads(sample)
+    for entry in file["entries"]:
+        for changes in {"trials": []}, {"trials": [], "schedule": "Li2018", "parameters": {}}:
+            yield json.dumps(file | {"entries": [entry | changes]}).encode()
+
+
+def cgroup():
+    yield b"0::/outer/inner\n\x00250000 100000\n"
+    yield b"5:memory:/job\n4:cpu:/job\n\x0050000\n"
+    yield b"0::/\n\x009223372036854775807 2\n"
+
+
+def options():
+    yield from (b"tile=2x1 rows=48", b"2/8", b"1.5m", b"200ms", b"x86,arm-neon,host")
+
+
+SEEDS = {
+    "npy": npy,
+    "safetensors": tensors,
+    "spec": spec,
+    "packed": packed,
+    "shapes": shapes,
+    "tuning": tuning,
+    "cgroup": cgroup,
+    "options": options,
+}
 
 
 def write(inputs, folder):
