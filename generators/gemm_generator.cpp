@@ -55,7 +55,10 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       describe_operands();
       if (variant() == kWhole) require_matching_extents();
       if (using_autoscheduler()) {
-        define_plain_gemm(inputs_, out);
+        Func sums = define_plain_gemm(inputs_, out);
+        // Li2018 fuses all four loops, after which Halide would allocate thousands of batches.
+        if (context().autoscheduler_params().name == "Li2018")
+          sums.bound(sums.args().back(), 0, inputs_.batches);
       } else if (variant() == kGemmDotForm) {
         schedule_dot_form(inputs_, machine(), out);
       } else if (variant() == kWhole) {

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "schedules/cpu/autoscheduled.h"
+
 namespace widen {
 
 Machine choose_machine(const std::string &level, const Halide::Target &target) {
@@ -29,8 +31,10 @@ void estimate_arguments(Halide::Internal::AbstractGenerator &generator) {
   const auto estimate = [](Halide::Parameter parameter) {
     constexpr int kExtent = 1024;
     constexpr int kBatches = 4;
-    if (!parameter.is_buffer() && !parameter.type().is_handle())
-      parameter.set_estimate(Halide::cast(parameter.type(), 1));
+    const Halide::Type type = parameter.type();
+    // Every flag is set. Mullapudi2016 fails on an input that the estimates leave unread.
+    if (!parameter.is_buffer() && !type.is_handle())
+      parameter.set_estimate(type.is_uint() ? type.max() : Halide::cast(type, 1));
     for (int axis = 0; axis < parameter.dimensions(); ++axis) {
       const Halide::Expr fixed = parameter.extent_constraint(axis);
       const bool known = fixed.defined() && Halide::Internal::is_const(fixed);
@@ -49,6 +53,7 @@ void estimate_arguments(Halide::Internal::AbstractGenerator &generator) {
     estimate(buffer);
     for (int axis = 0; axis < out.dimensions(); ++axis)
       out.set_estimate(out.args()[axis], 0, buffer.extent_constraint_estimate(axis));
+    prepare_for_autoscheduler(out, generator.context().autoscheduler_params().name);
   }
 }
 

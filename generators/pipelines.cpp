@@ -15,6 +15,7 @@
 #include "generators/toolchain.h"
 #include "generators/tuned_spec.h"
 #include "runtime/gemm_variants.h"
+#include "runtime/reduce/blocks.h"
 #include "schedules/cpu/autoscheduled.h"
 
 namespace widen {
@@ -50,9 +51,12 @@ auto with_generator(const PipelineId &id, const Action &action) {
   try {
     return action(*make_generator(id));
   } catch (const Halide::Error &error) {
-    throw std::runtime_error(std::string("Halide could not compile `") +
-                             spec_text(id.spec).c_str() + "` for " + target_info(id.target).name +
-                             ": " + error.what());
+    const int32_t number = id.tuning.autoscheduler;
+    const std::string failure = number == 0 ? "Halide could not compile `"
+                                            : std::string("choose another schedule: Halide's ") +
+                                                  kAutoschedulers[number - 1] + " fails on `";
+    throw std::runtime_error(failure + spec_text(id.spec).c_str() + "` for " +
+                             target_info(id.target).name + ": " + error.what());
   }
 }
 
@@ -62,7 +66,6 @@ Halide::Module build_autoscheduled(Halide::Internal::AbstractGenerator &generato
   const Halide::GeneratorContext context = generator.context();
   Halide::Pipeline pipeline = generator.build_pipeline();
   pipeline.apply_autoscheduler(context.target(), context.autoscheduler_params());
-  make_serial_and_guarded(pipeline);
   std::vector<Halide::Argument> arguments;
   for (const auto &argument : generator.arginfos()) {
     if (argument.dir != Halide::Internal::ArgInfoDirection::Input) continue;
@@ -72,7 +75,7 @@ Halide::Module build_autoscheduled(Halide::Internal::AbstractGenerator &generato
     arguments.emplace_back(input.name(), kind, input.type(), input.dimensions(),
                            Halide::ArgumentEstimates());
   }
-  return pipeline.compile_to_module(arguments, name, context.target());
+  return lower_autoscheduled(pipeline, arguments, name, context.target());
 }
 
 void compile(const PipelineId &id, OutputFileType type, const std::filesystem::path &path) {
@@ -107,7 +110,8 @@ LevelPlan plan_level(const Spec &spec, widen_target target, const Tuning &tuning
     machine.tile_rows = tuning.tile_rows;
     machine.tile_vectors = tuning.tile_vectors;
     Level level = schedules_of(planned.kind).plan(planned, machine);
-    if (tuning.autoscheduler != 0) level.variants = 1U << kGemmDeep;
+    if (tuning.autoscheduler == 0) return level;
+    level.variants = planned.kind == kGemm ? 1U << kGemmDeep : 1U << kAlong | 1U << kDown;
     return level;
   };
   const Machine &machine = machine_for(target);

@@ -13,7 +13,7 @@ Expr centred(const GemmInputs &inputs, widen_type from, const Expr &stored, cons
   return cast(type, cast<int32_t>(stored) - GemmInputs::read(zeros, {index}));
 }
 
-void define_plain_gemm(const GemmInputs &inputs, Func out) {
+Func define_plain_gemm(const GemmInputs &inputs, Func out) {
   const Spec &spec = inputs.spec;
   const Var n("n");
   const Var m("m");
@@ -32,12 +32,14 @@ void define_plain_gemm(const GemmInputs &inputs, Func out) {
   products.batches = inputs.batches;
   products.zero = inputs.opaque_zero();
   products.block_length = block_length(spec);
-  const Total total = add_blocks(products, multiply_accumulate(products));
+  const BlockSums blocks = multiply_accumulate(products);
+  const Total total = add_blocks(products, blocks);
 
   ColumnValues column;
   if (spec.b_scale != 0) column.scale = column_scale(inputs, GemmInputs::read(inputs.b_scale, {n}));
   if (spec.bias != 0) column.bias = column_bias(inputs, GemmInputs::read(inputs.bias, {n}));
   out(n, m) = epilogue(inputs, total({n, m}), n, m, column);
+  return blocks.sums;
 }
 
 void add_estimates(const GemmInputs &inputs, Func out) {

@@ -5,8 +5,8 @@
 
 namespace widen {
 
-// Defines out(n, m).
-void define_plain_gemm(const GemmInputs &inputs, Halide::Func out);
+// Defines out(n, m), and returns the sums of its blocks: (n, m, block, batch).
+Halide::Func define_plain_gemm(const GemmInputs &inputs, Halide::Func out);
 
 // The extents that an autoscheduler plans for: the spec's, and 1024 where it fixes none.
 void add_estimates(const GemmInputs &inputs, Halide::Func out);

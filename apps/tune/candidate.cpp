@@ -6,6 +6,7 @@
 #include "generators/pipelines.h"
 #include "runtime/gemm_variants.h"
 #include "runtime/reduce/blocks.h"
+#include "runtime/reduce/whole_lines.h"
 #include "runtime/thread_pool.h"
 #include "schedules/cpu/machine.h"
 
@@ -69,7 +70,9 @@ int32_t autoscheduler_number(const std::string &name, const Job &job) {
     throw NoSuchSchedule("there is no schedule '" + name + "'; the autoschedulers are " +
                          joined({std::begin(kAutoschedulers), std::end(kAutoschedulers)}));
   }
-  if (job.spec.kind != kGemm) throw NoSuchSchedule(name + " is offered only for a GEMM");
+  if (job.spec.kind == kReduce && job.shape.extents[1] > kLongestWholeLine) {
+    throw NoSuchSchedule(name + " takes a length of up to " + std::to_string(kLongestWholeLine));
+  }
   if (job.spec.b_layout == kPackedB) throw NoSuchSchedule(name + " cannot read packed weights");
   return static_cast<int32_t>(1 + found - std::begin(kAutoschedulers));
 }

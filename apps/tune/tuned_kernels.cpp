@@ -17,15 +17,19 @@ void require_contract(const TunedSpec &tuned) {
                              kAutoschedulers[tuned.tuning.autoscheduler - 1] + " for `" +
                              spec_text(spec).c_str() + "` on " + target_info(tuned.target).name;
   const bool any_order = spec.order == WIDEN_ORDER_ANY;
+  const char *cure =
+      spec.kind == kGemm && !any_order ? "it needs --order any" : "choose another schedule";
   if (!is_available(tuned.target)) {
     if (any_order) return;
-    throw std::invalid_argument(kernel +
-                                " cannot be verified on this machine, so it needs --order any");
+    throw std::invalid_argument(kernel + " cannot be verified on this machine; " + cure);
   }
-  // One element, ragged edges over several blocks, and whole vectors.
+  // One element, ragged edges over several blocks, and whole vectors or another layout.
+  constexpr CallShape kProducts[] = {{1, 1, 1, 1}, {67, 131, 777, 2}, {256, 512, 1024, 1}};
+  constexpr CallShape kReductions[] = {{1, 1, 1, 0}, {19, 70001, 1, 0}, {3, 5003, 131, 0}};
+  const CallShape fixed =
+      spec.kind == kGemm ? CallShape{spec.m, spec.n, spec.k, tuned.shape.extents[3]} : tuned.shape;
   std::set<std::string> done;
-  for (CallShape shape : {CallShape{1, 1, 1, 1}, {67, 131, 777, 2}, {256, 512, 1024, 1}}) {
-    const CallShape fixed{spec.m, spec.n, spec.k, tuned.shape.extents[3]};
+  for (CallShape shape : spec.kind == kGemm ? kProducts : kReductions) {
     for (int axis = 0; axis < kShapeRank; ++axis) {
       if (fixed.extents[axis] != 0) shape.extents[axis] = fixed.extents[axis];
     }
@@ -34,9 +38,7 @@ void require_contract(const TunedSpec &tuned) {
     const std::string fault = Testbed(job).check(tuned.tuning);
     if (fault.empty()) continue;
     throw std::invalid_argument(
-        joined({kernel, " changes the result at ", job.shape_text(), ": ", fault,
-                any_order ? "; choose another schedule" : "; it needs --order any"},
-               ""));
+        joined({kernel, " changes the result at ", job.shape_text(), ": ", fault, "; ", cure}, ""));
   }
 }
 
@@ -140,16 +142,20 @@ std::vector<TunedSpec> autoscheduled(const std::string &name, const std::vector<
   std::vector<TunedSpec> tuned;
   for (size_t at = 0; at < specs.size(); ++at) {
     for (const widen_target target : targets) {
-      if (specs[at].kind != kGemm || target == WIDEN_TARGET_REFERENCE) continue;
+      if (specs[at].kind == kCast || target == WIDEN_TARGET_REFERENCE) continue;
+      // With no order=any to fall back on, a reduction must be verified.
+      if (specs[at].kind == kReduce && (is_gpu(target) || !is_available(target))) continue;
       require_tunable(target);
-      const Job job{with_layouts(specs[at]), {}, target, 0};
+      const Job job{specs[at].kind == kGemm ? with_layouts(specs[at]) : specs[at], {}, target, 0};
       tuned.push_back(job.with(resolve({name, {}}, job)));
       tuned.back().replaces = at;
       if (tuned.back().tuning.autoscheduler != 0) require_contract(tuned.back());
     }
   }
   if (tuned.empty())
-    throw std::invalid_argument("--autoscheduler needs a GEMM and an x86 or arm target");
+    throw std::invalid_argument(
+        "--autoscheduler needs a GEMM and an x86 or arm target, or a reduction and one that runs "
+        "here");
   return tuned;
 }
 

@@ -17,7 +17,7 @@ std::vector<TunedSpec> tuned_for_library(const std::string &path, const std::vec
 std::vector<TunedSpec> tuned_for_call(const std::string &path, const Spec &call,
                                       widen_target target);
 
-// An autoscheduled kernel for each GEMM and target, for calls of any shape.
+// An autoscheduled kernel for each GEMM or reduction and each target, for calls of any shape.
 std::vector<TunedSpec> autoscheduled(const std::string &name, const std::vector<Spec> &specs,
                                      const std::vector<widen_target> &targets);
 

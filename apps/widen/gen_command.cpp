@@ -6,6 +6,7 @@
 #include "apps/widen/options.h"
 #include "generators/library_writer.h"
 #include "generators/spec_parser.h"
+#include "runtime/gemm_call.h"
 
 namespace widen::cli {
 namespace {
@@ -39,6 +40,20 @@ NamedSpec parse_named_spec(const std::string &text) {
   }
 }
 
+// A call's zero points decide whether it could overflow. The kindest lie in the middle.
+void require_usable_k(const NamedSpec &kernel) {
+  const Spec &spec = kernel.spec;
+  if (spec.kind != kGemm || is_float(spec.acc)) return;
+  const auto least_reach = [](widen_type type, int32_t has_zero) {
+    return reach(type, has_zero != 0 ? (info(type).lowest() + info(type).highest()) / 2 : 0);
+  };
+  widen_error error{};
+  if (check_sum_fits(spec, spec.k, least_reach(spec.a, spec.a_zero),
+                     least_reach(spec.b, spec.b_zero), &error) != WIDEN_OK) {
+    throw std::invalid_argument("kernel " + kernel.name + ": " + error.message);
+  }
+}
+
 std::vector<TunedSpec> tuned_specs(const GenRequest &request, const std::vector<NamedSpec> &kernels,
                                    const std::vector<widen_target> &targets) {
   std::vector<Spec> specs(kernels.size());
@@ -63,6 +78,7 @@ void generate(const CLI::App &gen, const GenRequest &request) {
   }
   if (request.name.empty()) throw std::invalid_argument("give the library a name with --name");
   if (request.folder.empty()) throw std::invalid_argument("name the output folder with -o");
+  for (const NamedSpec &kernel : kernels) require_usable_k(kernel);
 
   const std::filesystem::path folder = request.folder;
   const std::vector<widen_target> targets = parse_targets(request.targets);
@@ -98,7 +114,7 @@ void add_library_options(CLI::App &command, GenRequest &request) {
   add_tuning_option(command, request.tuning);
   command
       .add_option("--autoscheduler", request.autoscheduler,
-                  "Let Halide schedule each GEMM: Adams2019, Li2018 or Mullapudi2016")
+                  "Let Halide schedule GEMMs and reductions: Adams2019, Li2018 or Mullapudi2016")
       ->type_name("NAME");
 }
 

@@ -98,16 +98,16 @@ void add_kind(CLI::App &parent, Kind kind, const char *description, const char *
   };
   if (kind == kGemm) {
     add_extent(3, "Products in one call (default: 1)");
-    command
-        .add_option("--autoscheduler", request->run.autoschedulers,
-                    "Also try Adams2019, Li2018, Mullapudi2016, Anderson2021, or all")
-        ->delimiter(',')
-        ->type_name("LIST");
   } else {
     add_extent(0, "Product of the extents before the reduced axes (default: 1)");
     add_extent(1, "Product of the reduced extents");
     add_extent(2, "Product of the extents after the reduced axes (default: 1)");
   }
+  command
+      .add_option("--autoscheduler", request->run.autoschedulers,
+                  "Also try Adams2019, Li2018, Mullapudi2016, Anderson2021, or all")
+      ->delimiter(',')
+      ->type_name("LIST");
   add_text("--shapes", request->shapes, "FILE.csv", "Tune each line; the first names the columns");
   add_text("--budget", request->budget, "TIME",
            "For the whole run, compiling included (default: 20s)");

@@ -17,7 +17,8 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
     } else {
       add_buffer(storage_type(spec().in));
     }
-    const bool in_pieces = variant() == kAlong || variant() == kDown || variant() == kWide;
+    const bool in_pieces =
+        !using_autoscheduler() && (variant() == kAlong || variant() == kDown || variant() == kWide);
     if (variant() == kFinish) number_ = add_input<int64_t>("length");
     if (in_pieces && scans()) add_buffer(partial[0]);  // the carries
     if (in_pieces && !scans()) number_ = add_input<int64_t>("origin");
@@ -32,7 +33,7 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
   }
 
   void generate() {
-    if (variant() == kWhole) {
+    if (variant() == kWhole || using_autoscheduler()) {
       generate_whole();
     } else if (variant() == kMerge || variant() == kFinish) {
       generate_from_partials();
@@ -46,9 +47,13 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
     for (Input<Buffer<>> *in : ins_) start_at_zero(*in);
     start_at_zero(Func(*out_).output_buffers()[0]);
     if (total_ != nullptr) start_at_zero(*total_);
-    if (variant() == kAlong) make_positions_dense(*ins_[0]);
-    if (variant() == kAlong && scans()) make_positions_dense(*out_);
+    // An autoscheduler's buffers are (position, line): see runtime/reduce/whole_lines.h.
+    if (variant() == (using_autoscheduler() ? kDown : kAlong)) {
+      make_second_axis_dense(*ins_[0]);
+      if (scans()) make_second_axis_dense(*out_);
+    }
     add_lowering_passes();
+    if (using_autoscheduler()) return;
     const bool down = variant() == kDown || variant() == kWide;
     if (down && !scans()) prefetch_ahead(get_pipeline(), "In", kRowPrefetchBytes);
   }
@@ -69,7 +74,7 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
   }
 
   template <typename Parameter>
-  static void make_positions_dense(Parameter &buffer) {
+  static void make_second_axis_dense(Parameter &buffer) {
     buffer.dim(0).set_stride(Expr()).dim(1).set_stride(1);
   }
 

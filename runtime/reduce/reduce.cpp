@@ -4,6 +4,7 @@
 #include "runtime/execution.h"
 #include "runtime/gpu/calls.h"
 #include "runtime/reduce/drivers.h"
+#include "runtime/reduce/whole_lines.h"
 
 namespace widen {
 namespace {
@@ -52,7 +53,13 @@ widen_status reduce(const Library &library, const widen_reduce_args *args, widen
   if (selection.level == nullptr || call.line.elements() == 0) {
     return run_reference(call, execution, error);
   }
+  const Selection usual = selection;
   selection.prefer_tuned(call.spec, shape_of(call), execution.threads());
+  if (selection.tuning.autoscheduler != 0) {
+    const WholeLines lines(call);
+    if (lines.fit()) return lines.run(selection, execution, error);
+    selection = usual;
+  }
   const Tiling tiling(call, selection, execution);
   const auto run = scans ? run_scan : run_tree;
   return run(tiling, selection, execution, error);

@@ -82,6 +82,17 @@ def test_a_wrong_request_makes_nothing(arguments, cause):
     assert cause in refusal(*arguments)
 
 
+@pytest.mark.parametrize(
+    ("flags", "longest"),
+    [("--a u8 --b i8", 65793), ("--a u8 --b u8", 33025), ("--a u8 --b i8 --a-zero", 131071)],
+)
+def test_a_fixed_k_that_no_call_could_use_is_refused(flags, longest):
+    command = f"gen gemm {flags} --target reference --name a -o kernels --k"
+    message = refusal(f"{command} {longest + 1}")
+    assert f"safe up to {longest}; use an i64 accumulator" in message
+    widen(f"{command} {longest}")
+
+
 def test_a_missing_compiler_is_named_and_the_old_library_stays():
     Path("liba.a").write_text("old")
     Path("a.h").write_text("old")

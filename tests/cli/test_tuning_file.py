@@ -191,15 +191,41 @@ def test_a_fixed_shape_that_was_not_tuned_is_another_spec():
     assert "another spec" in refusal(f"{GEN} --m 22 --tuning t.json")
 
 
-def test_an_autoscheduled_library_has_the_references_bits():
-    widen(f"{GEN} --a-layout mk --b-layout kn --n 50 --k 300 --autoscheduler Mullapudi2016")
-    assert b"_Mullapudi2016_argv" in Path("out/libproduct.a").read_bytes()
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [("Mullapudi2016", "--n 50 --k 300 --bias f32 --clamp"), ("Adams2019", ""), ("Li2018", "")],
+)
+def test_an_autoscheduled_library_has_the_references_bits(name, flags):
+    widen(f"{GEN} --a-layout mk --b-layout kn {flags} --autoscheduler {name}")
+    assert f"_{name}_argv".encode() in Path("out/libproduct.a").read_bytes()
     assert min(scratch_of_both_shapes()) > 0
 
 
-def test_an_autoscheduled_entry_runs():
-    edit(schedule="Adams2019", parameters={})
-    assert "as tuned" in tuned_run_has_the_references_bits("gemm a.npy b.npy")
+def test_an_autoscheduled_entry_runs_with_an_epilogue():
+    edit(spec="gemm a=f32 b=f32 bias=f32 activation=gelu", schedule="Adams2019", parameters={})
+    save(bias=random(50))
+    command = "gemm a.npy b.npy --bias bias.npy --activation gelu"
+    assert "as tuned" in tuned_run_has_the_references_bits(command)
+
+
+@pytest.mark.parametrize(
+    ("name", "op", "inner"),
+    [("Adams2019", "sum", 1), ("Li2018", "cumsum", 40), ("Mullapudi2016", "argmax", 40)],
+)
+def test_an_autoscheduled_reduction_has_the_references_bits(name, op, inner):
+    shape = {"outer": 3, "length": 700, "inner": inner}
+    edit(1, spec=f"reduce op={op} in=f32", shape=shape, schedule=name, parameters={})
+    save(x=random((3, 700, inner)))
+    assert "as tuned" in tuned_run_has_the_references_bits(f"reduce x.npy --op {op} --axis 1")
+    if inner == 1:  # the same shape, in a layout that only the hand schedule reads
+        save(x=random((7, 3, 100)))
+        said = tuned_run_has_the_references_bits("reduce x.npy --op sum --axis 0 --axis 2")
+        assert "as tuned" not in said
+
+
+def test_an_autoscheduler_that_fails_is_named():
+    flags = "--a-layout mk --b-layout kn --m 40 --n 70 --batch-reduce --autoscheduler Adams2019"
+    assert "another schedule: Halide's Adams2019 fails" in refusal(f"{GEN} {flags}", status=1)
 
 
 @pytest.mark.parametrize(
