@@ -18,25 +18,17 @@ class Equation {
     constant_ += static_cast<__int128>(step) * (step > 0 ? low : high);
     if (step == 0 || low == high) return;
     step = std::abs(step);
-    int at = 0;
-    while (at < count_ && terms_[at].step > step) ++at;
-    if (at < count_ && terms_[at].step == step) {
-      terms_[at].limit += high - low;
-      return;
-    }
-    std::copy_backward(terms_ + at, terms_ + count_, terms_ + count_ + 1);
-    terms_[at] = {step, high - low, 0, 0};
-    ++count_;
+    reach_ += step * (high - low);
+    terms_[count_++] = {step, high - low, 0, 0};
   }
 
   Answer solve(int64_t goal) {
+    const __int128 rest = goal - constant_;
+    if (rest < 0 || rest > reach_) return Answer::kNo;
+    merge_multiples();
     terms_[count_] = {};
     for (int i = count_ - 1; i >= 0; --i) {
       terms_[i].reach = terms_[i + 1].reach + terms_[i].step * terms_[i].limit;
-    }
-    const __int128 rest = goal - constant_;
-    if (rest < 0 || rest > terms_[0].reach) return Answer::kNo;
-    for (int i = count_ - 1; i >= 0; --i) {
       terms_[i].divisor = std::gcd(terms_[i + 1].divisor, terms_[i].step);
     }
     return search(0, static_cast<int64_t>(rest));
@@ -47,6 +39,29 @@ class Equation {
     int64_t step, limit;
     int64_t reach, divisor;  // the largest sum, and the gcd, of this term and those after it
   };
+
+  // Sorts the terms by falling step. A term whose step is a multiple of a finer one's, which can
+  // fill the gaps, only lengthens that one. Apart, they would give the search countless equal sums.
+  void merge_multiples() {
+    const auto is_finer = [](const Term &a, const Term &b) { return a.step < b.step; };
+    for (Term *next = terms_; next < terms_ + count_; ++next) {
+      std::swap(*next, *std::min_element(next, terms_ + count_, is_finer));
+    }
+    int kept = 0;
+    for (int i = 0; i < count_; ++i) {
+      const Term term = terms_[i];
+      Term *finer = std::find_if(terms_, terms_ + kept, [&](const Term &each) {
+        return term.step % each.step == 0 && term.step / each.step <= each.limit + 1;
+      });
+      if (finer == terms_ + kept) {
+        terms_[kept++] = term;
+      } else {
+        finer->limit += term.step / finer->step * term.limit;
+      }
+    }
+    count_ = kept;
+    std::reverse(terms_, terms_ + count_);
+  }
 
   Answer search(int index, int64_t goal) {
     if (goal == 0) return Answer::kYes;
@@ -65,6 +80,7 @@ class Equation {
   Term terms_[2 * WIDEN_MAX_RANK + 2];
   int count_ = 0;
   __int128 constant_ = 0;
+  int64_t reach_ = 0;
   int64_t budget_ = int64_t{1} << 22;
 };
 

@@ -68,5 +68,22 @@ TEST(Overlap, BlocksOfAHugeMatrixAreToldApart) {
   EXPECT_EQ(check_no_overlap(block(0), block(kHalf - 1), "a", nullptr), WIDEN_INVALID_ARGUMENT);
 }
 
+// Columns 0 and 1 of a tall matrix, against columns 2 and 3 of every second or third row.
+TEST(Overlap, RowsAtDifferentStepsAreToldApart) {
+  constexpr int64_t kRows = 60'000'000;
+  const GuardedMemory matrix(4 * kRows);
+  const auto columns = [&](int64_t first, int64_t step) {
+    char *start = matrix.data() + (step > 1 ? kRows * 2 : 0) + first;
+    return View{start, WIDEN_I8, 2, {step > 1 ? kRows / 2 / step : kRows, 2}, {4 * step, 1}};
+  };
+  for (const int64_t step : {2, 3}) {
+    widen_error error{};
+    EXPECT_EQ(check_no_overlap(columns(2, step), columns(0, 1), "a", &error), WIDEN_OK)
+        << error.message;
+    EXPECT_TRUE(refused(check_no_overlap(columns(1, step), columns(0, 1), "a", &error), error,
+                        WIDEN_INVALID_ARGUMENT, "out overlaps a"));
+  }
+}
+
 }  // namespace
 }  // namespace widen::test
