@@ -1,6 +1,7 @@
 #include "apps/widen/verify_command.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cstring>
 #include <memory>
 
@@ -37,12 +38,19 @@ const Kernel *kernel_of(const Spec &spec, const std::vector<widen_target> &targe
 
 std::vector<const Kernel *> kernels_of(const VerifyRequest &request, MakeLibrary make) {
   const std::vector<widen_target> &targets = request.options.targets;
-  if (!request.spec_words.empty()) {
-    return {kernel_of(request.spec_words.spec(), targets, make)};
+  const SpecWords &typed = request.spec_words;
+  const auto names_kind = [&](const char *kind) {
+    return typed.flags.empty() && typed.words == std::vector<std::string>{kind};
+  };
+  if (!typed.empty() && std::none_of(kKindNames, kKindNames + kKindCount, names_kind)) {
+    return {kernel_of(typed.spec(), targets, make)};
   }
-  std::vector<const Kernel *> kernels(kCatalogue.count);
+  std::vector<const Kernel *> kernels;
   for (int index = 0; index < kCatalogue.count; ++index) {
-    kernels[index] = kernel_of(kCatalogue.kernels[index].spec, targets, make);
+    const Spec &spec = kCatalogue.kernels[index].spec;
+    if (typed.empty() || names_kind(kKindNames[spec.kind])) {
+      kernels.push_back(kernel_of(spec, targets, make));
+    }
   }
   return kernels;
 }
@@ -56,11 +64,11 @@ void add_verify_command(CLI::App &app, MakeLibrary make) {
   CLI::App *command =
       app.add_subcommand("verify", "Compare kernels with the reference on seeded problems");
   command->footer(
-      "With no SPEC it takes the whole catalogue.\n"
+      "With no SPEC it takes the whole catalogue, and with a kind alone, all of that kind.\n"
       "A target that this machine lacks is skipped. The status is 0 if something passed and\n"
       "nothing failed. Each failure comes with the command that repeats it.\n\n"
       "Examples:\n  " +
-      options.program + "\n  " + options.program +
+      options.program + "\n  " + options.program + " reduce\n  " + options.program +
       " cast in=f32 out=f16 --target host --threads 1,4");
   add_spec_words(*command, request->spec_words);
   const auto add = [command](const char *flag, const char *type, const std::string &help,

@@ -21,6 +21,15 @@ def test_a_run_that_checked_nothing_does_not_succeed():
     assert said.endswith("0 passed, 0 failed, 1 skipped\n")
 
 
+@pytest.mark.parametrize("kind", ["reduce", "cast", "gemm"])
+def test_a_kind_alone_takes_the_catalogues_kernels_of_that_kind(kind):
+    def specs(words):
+        said = widen(f"verify {words} --target host --threads 1 --cases 1").stdout
+        return [line.split(None, 2)[2] for line in said.splitlines()[:-1]]
+
+    assert specs(kind) == [spec for spec in specs("") if spec.startswith(kind)]
+
+
 def test_a_spec_outside_the_catalogue_is_compiled():
     said = widen("verify --target host --threads 2 --seed 7", "cast out=e5m2 in=i16").stdout
     assert "cast in=i16 out=e5m2\n1 passed" in said
