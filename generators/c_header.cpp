@@ -22,10 +22,12 @@ constexpr const char *kReserved =
     "requires|restrict|return|short|signed|sizeof|static|static_assert|static_cast|std|struct|"
     "switch|template|this|thread_local|throw|true|try|typedef|typeid|typename|typeof|union|unix|"
     "unsigned|using|virtual|void|volatile|while|xor|xor_eq|"
-    "(u?int[a-z_0-9]*|char[0-9]+|wchar|size|ptrdiff|max_align)_t|(U?INT|SIZE|PTRDIFF)[A-Z_0-9]*_("
-    "MIN|MAX|C)";
+    "(u?int[a-z_0-9]*|char[0-9]+|wchar|size|ptrdiff|max_align)_t|"
+    "(U?INT|SIZE|PTRDIFF|WCHAR|WINT|SIG_ATOMIC)[A-Z_0-9]*_(MIN|MAX|C)";
 
 bool is_in_c_library(const std::string &name) {
+  // These are linked statically, so no search of the shared library finds them.
+  if (name == "atexit" || name == "at_quick_exit" || name == "pthread_atfork") return true;
   // libm brings libc with it.
   void *library = dlopen("libm.so.6", RTLD_LAZY);
   const bool found = library != nullptr && dlsym(library, name.c_str()) != nullptr;
