@@ -49,25 +49,34 @@ Pipeline load(const PipelineId &id) {
   return pipeline;
 }
 
-Pipeline compile(const Kernel &kernel, const Level &level, int variant, widen_error *error) {
-  const auto &jit = static_cast<const JitKernel &>(kernel);
+// The runtime has no exceptions, so none may pass through it.
+template <typename Action>
+auto or_null(widen_error *error, const Action &action) -> decltype(action()) {
   try {
-    return load(
-        {jit.spec, jit.compiled_as[&level - jit.levels], variant, jit.modelled, jit.tuning});
+    return action();
   } catch (const std::exception &failure) {
     fail(error, WIDEN_INTERNAL_ERROR, "%s", failure.what());
     return nullptr;
   }
 }
 
+Pipeline compile(const Kernel &kernel, const Level &level, int variant, widen_error *error) {
+  const auto &jit = static_cast<const JitKernel &>(kernel);
+  return or_null(error, [&] {
+    return load(
+        {jit.spec, jit.compiled_as[&level - jit.levels], variant, jit.modelled, jit.tuning});
+  });
+}
+
 // `modelled` is a level, or WIDEN_TARGET_HOST for none.
 const Kernel &kernel_for(const Spec &spec, widen_target modelled) {
   const std::lock_guard lock(mutex);
   static std::map<std::pair<std::string, widen_target>, JitKernel> kernels;
-  const auto [entry, is_new] = kernels.try_emplace({spec_text(spec).c_str(), modelled});
-  JitKernel &kernel = entry->second;
-  if (!is_new) return kernel;
+  JitKernel &kept = kernels[{spec_text(spec).c_str(), modelled}];
+  if (kept.compile != nullptr) return kept;
 
+  // Planning may throw, and must then leave nothing half made.
+  JitKernel kernel{};
   kernel.modelled = modelled != WIDEN_TARGET_HOST;
   for (const Machine &machine : machines()) {
     const bool of_host = strcmp(target_info(machine.target).family, host_family()) == 0;
@@ -84,14 +93,14 @@ const Kernel &kernel_for(const Spec &spec, widen_target modelled) {
   }
   static_cast<Kernel &>(kernel) = {spec, kernel.owned_levels.data(),
                                    static_cast<int>(kernel.owned_levels.size()), compile};
-  return kernel;
+  return kept = std::move(kernel);
 }
 
 }  // namespace
 
 Library with_jit(Library known) {
-  known.make = [](const Spec &call, widen_error *) {
-    return &kernel_for(generalized(call), WIDEN_TARGET_HOST);
+  known.make = [](const Spec &call, widen_error *error) {
+    return or_null(error, [&] { return &kernel_for(generalized(call), WIDEN_TARGET_HOST); });
   };
   return known;
 }
