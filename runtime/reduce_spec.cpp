@@ -15,10 +15,7 @@ bool can_accumulate(widen_type acc, const Spec &spec) {
 
 widen_status check_accumulator(const Spec &spec, widen_error *error) {
   if (can_accumulate(spec.acc, spec)) return WIDEN_OK;
-  Text usable;
-  for (const TypeInfo &type : kTypes) {
-    if (can_accumulate(type.type, spec)) usable.add("%s%s", usable.empty() ? "" : ", ", type.name);
-  }
+  const Text usable = type_names([&](const TypeInfo &t) { return can_accumulate(t.type, spec); });
   return WIDEN_INVALID(error, "%s cannot be the accumulator of a %s of %s; these can: %s",
                        info(spec.acc).name, reduce_op_name(spec.op).c_str(), info(spec.in).name,
                        usable.c_str());

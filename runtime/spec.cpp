@@ -84,10 +84,7 @@ bool can_accumulate(widen_type acc, const Spec &spec) {
 
 widen_status check_accumulator(const Spec &spec, widen_error *error) {
   if (can_accumulate(spec.acc, spec)) return WIDEN_OK;
-  Text usable;
-  for (const TypeInfo &type : kTypes) {
-    if (can_accumulate(type.type, spec)) usable.add("%s%s", usable.empty() ? "" : ", ", type.name);
-  }
+  const Text usable = type_names([&](const TypeInfo &t) { return can_accumulate(t.type, spec); });
   return WIDEN_INVALID(error, "%s cannot be the accumulator of %s by %s; these can: %s",
                        info(spec.acc).name, info(spec.a).name, info(spec.b).name, usable.c_str());
 }
@@ -188,14 +185,6 @@ widen_type epilogue_type(const Spec &spec) {
                            is_float(spec.c) || is_float(spec.bias);
   if (!needs_float) return WIDEN_I64;
   return spec.acc == WIDEN_I64 || spec.out == WIDEN_F64 ? WIDEN_F64 : WIDEN_F32;
-}
-
-Text type_names(bool (*accept)(const TypeInfo &)) {
-  Text names;
-  for (const TypeInfo &type : kTypes) {
-    if (accept == nullptr || accept(type)) names.add("%s%s", names.empty() ? "" : ", ", type.name);
-  }
-  return names;
 }
 
 }  // namespace widen

@@ -89,6 +89,16 @@ widen_type default_accumulator(const Spec &spec);
 widen_type epilogue_type(const Spec &spec);
 
 // The names of the types for which `accept` holds, separated by commas.
-Text type_names(bool (*accept)(const TypeInfo &) = nullptr);
+template <typename Accept>
+Text type_names(const Accept &accept) {
+  Text names;
+  for (const TypeInfo &type : kTypes) {
+    if (accept(type)) names.add("%s%s", names.empty() ? "" : ", ", type.name);
+  }
+  return names;
+}
+inline Text type_names() {
+  return type_names([](const TypeInfo &) { return true; });
+}
 
 }  // namespace widen
