@@ -1,7 +1,8 @@
 #include <algorithm>
-#include <cstdlib>
 
+#include "runtime/axes.h"
 #include "runtime/entry_points.h"
+#include "runtime/float_mode.h"
 #include "runtime/gpu/calls.h"
 #include "runtime/overlap.h"
 #include "runtime/pipeline_call.h"
@@ -19,30 +20,16 @@ struct Span {
   int64_t extent, in_stride, out_stride;
 };
 
-// Sorts the axes by their strides in out, from the innermost, and joins those that follow on.
-// At least two are left.
-int simplify(const View &in, const View &out, Span *spans) {
+// Lists the fewest axes that cover both, from the innermost of out. At least two are left.
+int simplify(View &in, View &out, Span *spans) {
+  sort_axes(out, in);
+  join_axes(out, in);
   int count = 0;
-  for (int axis = 0; axis < in.rank; ++axis) {
-    if (in.shape[axis] == 1) continue;
-    int at = count++;
-    for (; at > 0 && llabs(spans[at - 1].out_stride) > llabs(out.strides[axis]); --at) {
-      spans[at] = spans[at - 1];
-    }
-    spans[at] = {in.shape[axis], in.strides[axis], out.strides[axis]};
+  for (int axis = out.rank - 1; axis >= 0; --axis) {
+    spans[count++] = {out.shape[axis], in.strides[axis], out.strides[axis]};
   }
-  int kept = std::min(count, 1);
-  for (int axis = 1; axis < count; ++axis) {
-    Span &inner = spans[kept - 1];
-    if (spans[axis].in_stride == inner.in_stride * inner.extent &&
-        spans[axis].out_stride == inner.out_stride * inner.extent) {
-      inner.extent *= spans[axis].extent;
-    } else {
-      spans[kept++] = spans[axis];
-    }
-  }
-  while (kept < 2) spans[kept++] = {1, 1, 1};
-  return kept;
+  if (count == 1) spans[count++] = {1, 1, 1};
+  return count;
 }
 
 // A rectangle of both tensors.
@@ -97,7 +84,7 @@ bool cast_with_pipeline(const Spec &spec, Pipeline pipeline, const Piece &piece,
   return true;
 }
 
-widen_status run_cast(const Spec &spec, const View &in, const View &out, Pipeline pipeline,
+widen_status run_cast(const Spec &spec, View in, View out, Pipeline pipeline,
                       const Execution &execution, widen_error *error) {
   Span spans[WIDEN_MAX_RANK];
   const int count = simplify(in, out, spans);
@@ -144,6 +131,7 @@ widen_status run_cast(const Spec &spec, const View &in, const View &out, Pipelin
 }  // namespace
 
 widen_status cast(const Library &library, const widen_cast_args *given, widen_error *error) {
+  const ContractFloatMode mode;
   widen_cast_args args;
   WIDEN_TRY(read_sized(given, args, "widen_cast_args", error));
   Execution execution;

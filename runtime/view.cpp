@@ -21,6 +21,8 @@ void copy_elements(const char *from, int64_t from_row_stride, int64_t from_colum
   for (int64_t first = 0; first < columns; first += kStrip) {
     const int64_t end = std::min(columns, first + kStrip);
     for (int64_t row = 0; row < rows; ++row) {
+      // Rolled, so short a loop loses a third of its speed where it straddles two lines of code.
+#pragma GCC unroll 4
       for (int64_t column = first; column < end; ++column) {
         memcpy(to + (row * to_row_stride + column * to_column_stride) * kBytes,
                from + (row * from_row_stride + column * from_column_stride) * kBytes, kBytes);

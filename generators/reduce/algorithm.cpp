@@ -47,15 +47,22 @@ BlockStages reduce_blocks(const Operation &operation, const Sequence &elements, 
   };
   State so_far = operation.empty_lane(shape);
   for (int first = 0; first < shape.depth; first += plan.steps_per_pass) {
-    RDom steps(0, together, first / together, plan.steps_per_pass / together, "steps");
-    steps.where(steps.y < whole);
     Func pass("pass_" + std::to_string(stages.passes.size()));
     pass(line, lane, block) = Tuple(so_far);
     so_far = state_of(pass(line, lane, block));
-    const Expr place =
-        plan.pairs_neighbours ? lane * together + steps.x : lane + steps.x * plan.lanes;
-    pass(line, lane, block) = Tuple(operation.take(so_far, at(steps.y * together, place), steps.y));
-    stages.passes.push_back({pass, steps});
+    const auto take_steps = [&](const Expr &end, const Expr &condition) {
+      RDom steps(0, together, first / together, plan.steps_per_pass / together, "steps");
+      if (end.defined()) steps.where(steps.y < end);
+      if (condition.defined()) steps.where(condition);
+      const Expr place =
+          plan.pairs_neighbours ? vars.lane * together + steps.x : vars.lane + steps.x * plan.lanes;
+      pass(vars.line, vars.lane, vars.position) =
+          Tuple(operation.take(so_far, at(steps.y * together, place), steps.y));
+      return steps;
+    };
+    const Expr full = whole >= (first + plan.steps_per_pass) / together;
+    stages.passes.push_back({pass, take_steps(whole, plan.full_passes_apart ? !full : Expr()), {}});
+    if (plan.full_passes_apart) stages.passes.back().all_steps = take_steps({}, full);
   }
   RDom &rest = stages.rest = RDom(0, together, "rest");
   rest.where(whole < shape.depth / together);

@@ -21,6 +21,7 @@ Sequence merge_neighbours(const Operation &operation, const Sequence &partials);
 struct LanePass {
   Halide::Func lanes;
   Halide::RDom steps;
+  Halide::RDom all_steps;  // of a second update, if the plan asks for one
 };
 
 struct BlockStages {
@@ -37,6 +38,8 @@ struct BlockPlan {
   int steps_per_pass;
   bool pairs_neighbours;  // if steps are paired: a lane takes two neighbours, not two of its own
   Halide::Expr origin;    // of positions
+  // A pass that has all its steps takes them in an update of its own, with one condition for all.
+  bool full_passes_apart = false;
 };
 
 // Each lane takes every lanes-th element of its block; then the lanes are combined in order.

@@ -1,5 +1,4 @@
 #include "generators/kernel_generator.h"
-#include "schedules/cpu/prefetch.h"
 #include "schedules/cpu/reduce.h"
 
 namespace widen {
@@ -17,12 +16,11 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
     } else {
       add_buffer(storage_type(spec().in));
     }
-    const bool in_pieces =
-        !using_autoscheduler() && (variant() == kAlong || variant() == kDown || variant() == kWide);
+    const bool in_pieces = along() || down();
     if (variant() == kFinish) number_ = add_input<int64_t>("length");
     if (in_pieces && scans()) add_buffer(partial[0]);  // the carries
     if (in_pieces && !scans()) number_ = add_input<int64_t>("origin");
-    if (in_pieces && !scans() && variant() != kAlong) lanes_ = add_input<int32_t>("lane_count");
+    if (down() && !scans()) lanes_ = add_input<int32_t>("lane_count");
 
     if (variant() == kMerge || (in_pieces && !scans())) {
       out_ = add_output<Buffer<>>("Out", partial, 2);
@@ -48,19 +46,27 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
     start_at_zero(Func(*out_).output_buffers()[0]);
     if (total_ != nullptr) start_at_zero(*total_);
     // An autoscheduler's buffers are (position, line): see runtime/reduce/whole_lines.h.
-    if (variant() == (using_autoscheduler() ? kDown : kAlong)) {
+    if (using_autoscheduler() ? variant() == kDown : along()) {
       make_second_axis_dense(*ins_[0]);
-      if (scans()) make_second_axis_dense(*out_);
+      if (scans() || variant() == kPeaks) make_second_axis_dense(*out_);
     }
     add_lowering_passes();
-    if (using_autoscheduler()) return;
-    const bool down = variant() == kDown || variant() == kWide;
-    if (down && !scans()) prefetch_ahead(get_pipeline(), "In", kRowPrefetchBytes);
+    if (down() && !scans()) schedule_row_loads(get_pipeline(), "In", operation(), machine());
   }
 
  private:
   bool scans() const { return spec().op == WIDEN_REDUCE_CUMSUM; }
-  Operation operation() const { return {spec(), conversions()}; }
+  bool is(int first, int second) const {
+    return !using_autoscheduler() && (variant() == first || variant() == second);
+  }
+  bool along() const { return is(kAlong, kPeaks); }
+  bool down() const { return is(kDown, kWide); }
+  Operation operation() const {
+    // One chain of a narrow type's squares keeps up with memory only if it may be unrolled.
+    const bool states_fma = along() && info(spec().in).bytes() < 4;
+    const Operation whole(spec(), conversions(), states_fma ? fused_multiply_add : nullptr);
+    return variant() == kPeaks ? whole.without_positions() : whole;
+  }
   Sequence input(int index) const { return {*ins_[index], ins_[index]->dim(1).extent()}; }
 
   void add_buffer(Type type) {
@@ -80,20 +86,23 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
 
   BlockStages blocks_along(const Sequence &elements, const Expr &origin) const {
     const BlockShape shape = block_shape(spec(), kAlong);
-    return reduce_blocks(operation(), elements, shape, {shape.lanes, shape.depth, true, origin});
+    return reduce_blocks(operation(), elements, shape,
+                         {shape.lanes, shape.depth, true, origin, !using_autoscheduler()});
   }
 
   void generate_blocks() {
     BlockStages stages;
-    if (variant() == kAlong) {
+    if (along()) {
       stages = blocks_along(input(0), *number_);
-      schedule_blocks_along(stages, spec());
+      schedule_blocks_along(stages, operation(), variant() == kPeaks ? kPeakLines : 1);
     } else {
       const BlockShape shape = block_shape(spec(), kDown);
+      // Only squares are so much work that a condition at each row slows them.
+      const bool squares = spec().op == WIDEN_REDUCE_SUMSQ;
       stages = reduce_blocks(operation(), input(0), shape,
-                             {clamp(*lanes_, 1, shape.lanes), kStreams, false, *number_});
+                             {clamp(*lanes_, 1, shape.lanes), kStreams, false, *number_, squares});
       const Geometry geometry = plan_reduce(spec(), machine()).geometry;
-      schedule_blocks_down(stages, spec(),
+      schedule_blocks_down(stages, operation(),
                            variant() == kWide ? geometry.panel_columns : geometry.lanes);
     }
     *out_ = stages.partials.values;
@@ -161,7 +170,7 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
     }
     (*out_)(line) = operation().finish(state_of(partials.values(line, 0)), elements.count);
     if (using_autoscheduler()) return;
-    schedule_blocks_along(stages, spec());
+    schedule_blocks_along(stages, operation(), 1);
     schedule_lines_in_parallel(*out_, levels);
   }
 

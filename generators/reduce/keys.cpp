@@ -53,10 +53,14 @@ Expr selection_key(const Spec &spec, const Expr &stored) {
   if (!finds_index(spec.op)) {
     return step_by_nans(format, reverse_for_least(spec, flip_negatives(bits)), true);
   }
-  const Expr magnitude = bits & type.max();
-  const Expr lowers = seeks_least(spec.op) ? bits >= 0 : bits < 0;
-  return select(magnitude > make_const(type, last_number(format)), type.max(),
-                select(lowers, -magnitude, magnitude));
+  // A negative number gives minus its magnitude. As unsigned bits, every NaN is above the rest.
+  const Expr signed_bits = seeks_least(spec.op) ? bits ^ type.min() : bits;
+  const Expr code = bits_of(signed_bits);
+  const Expr sign = make_const(code.type(), format.nan_code() + 1);
+  const Expr first_nan = make_const(code.type(), last_number(format) + 1);
+  const auto nans = static_cast<int64_t>(format.nan_code() - last_number(format));
+  const Expr is_negative = signed_bits < make_const(type, -nans);
+  return reinterpret(type, select(is_negative, sign - code, min(code, first_nan)));
 }
 
 Expr element_with_key(const Spec &spec, const Expr &key) {

@@ -31,6 +31,12 @@ State state_of(const Halide::FuncRef &stage) {
   return stage.size() == 1 ? State{stage} : Halide::Tuple(stage).as_vector();
 }
 
+Operation Operation::without_positions() const {
+  Operation keys_alone = *this;
+  keys_alone.has_positions_ = false;
+  return keys_alone;
+}
+
 Expr Operation::widen(const Expr &stored) const {
   return strict_float(conversions_.widen(spec_.in, stored, storage_type(spec_.acc)));
 }
@@ -51,36 +57,41 @@ State Operation::empty_sum(int count) const {
 State Operation::empty_lane(BlockShape shape) const {
   if (!selects(spec_.op)) return empty_sum(shape.depth);
   const Type key = key_type(spec_);
-  return finds_index(spec_.op) ? nothing_selected(key, Int(key.bits())) : State{key.min()};
+  return has_positions_ ? nothing_selected(key, Int(key.bits())) : State{key.min()};
 }
 
 State Operation::empty_block(BlockShape shape) const {
   if (!selects(spec_.op)) return empty_sum(shape.size());
   const Type key = key_type(spec_);
-  if (!finds_index(spec_.op) || key.bits() == 64) return empty_lane(shape);
+  if (!has_positions_ || key.bits() == 64) return empty_lane(shape);
   return {key.with_bits(std::max(2 * key.bits(), shape.size() > 256 ? 32 : 16)).min()};
 }
 
 State Operation::empty_partial() const {
   const Type type = storage_type(partial_type(spec_));
-  if (finds_index(spec_.op)) return nothing_selected(type, Int(64));
+  if (has_positions_) return nothing_selected(type, Int(64));
   return {selects(spec_.op) ? type.min() : make_const(type, spec_.op == WIDEN_REDUCE_PROD ? 1 : 0)};
 }
 
 State Operation::take(const State &lane, const Expr &stored, const Expr &step) const {
   if (selects(spec_.op)) {
     const Expr key = selection_key(spec_, stored);
-    if (!finds_index(spec_.op)) return combine(lane, {key});
+    if (!has_positions_) return combine(lane, {key});
     return {max(lane[0], key), select(key > lane[0], cast(lane[1].type(), step), lane[1])};
   }
   if (takes_pairs()) return {lane[0] + widening_mul(cast<int16_t>(stored), cast<int16_t>(stored))};
   const Expr x = lane[0].type().is_float() ? widen(stored) : cast(lane[0].type(), stored);
-  // Halide has no fma(). This form is fused; and unless its loop is unrolled, it is not reordered.
-  return spec_.op == WIDEN_REDUCE_SUMSQ ? State{lane[0] + x * x} : combine(lane, {x});
+  if (spec_.op != WIDEN_REDUCE_SUMSQ) return combine(lane, {x});
+  // Halide has no fma(). LLVM fuses the plain form, but is free to reorder a run of them.
+  return {fused_ != nullptr && x.type().is_float() ? fused_(x, x, lane[0]) : lane[0] + x * x};
 }
 
 bool Operation::takes_pairs() const {
   return spec_.op == WIDEN_REDUCE_SUMSQ && is_integer(spec_.acc) && info(spec_.in).bytes() == 1;
+}
+
+bool Operation::may_unroll() const {
+  return spec_.op != WIDEN_REDUCE_SUMSQ || !order_matters(spec_) || fused_ != nullptr;
 }
 
 State Operation::combine(const State &first, const State &second) const {
@@ -98,7 +109,7 @@ State Operation::lane_to_block(const State &lane, BlockShape shape, const Expr &
   const State empty = empty_block(shape);
   const Type type = empty[0].type();
   const Expr value = cast(type, lane[0]);
-  if (!finds_index(spec_.op)) return {value};
+  if (!has_positions_) return {value};
   const Expr position = cast(type, first) + cast(type, lane[1]) * cast(type, spacing);
   if (empty.size() == 2) return {value, position};
   return {value << (type.bits() / 2) | (low_half(type) - position)};
@@ -106,7 +117,7 @@ State Operation::lane_to_block(const State &lane, BlockShape shape, const Expr &
 
 State Operation::block_to_partial(const State &block, const Expr &first) const {
   const Type type = storage_type(partial_type(spec_));
-  if (!finds_index(spec_.op)) return {cast(type, block[0])};
+  if (!has_positions_) return {cast(type, block[0])};
   if (block.size() == 2) return {block[0], first + block[1]};
   const Type packed = block[0].type();
   return {cast(type, block[0] >> (packed.bits() / 2)),
@@ -114,7 +125,7 @@ State Operation::block_to_partial(const State &block, const Expr &first) const {
 }
 
 Expr Operation::finish(const State &state, const Expr &length) const {
-  if (finds_index(spec_.op)) return cast(storage_type(spec_.out), state[1]);
+  if (has_positions_) return cast(storage_type(spec_.out), state[1]);
   if (selects(spec_.op)) {
     const Expr element = element_with_key(spec_, cast(key_type(spec_), state[0]));
     return strict_float(conversions_.convert(spec_.in, element, spec_.out));

@@ -16,7 +16,16 @@ State state_of(const Halide::FuncRef &stage);
 
 class Operation {
  public:
-  Operation(const Spec &spec, Conversions conversions) : spec_(spec), conversions_(conversions) {}
+  // A target's own fused a * b + c.
+  using MultiplyAdd = Halide::Expr (*)(const Halide::Expr &a, const Halide::Expr &b,
+                                       const Halide::Expr &c);
+
+  Operation(const Spec &spec, Conversions conversions, MultiplyAdd fused = nullptr)
+      : spec_(spec), conversions_(conversions), fused_(fused) {}
+
+  const Spec &spec() const { return spec_; }
+  // For argmin and argmax: finds the greatest key, but not where it is.
+  Operation without_positions() const;
 
   // The state of no elements, at each stage. The first two take the narrowest types that give the
   // accumulator's bits, since more of those fit in a vector.
@@ -30,6 +39,8 @@ class Operation {
   State take(const State &lane, const Halide::Expr &stored, const Halide::Expr &step) const;
   // Whether the sum is of squares of bytes, and exact, so that a dot instruction can take two.
   bool takes_pairs() const;
+  // Whether a lane keeps its order when its steps are unrolled.
+  bool may_unroll() const;
   // Both are blocks, or both are partials.
   State combine(const State &first, const State &second) const;
 
@@ -45,6 +56,8 @@ class Operation {
 
   Spec spec_;
   Conversions conversions_;
+  MultiplyAdd fused_;
+  bool has_positions_ = finds_index(spec_.op);
 };
 
 }  // namespace widen

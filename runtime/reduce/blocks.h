@@ -23,6 +23,7 @@ enum ReduceVariant : int {
   kMerge,   // partials to fewer partials
   kFinish,  // partials to results; a cumsum has none
   kShort,   // kDown and kFinish in one, for lines of at most 16 elements; a cumsum has none
+  kPeaks,   // a selection's greatest key in each block, as in kAlong, of exactly kPeakLines lines
 };
 
 // Whether another order could change a bit. If not, blocks may have any shape.
@@ -32,6 +33,12 @@ constexpr bool order_matters(const Spec &spec) {
 
 // The rows that kDown reads side by side. Hardware prefetchers follow this many, but not 16.
 inline constexpr int kStreams = 8;
+
+// Where kDown needs two passes over the rows, it keeps this many lanes between them.
+inline constexpr int kLanesInGroup = 4;
+
+// The lines that kPeaks reads side by side. A core that does little else reads two faster than one.
+inline constexpr int kPeakLines = 2;
 
 // Lane j of a block takes its elements j, j + lanes, j + 2 lanes, ..., `depth` of them.
 struct BlockShape {

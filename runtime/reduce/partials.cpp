@@ -1,5 +1,7 @@
 #include "runtime/reduce/partials.h"
 
+#include <algorithm>
+
 #include "runtime/scratch.h"
 #include "runtime/view.h"
 
@@ -30,6 +32,14 @@ Partials Partials::with_width(int64_t width) const {
   Partials reshaped = *this;
   reshaped.width_ = width;
   return reshaped;
+}
+
+int64_t Partials::first_greatest(int64_t slots) const {
+  const auto among = [slots](const auto *keys) {
+    return std::max_element(keys, keys + slots) - keys;
+  };
+  return value_bytes_ == 8 ? among(reinterpret_cast<const int64_t *>(values_))
+                           : among(reinterpret_cast<const int32_t *>(values_));
 }
 
 void Partials::add_to(PipelineCall &call, int64_t lines, int64_t slots) const {

@@ -24,6 +24,9 @@ class Partials {
   // The same memory, as slots of another width.
   Partials with_width(int64_t width) const;
 
+  // For a selection of one line: the first of `slots` that holds the greatest key.
+  int64_t first_greatest(int64_t slots) const;
+
   // Adds the (line, slot) buffers to a call.
   void add_to(PipelineCall &call, int64_t lines, int64_t slots) const;
 

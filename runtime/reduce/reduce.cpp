@@ -2,6 +2,7 @@
 
 #include "runtime/entry_points.h"
 #include "runtime/execution.h"
+#include "runtime/float_mode.h"
 #include "runtime/gpu/calls.h"
 #include "runtime/reduce/drivers.h"
 #include "runtime/reduce/whole_lines.h"
@@ -33,6 +34,7 @@ CallShape shape_of(const ReduceCall &call) {
 }  // namespace
 
 widen_status reduce(const Library &library, const widen_reduce_args *args, widen_error *error) {
+  const ContractFloatMode mode;
   widen_reduce_args given;
   WIDEN_TRY(read_sized(args, given, "widen_reduce_args", error));
   Execution execution;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <utility>
 
+#include "runtime/axes.h"
 #include "runtime/pipeline_call.h"
 
 namespace widen {
@@ -15,52 +15,10 @@ constexpr int64_t kElementsPerCall = 131072;
 constexpr int64_t kElementsInL1 = 4096;
 // Below this many elements, a line fills too few vectors to be worth a copy that keeps it whole.
 constexpr int64_t kShortLine = 64;
+// A core reads several streams faster than one only if they are long.
+constexpr int64_t kLeastSearchBytes = 1 << 20;
+constexpr int64_t kMostSearchBytes = 16 << 20;
 constexpr double kBytesPerThread = 256 * 1024;
-
-void swap_axes(View &view, int first, int second) {
-  std::swap(view.shape[first], view.shape[second]);
-  std::swap(view.strides[first], view.strides[second]);
-}
-
-// The functions below change `twin`, which has the shape of `view`, in the same way.
-
-// Makes the strides of `view` positive and descending.
-void sort_axes(View &view, View &twin) {
-  for (int axis = 0; axis < view.rank; ++axis) {
-    if (view.strides[axis] < 0) {
-      for (View *each : {&view, &twin}) {
-        each->data = each->at((each->shape[axis] - 1) * each->strides[axis]);
-        each->strides[axis] = -each->strides[axis];
-      }
-    }
-    for (int at = axis; at > 0 && view.strides[at - 1] < view.strides[at]; --at) {
-      swap_axes(view, at - 1, at);
-      swap_axes(twin, at - 1, at);
-    }
-  }
-}
-
-// Joins neighbouring axes that step through memory as one.
-void join_axes(View &view, View &twin) {
-  int rank = 0;
-  for (int axis = 0; axis < view.rank; ++axis) {
-    const int64_t extent = view.shape[axis];
-    if (extent == 1) continue;
-    const bool joins = rank > 0 && view.strides[rank - 1] == view.strides[axis] * extent &&
-                       twin.strides[rank - 1] == twin.strides[axis] * extent;
-    if (!joins) ++rank;
-    for (View *each : {&view, &twin}) {
-      each->shape[rank - 1] = joins ? each->shape[rank - 1] * extent : extent;
-      each->strides[rank - 1] = each->strides[axis];
-    }
-  }
-  for (View *each : {&view, &twin}) {
-    each->rank = std::max(rank, 1);
-    if (rank > 0) continue;
-    each->shape[0] = 1;
-    each->strides[0] = 1;
-  }
-}
 
 void simplify(ReduceCall &call) {
   sort_axes(call.lines, call.out);
@@ -98,6 +56,7 @@ Tiling::Tiling(const ReduceCall &checked, const Selection &selection, const Exec
   choose_walk(tuning);
   choose_width(tuning);
   choose_chunk(tuning);
+  if (selects(call.spec.op) && tuning.elements == 0) choose_search();
 }
 
 void Tiling::choose_walk(const Tuning &tuning) {
@@ -135,7 +94,7 @@ void Tiling::choose_width(const Tuning &tuning) {
     width = std::clamp<int64_t>(elements / length, least, 1024);
     if (tuning.lines != 0) width = tuning.lines;
   } else {
-    // Rows should be long streams, whole if possible, while 16 lanes of them fill half of L2.
+    // Rows should be long streams, whole if possible, while a group of their lanes stays in L2.
     int64_t most = call.spec.acc == WIDEN_F64 || scans ? 4096 : 8192;
     if (staged || run() < std::min<int64_t>(length, kBlock)) {
       most = std::clamp<int64_t>(kElementsInL1 / length, 256, most);
@@ -174,6 +133,14 @@ void Tiling::choose_chunk(const Tuning &tuning) {
   // For the same reason, a very long line that is read in place gets fewer calls.
   const bool streams = variant == kAlong && !staged && !interleaved;
   if (streams && length / kRadix >= chunk * kTasksPerThread * threads) chunk *= kRadix;
+}
+
+void Tiling::choose_search() {
+  if (variant != kAlong || staged || interleaved || call.line.rank > 1 || width > 1) return;
+  const int64_t bytes = length * info(call.spec.in).bytes();
+  const int64_t chunks = std::max(divide_up(tasks(), tiles()), divide_up(bytes, kMostSearchBytes));
+  searches = bytes / chunks >= kLeastSearchBytes;
+  if (searches) chunk = round_up(divide_up(length, chunks), kPeakLines * block);
 }
 
 Tile Tiling::tile(int64_t index) const {

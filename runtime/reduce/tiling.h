@@ -26,6 +26,8 @@ struct Tiling {
 
   int64_t tiles() const { return tiles_across * (call.lines.elements() / extent()); }
   Tile tile(int64_t index) const;
+  // How many pieces the threads would like.
+  int64_t tasks() const { return threads == 1 ? 1 : threads * kTasksPerThread; }
 
   // The axis that tiles are cut from.
   int64_t extent() const { return call.lines.shape[call.lines.rank - 1]; }
@@ -44,15 +46,19 @@ struct Tiling {
   bool staged = false;
   // Too few lines for kDown, but with no gaps, so that it can take 16 positions as more lines.
   bool interleaved = false;
+  // A selection of one long line, whose chunks go through kPeaks first.
+  bool searches = false;
   int64_t width = 0, widest = 0;  // of a tile, and of the last, which takes the remainder
   int64_t tiles_across = 0;
   int64_t block = 0;  // the positions behind one partial
-  int64_t chunk = 0;  // the most positions in one pipeline call: block times a power of 16
+  // The most positions in one pipeline call: whole blocks, and a power of 16 if order matters.
+  int64_t chunk = 0;
 
  private:
   void choose_walk(const Tuning &tuning);
   void choose_width(const Tuning &tuning);
   void choose_chunk(const Tuning &tuning);
+  void choose_search();
 };
 
 // Calls body(first, count) so as to cover `width` lines with whole vectors. The last may start

@@ -94,6 +94,11 @@ Expr prefetching(const Expr &value, const Expr &probe) {
   return Call::make(value.type(), "widen_prefetching", {value, probe}, Call::PureExtern);
 }
 
+Expr fused_multiply_add(const Expr &a, const Expr &b, const Expr &c) {
+  const std::string name = "llvm.fma.f" + std::to_string(a.type().bits());
+  return Call::make(a.type(), name, {a, b, c}, Call::PureExtern);
+}
+
 void lower_intrinsics(Halide::Pipeline &pipeline) {
   pipeline.add_custom_lowering_pass(new IntrinsicLowering);
 }

@@ -11,15 +11,21 @@ using Halide::Stage;
 using Halide::TailStrategy;
 using Halide::Var;
 
-// LLVM is free to reorder unrolled multiply-adds.
-bool may_unroll(const Spec &spec) {
-  return spec.op != WIDEN_REDUCE_SUMSQ || !order_matters(spec);
-}
-
-// Steps of a pass that are taken as one: with a dot instruction, if the target has it.
-void vectorize_pairs(LanePass &pass) {
-  if (is_const_one(pass.steps.x.extent())) return;
-  pass.lanes.update().atomic().vectorize(pass.steps.x);
+// for each step: for each of `lines`: all of `across`, in registers
+//
+// Paired steps use a dot instruction, if there is one. Only the pass's last update is unrolled.
+void schedule_pass(LanePass &pass, const Var &across, int unrolled, int lines = 1) {
+  const Var line = ReduceVars().line;
+  pass.lanes.vectorize(across);
+  if (lines > 1) pass.lanes.unroll(line);
+  const int updates = pass.lanes.num_update_definitions();
+  for (int index = 0; index < updates; ++index) {
+    const Halide::RDom &steps = index == 0 ? pass.steps : pass.all_steps;
+    Stage update = pass.lanes.update(index).reorder(steps.x, across, steps.y).vectorize(across);
+    if (!is_const_one(steps.x.extent())) update.atomic().vectorize(steps.x);
+    if (lines > 1) update.reorder(line, steps.y).unroll(line);
+    if (index == updates - 1 && unrolled > 1) update.unroll(steps.y, unrolled);
+  }
 }
 
 // Takes `lines` at a time if there are as many, and otherwise one. Masks would be slower. The
@@ -38,6 +44,7 @@ Level plan_reduce(const Spec &spec, const Machine &machine) {
   level.geometry.lanes = kRadix;
   if (spec.op == WIDEN_REDUCE_CUMSUM) return level;
   level.variants |= 1U << kFinish | 1U << kShort;
+  if (selects(spec.op)) level.variants |= 1U << kPeaks;
 
   // One cache line of each row. More was no faster, and was slower on a shared core.
   int lines = std::max(64 / info(spec.in).bytes(), kRadix);
@@ -58,8 +65,10 @@ Level plan_reduce(const Spec &spec, const Machine &machine) {
 //   for each block: combine its lanes
 //
 // Memory is read strictly in order. Reading two neighbouring blocks side by side would hide the
-// additions' latency, but it costs the prefetcher two thirds of its speed.
-void schedule_blocks_along(BlockStages &stages, const Spec &spec) {
+// additions' latency, but it costs the prefetcher two thirds of its speed. Several `lines` lie far
+// apart, and take each step together.
+void schedule_blocks_along(BlockStages &stages, const Operation &operation, int lines) {
+  const Spec &spec = operation.spec();
   const auto [line, block, lane] = ReduceVars();
   const Var groups("groups");
   Func partials = stages.partials.values;
@@ -69,7 +78,12 @@ void schedule_blocks_along(BlockStages &stages, const Spec &spec) {
   const bool chained = stages.blocks.types()[0].is_float() || stages.blocks.outputs() > 1;
   const int group = chained && info(spec.in).bytes() < 4 ? 4 : 1;
 
-  partials.reorder(block, line).split(block, groups, block, group, TailStrategy::GuardWithIf);
+  partials.split(block, groups, block, group, TailStrategy::GuardWithIf);
+  if (lines == 1) {
+    partials.reorder(block, groups, line);
+  } else {
+    partials.bound(line, 0, lines).reorder(block, line, groups);
+  }
   stages.lanes.compute_at(partials, groups)
       .reorder_storage(lane, line, block)
       .bound(lane, 0, block_shape(spec, kAlong).lanes)
@@ -78,12 +92,10 @@ void schedule_blocks_along(BlockStages &stages, const Spec &spec) {
       .vectorize(lane);
   stages.lanes.update().reorder(lane, stages.rest);
 
-  pass.lanes.compute_at(stages.lanes, line).reorder_storage(lane, line, block).vectorize(lane);
-  pass.lanes.update().reorder(pass.steps.x, lane, pass.steps.y).vectorize(lane);
-  vectorize_pairs(pass);
-  // Float steps were no faster unrolled, and a pair of steps is long enough.
-  if (!order_matters(spec) && !Operation(spec, {}).takes_pairs())
-    pass.lanes.update().unroll(pass.steps.y, 4);
+  pass.lanes.compute_at(stages.lanes, block).reorder_storage(lane, line, block);
+  const int unrolled = order_matters(spec) ? kRadix : 4 / lines;
+  schedule_pass(pass, lane, operation.may_unroll() ? unrolled : 1, lines);
+  if (lines > 1) stages.lanes.unroll(line);
 
   stages.blocks.compute_at(partials, block);
   if (chained) {
@@ -93,15 +105,16 @@ void schedule_blocks_along(BlockStages &stages, const Spec &spec) {
   }
 }
 
-// for each block:
+// for each block, for each group of lanes:
 //   for each pass but the last, for each lane, for each vector of lines:
 //     8 steps in registers, to L2
 //   for each lane, for each vector of lines:
 //     8 steps in registers; combine with the block's running result, in L1 or L2
 //
 // The rows of one lane's steps are followed by those of the next lane. So where a row is taken
-// whole, each of the 8 streams runs on unbroken through all the lanes.
-void schedule_blocks_down(BlockStages &stages, const Spec &spec, int lines) {
+// whole, each of the 8 streams runs on unbroken through the group. With one pass, all lanes are one
+// group. With more, a larger group's sums would leave L2 before the next pass came for them.
+void schedule_blocks_down(BlockStages &stages, const Operation &operation, int lines) {
   const auto [line, block, lane] = ReduceVars();
   const Var vectors("vectors");
   const auto in_vectors = [&, line = line](Stage stage) {
@@ -111,18 +124,24 @@ void schedule_blocks_down(BlockStages &stages, const Spec &spec, int lines) {
   in_vectors(partials);
   in_vectors(stages.blocks.compute_at(partials, block));
   in_vectors(stages.blocks.update()).reorder(line, vectors, stages.each_lane);
+  const Halide::RVar groups("groups");
+  if (stages.passes.size() > 1) {
+    stages.blocks.update()
+        .split(stages.each_lane, groups, Halide::RVar("member"), kLanesInGroup,
+               TailStrategy::GuardWithIf)
+        .never_partition(groups);
+  }
   stages.lanes.compute_at(stages.blocks, vectors).vectorize(line);
   stages.lanes.update().reorder(line, stages.rest).vectorize(line);
   for (LanePass &pass : stages.passes) {
     Func consumer = stages.blocks;
     if (&pass != &stages.passes.back()) {
-      consumer = pass.lanes.in().compute_at(partials, block);
+      consumer = pass.lanes.in().compute_at(stages.blocks, groups);
       in_vectors(consumer);
     }
-    pass.lanes.compute_at(consumer, vectors).vectorize(line);
-    pass.lanes.update().reorder(pass.steps.x, line, pass.steps.y).vectorize(line);
-    vectorize_pairs(pass);
-    if (may_unroll(spec)) pass.lanes.update().unroll(pass.steps.y);
+    pass.lanes.compute_at(consumer, vectors);
+    const int steps = operation.takes_pairs() ? kStreams / 2 : kStreams;
+    schedule_pass(pass, line, operation.may_unroll() ? steps : 1);
   }
 }
 
@@ -136,9 +155,8 @@ void schedule_short(BlockStages &stages, Func results, int lines) {
   stages.lanes.compute_at(stages.blocks, stages.each_lane).vectorize(line);
   stages.lanes.update().reorder(line, stages.rest).vectorize(line);
   LanePass &pass = stages.passes.front();
-  pass.lanes.compute_at(stages.blocks, stages.each_lane).vectorize(line);
-  pass.lanes.update().reorder(pass.steps.x, line, pass.steps.y).vectorize(line);
-  vectorize_pairs(pass);
+  pass.lanes.compute_at(stages.blocks, stages.each_lane);
+  schedule_pass(pass, line, 1);
 }
 
 void schedule_merge(Func merged, const Func &output, const Machine &machine) {

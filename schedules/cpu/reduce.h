@@ -2,6 +2,7 @@
 // registers.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "Halide.h"
@@ -11,17 +12,18 @@
 
 namespace widen {
 
-inline constexpr const char *kReduceVariantNames[] = {"along", "down",   "wide",
-                                                      "merge", "finish", "short"};
-
-// How far ahead kDown asks for each of its rows. The hardware alone keeps up with only one.
-inline constexpr int kRowPrefetchBytes = 2048;
+inline constexpr const char *kReduceVariantNames[] = {"along",  "down",  "wide", "merge",
+                                                      "finish", "short", "peaks"};
 
 // Geometry::lanes is the lines that kDown takes at once, and panel_columns those of kWide.
 Level plan_reduce(const Spec &spec, const Machine &machine);
 
-void schedule_blocks_along(BlockStages &stages, const Spec &spec);
-void schedule_blocks_down(BlockStages &stages, const Spec &spec, int lines);
+void schedule_blocks_along(BlockStages &stages, const Operation &operation, int lines);
+void schedule_blocks_down(BlockStages &stages, const Operation &operation, int lines);
+// How kDown reads the rows of the buffer named `input`. Call after every other lowering pass is
+// added.
+void schedule_row_loads(Halide::Pipeline pipeline, const std::string &input,
+                        const Operation &operation, const Machine &machine);
 // `results` are finished from the partials.
 void schedule_short(BlockStages &stages, Halide::Func results, int lines);
 // `output` is a copy of `merged`.

@@ -1,4 +1,6 @@
 // Reductions outside the catalogue, and the Generator as a Halide user calls it.
+#include <regex>
+
 #include "Halide.h"
 #include "generators/conversions.h"
 #include "generators/jit.h"
@@ -52,6 +54,20 @@ TEST(ReduceCode, BytesAreSquaredInVectors) {
       EXPECT_EQ(code.find("vpinsrb"), std::string::npos);
     }
   }
+}
+
+// Halide hands these to LLVM one lane at a time.
+TEST(ReduceCode, NarrowSquaresAreFusedInVectors) {
+  const auto count = [](const char *spec, widen_target target, const std::string &pattern) {
+    const std::string code = pipeline_assembly({parse_spec(spec), target, kAlong});
+    const std::regex instruction(pattern);
+    return std::distance(std::sregex_iterator(code.begin(), code.end(), instruction), {});
+  };
+  EXPECT_GE(count("reduce op=sumsq in=bf16", WIDEN_TARGET_X86_AVX512, "vfmadd...ps.*zmm"), 16);
+  EXPECT_GE(count("reduce op=sumsq in=f16", WIDEN_TARGET_X86_AVX2, "vfmadd...ps.*ymm"), 32);
+  EXPECT_GE(count("reduce op=sumsq in=e4m3 acc=f64", WIDEN_TARGET_X86_AVX2, "vfmadd...pd.*ymm"),
+            64);
+  EXPECT_GE(count("reduce op=sumsq in=bf16", WIDEN_TARGET_ARM_NEON, "fmla.*4s"), 64);
 }
 
 using StandAlone = SpecText;

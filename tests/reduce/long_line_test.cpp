@@ -18,8 +18,8 @@ class LongLine : public OnEveryTarget {
   }
 
   static void reduce_to(widen_reduce_op op, widen_tensor in, widen_tensor out,
-                        const std::vector<int32_t> &axes = {}) {
-    const widen_context threaded = context(3);
+                        const std::vector<int32_t> &axes = {}, int32_t threads = 3) {
+    const widen_context threaded = context(threads);
     const widen_reduce_args args{
         sizeof(args), &threaded,     in,          out,
         op,           WIDEN_NO_TYPE, axes.data(), static_cast<int32_t>(axes.size())};
@@ -83,6 +83,46 @@ TEST_P(LongLine, IndexPast32Bits) {
   reduce_to(WIDEN_REDUCE_ARGMAX, view(memory.data(), WIDEN_I8, {3, kRow}),
             view(&result, WIDEN_I64, {}));
   EXPECT_EQ(result, 2147483653);
+}
+
+// A long selection first seeks the best block in each half of a chunk. The first extreme lies at an
+// edge of those, and is equalled in each part after it.
+TEST_P(LongLine, SearchFindsTheFirstExtreme) {
+  const auto check = [](auto usual, auto extreme, auto equal, widen_reduce_op op, widen_type type) {
+    for (const auto &[bytes, threads] : {std::pair{1 << 20, 1}, {17 << 20, 1}, {17 << 20, 2}}) {
+      const int64_t block = 8192 / std::min<int64_t>(sizeof(usual), 4);
+      const int64_t body = bytes / sizeof(usual);
+      const int64_t length = body + block + 77;
+      std::vector<decltype(usual)> line(length, usual);
+      const auto found = [&, threads = threads] {
+        int64_t index = -1;
+        reduce_to(op, view(line.data(), type, {length}), view(&index, WIDEN_I64, {}), {}, threads);
+        return index;
+      };
+      EXPECT_EQ(found(), 0);
+      int64_t later = length - 1;
+      for (const int64_t first : {length - 1, body + block, body, body - 1, body / 2 + block,
+                                  body / 2, body / 2 - 1, block, block - 1, int64_t{1}}) {
+        line[later] = equal;
+        line[later = first] = extreme;
+        EXPECT_EQ(found(), first) << info(type).name << " of " << length << ", threads " << threads;
+      }
+    }
+  };
+  check(int8_t{-128}, int8_t{5}, int8_t{5}, WIDEN_REDUCE_ARGMAX, WIDEN_I8);
+  check(1.0F, 0.0F, -0.0F, WIDEN_REDUCE_ARGMIN, WIDEN_F32);
+  check(uint16_t{0x7F80}, uint16_t{0xFF81}, uint16_t{0x7FFF}, WIDEN_REDUCE_ARGMAX, WIDEN_BF16);
+  check(-1.0, -0.0, 0.0, WIDEN_REDUCE_ARGMAX, WIDEN_F64);
+}
+
+TEST_P(LongLine, SearchEqualsTheReference) {
+  Random random(1);
+  for (const widen_type type : {WIDEN_F32, WIDEN_F64}) {
+    const Tensor in = random_tensor(type, {2, (1 << 20) / info(type).bytes() + 3001}, random);
+    for (const widen_reduce_op op : {WIDEN_REDUCE_MIN, WIDEN_REDUCE_MAX, WIDEN_REDUCE_ARGMAX}) {
+      EXPECT_TRUE(equals_reference(reduction(op, in, {1})));
+    }
+  }
 }
 
 // Each line is far from the next, or each position is; by a stride that fits 32 bits, or not.
