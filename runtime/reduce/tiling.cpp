@@ -83,6 +83,14 @@ void Tiling::choose_walk(const Tuning &tuning) {
   }
 }
 
+// Whole lines that are read in place form one stream, which the work between two calls interrupts.
+int64_t Tiling::elements_per_call() const {
+  const bool streams = variant == kAlong && !staged && !interleaved && length <= kElementsPerCall;
+  if (!streams) return kElementsPerCall;
+  return std::clamp(call.lines.elements() * length / tasks(), kElementsPerCall,
+                    8 * kElementsPerCall);
+}
+
 void Tiling::choose_width(const Tuning &tuning) {
   const bool scans = call.spec.op == WIDEN_REDUCE_CUMSUM;
   if (interleaved) {
@@ -90,7 +98,7 @@ void Tiling::choose_width(const Tuning &tuning) {
   } else if (variant == kAlong) {
     // Lines that share cache lines are copied together.
     const int64_t least = staged && line_stride() < std::abs(step()) ? 16 : 1;
-    const int64_t elements = staged || scans ? kElementsInL1 : kElementsPerCall;
+    const int64_t elements = staged || scans ? kElementsInL1 : elements_per_call();
     width = std::clamp<int64_t>(elements / length, least, 1024);
     if (tuning.lines != 0) width = tuning.lines;
   } else {
@@ -126,7 +134,7 @@ void Tiling::choose_chunk(const Tuning &tuning) {
   }
   // A line that fits is taken whole, since the prefetcher is slow to pick up a broken stream.
   chunk = block;
-  const int64_t most = tuning.elements != 0 ? tuning.elements : kElementsPerCall;
+  const int64_t most = tuning.elements != 0 ? tuning.elements : elements_per_call();
   while (chunk < length && std::min(chunk * kRadix, length) * width <= most) {
     chunk *= kRadix;
   }

@@ -56,6 +56,7 @@ struct Tiling {
 
  private:
   void choose_walk(const Tuning &tuning);
+  int64_t elements_per_call() const;
   void choose_width(const Tuning &tuning);
   void choose_chunk(const Tuning &tuning);
   void choose_search();
