@@ -6,8 +6,8 @@ add_library(widen_generator_archive STATIC ${sources})
 target_link_libraries(widen_generator_archive PRIVATE Halide::Halide Threads::Threads ${CMAKE_DL_LIBS})
 # The time goes into libHalide, so optimizing this code would only slow the build.
 target_compile_options(widen_generator_archive PRIVATE -O0)
-if(WIDEN_EMBEDDED)
-  # Not in Widen's own build, since clang-tidy cannot read GCC's precompiled headers.
+# A precompiled header would keep a launcher such as ccache from caching.
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
   target_precompile_headers(widen_generator_archive PRIVATE <Halide.h>)
 endif()
 

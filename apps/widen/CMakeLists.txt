@@ -2,6 +2,9 @@ find_package(CLI11 2.1 REQUIRED)
 
 # The time goes into the libraries, so optimizing the command line would only slow the build.
 add_compile_options(-O0)
+# CLI11's templates take seconds in each file that uses them.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 set(base_sources gen_command.cpp numbers.cpp options.cpp program.cpp targets_command.cpp)
 add_library(widen_cli_base OBJECT ${base_sources})

@@ -11,8 +11,8 @@
 namespace widen::cli {
 namespace {
 
-constexpr const char *kGemmExample = "  widen check gemm a.npy b.npy --got theirs.npy\n";
-constexpr const char *kReduceExample =
+constexpr const char *kCheckGemmExample = "  widen check gemm a.npy b.npy --got theirs.npy\n";
+constexpr const char *kCheckReduceExample =
     "  widen check reduce x.npy --op sum --in bf16 --axis 1 --out bf16 --got theirs.npy\n";
 
 struct Options {
@@ -58,7 +58,8 @@ void judge(const ReduceRequest &request, const Array &got, const Options &option
 }
 
 template <typename Request>
-void add_kind(CLI::App &check, const char *name, const char *description, const char *example) {
+void add_check_kind(CLI::App &check, const char *name, const char *description,
+                    const char *example) {
   const auto request = std::make_shared<Request>();
   const auto options = std::make_shared<Options>();
   CLI::App &command = *check.add_subcommand(name, description);
@@ -85,9 +86,9 @@ void add_check_command(CLI::App &app) {
       *app.add_subcommand("check", "Judge another program's result against exact arithmetic");
   check.require_subcommand(1);
   check.footer(std::string("Exits with 1 if an element is outside its bound.\n\nExamples:\n") +
-               kGemmExample + kReduceExample);
-  add_kind<GemmRequest>(check, "gemm", "Judge a GEMM's result", kGemmExample);
-  add_kind<ReduceRequest>(check, "reduce", "Judge a reduction's result", kReduceExample);
+               kCheckGemmExample + kCheckReduceExample);
+  add_check_kind<GemmRequest>(check, "gemm", "Judge a GEMM's result", kCheckGemmExample);
+  add_check_kind<ReduceRequest>(check, "reduce", "Judge a reduction's result", kCheckReduceExample);
 }
 
 }  // namespace widen::cli

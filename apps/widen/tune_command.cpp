@@ -16,9 +16,9 @@
 namespace widen::cli {
 namespace {
 
-constexpr const char *kGemmExample =
+constexpr const char *kTuneGemmExample =
     "  widen tune gemm --a f32 --b f32 --m 20 --n 3000 --k 700 --budget 20s -o tuning.json\n";
-constexpr const char *kReduceExample =
+constexpr const char *kTuneReduceExample =
     "  widen tune reduce --op sum --in f32 --length 300 --inner 5000 --budget 20s -o tuning.json\n";
 constexpr const char *kMergeExample = "  widen tune merge shard-*.json -o tuning.json\n";
 
@@ -78,7 +78,7 @@ void add_output_option(CLI::App &command, std::string &path) {
       ->required();
 }
 
-void add_kind(CLI::App &parent, Kind kind, const char *description, const char *example) {
+void add_tune_kind(CLI::App &parent, Kind kind, const char *description, const char *example) {
   const auto request = std::make_shared<TuneRequest>();
   CLI::App &command = *parent.add_subcommand(kKindNames[kind], description);
   command.footer(std::string("Example:\n") + example);
@@ -138,9 +138,9 @@ void add_merge(CLI::App &parent) {
 void add_tune_command(CLI::App &app) {
   CLI::App &tune = *app.add_subcommand("tune", "Fit a kernel to this machine and a shape");
   tune.require_subcommand(1);
-  tune.footer(std::string("Examples:\n") + kGemmExample + kReduceExample + kMergeExample);
-  add_kind(tune, kGemm, "Tune a GEMM", kGemmExample);
-  add_kind(tune, kReduce, "Tune a reduction", kReduceExample);
+  tune.footer(std::string("Examples:\n") + kTuneGemmExample + kTuneReduceExample + kMergeExample);
+  add_tune_kind(tune, kGemm, "Tune a GEMM", kTuneGemmExample);
+  add_tune_kind(tune, kReduce, "Tune a reduction", kTuneReduceExample);
   add_merge(tune);
 }
 

@@ -22,6 +22,7 @@ def test_a_project_fetches_widen_from_a_git_url_and_builds_only_what_it_uses(tmp
     lists = example("project(App").replace(
         "find_package(Widen 0.1 REQUIRED)", example("FetchContent_Declare")
     )
+    lists = lists.replace("b-layout=kn)", "b-layout=kn TARGETS host)")  # one level is quicker
     built = build_project(
         tmp_path / "app", lists, APP, f"-DWIDEN_URL=file://{origin}", *WITH_HALIDE
     )
