@@ -133,10 +133,14 @@ def test_a_pipe_is_read():
     ],
 )
 def test_a_bad_header_is_refused_before_any_allocation(text, cause):
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, (2**28, 2**28))
+
     write_npy(text, bytes(8))
     message = refusal(
         f"run {TO_F64} -o out.npy",
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**28, 2**28)),
+        # ASan's shadow memory alone is larger than the limit.
+        preexec_fn=None if "ASAN_OPTIONS" in os.environ else limit_memory,
     )
     assert "x.npy: " in message
     assert cause in message
