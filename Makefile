@@ -24,7 +24,7 @@ lint:
 	@scripts/lint
 
 install: all
-	@.deps/bin/cmake --install build --prefix "$(PREFIX)"
+	@.deps/bin/cmake --install build --prefix "$(PREFIX:~/%=$(HOME)/%)"
 
 package:
 	@scripts/build package

@@ -28,6 +28,8 @@ install(FILES ${package}/widen.pc DESTINATION lib/pkgconfig)
 
 install(FILES LICENSE NOTICE DESTINATION share/doc/widen)
 install(DIRECTORY docs/ DESTINATION share/doc/widen)
+install(DIRECTORY apps/examples/embed DESTINATION share/doc/widen/examples PATTERN __pycache__ EXCLUDE)
+install(FILES apps/examples/hello.c DESTINATION share/doc/widen/examples)
 install(FILES ${Halide_DIR}/../../../share/doc/Halide/LICENSE.txt
   DESTINATION share/doc/widen RENAME LICENSE.halide OPTIONAL)
 

@@ -7,7 +7,7 @@ import pytest
 from outside import APP, BUILD, CMAKE, FOR_ARM, build_project, example
 from toolchain import HOST_FAMILY, ROOT, require, run
 
-HELLO = ROOT / "apps/examples/hello.c"
+HELLO = "share/doc/widen/examples/hello.c"
 PRODUCT = "97155 0\n762 -2\n"
 
 
@@ -34,12 +34,33 @@ def test_nothing_leads_back_to_the_checkout(prefix):
 
 
 def test_a_project_generates_a_kernel_and_links_the_catalogue(prefix, tmp_path):
-    more = f"add_executable(hello {HELLO})\ntarget_link_libraries(hello PRIVATE Widen::widen)\n"
+    more = f"add_executable(hello {prefix / HELLO})\n"
+    more += "target_link_libraries(hello PRIVATE Widen::widen)\n"
     lists = example("project(App") + more
     built = build_project(tmp_path / "with space", lists, APP, f"-DCMAKE_PREFIX_PATH={prefix}")
     assert run(built / "app") == "600\n"
     assert run(built / "hello") == PRODUCT
     assert "no work to do" in run(CMAKE, "--build", built)
+
+
+@pytest.mark.skipif(HOST_FAMILY != "x86", reason="the sample is for x86-avx2")
+def test_a_kernel_follows_its_tuning_file(prefix, tmp_path):
+    spec = "gemm a=f32 b=f32 k=300 a-layout=mk b-layout=kn"
+    lists = example("project(App") + (
+        f'widen_add_kernel(tuned SPEC {spec} TARGETS x86-avx2 TUNING "my tuning.json")\n'
+    )
+    sample = (ROOT / "tests/cli/tuning_version_1.json").read_text()
+    (tmp_path / "my tuning.json").write_text(sample)
+    lists = lists.replace("b-layout=kn)", "b-layout=kn TARGETS reference)")
+    lists += "target_link_libraries(app PRIVATE tuned)\n"
+    built = build_project(tmp_path, lists, APP, f"-DCMAKE_PREFIX_PATH={prefix}")
+    archive = built / "widen_kernels/tuned/libtuned.a"
+    assert b"_4x3_argv" in archive.read_bytes()
+
+    (tmp_path / "my tuning.json").write_text(sample.replace("4x3", "3x2"))
+    run(CMAKE, "--build", built)
+    assert b"_3x2_argv" in archive.read_bytes()
+    assert b"_4x3_argv" not in archive.read_bytes()
 
 
 @pytest.mark.skipif(HOST_FAMILY != "x86", reason="ARM is native here")
@@ -65,6 +86,6 @@ def test_pkg_config_builds_a_program_and_knows_the_version(prefix, tmp_path):
     options = {"cwd": tmp_path, "env": os.environ | {"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}}
     version = run(require("pkg-config", "pkg-config"), "--modversion", "widen", **options)
     assert run(prefix / "bin/widen", "--version") == f"widen {version}"
-    shutil.copy(HELLO, tmp_path)
+    shutil.copy(prefix / HELLO, tmp_path)
     run("sh", "-ec", example("$(pkg-config"), **options)
     assert run(tmp_path / "hello") == PRODUCT
