@@ -15,11 +15,6 @@ namespace {
 constexpr double kSteepestActivation = 1.13;  // GELU's
 constexpr int kEpilogueRoundings = 32;
 
-template <typename T>
-const T *pointer_to(const std::optional<T> &value) {
-  return value ? &*value : nullptr;
-}
-
 // |tensor| at each element of `shape`, or `absent`. A vector lies along `axis`, which is -1 or -2.
 std::vector<double> magnitudes(const Tensor &tensor, Shape shape, int axis, double absent) {
   std::vector<double> values(element_count(shape), absent);
@@ -72,9 +67,7 @@ std::pair<std::vector<double>, int64_t> absolute_sums(const GemmProblem &gemm, d
 }  // namespace
 
 widen_gemm_args GemmProblem::args(const widen_context &context) const {
-  widen_gemm_args call{};
-  call.struct_size = sizeof(call);
-  call.context = &context;
+  widen_gemm_args call = scalar_args(context);
   call.a = a.c_tensor();
   call.b = b.c_tensor();
   call.out = out.c_tensor();
@@ -82,18 +75,12 @@ widen_gemm_args GemmProblem::args(const widen_context &context) const {
   call.order = order;
   call.batch_reduce = batch_reduce ? 1 : 0;
   call.activation = activation;
-  call.alpha = pointer_to(alpha);
-  call.beta = pointer_to(beta);
   call.c = c.c_tensor();
   call.bias = bias.c_tensor();
-  call.scale = pointer_to(scale);
   call.a_scale = a_scale.c_tensor();
   call.b_scale = b_scale.c_tensor();
   call.a_zero = a_zero.c_tensor();
   call.b_zero = b_zero.c_tensor();
-  call.out_zero = pointer_to(out_zero);
-  call.clamp_min = pointer_to(clamp_min);
-  call.clamp_max = pointer_to(clamp_max);
   return call;
 }
 

@@ -1,16 +1,13 @@
 // A GEMM to verify. The fields are those of widen_gemm_args.
 #pragma once
 
-#include <optional>
-
+#include "apps/verify/gemm_scalars.h"
 #include "apps/verify/problem.h"
 
 namespace widen::verify {
 
-struct GemmProblem : Problem {
+struct GemmProblem : Problem, GemmScalars {
   Tensor a, b, c, bias, a_scale, b_scale, a_zero, b_zero;
-  std::optional<double> alpha, beta, scale, clamp_min, clamp_max;
-  std::optional<int64_t> out_zero;
   widen_type accumulator = WIDEN_NO_TYPE;
   widen_order order = WIDEN_ORDER_FIXED;
   widen_activation activation = WIDEN_ACTIVATION_NONE;

@@ -73,11 +73,6 @@ Shape product_shape(const Shape &a, const Shape &b, bool batch_reduce) {
   return batch_reduce ? Shape(shape.end() - 2, shape.end()) : shape;
 }
 
-template <typename Value>
-const Value *pointer_to(const std::optional<Value> &value) {
-  return value ? &*value : nullptr;
-}
-
 }  // namespace
 
 LoadedGemm::LoadedGemm(const GemmRequest &request, const widen_context &context)
@@ -112,9 +107,7 @@ LoadedGemm::LoadedGemm(const GemmRequest &request, const widen_context &context)
 }
 
 widen_gemm_args LoadedGemm::args(const widen_tensor &out) const {
-  widen_gemm_args args{};
-  args.struct_size = sizeof(args);
-  args.context = &context_;
+  widen_gemm_args args = request_.scalar_args(context_);
   args.a = a_.tensor();
   args.b = b_.tensor();
   args.out = out;
@@ -122,18 +115,12 @@ widen_gemm_args LoadedGemm::args(const widen_tensor &out) const {
   args.order = request_.spec.order;
   args.batch_reduce = request_.spec.batch_reduce;
   args.activation = request_.spec.activation;
-  args.alpha = pointer_to(request_.alpha);
-  args.beta = pointer_to(request_.beta);
   args.c = c_.tensor();
   args.bias = bias_.tensor();
-  args.scale = pointer_to(request_.scale);
   args.a_scale = a_scale_.tensor();
   args.b_scale = b_scale_.tensor();
   args.a_zero = a_zero_.tensor();
   args.b_zero = b_zero_.tensor();
-  args.out_zero = pointer_to(request_.out_zero);
-  args.clamp_min = pointer_to(request_.clamp_min);
-  args.clamp_max = pointer_to(request_.clamp_max);
   return args;
 }
 

@@ -1,22 +1,19 @@
 // A GEMM as `run` and `check` are asked for it.
 #pragma once
 
-#include <optional>
-
+#include "apps/verify/gemm_scalars.h"
 #include "apps/widen/inputs.h"
 #include "runtime/spec.h"
 
 namespace widen::cli {
 
-struct GemmRequest {
+struct GemmRequest : verify::GemmScalars {
   Spec spec;  // for acc, out, order, batch_reduce and activation
   Input a{"--a", ""}, b{"--b", ""};
   Input c{"--c-type", ""}, bias{"--bias-type", ""};
   Input a_scale{"--a-scale-type", ""}, b_scale{"--b-scale-type", ""};
   bool trans_a = false, trans_b = false;
   std::string a_zero, b_zero;  // a number or an address
-  std::optional<double> alpha, beta, scale, clamp_min, clamp_max;
-  std::optional<int64_t> out_zero;
 };
 
 // A request with its files read. It refers to the request and the context.
