@@ -96,7 +96,8 @@ void publish(const std::vector<fs::path> &files, const fs::path &folder) {
     if (fs::is_directory(destination)) {
       throw std::runtime_error("cannot write " + destination.string() + ": it is a folder");
     }
-    fs::copy_file(file, staging.path() / file.filename());
+    // fs::copy_file would report a full disk as an input/output error.
+    write_text_file(staging.path() / file.filename(), read_text_file(file));
   }
   for (const fs::path &file : files)
     fs::rename(staging.path() / file.filename(), folder / file.filename());

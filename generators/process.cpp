@@ -29,6 +29,14 @@ std::string drain(int descriptor) {
   return text;
 }
 
+std::filesystem::path temporary_root() {
+  std::error_code error;
+  std::filesystem::path root = std::filesystem::temp_directory_path(error);
+  if (!error) return root;
+  throw std::runtime_error("no place for temporary files: " + error.message() +
+                           "; set TMPDIR to a folder");
+}
+
 }  // namespace
 
 std::string run_tool(const std::vector<std::string> &command, const std::string &package) {
@@ -71,6 +79,8 @@ void write_text_file(const std::filesystem::path &path, const std::string &text)
   std::ofstream file(path, std::ios::binary);
   if (!(file << text).flush()) fail_with_errno("cannot write " + path.string());
 }
+
+TemporaryFolder::TemporaryFolder() : TemporaryFolder(temporary_root()) {}
 
 TemporaryFolder::TemporaryFolder(const std::filesystem::path &parent) {
   std::string name = std::filesystem::absolute(parent / ".widen-XXXXXX");

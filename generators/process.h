@@ -18,8 +18,8 @@ void write_text_file(const std::filesystem::path &path, const std::string &text)
 // A fresh folder, removed with all that it holds.
 class TemporaryFolder {
  public:
-  explicit TemporaryFolder(
-      const std::filesystem::path &parent = std::filesystem::temp_directory_path());
+  TemporaryFolder();  // in TMPDIR
+  explicit TemporaryFolder(const std::filesystem::path &parent);
   TemporaryFolder(const TemporaryFolder &) = delete;
   TemporaryFolder &operator=(const TemporaryFolder &) = delete;
   ~TemporaryFolder();

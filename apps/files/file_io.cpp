@@ -1,7 +1,9 @@
 #include "apps/files/file_io.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <iconv.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -147,6 +149,14 @@ void replace_file(const std::string &path, const std::vector<std::string_view> &
   } catch (const std::system_error &error) {
     throw std::runtime_error("cannot write " + path + ": " + error.code().message());
   }
+}
+
+std::shared_ptr<void> lock_beside(const std::string &path) {
+  std::error_code unknown;
+  DIR *folder = opendir(fs::weakly_canonical(fs::absolute(path), unknown).parent_path().c_str());
+  if (folder == nullptr) return nullptr;
+  flock(dirfd(folder), LOCK_EX);
+  return {folder, closedir};
 }
 
 }  // namespace widen::files

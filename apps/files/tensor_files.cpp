@@ -91,6 +91,7 @@ void write_tensor(const std::string &address, const Array &array) {
   if (!parts.tensor && parts.path.extension() != kSafetensors) {
     return replace_file(parts.path, {npy_header(array.type, array.shape), array.bytes()});
   }
+  const auto lock = lock_beside(parts.path);
   const bool adds = parts.tensor && fs::is_regular_file(status_of(parts.path));
   const FileBytes old = adds ? read_file(parts.path) : FileBytes{};
   SafetensorsImage image = naming_file(

@@ -41,13 +41,15 @@ class JobTuner {
     if (!worker_.start(limit_)) return;
     std::cerr << "tuning " << fresh_.job.text() << ", with " << entry().trials.size()
               << " earlier trials\n";
-    // A candidate that a shorter budget cut off gets another chance.
+    // A candidate gets another chance if a shorter budget cut it off, or if it failed, as it would
+    // have on a full disk.
     std::vector<Trial> &trials = entry().trials;
-    const auto was_hurried = [&](const Trial &trial) {
+    const auto gets_another_chance = [&](const Trial &trial) {
+      if (trial.outcome == Outcome::kFailed) return is_asked_for(trial.candidate);
       return trial.outcome == Outcome::kTimedOut &&
              2 * trial.measurement.seconds < std::min(patience(trial.candidate), end_ - now());
     };
-    trials.erase(std::remove_if(trials.begin(), trials.end(), was_hurried), trials.end());
+    trials.erase(std::remove_if(trials.begin(), trials.end(), gets_another_chance), trials.end());
     if (entry().find({}) == nullptr)
       record({{}, Outcome::kTimed, {worker_.call_seconds(), 1, 0}, ""});
 
@@ -70,6 +72,11 @@ class JobTuner {
   Entry &entry() { return entry_for(file_.entries, fresh_); }
   static std::string code_of(const Candidate &candidate) {
     return candidate.schedule + " " + candidate.value("tile") + " " + candidate.value("variant");
+  }
+
+  bool is_asked_for(const Candidate &candidate) const {
+    const std::vector<std::string> &names = run_.autoschedulers;
+    return candidate.is_hand() || std::count(names.begin(), names.end(), candidate.schedule) != 0;
   }
 
   // Leaves time for the winner to be timed again.

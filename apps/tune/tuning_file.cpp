@@ -1,10 +1,6 @@
 #include "apps/tune/tuning_file.h"
 
-#include <dirent.h>
-#include <sys/file.h>
-
 #include <filesystem>
-#include <memory>
 
 #include "apps/files/file_io.h"
 #include "apps/tune/tuning_json.h"
@@ -32,11 +28,7 @@ TuningFile::TuningFile(std::string path) : path_(std::move(path)), known_text_(t
 }
 
 void TuningFile::save() {
-  // Saving replaces the file, so the lock is on its folder. Not every file system has such locks.
-  const std::unique_ptr<DIR, int (*)(DIR *)> folder(
-      opendir(std::filesystem::absolute(path_).parent_path().c_str()), closedir);
-  if (folder != nullptr) flock(dirfd(folder.get()), LOCK_EX);
-
+  const auto lock = files::lock_beside(path_);
   const std::string found = text_if_any(path_);
   if (!found.empty() && found != known_text_) merge_entries(entries, parse_entries(found, path_));
   known_text_ = entries_text(entries);

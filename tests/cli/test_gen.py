@@ -104,6 +104,23 @@ def test_a_missing_compiler_is_named_and_the_old_library_stays():
     assert "g++" in refusal(f"{CAST} --name a -o .", status=1, env={"PATH": os.getcwd()})
 
 
+def test_a_missing_temporary_folder_is_named():
+    environment = os.environ | {"TMPDIR": "absent"}
+    assert "set TMPDIR" in refusal(f"{CAST} --name a -o .", status=1, env=environment)
+
+
+def test_a_full_disk_is_named_and_the_old_library_stays():
+    os.mkdir("disk")
+    mount = "mount -t tmpfs -o size=8k none disk"
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    if subprocess.run([*private, mount], capture_output=True).returncode != 0:
+        pytest.skip("cannot mount a small disk")
+    steps = (
+        f'{mount}; echo old >disk/a.h; "$0" {CAST} --name a -o disk 2>&1; ls -A disk; cat disk/*'
+    )
+    assert output_of(*private, steps, WIDEN).endswith("No space left on device\na.h\nold\n")
+
+
 def test_the_demo_shows_the_error_of_multiplying_in_f16():
     text = output_of(ROOT / "apps/examples/demo.sh", WIDEN, "demo", "host")
     errors = re.findall(r"^  (?:standard normal|near 600) +(\S+) +(\S+)$", text, re.M)

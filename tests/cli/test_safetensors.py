@@ -1,5 +1,6 @@
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -119,3 +120,12 @@ def test_a_file_cut_short_is_neither_read_nor_added_to(lost):
     os.truncate("m.safetensors", os.path.getsize("m.safetensors") - lost)
     assert "truncated" in refusal("run cast m.safetensors:x --out f32")
     assert "truncated" in refusal("run cast x.npy --out f32 -o m.safetensors:y")
+
+
+def test_runs_that_add_to_one_file_at_once_lose_no_tensor():
+    np.save("x.npy", np.ones(100_000, np.float32))
+    names = [f"t{number}" for number in range(8)]
+    command = "run cast x.npy --out f32 --target reference -o all.safetensors:"
+    with ThreadPoolExecutor(len(names)) as pool:
+        list(pool.map(widen, [command + name for name in names]))
+    assert sorted(load_file("all.safetensors")) == names

@@ -127,7 +127,7 @@ def test_a_hang_is_recorded_and_the_run_goes_on():
     assert trials()[-1]["outcome"] == "timed"
 
 
-def test_a_failure_to_compile_is_recorded_and_the_run_goes_on(monkeypatch):
+def test_a_failure_to_compile_is_recorded_and_the_next_run_tries_again(monkeypatch):
     os.mkdir("tools")
     Path("tools/ld").write_text(
         '#!/bin/sh\nfor last; do :; done\ngrep -q _1x1 "$last" && exit 1\n'
@@ -140,6 +140,11 @@ def test_a_failure_to_compile_is_recorded_and_the_run_goes_on(monkeypatch):
     assert failed == {"ld failed:", "Anderson2021 schedules only for GPUs"}
     assert "Anderson2021: failed" in said
     assert entries()[0]["measurement"]["speedup"] >= 1
+
+    os.remove("tools/ld")
+    widen(f"{GEMM} --m 2 --n 4 --k 8 -o t.json")
+    assert [t["schedule"] for t in trials() if t["outcome"] == "failed"] == ["Anderson2021"]
+    assert any(trial["parameters"].get("tile") == "1x1" for trial in trials())
 
 
 @pytest.mark.parametrize(("order", "outcome"), [("fixed", "wrong bits"), ("any", "timed")])
