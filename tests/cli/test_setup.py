@@ -61,6 +61,15 @@ def test_a_failed_fetch_is_named_and_tried_again():
     assert "pip install" in set_up("build")[1]
 
 
+def test_a_link_to_another_checkouts_environment_is_used_as_it_is():
+    set_up("build")
+    os.rename(".deps", "theirs")
+    os.symlink("theirs", ".deps")
+    Path("theirs/location").write_text("/another/checkout\n")
+    assert set_up("build") == ("", "")
+    assert Path("theirs/location").read_text() == "/another/checkout\n"
+
+
 def test_a_system_without_apt_is_told_what_to_install():
     os.remove("tools/apt-get")
     assert "packages for: libcli11-dev nlohmann-json3-dev" in set_up("build", status=1)[0]
