@@ -80,6 +80,15 @@ def test_add_halide_library(prefix, tmp_path, cross):
     check_program(*launcher, built / "app")
 
 
+def test_add_halide_library_with_an_autoscheduler(prefix, tmp_path):
+    lists = example("add_halide_library(dense").replace("HalideHelpers", "Halide")
+    lists = lists.replace("PARAMS a=", f"AUTOSCHEDULER Halide::Adams2019 PARAMS m={M} n={N} a=")
+    options = [f"-DWiden_DIR={prefix}/lib/cmake/Widen", *WITH_HALIDE]
+    built = build_project(tmp_path, lists, PROGRAM, *options)
+    assert "autoscheduler=Adams2019" in (built / "build.ninja").read_text()
+    check_program(built / "app")
+
+
 class Buffer(ctypes.Structure):
     """halide_buffer_t"""
 
