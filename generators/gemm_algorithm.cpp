@@ -26,6 +26,8 @@ BlockSums multiply_accumulate(const Products &products, const std::string &name)
     RDom r(terms, "term");
     r.where(part);
     r.where(r.y < steps - block * steps_in_block);
+    if (!products.padded)
+      r.where(r.x < products.depth - (block * steps_in_block + r.y) * products.group);
     const Term term{r.x, Internal::promise_clamped(block * steps_in_block + r.y, 0, steps - 1),
                     spans_batches ? Expr(r.z) : batch};
     result.sums(at) += cast(accumulator, products.a(term)) * cast(accumulator, products.b(term));

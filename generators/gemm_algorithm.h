@@ -15,7 +15,7 @@ struct Term {
 };
 
 // An operand's value in one term, for the output at Products::at. It may be of any type that the
-// accumulator holds, and must be 0 where k is past the depth.
+// accumulator holds, and if Products::padded, must be 0 where k is past the depth.
 using Operand = std::function<Halide::Expr(const Term &)>;
 
 struct Products {
@@ -30,6 +30,7 @@ struct Products {
   enum Blocks { kAnyNumber, kAtLeastOne, kOne } blocks = kAnyNumber;
   int block_length;
   int group = 1;
+  bool padded = true;  // to whole groups
   // Conditions that split the outputs into disjoint parts, so that each can have its own loops.
   std::vector<Halide::Expr> parts = {Halide::Internal::const_true()};
   // If the operands are offset integers: what makes a block's sum right again, modulo 2^32.

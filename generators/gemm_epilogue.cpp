@@ -138,6 +138,14 @@ Expr column_bias(const GemmInputs &inputs, const Expr &stored) {
   return reinterpret(float_type(spec), select(inputs.takes(kStepBias), bits, minus_zero));
 }
 
+ColumnValues read_column_values(const GemmInputs &inputs, const Expr &n) {
+  ColumnValues column;
+  if (inputs.spec.b_scale != 0)
+    column.scale = column_scale(inputs, GemmInputs::read(inputs.b_scale, {n}));
+  if (inputs.spec.bias != 0) column.bias = column_bias(inputs, GemmInputs::read(inputs.bias, {n}));
+  return column;
+}
+
 Expr epilogue(const GemmInputs &inputs, const Expr &sum, const Expr &n, const Expr &m,
               const ColumnValues &column) {
   const Spec &spec = inputs.spec;

@@ -61,6 +61,8 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
           sums.bound(sums.args().back(), 0, inputs_.batches);
       } else if (variant() == kGemmDotForm) {
         schedule_dot_form(inputs_, machine(), out);
+      } else if (thin()) {
+        schedule_thin_gemm(inputs_, machine(), variant() == kGemmThinTurned, out);
       } else if (variant() == kWhole) {
         // Only the runtime scans for what the bf16 dot instruction would flush.
         schedule_tiled_gemm(inputs_, machine(), kGemmExact, true, out);
@@ -73,10 +75,17 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       out_->dim(axis).set_bounds(0, axis == 0 ? extent_of(inputs_.b, 0) : extent_of(inputs_.a, 1));
     }
     if (using_autoscheduler()) add_estimates(inputs_, out);
+    const Geometry geometry = choose_tile(spec(), machine()).geometry();
+    if (variant() != kWhole && is_tiled(static_cast<GemmVariant>(variant())) &&
+        may_flush(spec(), geometry) && variant() != kGemmExact && !using_autoscheduler()) {
+      watch_exponents(get_pipeline(), geometry.lanes);
+    }
     add_lowering_passes();
   }
 
  private:
+  bool thin() const { return is_thin(static_cast<GemmVariant>(variant())); }
+
   // Halide lets an input be used only in generate().
   void add_buffer(Halide::Parameter &slot, const std::string &name, widen_type type, int axes) {
     if (type == WIDEN_NO_TYPE) return;
@@ -95,7 +104,13 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
   }
 
   void describe_operands() {
-    const Spec &has = spec();
+    Spec has = spec();
+    if (thin()) {
+      // The runtime may have transposed the product.
+      has.m = has.n = 0;
+      has.a_layout = kAnyA;
+      has.b_layout = variant() == kGemmThin ? kRowMajorB : kTransposedB;
+    }
     inputs_.spec = has;
     inputs_.conversions = conversions();
     // The runtime never cuts a tile, and it makes K zero when alpha is.
@@ -117,7 +132,8 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       inputs_.batches *= extent_of(inputs_.a, axis);
 
     const bool dot_form = variant() == kGemmDotForm;
-    const bool any_a = variant() == kWhole || variant() == kGemmDeep || variant() == kGemmExact;
+    const bool any_a =
+        thin() || variant() == kWhole || variant() == kGemmDeep || variant() == kGemmExact;
     const auto dense_if = [](bool dense) { return dense ? Expr(1) : Expr(); };
     inputs_.a.set_stride_constraint(0, dense_if(!any_a || has.a_layout == kRowMajorA));
     inputs_.a.set_stride_constraint(1, dense_if(has.a_layout == kTransposedA));

@@ -35,10 +35,7 @@ Func define_plain_gemm(const GemmInputs &inputs, Func out) {
   const BlockSums blocks = multiply_accumulate(products);
   const Total total = add_blocks(products, blocks);
 
-  ColumnValues column;
-  if (spec.b_scale != 0) column.scale = column_scale(inputs, GemmInputs::read(inputs.b_scale, {n}));
-  if (spec.bias != 0) column.bias = column_bias(inputs, GemmInputs::read(inputs.bias, {n}));
-  out(n, m) = epilogue(inputs, total({n, m}), n, m, column);
+  out(n, m) = epilogue(inputs, total({n, m}), n, m, read_column_values(inputs, n));
   return blocks.sums;
 }
 

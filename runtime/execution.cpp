@@ -22,17 +22,7 @@ char *Workspace::take(int64_t wanted) {
 
 widen_status Execution::prepare(const widen_context *context, widen_error *error) {
   if (context != nullptr) WIDEN_TRY(read_sized(context, context_, "widen_context", error));
-  if (context_.target != WIDEN_TARGET_HOST && !is_target(context_.target)) {
-    return WIDEN_INVALID(error, "context.target is %d, which is no widen_target", context_.target);
-  }
-  if (context_.threads < 0 || context_.threads > kMaxThreads) {
-    return WIDEN_INVALID(error, "threads is %d; it must be from 1 to %d, or 0 for the default",
-                         context_.threads, kMaxThreads);
-  }
-  if (context_.gpu < 0) return WIDEN_INVALID(error, "context.gpu is %d, below 0", context_.gpu);
-  if ((context_.allocate == nullptr) != (context_.release == nullptr)) {
-    return WIDEN_INVALID(error, "set both context.allocate and context.release, or neither");
-  }
+  WIDEN_TRY(check_context(context_, error));
   if (context_.parallel_for == nullptr) context_.parallel_for = widen_shared_parallel_for;
   return context_.threads == 0 ? default_thread_count(context_.threads, error) : WIDEN_OK;
 }

@@ -4,6 +4,8 @@
 #include <cstdint>
 
 #include "runtime/status.h"
+#include "runtime/targets.h"
+#include "runtime/thread_pool.h"
 
 namespace widen {
 
@@ -15,6 +17,21 @@ struct Workspace {
   // Splits off the first bytes, keeping the alignment.
   char *take(int64_t wanted);
 };
+
+inline widen_status check_context(const widen_context &context, widen_error *error) {
+  if (context.target != WIDEN_TARGET_HOST && !is_target(context.target)) {
+    return WIDEN_INVALID(error, "context.target is %d, which is no widen_target", context.target);
+  }
+  if (context.threads < 0 || context.threads > kMaxThreads) {
+    return WIDEN_INVALID(error, "threads is %d; it must be from 1 to %d, or 0 for the default",
+                         context.threads, kMaxThreads);
+  }
+  if (context.gpu < 0) return WIDEN_INVALID(error, "context.gpu is %d, below 0", context.gpu);
+  if ((context.allocate == nullptr) != (context.release == nullptr)) {
+    return WIDEN_INVALID(error, "set both context.allocate and context.release, or neither");
+  }
+  return WIDEN_OK;
+}
 
 class Execution {
  public:

@@ -18,16 +18,28 @@ enum GemmVariant : int32_t {
   kGemmDotForm,      // order=any or integers: few rows, with A and B both contiguous along k
   kGemmExact,        // kGemmDeep without the bf16 dot instruction, for operands that it would flush
   kGemmScan,         // finds the least exponent of a bf16 matrix
+  kGemmThin,         // floats: a few rows of any A, and an unpacked B that is contiguous along n
+  kGemmThinTurned,   // the same, with B contiguous along k
+  kGemmDeepRows,     // kGemmDeep for a row-major A, which it stages tile by tile, if at all
+  kGemmShortRagged,  // kGemmShort for rows of A that end within a group, and so must be staged
   kGemmVariantCount
 };
+static_assert(kGemmVariantCount <= kMaxVariants);
 inline constexpr const char *kGemmVariantNames[kGemmVariantCount] = {
-    "deep", "shallow", "short", "in-place", "in-place-deep", "dot-form", "exact", "scan"};
+    "deep",  "shallow", "short", "in-place",    "in-place-deep", "dot-form",
+    "exact", "scan",    "thin",  "thin-turned", "deep-rows",     "short-ragged"};
 
+constexpr bool is_thin(GemmVariant variant) {
+  return variant == kGemmThin || variant == kGemmThinTurned;
+}
+constexpr bool is_tiled(GemmVariant variant) {
+  return variant != kGemmDotForm && variant != kGemmScan && !is_thin(variant);
+}
 constexpr bool takes_any_call(GemmVariant variant) {
   return variant == kGemmDeep || variant == kGemmExact;
 }
 constexpr bool is_short(GemmVariant variant) {
-  return variant == kGemmShort || variant == kGemmInPlace;
+  return variant == kGemmShort || variant == kGemmShortRagged || variant == kGemmInPlace;
 }
 // Whether the totals of the whole rectangle are kept in memory.
 constexpr bool is_deep(GemmVariant variant) {
@@ -71,17 +83,21 @@ constexpr bool uses_bf16_dot(const Spec &spec, const Geometry &geometry) {
   return is_float(spec.acc) && geometry.group == 2;
 }
 
-// That instruction flushes subnormals. The least exponent of a bf16 matrix is the biased exponent
+// That instruction flushes subnormals, which no other type gives as bf16 or in a product.
+constexpr bool may_flush(const Spec &spec, const Geometry &geometry) {
+  return uses_bf16_dot(spec, geometry) && (spec.a == WIDEN_BF16 || spec.b == WIDEN_BF16);
+}
+
+// The least exponent of a bf16 matrix is the biased exponent
 // of its least nonzero magnitude, or kNoExponent if there is none.
 inline constexpr int32_t kNoExponent = 255;
 // A bf16 value of biased exponent e is a multiple of 2^(e - 134). If every product is a multiple
 // of 2^-126, so is every rounded sum, and none is subnormal.
-constexpr bool bf16_dot_is_exact(int32_t least_of_a, int32_t least_of_b) {
+constexpr bool bf16_dot_is_exact(int64_t least_of_a, int64_t least_of_b) {
   return least_of_a > 0 && least_of_b > 0 && (least_of_a - 134) + (least_of_b - 134) >= -126;
 }
 
-// Whether the variants for a row-major A multiply A's elements as they are stored. Its rows must
-// then hold whole groups.
+// Whether the variants for a row-major A multiply A's elements as they are stored.
 constexpr bool reads_a_in_place(const Spec &spec, const Geometry &geometry) {
   if (geometry.a_by_lane != 0) return false;
   if (is_float(spec.acc)) return spec.a == spec.acc;
@@ -89,6 +105,11 @@ constexpr bool reads_a_in_place(const Spec &spec, const Geometry &geometry) {
       spec.b_zero != 0 || (spec.b == WIDEN_U8 && geometry.staged_bytes == 1);
   return info(spec.a).bytes() == geometry.staged_bytes && spec.a != geometry.offset_a &&
          !needs_row_sums;
+}
+
+// They can then take only rows of `k` elements that end with a group.
+constexpr bool has_whole_groups(const Spec &spec, const Geometry &geometry, int64_t k) {
+  return (k & (geometry.group - 1)) == 0 || !reads_a_in_place(spec, geometry);
 }
 
 // The shallow variants take sums of up to this many bytes of staged elements. That bounds their
@@ -103,10 +124,19 @@ constexpr int short_depth(const Spec &spec, const Geometry &geometry) {
 // kGemmDotForm reads B once for each row, and takes no more rows than this.
 inline constexpr int kDotFormRows = 4;
 
-// Whether a fixed shape is so small that each matrix is always one rectangle, on one thread.
+// Past this many rows, staging B pays.
+inline constexpr int kThinRows = 8;
+
+// Whether `n` columns leave so many lanes idle that the transposed product is faster.
+constexpr bool gains_by_transposing(const Spec &spec, const Geometry &geometry, int64_t n) {
+  return spec.a == spec.b && n <= kThinRows && 2 * n * geometry.group <= geometry.lanes;
+}
+
+// A product with no longer extent is one rectangle, on one thread.
+inline constexpr int kSmallExtent = 64;
 constexpr bool is_one_rectangle(const Spec &spec) {
-  return spec.m != 0 && spec.m <= 64 && spec.n != 0 && spec.n <= 64 && spec.k != 0 &&
-         spec.k <= 64 && spec.batch_reduce == 0;
+  return spec.m != 0 && spec.m <= kSmallExtent && spec.n != 0 && spec.n <= kSmallExtent &&
+         spec.k != 0 && spec.k <= kSmallExtent && spec.batch_reduce == 0;
 }
 
 // Whether kGemmInPlace masks its loads of B. With one panel of a fixed width, the mask is constant.
@@ -116,10 +146,12 @@ constexpr bool masks_panel(const Spec &spec, const Geometry &geometry) {
 
 // Whether it can then take a row-major B of `n` columns, and read nothing past their end.
 constexpr bool rows_serve_as_panels(const Spec &spec, const Geometry &geometry, int64_t n) {
-  return geometry.group == 1 && (masks_panel(spec, geometry) || n % geometry.lanes == 0);
+  return geometry.group == 1 && (masks_panel(spec, geometry) || (n & (geometry.lanes - 1)) == 0);
 }
 
 // No rectangle is wider.
 inline constexpr int64_t kMaxColumns = 2048;
+// Between the rows of kGemmThin's block sums. The excess spreads them over the sets of L1.
+inline constexpr int kThinSumStride = kMaxColumns + 128;
 
 }  // namespace widen

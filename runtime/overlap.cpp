@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
+#include <utility>
 
 namespace widen {
 namespace {
@@ -84,6 +85,18 @@ class Equation {
   int64_t budget_ = int64_t{1} << 22;
 };
 
+// The addresses of a view's first and last bytes.
+std::pair<intptr_t, intptr_t> span_of(const View &view) {
+  const int64_t bytes = info(view.type).bytes();
+  const auto data = reinterpret_cast<intptr_t>(view.data);
+  std::pair<intptr_t, intptr_t> span = {data, data + bytes - 1};
+  for (int axis = 0; axis < view.rank; ++axis) {
+    (view.strides[axis] < 0 ? span.first : span.second) +=
+        view.strides[axis] * (view.shape[axis] - 1) * bytes;
+  }
+  return span;
+}
+
 widen_status report(Answer answer, const char *other, widen_error *error) {
   if (answer == Answer::kNo) return WIDEN_OK;
   if (answer == Answer::kYes) {
@@ -114,6 +127,11 @@ widen_status check_no_self_overlap(const View &out, widen_error *error) {
 widen_status check_no_overlap(const View &out, const View &input, const char *input_name,
                               widen_error *error) {
   if (!input.present() || input.elements() == 0 || out.elements() == 0) return WIDEN_OK;
+  // This settles nearly every call, in a fraction of the time.
+  if (const auto written = span_of(out), read = span_of(input);
+      written.second < read.first || read.second < written.first) {
+    return WIDEN_OK;
+  }
   const int64_t out_bytes = info(out.type).bytes();
   const int64_t input_bytes = info(input.type).bytes();
   // Elements are aligned, so they meet in whole units of the smaller one.

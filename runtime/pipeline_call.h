@@ -6,6 +6,7 @@
 #include <initializer_list>
 
 #include "runtime/execution.h"
+#include "runtime/gemm_variants.h"
 #include "runtime/kernel.h"
 
 namespace widen {
@@ -19,7 +20,7 @@ struct Dimension {
 struct Buffer {
   uint64_t device;
   const void *device_interface;
-  const void *host;
+  uintptr_t host;
   uint64_t flags;
   uint32_t type;
   int32_t dimensions;
@@ -33,6 +34,8 @@ struct PipelineScratch {
   char *data;
   int64_t bytes;
   int64_t short_of_room;
+  // A pipeline with the bf16 dot instruction sets this for each of A and B that it stages.
+  int64_t least_exponent[2];
 };
 
 // Whether a pipeline can take this stride.
@@ -47,8 +50,11 @@ struct Axis {
 // Add the arguments in the order in which the generator declares them: inputs, then outputs.
 // The scratch comes first, and is added for you. Pipelines check nothing.
 class PipelineCall {
+  static constexpr int kMaxArguments = 24;
+
  public:
-  explicit PipelineCall(Workspace workspace) : scratch_{workspace.data, workspace.bytes, 0} {
+  explicit PipelineCall(Workspace workspace)
+      : scratch_{workspace.data, workspace.bytes, 0, {kNoExponent, kNoExponent}} {
     scalar(static_cast<void *>(&scratch_));
   }
   PipelineCall(const PipelineCall &) = delete;
@@ -64,18 +70,36 @@ class PipelineCall {
 
   // Axes run from the innermost out, as in Halide. Inlined, every index here is a constant.
   __attribute__((always_inline)) void buffer(const void *data, std::initializer_list<Axis> axes) {
-    buffers_[count_] = {0, nullptr, data, 0, 0, 0, &dimensions_[dimension_count_], nullptr};
-    argv_[count_] = &buffers_[count_];
-    ++count_;
+    Buffer &added = buffers_[buffer_count_++];
+    added = {0, nullptr, reinterpret_cast<uintptr_t>(data), 0,
+             0, 0,       &dimensions_[dimension_count_],    nullptr};
+    argv_[count_++] = &added;
 #pragma GCC unroll 3
     for (const Axis &each : axes) axis(each);
   }
 
   // Adds an outer axis to the buffer just added.
-  void axis(Axis added) {
+  __attribute__((always_inline)) void axis(Axis added) {
     dimensions_[dimension_count_++] = {0, static_cast<int32_t>(added.extent),
                                        static_cast<int32_t>(added.stride), 0};
-    ++buffers_[count_ - 1].dimensions;
+    ++buffers_[buffer_count_ - 1].dimensions;
+  }
+
+  // For a series of calls that differ only in their buffers' addresses, and by even steps.
+  using Steps = uintptr_t[kMaxArguments];
+  void measure_steps_to(const PipelineCall &next, Steps &steps) const {
+    for (int at = 0; at < buffer_count_; ++at)
+      steps[at] = next.buffers_[at].host - buffers_[at].host;
+  }
+  void take(const Steps &steps) {
+    for (int at = 0; at < buffer_count_; ++at) buffers_[at].host += steps[at];
+  }
+
+  void know_least_exponent_of_b(int32_t exponent) {
+    scratch_.least_exponent[1] = exponent;
+  }
+  bool may_have_flushed() const {
+    return !bf16_dot_is_exact(scratch_.least_exponent[0], scratch_.least_exponent[1]);
   }
 
   // Returns false if the workspace was too small.
@@ -84,9 +108,9 @@ class PipelineCall {
   }
 
  private:
-  static constexpr int kMaxArguments = 24;
   PipelineScratch scratch_;
   int count_ = 0;
+  int buffer_count_ = 0;
   int dimension_count_ = 0;
   void *argv_[kMaxArguments];
   uint64_t scalars_[kMaxArguments];

@@ -173,9 +173,7 @@ Text spec_flags(const Spec &spec) {
 
 widen_type default_accumulator(const Spec &spec) {
   if (spec.kind == kReduce) return default_reduce_accumulator(spec);
-  if (spec.a == WIDEN_F64 || spec.b == WIDEN_F64) return WIDEN_F64;
-  if (is_float(spec.a) || is_float(spec.b)) return WIDEN_F32;
-  return spec.a == WIDEN_I16 || spec.b == WIDEN_I16 ? WIDEN_I64 : WIDEN_I32;
+  return default_gemm_accumulator(spec.a, spec.b);
 }
 
 widen_type epilogue_type(const Spec &spec) {

@@ -84,6 +84,11 @@ Text spec_text(const Spec &spec);   // gemm a=f16 b=f16 out=f32
 Text spec_flags(const Spec &spec);  // gemm --a f16 --b f16 --out f32
 
 widen_type default_accumulator(const Spec &spec);
+constexpr widen_type default_gemm_accumulator(widen_type a, widen_type b) {
+  if (a == WIDEN_F64 || b == WIDEN_F64) return WIDEN_F64;
+  if (is_float(a) || is_float(b)) return WIDEN_F32;
+  return a == WIDEN_I16 || b == WIDEN_I16 ? WIDEN_I64 : WIDEN_I32;
+}
 
 // The type of a GEMM's epilogue steps: f32, f64, or i64 if the sum never passes through a float.
 widen_type epilogue_type(const Spec &spec);

@@ -1,11 +1,15 @@
 #include "runtime/reference/gemm.h"
 
+#include <algorithm>
+#include <atomic>
+
 #include "runtime/entry_points.h"
 #include "runtime/float_mode.h"
+#include "runtime/gemm/reshape.h"
 #include "runtime/gemm/scan.h"
-#include "runtime/gemm/small.h"
 #include "runtime/gemm/task.h"
 #include "runtime/gpu/calls.h"
+#include "runtime/overlap.h"
 
 namespace widen {
 namespace {
@@ -25,28 +29,70 @@ widen_status check_packed_layout(const PackedHeader &header, const Selection &se
       geometry.panel_columns, geometry.group);
 }
 
-widen_status run_pipelines(const GemmCall &call, const Selection &selection,
-                           const Execution &execution, widen_error *error) {
-  GemmPlan plan = plan_call(call, selection, execution, false);
-  if (selection.level->has(kGemmScan) && plan.variant != kGemmDotForm && call.k > 0) {
+// Unless `flushed` is NULL, a task may set it, and leave the output unfinished.
+widen_status run_variant(const GemmCall &call, const Selection &selection,
+                         const Execution &execution, GemmVariant variant,
+                         std::atomic<bool> *flushed, widen_error *error) {
+  GemmPlan plan = plan_call(call, selection, execution, variant);
+  plan.watches = flushed != nullptr;
+  Pipeline pipeline = nullptr;
+  WIDEN_TRY(selection.pipeline(variant, pipeline, error));
+  const auto task = [&](int64_t index, Workspace workspace) {
+    if (plan.watches && flushed->load(std::memory_order_relaxed)) return true;
+    const TaskEnd end = run_task(call, selection, plan, pipeline, index, workspace);
+    if (end == TaskEnd::kMayHaveFlushed) *flushed = true;
+    return end != TaskEnd::kShortOfRoom;
+  };
+  return execution.run(plan.tasks, plan.threads, plan.workspace_bytes, task, error);
+}
+
+// Replaces what the bf16 dot instruction has written. The call may no longer be refused, so if
+// memory is short, the reference runs, which needs none.
+widen_status run_again(const GemmCall &call, const Selection &selection, const Execution &execution,
+                       widen_error *error) {
+  const widen_status status = run_variant(call, selection, execution, kGemmExact, nullptr, error);
+  return status == WIDEN_OUT_OF_MEMORY ? reference::gemm(call, execution, error) : status;
+}
+
+// The bf16 dot instruction runs on trust, unless a second run would have lost C, or is likely.
+bool scans_first(const GemmCall &call) {
+  if (call.c.present() && same_elements(call.c, call.out)) return true;
+  if (!call.packed.present()) return false;
+  const int32_t least = least_exponent_of_weights(call.packed.header);
+  return !bf16_dot_is_exact(least, least);
+}
+
+widen_status run_pipelines(GemmCall &call, const Selection &selection, const Execution &execution,
+                           widen_error *error) {
+  const GemmVariant variant = reshape(call, selection);
+  if (!selection.level->has(kGemmScan) || !is_tiled(variant) || call.k == 0)
+    return run_variant(call, selection, execution, variant, nullptr, error);
+  if (scans_first(call)) {
     bool exact = false;
     WIDEN_TRY(dot_is_exact(call, selection, execution, exact, error));
-    if (!exact) plan = plan_call(call, selection, execution, true);
+    return run_variant(call, selection, execution, exact ? variant : kGemmExact, nullptr, error);
   }
-  Pipeline pipeline = nullptr;
-  WIDEN_TRY(selection.pipeline(plan.variant, pipeline, error));
-  const auto task = [&](int64_t index, Workspace workspace) {
-    return run_rectangle(call, selection, plan, pipeline, index, workspace);
-  };
-  return execution.run(call.batches * plan.down * plan.across, plan.threads, plan.workspace_bytes,
-                       task, error);
+  std::atomic<bool> flushed{false};
+  WIDEN_TRY(run_variant(call, selection, execution, variant, &flushed, error));
+  return flushed ? run_again(call, selection, execution, error) : WIDEN_OK;
 }
 
 }  // namespace
 
-widen_status gemm(const Library &library, const widen_gemm_args *given, widen_error *error) {
+widen_status gemm_of_any(Library library, const widen_gemm_args *given, widen_error *error) {
+  SmallEnd end = SmallEnd::kDeclined;
+  if (given != nullptr && small::has_only_matrices(*given)) {
+    const Kernel *last = library.kernels + library.count;
+    const auto suits = [&](const Kernel &each) { return small::is_plain_for(each.spec, *given); };
+    const Kernel *kernel = std::find_if(library.kernels, last, suits);
+    if (kernel != last) end = run_small_gemm(*kernel, given);
+  }
+  return end == SmallEnd::kDone ? WIDEN_OK : checked_gemm(library, given, end, error);
+}
+
+widen_status checked_gemm(Library library, const widen_gemm_args *given, SmallEnd tried,
+                          widen_error *error) {
   const ContractFloatMode mode;
-  if (run_small_gemm(library, given)) return WIDEN_OK;
   widen_gemm_args args;
   WIDEN_TRY(read_sized(given, args, "widen_gemm_args", error));
   Execution execution;
@@ -71,6 +117,7 @@ widen_status gemm(const Library &library, const widen_gemm_args *given, widen_er
   }
   if (selection.level == nullptr || !fits_pipelines(call))
     return reference::gemm(call, execution, error);
+  if (tried == SmallEnd::kMayHaveFlushed) return run_again(call, selection, execution, error);
   return run_pipelines(call, selection, execution, error);
 }
 

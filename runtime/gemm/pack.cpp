@@ -78,7 +78,8 @@ PackedHeader make_header(const Source &source, const Selection &selection) {
   header.version = kPackedVersion;
   memcpy(header.magic, kPackedMagic, sizeof(kPackedMagic));
   header.type = source.type();
-  header.panel_columns = geometry.panel_columns;
+  header.panel_columns =
+      geometry.packed_columns != 0 ? geometry.packed_columns : geometry.panel_columns;
   header.group = geometry.group;
   header.descending = uses_bf16_dot(selection.kernel->spec, geometry) ? 1 : 0;
   header.k = source.k();

@@ -12,20 +12,21 @@ namespace {
 constexpr double kThreadGrain = 12000;
 // A deep rectangle's totals stay in L3.
 constexpr int64_t kTotalBytes = int64_t{2} << 20;
+// Half of any L1.
+constexpr int64_t kThinSumBytes = 16 << 10;
 // A rectangle that passes through the workspace stays in L2.
 constexpr int64_t kCopiedRows = 4 * kBandRows;
 constexpr int64_t kCopiedColumns = 256;
 
 class Planner {
  public:
-  Planner(const GemmCall &call, const Selection &selection, bool exact)
+  Planner(const GemmCall &call, const Selection &selection, GemmVariant variant)
       : call_(call),
         kernel_(selection.kernel->spec),
-        level_(*selection.level),
         tuning_(selection.tuning),
-        shape_(level_.geometry) {
-    if (exact) shape_.staged_bytes = sizeof(float);
-    plan_.variant = exact ? kGemmExact : tuned_or(choose_variant());
+        shape_(selection.level->geometry) {
+    if (variant == kGemmExact || is_thin(variant)) shape_.staged_bytes = info(kernel_.acc).bytes();
+    plan_.variant = variant;
     plan_.copies_out = Strides(call.out).column != 1;
     plan_.copies_c = call.c.present() && Strides(call.c).column != 1;
   }
@@ -46,6 +47,7 @@ class Planner {
     } else {
       cut();
     }
+    deal_out();
     plan_.workspace_bytes = workspace_bytes();
     return plan_;
   }
@@ -56,92 +58,22 @@ class Planner {
     return plan_.variant != kGemmInPlace && plan_.variant != kGemmInPlaceDeep &&
            plan_.variant != kGemmDotForm;
   }
-  // Staging pads each batch's k to whole vectors.
-  int64_t padded_k() const { return round_up(call_.k, int64_t{shape_.lanes} * shape_.group); }
   int64_t depth_in_use() const {
-    return deep() ? std::min<int64_t>(block_length(kernel_), padded_k())
-                  : padded_k() * call_.reduced;
+    const int64_t k = padded_k(call_, shape_);
+    return deep() ? std::min<int64_t>(block_length(kernel_), k) : k * call_.reduced;
   }
+  int64_t whole_panels(int64_t columns) const { return columns_within(columns, 1, shape_); }
 
-  // The columns of B that fill half of L2.
-  int64_t columns_in_cache(int64_t column_bytes) const {
-    const int64_t panels =
-        level2_cache_bytes() / 2 / std::max<int64_t>(column_bytes, 1) / shape_.panel_columns;
-    return columns_of(panels);
-  }
-  int64_t columns_of(int64_t panels) const {
-    return std::clamp<int64_t>(panels, 1, kMaxColumns / shape_.panel_columns) *
-           shape_.panel_columns;
-  }
-
-  // Whether the variants but kGemmDeep can read A.
-  bool a_is_in_rows() const {
-    return call_.k > 0 && Strides(call_.a).column == 1 &&
-           (!reads_a_in_place(kernel_, shape_) || call_.k % shape_.group == 0);
-  }
-  bool fits_short() const {
-    return (call_.reduced == 1 || is_integer(kernel_.acc)) &&
-           call_.k * call_.reduced <= short_depth(kernel_, shape_);
-  }
-  int64_t staged_column_bytes() const {
-    return padded_k() * std::min(call_.reduced, kShallowBytes) * shape_.staged_bytes;
-  }
-  bool b_is_in_panels() const {
-    return call_.packed.present() || (rows_serve_as_panels(kernel_, shape_, call_.n) &&
-                                      Strides(call_.b).column == 1 && call_.reduced == 1);
-  }
-
-  // Widening B in registers is repeated for each tile, and staging it is not.
-  bool multiplies_b_in_place() const {
-    const bool as_stored =
-        is_float(kernel_.acc)
-            ? info(kernel_.b).bytes() == shape_.staged_bytes && kernel_.b != WIDEN_TF32
-            : kernel_.b == WIDEN_I8 && shape_.staged_bytes == 1;
-    if (!as_stored && call_.m > 4 * shape_.tile_rows) return false;
-    if (call_.packed.present()) return true;
-    // A small row-major matrix is as good as panels.
-    const Strides b(call_.b);
-    return b_is_in_panels() && fits_short() &&
-           call_.k * std::max(b.row, -b.row) * info(kernel_.b).bytes() <= level2_cache_bytes() / 16;
-  }
-
-  GemmVariant choose_variant() const {
-    const auto is_batch_axis = [](int64_t extent) { return extent > 1; };
-    if (call_.reduced > 1 &&
-        std::count_if(call_.a.shape, call_.a.shape + call_.batch_rank, is_batch_axis) > 1)
-      return kGemmDeep;
-    const bool row_major_a = call_.k > 0 && Strides(call_.a).column == 1;
-    const bool any_order = is_integer(kernel_.acc) || call_.spec.order == WIDEN_ORDER_ANY;
-    if (row_major_a && any_order && level_.has(kGemmDotForm) && call_.m <= kDotFormRows &&
-        !call_.packed.present() && Strides(call_.b).row == 1 && call_.k >= 8 * shape_.lanes) {
-      return kGemmDotForm;
-    }
-    if (!a_is_in_rows()) return kGemmDeep;
-
-    // Unless it is deep, a variant reads all of A again for each rectangle, so those must be wide.
-    const int64_t column_bytes = staged_column_bytes();
-    const bool shallow = !level_.has(kGemmDeep) ||
-                         (column_bytes <= kShallowBytes &&
-                          columns_in_cache(column_bytes) >= std::min<int64_t>(call_.n, 128));
-    const bool is_short = shallow && fits_short();
-    const GemmVariant in_place = is_short ? kGemmInPlace : kGemmInPlaceDeep;
-    if (level_.has(in_place) && multiplies_b_in_place()) return in_place;
-    const GemmVariant staged = is_short ? kGemmShort : kGemmShallow;
-    return shallow && level_.has(staged) ? staged : kGemmDeep;
-  }
-
-  GemmVariant tuned_or(GemmVariant chosen) const {
-    // The dot form adds floats in its own order, so leaving it would change bits.
-    if (tuning_.variant == 0 || (chosen == kGemmDotForm && is_float(kernel_.acc))) return chosen;
-    if (call_.reduced > 1 && call_.batch_rank > 1) return chosen;
-    const auto wanted = static_cast<GemmVariant>(tuning_.variant - 1);
-    const bool in_place = a_is_in_rows() && b_is_in_panels();
-    const bool suits =
-        wanted == kGemmDeep || (wanted == kGemmInPlaceDeep && in_place) ||
-        (wanted == kGemmShallow && a_is_in_rows() && staged_column_bytes() <= kShallowBytes) ||
-        (wanted == kGemmShort && a_is_in_rows() && fits_short()) ||
-        (wanted == kGemmInPlace && in_place && fits_short());
-    return suits && level_.has(wanted) ? wanted : chosen;
+  // The B in use fills half of L2. A thin variant keeps no B, and has its sums in L1.
+  int64_t most_columns() const {
+    if (tuning_.columns != 0) return whole_panels(round_up(tuning_.columns, shape_.panel_columns));
+    if (plan_.variant == kGemmThinTurned) return whole_panels(kMaxColumns);
+    // One panel after another, packed weights are a single stream.
+    if (plan_.variant == kGemmInPlaceDeep && call_.packed.present() && has_few_tiles(call_, shape_))
+      return shape_.panel_columns;
+    if (plan_.variant == kGemmThin)
+      return columns_within(kThinSumBytes, thin_rows(call_.m) * shape_.staged_bytes, shape_);
+    return columns_within(level2_cache_bytes() / 2, depth_in_use() * shape_.staged_bytes, shape_);
   }
 
   // An autoscheduler may keep every block's sums, and pad them.
@@ -152,7 +84,8 @@ class Planner {
   // The pipeline does its own blocking, so it gets whole rows, and as many as memory allows.
   void cut_for_autoscheduler() {
     constexpr int64_t kMostBytes = int64_t{64} << 20;
-    const int64_t across = call_.n <= kMaxColumns ? 1 : divide_up(call_.n, columns_of(kMaxColumns));
+    const int64_t across =
+        call_.n <= kMaxColumns ? 1 : divide_up(call_.n, whole_panels(kMaxColumns));
     const int64_t rows =
         kMostBytes / autoscheduled_element_bytes() / divide_up(call_.n, across) + 1;
     const int64_t shares = divide_up(plan_.threads, call_.batches * across);
@@ -169,9 +102,7 @@ class Planner {
   // Takes the largest rectangles that the caches allow, and cuts them further to keep the threads
   // evenly busy.
   void cut() {
-    int64_t columns = columns_in_cache(depth_in_use() * shape_.staged_bytes);
-    if (tuning_.columns != 0)
-      columns = columns_of(divide_up(tuning_.columns, shape_.panel_columns));
+    int64_t columns = most_columns();
     if (plan_.copies_out || plan_.copies_c) columns = std::min(columns, kCopiedColumns);
     const int64_t row_bytes =
         std::min(columns, round_up(call_.n, shape_.panel_columns)) * info(kernel_.acc).bytes();
@@ -182,6 +113,8 @@ class Planner {
     const int64_t least_across = divide_up(call_.n, columns);
     set_rectangle(least_down, least_across);
     if (plan_.threads == 1) return;
+    // Each share of the rows would stream all of B.
+    const int64_t most_down = is_thin(plan_.variant) ? least_down : least_down + plan_.threads - 1;
 
     // Staging or fetching a column of B costs about as much as this many rows of products, and a
     // row of A this many columns.
@@ -189,7 +122,7 @@ class Planner {
     constexpr double kRowCost = 8;
     GemmPlan best = plan_;
     double least_time = INFINITY;
-    for (int64_t down = least_down; down < least_down + plan_.threads; ++down) {
+    for (int64_t down = least_down; down <= most_down; ++down) {
       const int64_t rounds = divide_up(call_.batches * down * least_across, plan_.threads);
       set_rectangle(down, std::max(least_across, rounds * plan_.threads / (call_.batches * down)));
       const auto height = static_cast<double>(std::min(plan_.rows, call_.m));
@@ -204,18 +137,46 @@ class Planner {
     plan_ = best;
   }
 
-  int64_t workspace_bytes() const {
+  // Setting up a small matrix's call takes as long as running it.
+  void deal_out() {
+    plan_.run = plan_.series = 1;
+    plan_.tasks = call_.batches * plan_.down * plan_.across;
+    if (plan_.tasks == 1 || plan_.tasks > call_.batches || plan_.copies_out || plan_.copies_c)
+      return;
+    for (int axis = call_.batch_rank - 1; plan_.series == 1; --axis) {
+      plan_.series = call_.out.shape[axis];
+    }
+    const int64_t shares = plan_.threads == 1 ? 1 : 4 * plan_.threads;
+    plan_.run = std::clamp<int64_t>(call_.batches / shares, 1, plan_.series);
+    plan_.tasks = call_.batches / plan_.series * divide_up(plan_.series, plan_.run);
+  }
+
+  int64_t thin_bytes() const {
+    constexpr int64_t kMostTileRows = 8, kMostStripColumns = 32;
+    const int64_t rows = std::min(plan_.rows, call_.m);
+    const int64_t sums = plan_.variant == kGemmThin ? kThinSumStride : kMostStripColumns;
+    return (thin_rows(rows) * round_up(call_.k, kFloatBlock) * call_.reduced +
+            round_up(rows, kMostTileRows) * (sums + plan_.columns + kMostStripColumns)) *
+           shape_.staged_bytes;
+  }
+
+  int64_t tiled_bytes() const {
     const int64_t area = plan_.rows * plan_.columns;
-    const int64_t a_rows = deep() ? kBandRows : shape_.tile_rows;
+    const int64_t a_rows = takes_any_call(plan_.variant) ? kBandRows : shape_.tile_rows;
     const int64_t blocks = deep() ? 1 : divide_up(call_.k, block_length(kernel_)) * call_.reduced;
     const int64_t side_vectors = (kernel_.bias != 0 ? 1 : 0) + (kernel_.b_scale != 0 ? 1 : 0) +
                                  (kernel_.b_zero != 0 ? 1 : 0);
     const int64_t sums = is_integer(kernel_.acc) ? blocks * (a_rows + plan_.columns) : 0;
-    constexpr int64_t kMostBuffers = 12;
     return depth_in_use() * shape_.staged_bytes * (a_rows + (stages_b() ? plan_.columns : 0)) +
            (deep() ? area * info(kernel_.acc).bytes() : 0) +
            (tuning_.autoscheduler != 0 ? area * autoscheduled_element_bytes() : 0) +
-           (side_vectors * plan_.columns + sums) * 8 +
+           (side_vectors * plan_.columns + sums) * 8;
+  }
+
+  int64_t workspace_bytes() const {
+    constexpr int64_t kMostBuffers = 12;
+    const int64_t area = plan_.rows * plan_.columns;
+    return (is_thin(plan_.variant) ? thin_bytes() : tiled_bytes()) +
            (plan_.copies_out ? area * info(kernel_.out).bytes() : 0) +
            (plan_.copies_c ? area * info(kernel_.c).bytes() : 0) +
            kMostBuffers * 2 * kScratchAlignment;
@@ -223,7 +184,6 @@ class Planner {
 
   const GemmCall &call_;
   const Spec &kernel_;
-  const Level &level_;
   const Tuning &tuning_;
   Geometry shape_;
   GemmPlan plan_{};
@@ -245,8 +205,8 @@ bool fits_pipelines(const GemmCall &call) {
 }
 
 GemmPlan plan_call(const GemmCall &call, const Selection &selection, const Execution &execution,
-                   bool exact) {
-  return Planner(call, selection, exact).plan(execution);
+                   GemmVariant variant) {
+  return Planner(call, selection, variant).plan(execution);
 }
 
 }  // namespace widen

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "runtime/gemm/plan.h"
+#include "runtime/gemm/variant.h"
 #include "runtime/pipeline_call.h"
 
 namespace widen {
@@ -55,6 +55,10 @@ int32_t least_exponent_of(widen_type type) {
 }
 
 }  // namespace
+
+int32_t least_exponent_of_weights(const PackedHeader &header) {
+  return header.type == WIDEN_BF16 ? header.least_exponent : least_exponent_of(header.type);
+}
 
 widen_status dot_is_exact(const GemmCall &call, const Selection &selection,
                           const Execution &execution, bool &exact, widen_error *error) {

@@ -7,6 +7,8 @@
 
 namespace widen {
 
+int32_t least_exponent_of_weights(const PackedHeader &header);
+
 // Reads each bf16 operand once, unless it is packed.
 widen_status dot_is_exact(const GemmCall &call, const Selection &selection,
                           const Execution &execution, bool &exact, widen_error *error);

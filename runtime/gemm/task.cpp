@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/gemm/scan.h"
 #include "runtime/pipeline_call.h"
 
 namespace widen {
@@ -105,38 +106,73 @@ void add_scalars(const GemmCall &call, const Spec &kernel, PipelineCall &argumen
   arguments.scalar(steps_of(call));
 }
 
+struct Copies {
+  char *out, *c;  // NULL where the pipeline takes the matrix itself
+};
+
+void add_arguments(const GemmCall &call, const Selection &selection, GemmVariant variant,
+                   const Rectangle &at, const Copies &copies, PipelineCall &arguments) {
+  const Spec &kernel = selection.kernel->spec;
+  add_operands(call, selection, variant, at, arguments);
+  add_vectors(call, kernel, at, arguments);
+  if (kernel.c != 0) add_c(call, at, copies.c, arguments);
+  add_scalars(call, kernel, arguments);
+  if (copies.out != nullptr)
+    return arguments.buffer(copies.out, {{at.columns, 1}, {at.rows, at.columns}});
+  arguments.buffer(corner(call.out, at.batch, at.top, at.left),
+                   {{at.columns, 1}, {at.rows, Strides(call.out).row}});
+}
+
+// The task's first rectangle, and the number of batches in which it computes that.
+Rectangle locate(const GemmCall &call, const GemmPlan &plan, int64_t task, int64_t &batches) {
+  batches = 1;
+  if (plan.down * plan.across > 1) {
+    const int64_t top = task / plan.across % plan.down * plan.rows;
+    const int64_t left = task % plan.across * plan.columns;
+    return {task / plan.across / plan.down, top, left, std::min(plan.rows, call.m - top),
+            std::min(plan.columns, call.n - left)};
+  }
+  if (plan.run == 1) return {task, 0, 0, call.m, call.n};
+  const int64_t runs = divide_up(plan.series, plan.run);
+  const int64_t first = task % runs * plan.run;
+  batches = std::min(plan.run, plan.series - first);
+  return {task / runs * plan.series + first, 0, 0, call.m, call.n};
+}
+
 }  // namespace
 
-bool run_rectangle(const GemmCall &call, const Selection &selection, const GemmPlan &plan,
-                   Pipeline pipeline, int64_t task, Workspace workspace) {
+TaskEnd run_task(const GemmCall &call, const Selection &selection, const GemmPlan &plan,
+                 Pipeline pipeline, int64_t task, Workspace workspace) {
   const Spec &kernel = selection.kernel->spec;
-  Rectangle at{task, 0, 0, call.m, call.n};
-  if (plan.down * plan.across > 1) {
-    at = {task / plan.across / plan.down, task / plan.across % plan.down * plan.rows,
-          task % plan.across * plan.columns, 0, 0};
-    at.rows = std::min(plan.rows, call.m - at.top);
-    at.columns = std::min(plan.columns, call.n - at.left);
-  }
+  int64_t batches = 0;
+  const Rectangle at = locate(call, plan, task, batches);
   const int out_bytes = info(kernel.out).bytes();
-  char *out = corner(call.out, at.batch, at.top, at.left);
-  char *out_copy = plan.copies_out ? workspace.take(at.rows * at.columns * out_bytes) : nullptr;
-  char *c_copy =
-      plan.copies_c ? workspace.take(at.rows * at.columns * info(kernel.c).bytes()) : nullptr;
-
+  const Copies copies{
+      plan.copies_out ? workspace.take(at.rows * at.columns * out_bytes) : nullptr,
+      plan.copies_c ? workspace.take(at.rows * at.columns * info(kernel.c).bytes()) : nullptr};
   PipelineCall arguments(workspace);
-  add_operands(call, selection, plan.variant, at, arguments);
-  add_vectors(call, kernel, at, arguments);
-  if (kernel.c != 0) add_c(call, at, c_copy, arguments);
-  add_scalars(call, kernel, arguments);
-  const Strides strides(call.out);
-  arguments.buffer(plan.copies_out ? out_copy : out,
-                   {{at.columns, 1}, {at.rows, plan.copies_out ? at.columns : strides.row}});
-  if (!arguments.run(pipeline)) return false;
-  if (plan.copies_out) {
-    copy_matrix(out_copy, at.columns, 1, out, strides.row, strides.column, at.rows, at.columns,
-                out_bytes);
+  add_arguments(call, selection, plan.variant, at, copies, arguments);
+  PipelineCall::Steps steps;
+  if (batches > 1) {
+    PipelineCall second(workspace);
+    add_arguments(call, selection, plan.variant, {at.batch + 1, 0, 0, at.rows, at.columns}, copies,
+                  second);
+    arguments.measure_steps_to(second, steps);
   }
-  return true;
+  if (plan.watches && call.packed.present())
+    arguments.know_least_exponent_of_b(least_exponent_of_weights(call.packed.header));
+
+  for (; true; arguments.take(steps)) {
+    if (!arguments.run(pipeline)) return TaskEnd::kShortOfRoom;
+    if (plan.watches && arguments.may_have_flushed()) return TaskEnd::kMayHaveFlushed;
+    if (--batches == 0) break;
+  }
+  if (plan.copies_out) {
+    const Strides strides(call.out);
+    copy_matrix(copies.out, at.columns, 1, corner(call.out, at.batch, at.top, at.left), strides.row,
+                strides.column, at.rows, at.columns, out_bytes);
+  }
+  return TaskEnd::kDone;
 }
 
 }  // namespace widen

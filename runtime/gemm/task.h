@@ -1,12 +1,17 @@
-// Calls a pipeline on one rectangle of a GEMM's output.
+// Calls a pipeline on one task's share of a GEMM's output.
 #pragma once
 
 #include "runtime/gemm/plan.h"
 
 namespace widen {
 
-// Returns false if the workspace was too small.
-bool run_rectangle(const GemmCall &call, const Selection &selection, const GemmPlan &plan,
-                   Pipeline pipeline, int64_t task, Workspace workspace);
+enum class TaskEnd {
+  kDone,
+  kShortOfRoom,     // the workspace was too small
+  kMayHaveFlushed,  // the bf16 dot instruction met operands that it cannot be trusted with
+};
+
+TaskEnd run_task(const GemmCall &call, const Selection &selection, const GemmPlan &plan,
+                 Pipeline pipeline, int64_t task, Workspace workspace);
 
 }  // namespace widen

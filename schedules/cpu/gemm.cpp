@@ -54,10 +54,13 @@ class TiledGemm : TileCoordinates {
     schedule_registers(blocks, thread_level);
 
     if (is_deep(variant_)) {
-      const Var band("band");
       total.total.store_in(MemoryType::Heap).compute_at(thread_level);
-      adding.split(tile, band, tile, kBandRows / tile_.rows, TailStrategy::GuardWithIf);
-      operands_.stage_at(LoopLevel(total.total, band), LoopLevel(total.total, total.blocks.x));
+      // Only a band is tall enough to be transposed.
+      const Var band("band");
+      if (takes_any_call(variant_))
+        adding.split(tile, band, tile, kBandRows / tile_.rows, TailStrategy::GuardWithIf);
+      operands_.stage_at(LoopLevel(total.total, takes_any_call(variant_) ? band : tile),
+                         LoopLevel(total.total, total.blocks.x));
     } else {
       total.total.store_in(MemoryType::Stack).compute_at(out, out_panel);
       operands_.stage_at(LoopLevel(out, out_tile), LoopLevel::root());
@@ -105,7 +108,7 @@ class TiledGemm : TileCoordinates {
       return cast<uint32_t>(value - least) <= most - least;
     };
     std::vector<Expr> parts;
-    for (const TileVersion &version : tile_versions(spec_, tile_)) {
+    for (const TileVersion &version : tile_versions(spec_, tile_, variant_)) {
       parts.push_back(within(vectors_left, version.vectors, version.vectors) &&
                       within(rows_left, version.least_rows, version.rows) &&
                       vector < version.vectors && row < version.rows);

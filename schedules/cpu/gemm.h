@@ -6,12 +6,26 @@
 
 namespace widen {
 
-// Any variant but the two below. `threaded` cuts the output into rectangles, one for each task,
+// Any variant that is_tiled. `threaded` cuts the output into rectangles, one for each task,
 // where the runtime otherwise does.
 void schedule_tiled_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,
                          bool threaded, Halide::Func out);
 
 void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Halide::Func out);
+
+void schedule_thin_gemm(const GemmInputs &inputs, const Machine &machine, bool turned,
+                        Halide::Func out);
+
+// Doubling drops the sign of a bf16, and less one, a zero wraps to the greatest key.
+inline Halide::Expr exponent_key(const Halide::Expr &bits) {
+  return bits + bits - 1;
+}
+inline Halide::Expr exponent_of_key(const Halide::Expr &key) {
+  return Halide::min((Halide::cast<int32_t>(key) + 1) >> 8, kNoExponent);
+}
+
+// Makes a tiled pipeline report the least exponent of each bf16 operand that it stages.
+void watch_exponents(Halide::Pipeline pipeline, int lanes);
 
 // out() is the least exponent of the bf16 matrix `in`.
 void schedule_scan(const Halide::Parameter &in, const Machine &machine, Halide::Func out);

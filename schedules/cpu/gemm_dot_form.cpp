@@ -77,10 +77,7 @@ void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func ou
     folded = next;
   }
   sums(n, m) = folded(0, n, m);
-  ColumnValues column;
-  if (spec.b_scale != 0) column.scale = column_scale(inputs, GemmInputs::read(inputs.b_scale, {n}));
-  if (spec.bias != 0) column.bias = column_bias(inputs, GemmInputs::read(inputs.bias, {n}));
-  out(n, m) = epilogue(inputs, sums(n, m), n, m, column);
+  out(n, m) = epilogue(inputs, sums(n, m), n, m, read_column_values(inputs, n));
 
   out.vectorize(n, lanes, TailStrategy::GuardWithIf);
   sums.compute_root().store_in(MemoryType::Heap).never_partition_all();

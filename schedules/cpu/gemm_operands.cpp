@@ -20,7 +20,8 @@ TileOperands::TileOperands(const GemmInputs &inputs, const Machine &machine, con
       variant_(variant),
       modelled_(machine.modelled),
       staging_(inputs, shape, choose_tile(spec_, machine).geometry(), machine.has_masks) {
-  if (takes_any_call(variant) || !reads_a_in_place(spec_, tile_.geometry())) {
+  if (takes_any_call(variant) || variant == kGemmShortRagged ||
+      !reads_a_in_place(spec_, tile_.geometry())) {
     staged_a_ = staging_.stage_a(takes_any_call(variant));
   }
   if (variant != kGemmInPlace && variant != kGemmInPlaceDeep) staged_b_ = staging_.stage_b();

@@ -28,6 +28,7 @@ const Var batch("batch");
 
 // Rows that are far apart are new to the hardware prefetcher, so each is asked for this early.
 constexpr int kRowsAhead = 8;
+constexpr int kLineBytes = 64;
 
 // Picks among a stage's ways to read its source. Each gets a loop nest of its own.
 struct Path {
@@ -35,12 +36,6 @@ struct Path {
   std::function<Expr()> word;
   std::function<void(Stage)> schedule;
 };
-
-// The second half always holds. Halide drops a path from the other paths' loop nests only if its
-// condition is more than a bare equation.
-Expr is_dense(const Parameter &buffer, int axis) {
-  return stride_of(buffer, axis) == 1 && extent_of(buffer, axis) >= 0;
-}
 
 // The last path is taken if no other is.
 void define_paths(Func &staged, const std::vector<Var> &at, const std::vector<Path> &paths) {
@@ -123,14 +118,19 @@ Expr Staging::convert_b(const Expr &stored, const Expr &n) const {
   return convert(inputs_.spec.b, stored, tile_.b, inputs_.b_zero, min(n, inputs_.n - 1));
 }
 
-// For vectors that run along `index`.
-Expr Staging::word_across(const Matrix &matrix, const Expr &step, const Expr &index) const {
+// For vectors of `width` that run along `index`.
+Expr Staging::word_across(const Matrix &matrix, const Expr &step, const Expr &index,
+                          int width) const {
   std::vector<Expr> members;
   for (int member = 0; member < tile_.group; ++member) {
     const Expr k = step * tile_.group + member;
     const auto read_at = [&](const Expr &at) { return matrix.read(min(k, inputs_.k - 1), at); };
-    const Expr stored = matrix.up_to(matrix.extent, index, read_at);
-    const Expr value = matrix.convert(matrix.with_next(stored, k + kRowsAhead, index), index);
+    Expr stored = matrix.up_to(matrix.extent, index, read_at);
+    const int in_line = kLineBytes / stored.type().bytes();
+    for (int first = 0; first < width; first += in_line) {
+      stored = matrix.with_next(stored, k + kRowsAhead, index + first);
+    }
+    const Expr value = matrix.convert(stored, index);
     members.push_back(tile_.group == 1 ? value
                                        : select(k < inputs_.k, value, cast(value.type(), 0)));
   }
@@ -198,7 +198,7 @@ Expr Staging::transposed_a_word(const Func &staged) const {
   const LoopLevel level(staged, strip);
   Func words("a_words");
   words(lane, line, strip, chunk, batch) =
-      word_across(matrix_a(), chunk * lanes + line, strip * lanes + lane);
+      word_across(matrix_a(), chunk * lanes + line, strip * lanes + lane, lanes);
   schedule_square(words, lanes, lanes, level);
   return transposed(words, lanes, level)(step % lanes, row % lanes, row / lanes, step / lanes,
                                          batch);
@@ -207,7 +207,7 @@ Expr Staging::transposed_a_word(const Func &staged) const {
 Func Staging::stage_a(bool any_layout) const {
   const int lanes = tile_.lanes;
   const int32_t layout = any_layout ? inputs_.spec.a_layout : kRowMajorA;
-  Func staged("staged_a");
+  Func staged(kStagedNames[0]);
   const auto along_word = [&](bool strided) {
     Func elements("a_line");
     elements(lane, line, chunk, row, batch) =
@@ -241,9 +241,9 @@ Func Staging::stage_a(bool any_layout) const {
 
 Func Staging::stage_b() const {
   const int32_t layout = inputs_.spec.b_layout;
-  Func staged("staged_b");
+  Func staged(kStagedNames[1]);
   const auto across_word = [&](bool strided) {
-    return word_across(matrix_b(strided), step, panel * tile_.columns() + column);
+    return word_across(matrix_b(strided), step, panel * tile_.columns() + column, tile_.columns());
   };
   // Each order follows its source through memory.
   const auto copied = [&](Stage stage) {

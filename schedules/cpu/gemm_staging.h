@@ -7,6 +7,14 @@
 
 namespace widen {
 
+inline constexpr const char *kStagedNames[] = {"staged_a", "staged_b"};
+
+// A condition to specialize on. Its second half always holds: Halide drops a path from the other
+// paths' loop nests only if its condition is more than a bare equation.
+inline Halide::Expr is_dense(const Halide::Parameter &buffer, int axis) {
+  return stride_of(buffer, axis) == 1 && extent_of(buffer, axis) >= 0;
+}
+
 class Staging {
  public:
   // `packed` is the geometry of packed weights, which kGemmExact does not share.
@@ -34,7 +42,7 @@ class Staging {
   Halide::Expr convert(widen_type from, const Halide::Expr &stored, widen_type to,
                        const Halide::Parameter &zeros, const Halide::Expr &index) const;
   Halide::Expr word_across(const Matrix &matrix, const Halide::Expr &step,
-                           const Halide::Expr &index) const;
+                           const Halide::Expr &index, int width) const;
   Halide::Expr element_along(const Matrix &matrix, const Halide::Expr &k, const Halide::Expr &index,
                              int ahead) const;
   Halide::Expr word_of_line(const Halide::Func &line, const std::vector<Halide::Expr> &at,

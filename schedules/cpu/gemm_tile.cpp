@@ -1,5 +1,6 @@
 #include "schedules/cpu/gemm_tile.h"
 
+#include <algorithm>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -30,6 +31,23 @@ void fit_lane_operands(const Spec &spec, const Machine &machine, GemmTile &tile)
   tile.vectors = decodes ? 4 : 3;
 }
 
+// One panel that spans a narrow, fixed N reads A once, and has as many rows as registers allow.
+// Packed weights serve every shape, so a kernel that may meet them keeps the usual width.
+void span_columns(const Spec &spec, const Machine &machine, GemmTile &tile) {
+  if (spec.n == 0 || spec.b_layout == kAnyB || spec.b_layout == kPackedB) return;
+  tile.packed_columns = tile.columns();
+  if (machine.has_masks && 2 * spec.n <= tile.lanes) tile.lanes /= 2;
+  const auto vectors = static_cast<int>(divide_up(spec.n, tile.lanes));
+  // More rows would not leave a general register for each.
+  for (const int rows : {12, 8, 6, 4}) {
+    if (rows * vectors > machine.registers * 3 / 4 || (rows + 1) * vectors + 2 > machine.registers)
+      continue;
+    tile.rows = rows;
+    tile.vectors = vectors;
+    return;
+  }
+}
+
 }  // namespace
 
 GemmTile choose_tile(const Spec &spec, const Machine &machine) {
@@ -38,7 +56,11 @@ GemmTile choose_tile(const Spec &spec, const Machine &machine) {
   // Three quarters of the registers accumulate. The rest hold a row of B and an element of A.
   tile.rows = 6;
   tile.vectors = machine.registers * 3 / 4 / tile.rows;
-  if (machine.has_lane_operands) fit_lane_operands(spec, machine, tile);
+  if (machine.has_lane_operands) {
+    fit_lane_operands(spec, machine, tile);
+  } else {
+    span_columns(spec, machine, tile);
+  }
   if (machine.tile_rows != 0) tile.rows = machine.tile_rows;
   if (machine.tile_vectors != 0) tile.vectors = machine.tile_vectors;
   if (kBandRows % tile.rows != 0) {
@@ -79,16 +101,18 @@ GemmTile choose_exact_tile(const Spec &spec, Machine machine) {
   return choose_tile(spec, machine);
 }
 
-std::vector<TileVersion> tile_versions(const Spec &spec, const GemmTile &tile) {
+std::vector<TileVersion> tile_versions(const Spec &spec, const GemmTile &tile,
+                                       GemmVariant variant) {
   std::set<int> widths;
   for (int vectors = 1; vectors <= tile.vectors; ++vectors) widths.insert(vectors);
   if (spec.n != 0) widths = piece_sizes(spec.n, tile.columns(), tile.lanes);
 
   std::vector<TileVersion> versions;
   for (const int vectors : widths) {
-    // A corner is too small a part of any product to earn its own code.
+    // A corner earns its own code only in products that are small every way.
     std::set<int> heights = {tile.rows};
     if (vectors == *widths.rbegin()) heights.insert({1, 2, 4});
+    if (is_short(variant) && 2 * vectors <= tile.vectors) heights.insert({2, 4});
     if (spec.m != 0) heights = piece_sizes(spec.m, tile.rows, 1);
     int least_rows = 1;
     for (const int rows : heights) {
@@ -102,8 +126,8 @@ std::vector<TileVersion> tile_versions(const Spec &spec, const GemmTile &tile) {
 Level plan_gemm(const Spec &spec, const Machine &machine) {
   const Geometry geometry = choose_tile(spec, machine).geometry();
   // An A that is a vector has both layouts, but kGemmDeep serves that too.
-  const bool row_major_a = spec.a_layout != kTransposedA &&
-                           (!reads_a_in_place(spec, geometry) || spec.k % geometry.group == 0);
+  const bool row_major_a =
+      spec.a_layout != kTransposedA && has_whole_groups(spec, geometry, spec.k);
   const bool may_be_short = spec.k <= short_depth(spec, geometry);
   const bool may_be_long = spec.k == 0 || !may_be_short || spec.batch_reduce != 0;
   const bool shallow_is_longer = short_depth(spec, geometry) == kFloatBlock;
@@ -112,8 +136,10 @@ Level plan_gemm(const Spec &spec, const Machine &machine) {
   const bool in_panels = packed || (spec.b_layout == kRowMajorB && geometry.group == 1);
   const bool always_short =
       row_major_a && spec.a_layout == kRowMajorA && !may_be_long && spec.alpha == 0;
-  const bool scans =
-      uses_bf16_dot(spec, geometry) && (spec.a == WIDEN_BF16 || spec.b == WIDEN_BF16);
+  const bool scans = may_flush(spec, geometry);
+  const bool thin = is_float(spec.acc) && spec.b_layout != kPackedB && !is_one_rectangle(spec);
+  const bool few_rows = thin && spec.m <= kThinRows;
+  const bool few_columns = thin && gains_by_transposing(spec, geometry, std::max(spec.n, 1));
 
   // On ARM the tile leaves no register to widen B to 64 bits, or to subtract its zero points.
   const bool crowded = machine.has_lane_operands && geometry.group == 1 &&
@@ -124,14 +150,21 @@ Level plan_gemm(const Spec &spec, const Machine &machine) {
     level.variants |= (wanted ? 1U : 0U) << variant;
   };
   include(kGemmDeep, !always_short);
+  include(kGemmDeepRows, row_major_a && may_be_long);
+  include(kGemmShortRagged, spec.a_layout != kTransposedA && may_be_short &&
+                                !has_whole_groups(spec, geometry, std::max(spec.k, 1)));
   include(kGemmShallow, row_major_a && may_be_long && may_be_shallow && shallow_is_longer);
   include(kGemmShort, row_major_a && may_be_short);
   include(kGemmInPlace, row_major_a && may_be_short && in_panels && !crowded);
-  include(kGemmInPlaceDeep, row_major_a && packed && !always_short && !crowded);
+  include(kGemmInPlaceDeep, row_major_a && in_panels && !always_short && !crowded);
   include(kGemmDotForm, (spec.order == WIDEN_ORDER_ANY || is_integer(spec.acc)) &&
                             spec.a_layout != kTransposedA &&
                             (spec.b_layout == kAnyB || spec.b_layout == kTransposedB) &&
                             spec.m <= kDotFormRows);
+  include(kGemmThin, (few_rows && spec.b_layout != kTransposedB) ||
+                         (few_columns && spec.a_layout != kRowMajorA));
+  include(kGemmThinTurned, (few_rows && spec.b_layout != kRowMajorB) ||
+                               (few_columns && spec.a_layout != kTransposedA));
   include(kGemmExact, scans);
   include(kGemmScan, scans);
   return level;

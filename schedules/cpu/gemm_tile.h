@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "runtime/kernel.h"
+#include "runtime/gemm_variants.h"
 #include "schedules/cpu/machine.h"
 
 namespace widen {
@@ -17,10 +17,11 @@ struct GemmTile {
   widen_type a, b;  // as that instruction takes them
   widen_type offset_a;
   bool a_by_lane;
+  int packed_columns;
 
   int columns() const { return lanes * vectors; }
   Geometry geometry() const {
-    return {lanes, rows, columns(), group, info(b).bytes(), offset_a, a_by_lane};
+    return {lanes, rows, columns(), group, info(b).bytes(), offset_a, a_by_lane, packed_columns};
   }
 };
 
@@ -34,7 +35,7 @@ struct TileVersion {
   int least_rows, rows, vectors;
 };
 // Smaller versions serve the edges. A fixed shape gets only those that it reaches.
-std::vector<TileVersion> tile_versions(const Spec &spec, const GemmTile &tile);
+std::vector<TileVersion> tile_versions(const Spec &spec, const GemmTile &tile, GemmVariant variant);
 
 Level plan_gemm(const Spec &spec, const Machine &machine);
 

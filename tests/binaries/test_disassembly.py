@@ -27,6 +27,7 @@ INSTRUCTION_SETS = {
 KNOWN_SPILLS = {
     r"_b_e4m3_.*_x86_.*in_place": 8,  # the constants that decode e4m3 do not fit beside the tile
 }
+THIN = ("thin", "thin_turned")
 HARMLESS = re.compile(r"xgetbv|tzcnt|endbr64|.*\bnop")
 
 
@@ -59,7 +60,7 @@ def multiply_of(function):
         return rf"{dot if integers else 'fmla'} v\d+\.{'2d' if wide else '4s'}, .*\[\d\]"
     if integers:
         name = "vpdpbusd" if function.level == "x86_avx512_vnni" else "vpmaddwd"
-    elif function.level == "x86_avx512_dot" and function.variant != "exact":
+    elif function.level == "x86_avx512_dot" and function.variant not in ("exact", *THIN):
         name = "vdpbf16ps"
     else:
         name = r"vfmadd\d+pd" if f64 else r"vfmadd\d+ps"
@@ -73,7 +74,7 @@ def count(pattern, lines):
 def tiles(functions):
     """Each tiled GEMM of free shape, with the multiplies and the loop of its largest tile."""
     for function in kernels(functions, "gemm"):
-        if function.variant not in ("dot_form", "scan") and not re.search(
+        if function.variant not in ("dot_form", "scan", *THIN) and not re.search(
             r"_[mn]_\d", function.spec
         ):
             multiply = multiply_of(function)
@@ -91,6 +92,18 @@ def test_every_tile_fills_the_registers_with_the_intended_instruction_and_spills
         allowed = sum(most for name, most in KNOWN_SPILLS.items() if re.search(name, function.name))
         assert count(store_or_stack, loop) <= allowed, where
         assert count(r"v?p(insr|extr|gather).*|vgather.*|ld1 .*\]\[.*", loop) == 0, where
+
+
+def test_the_thin_variants_keep_their_sums_in_registers(functions):
+    thin = [f for f in kernels(functions, "gemm") if f.variant in THIN]
+    assert thin
+    for function in thin:
+        # ARM takes A by lane only if LLVM sees fit.
+        multiply = multiply_of(function).replace(r"\[\d\]", "")
+        multiplies, loop = max((count(multiply, loop), loop) for loop in function.inner_loops())
+        where = "\n".join([function.name, *loop])
+        assert multiplies in (8, 16), where
+        assert count(r"vmov.*\)" if FAMILY == "x86" else r"st.*", loop) == 0, where
 
 
 def test_no_gemm_or_cast_falls_back_to_scalar_code(functions):

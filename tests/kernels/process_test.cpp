@@ -198,6 +198,24 @@ TEST_P(Process, AFailingAllocatorLeavesTheOutputAlone) {
   }
 }
 
+// Subnormal bf16 operands are found only once the output is partly written.
+TEST_P(Process, AnAllocatorThatFailsLateStillGivesTheResult) {
+  for (const int64_t side : {60, 150}) {
+    const Tensor large = tensor_of(WIDEN_BF16, {side, side}, {0x1p100});
+    const GemmProblem gemm = product(tensor_of(WIDEN_BF16, {side, side}, {0x1p-130}), large);
+    Allocator measuring;
+    widen_error error{};
+    ASSERT_EQ(attempt(gemm, measuring.serving(context()), error), WIDEN_OK);
+    const Tensor right = gemm.out.clone();
+    const Tensor before = gemm.out.assign({7}).clone();
+    Allocator failing;
+    failing.limit = measuring.requested - 1;
+    const widen_status status = attempt(gemm, failing.serving(context()), error);
+    EXPECT_EQ(difference(gemm.out, status == WIDEN_OK ? right : before), "");
+    EXPECT_EQ(failing.released, failing.blocks.size());
+  }
+}
+
 // The allocator refuses, so these products are planned and never computed.
 TEST_P(Process, ScratchIsBoundedByBlocksAndThreadsNotByOperands) {
   if (GetParam() == WIDEN_TARGET_REFERENCE) GTEST_SKIP() << "the reference has no blocks";

@@ -1,0 +1,137 @@
+// Calls that the runtime reshapes, or gives a pipeline of their own, have the reference's bits.
+#include "tests/support/support.h"
+
+namespace widen::test {
+namespace {
+
+using Path = OnEveryTarget;
+WIDEN_ON_EVERY_TARGET(Path);
+
+Tensor random_matrix(widen_type type, int64_t rows, int64_t columns, bool turned, Random &random) {
+  return turned ? random_tensor(type, {columns, rows}, random).with_axes_swapped()
+                : random_tensor(type, {rows, columns}, random);
+}
+
+// Zeros, but for the least subnormal. Times 2^100, the bf16 dot instruction would lose it.
+Tensor lone_subnormal(const Shape &shape, int64_t at) {
+  Tensor tensor = tensor_of(WIDEN_BF16, shape, {0});
+  store_bits(WIDEN_BF16, 1, tensor.elements()[at]);
+  return tensor;
+}
+
+TEST_P(Path, FewRowsOrFewColumnsInEitherLayout) {
+  Random random(1);
+  const std::vector<widen_type> types =
+      is_emulated()
+          ? std::vector<widen_type>{WIDEN_F32, WIDEN_BF16}
+          : std::vector<widen_type>{WIDEN_F32, WIDEN_BF16, WIDEN_F16, WIDEN_F64, WIDEN_E4M3};
+  for (const widen_type type : types) {
+    for (int64_t few = 1; few <= 9; few += is_emulated() ? 4 : 1) {
+      // Wide enough that a block of B is never small.
+      const int64_t many = random.between(270, 300);
+      const int64_t k = random.pick({255, 256, 257, 289});
+      for (const bool turned : {false, true}) {
+        const Tensor large = random_matrix(type, k, many, turned, random);
+        const Tensor thin = random_matrix(type, few, k, random.one_in(2), random);
+        EXPECT_TRUE(equals_reference(product(thin, large)));
+        EXPECT_TRUE(equals_reference(product(large.with_axes_swapped(), thin.with_axes_swapped())));
+      }
+    }
+  }
+}
+
+// Padding k with zeros would turn these into NaN.
+TEST_P(Path, AnInfinityInTheLastTermOfAThinProduct) {
+  constexpr int64_t kDepth = 259;
+  std::vector<double> column(kDepth, 1);
+  column.back() = INFINITY;
+  const Tensor b = tensor_of(WIDEN_F32, {300, kDepth}, column).with_axes_swapped();
+  const Tensor a = tensor_of(WIDEN_F32, {1, kDepth}, {2});
+  EXPECT_TRUE(gives(product(a, b), {INFINITY}));
+  EXPECT_TRUE(gives(product(a, tensor_of(WIDEN_F32, b.shape(), b.values())), {INFINITY}));
+}
+
+TEST_P(Path, FewColumnsKeepTheirCAndTheirBias) {
+  Random random(2);
+  GemmProblem gemm = random_product(WIDEN_F32, WIDEN_F32, {101, 2, 300});
+  gemm.alpha = 0.3;
+  for (const Shape &shape : {Shape{101, 2}, {1, 2}, {101, 1}}) {
+    gemm.c = random_tensor(WIDEN_F32, shape, random);
+    EXPECT_TRUE(equals_reference(gemm));
+  }
+  gemm.c = gemm.out.assign(gemm.a.values());
+  EXPECT_TRUE(equals_reference(gemm));
+  gemm.bias = random_tensor(WIDEN_F32, {2}, random);
+  EXPECT_TRUE(equals_reference(gemm));
+}
+
+TEST_P(Path, ALongSumOfFewColumns) {
+  for (const int64_t n : {32, 37}) {
+    EXPECT_TRUE(equals_reference(random_product(WIDEN_F32, WIDEN_F32, {25, n, 2100})));
+  }
+  EXPECT_TRUE(equals_reference(random_product(WIDEN_U8, WIDEN_I8, {13, 21, 8400})));
+}
+
+TEST_P(Path, BatchesThatShareTheirB) {
+  Random random(3);
+  const Tensor b = random_tensor(WIDEN_F32, {70, 21}, random);
+  for (const int64_t m : {1, 5}) {
+    const Tensor dense = random_tensor(WIDEN_F32, {3, 4, m, 70}, random);
+    // The rows of these continue along both batch axes, along the inner one, and along neither.
+    for (const Tensor &a : {dense, dense.slice(1, 0, 3), dense.with_axes_swapped(0, 1)}) {
+      GemmProblem gemm = product(a, b);
+      EXPECT_TRUE(equals_reference(gemm));
+      for (const Shape &shape : {gemm.out.shape(), {m, 21}, {21}}) {
+        gemm.c = random_tensor(WIDEN_F32, shape, random);
+        EXPECT_TRUE(equals_reference(gemm));
+      }
+      gemm.bias = random_tensor(WIDEN_F32, {a.shape()[1], 21}, random);
+      EXPECT_TRUE(equals_reference(gemm));
+    }
+  }
+}
+
+TEST_P(Path, SeriesOfSmallMatrices) {
+  Random random(4);
+  const int64_t series = is_emulated() ? 11 : 211;
+  const Tensor a = random_tensor(WIDEN_F32, {3, series + 1, 9, 20}, random).slice(1, 1, series);
+  GemmProblem gemm = product(a, random_tensor(WIDEN_F32, {series, 20, 19}, random));
+  EXPECT_TRUE(equals_reference(gemm));
+  gemm.bias = random_tensor(WIDEN_F32, {3, series, 19}, random);
+  EXPECT_TRUE(equals_reference(gemm));
+}
+
+TEST_P(Path, ALateBf16SubnormalSendsAnyProductRoundAgain) {
+  for (const auto &[m, n, k] : {Extents{9, 17, 30}, {70, 130, 66}, {13, 20, 4200}}) {
+    const Tensor large_a = tensor_of(WIDEN_BF16, {m, k}, {0x1p100});
+    const Tensor large_b = tensor_of(WIDEN_BF16, {k, n}, {0x1p100});
+    const Tensor lone_a = lone_subnormal({m, k}, m * k - 1);
+    EXPECT_TRUE(equals_reference(product(lone_a, large_b)));
+    EXPECT_TRUE(equals_reference(product(large_a, lone_subnormal({k, n}, k * n - 1))));
+    GemmProblem other = product(lone_subnormal({k, m}, m * k - 1).with_axes_swapped(), large_b);
+    EXPECT_TRUE(equals_reference(other));
+    other = product(lone_a, large_b);
+    other.packs_b = true;
+    EXPECT_TRUE(equals_reference(other));
+  }
+  const Tensor batches = lone_subnormal({9, 10, 10}, 555);
+  EXPECT_TRUE(equals_reference(product(batches, tensor_of(WIDEN_BF16, {9, 10, 10}, {0x1p100}))));
+}
+
+// A second run would add the product to the output twice.
+TEST_P(Path, Bf16SubnormalsAreAddedToTheOutputOnce) {
+  for (const double alpha : {1.0, 0.0}) {
+    for (const bool packed : {false, true}) {
+      GemmProblem gemm = product(tensor_of(WIDEN_BF16, {20, 32}, {0x1p100}),
+                                 tensor_of(WIDEN_BF16, {32, 20}, {0x1p-130}));
+      gemm.packs_b = packed;
+      gemm.c = gemm.out.assign({0x1p-25});
+      gemm.alpha = alpha;
+      gemm.beta = 2;
+      EXPECT_TRUE(gives(gemm, {(2 + alpha) * 0x1p-25}));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace widen::test
