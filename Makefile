@@ -1,5 +1,5 @@
 # Each target fetches what it lacks, and says so. CMAKE_OPTIONS goes to CMake.
-.PHONY: all arm demo test bench lint install package
+.PHONY: all arm gpu demo test bench lint install package
 .NOTPARALLEL:
 PREFIX ?= /usr/local
 
@@ -8,6 +8,9 @@ all:
 
 arm:
 	@scripts/build-arm
+
+gpu:
+	@scripts/build widen_device_gpu
 
 demo:
 	@scripts/build widen_gen

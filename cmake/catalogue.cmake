@@ -14,15 +14,20 @@ endif()
 include(${CMAKE_CURRENT_LIST_DIR}/host_tools.cmake)
 
 string(JOIN , catalogue_targets ${WIDEN_FAMILY} ${WIDEN_CATALOGUE_GPUS})
-set(catalogue_objects "")
-foreach(spec IN LISTS WIDEN_CATALOGUE)
-  string(MAKE_C_IDENTIFIER ${spec} stem)
-  set(object ${PROJECT_BINARY_DIR}/catalogue/${stem}.o)
-  add_custom_command(OUTPUT ${object}
-    COMMAND widen_catalogue_tool object ${object} ${catalogue_targets} ${spec}
-    DEPENDS widen_catalogue_tool COMMENT "Generating ${spec}" VERBATIM)
-  list(APPEND catalogue_objects ${object})
-endforeach()
+
+# Generates an object for each spec in `folder`, and lists them in catalogue_objects.
+function(widen_add_catalogue_objects folder)
+  set(objects "")
+  foreach(spec IN LISTS WIDEN_CATALOGUE)
+    string(MAKE_C_IDENTIFIER ${spec} stem)
+    add_custom_command(OUTPUT ${folder}/${stem}.o
+      COMMAND widen_catalogue_tool object ${folder}/${stem}.o ${catalogue_targets} ${spec}
+      DEPENDS widen_catalogue_tool COMMENT "Generating ${spec}" VERBATIM)
+    list(APPEND objects ${folder}/${stem}.o)
+  endforeach()
+  set(catalogue_objects ${objects} PARENT_SCOPE)
+endfunction()
+widen_add_catalogue_objects(${PROJECT_BINARY_DIR}/catalogue)
 
 # Generates the source of widen::kCatalogue for the specs that follow `table`.
 function(widen_add_catalogue_table table)

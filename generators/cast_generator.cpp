@@ -16,7 +16,7 @@ class CastGenerator : public KernelGenerator<CastGenerator, kCast> {
     const Var column("column");
     const Var row("row");
     (*out_)(column, row) = conversions().convert(spec().in, (*in_)(column, row), spec().out);
-    if (!using_autoscheduler()) schedule_cast(*out_, spec(), machine(), variant() == kWhole);
+    if (!using_autoscheduler()) schedule_by_hand();
     add_lowering_passes();
   }
 
@@ -26,6 +26,14 @@ class CastGenerator : public KernelGenerator<CastGenerator, kCast> {
   }
 
  private:
+  void schedule_by_hand() {
+    if (gpu_machine()) {
+      gpu::schedule_elements(*out_);
+    } else {
+      schedule_cast(*out_, spec(), machine(), variant() == kWhole);
+    }
+  }
+
   Input<Buffer<>> *in_ = nullptr;
   Output<Buffer<>> *out_ = nullptr;
 };

@@ -59,6 +59,8 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
         // Li2018 fuses all four loops, after which Halide would allocate thousands of batches.
         if (context().autoscheduler_params().name == "Li2018")
           sums.bound(sums.args().back(), 0, inputs_.batches);
+      } else if (gpu_machine()) {
+        schedule_whole_gemm(inputs_, *gpu_machine(), out);
       } else if (variant() == kGemmDotForm) {
         schedule_dot_form(inputs_, machine(), out);
       } else if (thin()) {

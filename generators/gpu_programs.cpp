@@ -2,7 +2,10 @@
 
 #include <stdexcept>
 
+#include "generators/loop_nest.h"
+#include "generators/process.h"
 #include "runtime/reduce_spec.h"
+#include "schedules/gpu/gemm_tile.h"
 #include "schedules/gpu/kernel.h"
 
 namespace widen {
@@ -30,14 +33,25 @@ class StoreAddress : public Halide::Internal::IRMutator {
   Halide::Buffer<uint8_t> bytes_;
 };
 
+const gpu::Machine &machine_of(widen_target target) {
+  return target == WIDEN_TARGET_CUDA ? gpu::kCudaMachine : gpu::kVulkanMachine;
+}
+
+// Returns Program::tile.
+std::pair<int, int> define(gpu::Kernel &kernel, const PipelineId &id) {
+  if (id.spec.kind == kCast) return schedule_cast(kernel);
+  if (id.spec.kind == kReduce)
+    return schedule_reduce(kernel, static_cast<gpu::ReduceVariant>(id.variant));
+  return schedule_gemm(kernel, static_cast<gpu::GemmVariant>(id.variant), id.tuning);
+}
+
 }  // namespace
 
 Level plan_gpu_level(const Spec &spec, widen_target target) {
   Level level{target, {}, 1, {}};
   if (spec.kind == kGemm) {
     level.geometry = {16, 64, gpu::kPanelColumns, 1, 0};
-    level.variants = (spec.m == 0 || spec.m > gpu::kFewRowsLimit ? 1 << gpu::kTiled : 0) |
-                     (spec.m <= gpu::kFewRowsLimit ? 1 << gpu::kFewRows : 0);
+    level.variants = spec.m != 0 ? 1 << gpu::gemm_variant(spec.m) : 1 << gpu::kTiled | 1 << gpu::kFewRows;
   } else if (spec.kind == kReduce) {
     level.variants =
         1 << gpu::kByThread | 1 << gpu::kCombine |
@@ -52,17 +66,39 @@ const char *gpu_variant_name(Kind kind, int variant) {
   return kNames[kind][variant];
 }
 
+GpuTile gpu_tile(const PipelineId &id) {
+  const gpu::Machine &machine = machine_of(id.target);
+  const gpu::GemmTile tile =
+      choose_tile(id.spec, machine, static_cast<gpu::GemmVariant>(id.variant), id.tuning);
+  return {tile.rows.each, tile.columns.each, tile.rows.extent(), tile.columns.extent(),
+          is_possible(tile, id.spec, machine)};
+}
+
 std::string gpu_program(const PipelineId &id) try {
-  gpu::Kernel kernel(id.spec,
-                     id.target == WIDEN_TARGET_CUDA ? gpu::kCudaMachine : gpu::kVulkanMachine);
-  const auto [columns, rows] =
-      id.spec.kind == kGemm ? schedule_gemm(kernel, static_cast<gpu::GemmVariant>(id.variant))
-      : id.spec.kind == kReduce
-          ? schedule_reduce(kernel, static_cast<gpu::ReduceVariant>(id.variant))
-          : schedule_cast(kernel);
+  gpu::Kernel kernel(id.spec, machine_of(id.target));
+  const auto [columns, rows] = define(kernel, id);
   return kernel.compile(pipeline_symbol(id), columns, rows);
 } catch (const Halide::Error &error) {
   throw std::runtime_error("Halide could not compile " + pipeline_symbol(id) + ": " + error.what());
+}
+
+std::string gpu_code(const PipelineId &id) {
+  std::string code = gpu_program(id).substr(sizeof(gpu::Program));
+  if (id.target == WIDEN_TARGET_CUDA) code.pop_back();  // its terminator
+  return code;
+}
+
+std::string gpu_assembly(const PipelineId &id) {
+  if (id.target == WIDEN_TARGET_CUDA) return gpu_code(id);
+  const TemporaryFolder folder;
+  write_text_file(folder.path() / "kernel.spv", gpu_code(id));
+  return run_tool({"spirv-dis", folder.path() / "kernel.spv"}, "spirv-tools");
+}
+
+std::string gpu_loop_nest(const PipelineId &id) {
+  gpu::Kernel kernel(id.spec, machine_of(id.target));
+  define(kernel, id);
+  return loop_nest(Halide::Pipeline(kernel.work));
 }
 
 void compile_gpu_pipeline(const PipelineId &id, const std::string &family,

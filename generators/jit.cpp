@@ -114,6 +114,7 @@ TunedKernel jit_tuned_kernel(const TunedSpec &tuned) {
   JitKernel &kernel = entry->second;
   if (is_new) {
     kernel.owned_levels = {plan.level};
+    kernel.owned_levels[0].gpu = gpu::calls_of(tuned.target);
     kernel.compiled_as = {plan.compiled_as};
     kernel.tuning = tuned.tuning;
     static_cast<Kernel &>(kernel) = {tuned.spec, kernel.owned_levels.data(), 1, compile};

@@ -12,6 +12,7 @@
 #include "schedules/cpu/intrinsics.h"
 #include "schedules/cpu/lowering.h"
 #include "schedules/cpu/machine.h"
+#include "schedules/gpu/whole.h"
 
 namespace widen {
 
@@ -50,7 +51,8 @@ class KernelGenerator : public Halide::Generator<Derived> {
       ++parameter;
     }
     spec_ = completed(spec_);
-    machine_ = choose_machine(level_, this->get_target());
+    if (variant() == kWhole && level_.value().empty()) gpu_ = gpu::machine_for(this->get_target());
+    machine_ = gpu_ ? machines().front() : choose_machine(level_, this->get_target());
     machine_.tile_rows = tile_rows_;
     machine_.tile_vectors = tile_vectors_;
     if (variant() != kWhole) this->template add_input<Halide::Expr>("scratch", Halide::Handle());
@@ -60,6 +62,7 @@ class KernelGenerator : public Halide::Generator<Derived> {
   void add_lowering_passes() {
     Halide::Pipeline pipeline = this->get_pipeline();
     if (this->using_autoscheduler()) estimate_arguments(*this);
+    if (gpu_) return lower_whole(pipeline, this->get_target(), *gpu_, !this->using_autoscheduler());
     if (variant() != kWhole) allocate_from_scratch(pipeline, "scratch");
     if (!machine_.has_masks) branch_around_masks(pipeline);
     if (variant() != kWhole) widen_indices(pipeline);
@@ -69,7 +72,11 @@ class KernelGenerator : public Halide::Generator<Derived> {
   const Spec &spec() const { return spec_; }
   const Machine &machine() const { return machine_; }
   int variant() const { return variant_; }
-  Conversions conversions() const { return {machine_.has_f16, machine_.has_i64}; }
+  // If there is one, the whole pipeline runs on it, and machine() means nothing.
+  const std::optional<gpu::Machine> &gpu_machine() const { return gpu_; }
+  Conversions conversions() const {
+    return gpu_ ? gpu_->conversions() : Conversions{machine_.has_f16, machine_.has_i64};
+  }
 
  private:
   Halide::GeneratorParam<std::string> spec_text_{"spec", ""};
@@ -82,6 +89,7 @@ class KernelGenerator : public Halide::Generator<Derived> {
       keys_;
   Spec spec_;
   Machine machine_{};
+  std::optional<gpu::Machine> gpu_;
 };
 
 }  // namespace widen

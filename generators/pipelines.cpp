@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cctype>
 #include <cstring>
-#include <iostream>
 #include <regex>
 #include <sstream>
 #include <stdexcept>
@@ -11,6 +10,7 @@
 #include "Halide.h"
 #include "generators/gpu_programs.h"
 #include "generators/kinds.h"
+#include "generators/loop_nest.h"
 #include "generators/process.h"
 #include "generators/toolchain.h"
 #include "generators/tuned_spec.h"
@@ -167,14 +167,7 @@ std::string pipeline_assembly(const PipelineId &id) {
 
 std::string pipeline_loop_nest(const PipelineId &id) {
   return with_generator(id, [](Halide::Internal::AbstractGenerator &generator) {
-    Halide::Pipeline pipeline = generator.build_pipeline();
-    // Halide prints the nest nowhere else.
-    std::ostringstream nest;
-    const auto restore = [](std::streambuf *buffer) { std::cerr.rdbuf(buffer); };
-    const std::unique_ptr<std::streambuf, decltype(restore)> saved(std::cerr.rdbuf(nest.rdbuf()),
-                                                                   restore);
-    pipeline.print_loop_nest();
-    return nest.str();
+    return loop_nest(generator.build_pipeline());
   });
 }
 

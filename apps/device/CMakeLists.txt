@@ -1,18 +1,34 @@
 # The catalogue with the commands that verify and time it, and no Halide.
 find_package(CLI11 2.1 REQUIRED)
 
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 set(shared numbers.cpp options.cpp program.cpp targets_command.cpp verify_command.cpp)
 list(TRANSFORM shared PREPEND ../widen/)
-add_executable(widen_device main.cpp time_command.cpp ${shared} ../../generators/spec_parser.cpp)
-target_link_libraries(widen_device PRIVATE CLI11::CLI11 widen_verify widen)
-target_compile_definitions(widen_device PRIVATE WIDEN_VERSION="${PROJECT_VERSION}")
-target_compile_options(widen_device PRIVATE -O0)
-set_target_properties(widen_device PROPERTIES OUTPUT_NAME widen-device)
+add_library(widen_device_commands OBJECT ${sources} ${shared} ../../generators/spec_parser.cpp)
+target_link_libraries(widen_device_commands PUBLIC CLI11::CLI11 widen_verify)
+target_compile_definitions(widen_device_commands PRIVATE WIDEN_VERSION="${PROJECT_VERSION}")
+target_compile_options(widen_device_commands PRIVATE -O0)
+# CLI11 is then compiled once.
+set_target_properties(widen_device_commands PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 EXCLUDE_FROM_ALL ON)
 
+add_executable(widen_device)
+target_link_libraries(widen_device PRIVATE widen_device_commands widen_verify widen)
+set_target_properties(widen_device PROPERTIES OUTPUT_NAME widen-device)
 if(CMAKE_CROSSCOMPILING)
-  # CLI11 is then compiled once.
-  set_target_properties(widen_device PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-else()
-  # `widen` does all that it does.
-  set_target_properties(widen_device PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)
+  return()
 endif()
+set_target_properties(widen_device_commands PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+# `widen` does all that it does.
+set_target_properties(widen_device PROPERTIES EXCLUDE_FROM_ALL ON)
+
+# The same for GPU machines, with a catalogue of its own. It must be able to load a driver, so only
+# the C library is linked dynamically.
+set(catalogue_targets cuda,vulkan)
+widen_add_catalogue_objects(${CMAKE_CURRENT_BINARY_DIR})
+widen_add_catalogue_table(table.cpp ${WIDEN_CATALOGUE})
+add_executable(widen_device_gpu EXCLUDE_FROM_ALL table.cpp ${catalogue_objects})
+target_link_libraries(widen_device_gpu PRIVATE widen_device_commands widen_verify widen_runtime)
+target_link_options(widen_device_gpu PRIVATE -static-libstdc++ -static-libgcc)
+set_target_properties(widen_device_gpu PROPERTIES
+  OUTPUT_NAME widen-device-gpu EXPORT_COMPILE_COMMANDS OFF)

@@ -1,6 +1,7 @@
 // widen-device: one file to copy to a machine, to verify and time the catalogue there.
 #include <CLI/CLI.hpp>
 
+#include "apps/device/report_command.h"
 #include "apps/device/time_command.h"
 #include "apps/widen/verify_command.h"
 
@@ -8,9 +9,8 @@ namespace {
 
 widen::Library refuse(const widen::Spec &spec) {
   throw std::invalid_argument(std::string("`") + spec_text(spec).c_str() +
-                              "` is not in this program; add it to runtime/catalogue.txt, or its "
-                              "GPU target to WIDEN_CATALOGUE_GPUS, and "
-                              "build the program again");
+                              "` is not in this program; add it to runtime/catalogue.txt and build "
+                              "the program again, or for a GPU use the program of `make gpu`");
 }
 
 void add_commands(CLI::App &app) {
@@ -19,6 +19,7 @@ void add_commands(CLI::App &app) {
   app.footer("Example:\n  widen-device verify && widen-device time");
   widen::cli::add_verify_command(app, refuse);
   widen::cli::add_time_command(app);
+  widen::cli::add_report_command(app);
   widen::cli::add_targets_command(app);
 }
 

@@ -5,6 +5,7 @@
 
 #include "generators/pipelines.h"
 #include "runtime/gemm_variants.h"
+#include "runtime/gpu/program.h"
 #include "runtime/reduce/blocks.h"
 #include "runtime/reduce/whole_lines.h"
 #include "runtime/thread_pool.h"
@@ -56,7 +57,7 @@ void set_parameter(const std::string &name, const std::string &value, const Job 
     return;
   }
   for (const Count &count : kCounts) {
-    if (count.name != name || count.kind != job.spec.kind) continue;
+    if (count.name != name || count.kind != job.spec.kind || is_gpu(job.target)) continue;
     tuning.*count.field = parse_count(name, value, count.most);
     return;
   }
@@ -64,17 +65,32 @@ void set_parameter(const std::string &name, const std::string &value, const Job 
 }
 
 int32_t autoscheduler_number(const std::string &name, const Job &job) {
-  if (name == kGpuAutoscheduler) throw NoSuchSchedule(name + " schedules only for GPUs");
+  const bool for_gpus = name == kGpuAutoscheduler;
+  if (for_gpus && !is_gpu(job.target)) throw NoSuchSchedule(name + " schedules only for GPUs");
   const auto *found = std::find(std::begin(kAutoschedulers), std::end(kAutoschedulers), name);
-  if (found == std::end(kAutoschedulers)) {
+  if (found == std::end(kAutoschedulers) && !for_gpus) {
     throw NoSuchSchedule("there is no schedule '" + name + "'; the autoschedulers are " +
                          joined({std::begin(kAutoschedulers), std::end(kAutoschedulers)}));
+  }
+  if (is_gpu(job.target)) {
+    throw NoSuchSchedule(name + " cannot schedule a library's GPU kernels, which Halide's runtime "
+                         "does not launch; give it to widen-generator");
   }
   if (job.spec.kind == kReduce && job.shape.extents[1] > kLongestWholeLine) {
     throw NoSuchSchedule(name + " takes a length of up to " + std::to_string(kLongestWholeLine));
   }
   if (job.spec.b_layout == kPackedB) throw NoSuchSchedule(name + " cannot read packed weights");
   return static_cast<int32_t>(1 + found - std::begin(kAutoschedulers));
+}
+
+std::vector<Tile> possible_gpu_tiles(const Job &job) {
+  std::vector<Tile> tiles;
+  for (const int rows : {8, 4, 2, 1}) {
+    for (const int columns : {8, 4, 2, 1}) {
+      if (gpu_tile(job, {rows, columns}).is_possible) tiles.push_back({rows, columns});
+    }
+  }
+  return tiles;
 }
 
 }  // namespace
@@ -112,7 +128,15 @@ Tuning resolve(const Candidate &candidate, const Job &job) {
   return tuning;
 }
 
+GpuTile gpu_tile(const Job &job, const Tile &tile) {
+  PipelineId id{job.spec, job.target, gpu::gemm_variant(job.spec.m)};
+  id.tuning.tile_rows = tile.rows;
+  id.tuning.tile_vectors = tile.vectors;
+  return gpu_tile(id);
+}
+
 std::vector<Tile> possible_tiles(const Job &job) {
+  if (is_gpu(job.target)) return possible_gpu_tiles(job);
   const Geometry usual = plan_level(job.spec, job.target).level.geometry;
   std::vector<Tile> tiles;
   for (int rows = 1; rows <= kBandRows; ++rows) {
@@ -132,6 +156,11 @@ std::vector<Tile> possible_tiles(const Job &job) {
 }
 
 std::map<std::string, int> possible_variants(const Job &job) {
+  if (is_gpu(job.target)) {
+    if (job.spec.kind == kGemm || job.spec.op == WIDEN_REDUCE_CUMSUM) return {};
+    return {{gpu_variant_name(kReduce, gpu::kByLanes), gpu::kByLanes},
+            {gpu_variant_name(kReduce, gpu::kByThread), gpu::kByThread}};
+  }
   const Level level = plan_level(job.spec, job.target).level;
   const std::vector<int> choices =
       job.spec.kind == kGemm ? std::vector<int>{kGemmDeep,       kGemmShallow,     kGemmShort,

@@ -7,11 +7,12 @@
 #include <vector>
 
 #include "apps/tune/job.h"
+#include "generators/gpu_programs.h"
 
 namespace widen::tune {
 
 inline constexpr const char *kHandSchedule = "hand";
-// Halide's fourth autoscheduler, which no target that can be tuned has a use for.
+// Halide's fourth autoscheduler, which serves only the Halide generators.
 inline constexpr const char *kGpuAutoscheduler = "Anderson2021";
 
 // Text, so that what this release does not know survives a resumed run or a merge.
@@ -37,10 +38,13 @@ struct NoSuchSchedule : std::invalid_argument {
 Tuning resolve(const Candidate &candidate, const Job &job);
 
 struct Tile {
-  int rows, vectors;
+  int rows, vectors;  // on a GPU, the rows and columns of one thread
 
   std::string text() const { return std::to_string(rows) + "x" + std::to_string(vectors); }
 };
+
+// What a job on a GPU makes of `tile`, in which 0 stands for the default.
+GpuTile gpu_tile(const Job &job, const Tile &tile);
 
 // The values that `tile` and `variant` can have in this job.
 std::vector<Tile> possible_tiles(const Job &job);

@@ -1,10 +1,9 @@
 #include "apps/tune/job.h"
 
-#include <algorithm>
 #include <charconv>
 #include <stdexcept>
 
-#include "schedules/cpu/machine.h"
+#include "runtime/targets.h"
 
 namespace widen::tune {
 
@@ -39,16 +38,10 @@ Spec with_layouts(Spec spec) {
   return spec;
 }
 
-void require_tunable(widen_target target) {
-  const auto is_target = [target](const Machine &machine) { return machine.target == target; };
-  if (std::none_of(machines().begin(), machines().end(), is_target)) {
-    throw std::invalid_argument(std::string("target ") + target_info(target).name +
-                                " cannot be tuned; only the x86 and arm targets can");
-  }
-}
-
 Job make_job(const Spec &spec, CallShape shape, widen_target target, int32_t threads) {
-  require_tunable(target);
+  if (target == WIDEN_TARGET_REFERENCE)
+    throw std::invalid_argument("target reference cannot be tuned, since it has no schedule");
+  if (is_gpu(target)) threads = 1;  // it takes no notice of them
   const bool is_gemm = spec.kind == kGemm;
   const CallShape usual = is_gemm ? CallShape{spec.m, spec.n, spec.k, 1} : CallShape{1, 0, 1, 0};
   const std::vector<std::string> &names = extent_names(spec.kind);

@@ -26,9 +26,6 @@ const std::vector<std::string> &extent_names(Kind kind);
 // A GEMM's spec with row-major matrices where it leaves their layout open.
 Spec with_layouts(Spec spec);
 
-// Throws std::invalid_argument for a target that has no CPU schedules.
-void require_tunable(widen_target target);
-
 // Takes a completed spec. An extent of 0 is the spec's, or else 1 where that is the usual one.
 // Throws std::invalid_argument if one is missing, or if the target cannot be tuned.
 Job make_job(const Spec &spec, CallShape shape, widen_target target, int32_t threads);

@@ -42,18 +42,8 @@ class GemmOperands : public Operands {
 
   std::function<widen_status(widen_error *)> bind(const Library &library,
                                                   const widen_context &context) override {
-    widen_gemm_args args = gemm_.args(context);
-    if (packs_) {
-      widen_error error{};
-      if (packed_ == nullptr &&
-          pack(library, gemm_.pack_args(context), packed_, &error) != WIDEN_OK) {
-        throw std::invalid_argument(error.message);
-      }
-      args.b = {};
-      args.packed_b = packed_->data();
-      args.packed_b_size = packed_->size();
-    }
-    return [&library, args](widen_error *error) { return gemm(library, &args, error); };
+    if (args_.context == nullptr) prepare(library, context);
+    return [&library, args = args_](widen_error *error) { return gemm(library, &args, error); };
   }
 
   std::unique_ptr<verify::Problem> sample(Random &random) const override {
@@ -74,7 +64,26 @@ class GemmOperands : public Operands {
   }
 
  private:
+  void prepare(const Library &library, const widen_context &context) {
+    args_ = gemm_.args(context);
+    if (packs_) {
+      widen_error error{};
+      if (pack(library, gemm_.pack_args(context), packed_, &error) != WIDEN_OK) {
+        throw std::invalid_argument(error.message);
+      }
+      args_.b = {};
+      args_.packed_b = packed_->data();
+      args_.packed_b_size = packed_->size();
+    }
+    if (!is_gpu(context.target)) return;
+    gpu_ = std::make_unique<verify::GpuMemory>(context);
+    gpu_->place(gemm_, args_);
+    if (packs_) gpu_->place_packed(*packed_, args_);
+    placed_out_ = args_.out;
+  }
+
   bool packs_;
+  widen_gemm_args args_{};
   verify::GemmProblem gemm_;
   std::unique_ptr<verify::GuardedMemory> packed_;
 };
@@ -104,9 +113,8 @@ class ReduceOperands : public Operands {
 
   std::function<widen_status(widen_error *)> bind(const Library &library,
                                                   const widen_context &context) override {
-    return [&library, args = reduce_.args(context)](widen_error *error) {
-      return reduce(library, &args, error);
-    };
+    if (args_.context == nullptr) prepare(context);
+    return [&library, args = args_](widen_error *error) { return reduce(library, &args, error); };
   }
 
   std::unique_ptr<verify::Problem> sample(Random &random) const override {
@@ -116,10 +124,32 @@ class ReduceOperands : public Operands {
   }
 
  private:
+  void prepare(const widen_context &context) {
+    args_ = reduce_.args(context);
+    if (!is_gpu(context.target)) return;
+    gpu_ = std::make_unique<verify::GpuMemory>(context);
+    gpu_->place(reduce_.in, args_.in);
+    gpu_->place(reduce_.out, args_.out);
+    placed_out_ = args_.out;
+  }
+
   verify::ReduceProblem reduce_;
+  widen_reduce_args args_{};
 };
 
 }  // namespace
+
+void Operands::send_out() const {
+  if (gpu_) gpu_->refresh(out(), placed_out_);
+}
+
+void Operands::fetch_out() const {
+  if (gpu_) gpu_->fetch(out(), placed_out_);
+}
+
+void Operands::wait() const {
+  if (gpu_) gpu_->wait();
+}
 
 void require_room(const Job &job) {
   const auto extent = [&](int axis) { return static_cast<double>(job.shape.extents[axis]); };

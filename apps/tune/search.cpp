@@ -64,6 +64,25 @@ Values promising_tiles(const Job &job, const Geometry &usual, bool with_default)
   return values;
 }
 
+// Those that pad the output least come first, and among them the larger ones.
+Values promising_gpu_tiles(const Job &job, bool with_default) {
+  const auto padded = [&](const Tile &tile) {
+    const GpuTile block = gpu_tile(job, tile);
+    return round_up(job.spec.m, block.rows) * round_up(job.spec.n, block.columns);
+  };
+  std::vector<Tile> tiles = possible_tiles(job);
+  std::stable_sort(tiles.begin(), tiles.end(), [&](const Tile &first, const Tile &second) {
+    return padded(first) < padded(second);
+  });
+  const GpuTile usual = gpu_tile(job, {});
+  Values values;
+  for (const Tile &tile : tiles) {
+    const bool is_default = tile.rows == usual.thread_rows && tile.vectors == usual.thread_columns;
+    if (with_default || !is_default) values.push_back(tile.text());
+  }
+  return values;
+}
+
 Candidate with_value(Candidate candidate, const std::string &name, const std::string &value) {
   candidate.parameters[name] = value;
   if (value.empty()) candidate.parameters.erase(name);
@@ -106,7 +125,11 @@ Search::Search(const Job &job, Candidate start, const Shard &shard) : start_(std
   for (const auto &variant : possible_variants(job)) variants.push_back(variant.first);
   if (variants.size() == 1) variants.clear();
   parameters_ = {{"variant", variants}, {"threads", thread_counts(job.threads)}};
-  if (job.spec.kind == kGemm) {
+  if (is_gpu(job.target)) {
+    parameters_.pop_back();
+    if (job.spec.kind == kGemm)
+      parameters_.push_back({"tile", promising_gpu_tiles(job, !start_.value("tile").empty())});
+  } else if (job.spec.kind == kGemm) {
     const Geometry usual = plan_level(job.spec, job.target).level.geometry;
     // One block of the staged B should not overflow L2 by much.
     const int64_t column_bytes = std::min(job.spec.k, block_length(job.spec)) * usual.staged_bytes;

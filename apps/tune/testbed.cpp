@@ -22,6 +22,7 @@ class Contender {
   Contender(const Job &job, const Tuning &tuning, Operands &operands, const widen_context &context)
       : tuned_(jit_tuned_kernel({job.spec, job.target, {}, job.threads, tuning})),
         kernel_{job.spec, tuned_.kernel->levels, 1, nullptr, &tuned_, 1},
+        operands_(operands),
         call_(operands.bind(library_, context)) {}
   Contender(const Contender &) = delete;
   Contender &operator=(const Contender &) = delete;
@@ -31,6 +32,7 @@ class Contender {
     widen_error error{};
     const double start = now();
     for (int64_t call = 0; call < calls; ++call) require_ok(call_(&error), error);
+    operands_.wait();
     return (now() - start) / static_cast<double>(calls);
   }
 
@@ -50,6 +52,7 @@ class Contender {
   TunedKernel tuned_;
   Kernel kernel_;
   Library library_{&kernel_, 1};
+  const Operands &operands_;
   std::function<widen_status(widen_error *)> call_;
   double seconds_ = INFINITY;
 };
@@ -66,6 +69,7 @@ Testbed::Testbed(const Job &job)
       context_(verify::make_context(job.target, job.threads)),
       operands_(make_operands(job)) {
   Contender(job_, {}, *operands_, context_).run(1);
+  operands_->fetch_out();
   expected_ = operands_->out().clone();
   check_default();
 }
@@ -81,7 +85,9 @@ void Testbed::check_default() {
     part->out = verify::Tensor(got.type(), got.shape());
     widen_error error{};
     require_ok(part->run_reference(&error), error);
-    const std::vector<double> tolerances = part->tolerances(part->out);
+    const std::vector<double> tolerances = job_.target == WIDEN_TARGET_VULKAN
+                                               ? part->vulkan_tolerances(part->out)
+                                               : part->tolerances(part->out);
     // The operands are alike everywhere, so the sample's bound stands for every element's.
     for (const double each : tolerances) tolerance_ = std::max(tolerance_, 2 * each);
     const std::string fault = difference(got, part->out, tolerances);
@@ -95,7 +101,9 @@ std::string Testbed::check(const Tuning &tuning) {
   const verify::Tensor &out = operands_->out();
   // An element that the candidate skips must not pass on an earlier call's result.
   std::fill_n(out.memory().data(), out.memory().size(), '\x5A');
+  operands_->send_out();
   Contender(job_, tuning, *operands_, context_).run(1);
+  operands_->fetch_out();
   const bool may_reorder = tuning.autoscheduler != 0 && tolerance_ > 0;
   const size_t elements = may_reorder ? verify::element_count(out.shape()) : 0;
   return difference(out, expected_, std::vector<double>(elements, tolerance_));

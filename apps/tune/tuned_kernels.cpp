@@ -145,7 +145,6 @@ std::vector<TunedSpec> autoscheduled(const std::string &name, const std::vector<
       if (specs[at].kind == kCast || target == WIDEN_TARGET_REFERENCE) continue;
       // With no order=any to fall back on, a reduction must be verified.
       if (specs[at].kind == kReduce && (is_gpu(target) || !is_available(target))) continue;
-      require_tunable(target);
       const Job job{specs[at].kind == kGemm ? with_layouts(specs[at]) : specs[at], {}, target, 0};
       tuned.push_back(job.with(resolve({name, {}}, job)));
       tuned.back().replaces = at;

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <set>
 
+#include "apps/tune/gpu_name.h"
 #include "apps/tune/tuning_file.h"
 #include "apps/tune/worker.h"
 
@@ -212,11 +213,13 @@ int tune(const Run &run) {
   TuningFile file(run.path);
   // Shards take whole jobs if there are enough, and otherwise part of each.
   const bool splits_jobs = static_cast<int64_t>(run.jobs.size()) >= run.shard.count;
+  const widen_target target = run.jobs.at(0).target;
+  const std::string processor = is_gpu(target) ? gpu_name(target) : cpu_name();
   std::vector<Entry> own;
   for (size_t at = 0; at < run.jobs.size(); ++at) {
     require_room(run.jobs[at]);
     resolve(run.start, run.jobs[at]);
-    if (!splits_jobs || run.shard.takes(at)) entry_for(own, {run.jobs[at], cpu_name(), {}, {}, {}});
+    if (!splits_jobs || run.shard.takes(at)) entry_for(own, {run.jobs[at], processor, {}, {}, {}});
   }
   // Jobs that no run has finished come first, and have the budget to themselves.
   std::vector<Entry> waiting;

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "apps/verify/cast_problem.h"
+#include "apps/verify/reduce_problem.h"
+#include "runtime/entry_points.h"
 #include "runtime/gpu/calls.h"
 
 namespace widen::verify {
@@ -14,6 +17,12 @@ void require(widen_status status, const widen_error &error) {
 
 ptrdiff_t start_of(const Tensor &tensor) {
   return static_cast<char *>(tensor.c_tensor().data) - tensor.memory().data();
+}
+
+// Where the tensor's memory begins on the device.
+char *copy_of(const Tensor &tensor, const widen_tensor &argument) {
+  const GuardedMemory &memory = tensor.memory();
+  return static_cast<char *>(argument.data) - start_of(tensor) - (memory.data() - memory.begin());
 }
 
 size_t bytes_of(const GuardedMemory &memory) {
@@ -67,18 +76,64 @@ void GpuMemory::place(const GemmProblem &gemm, widen_gemm_args &args) {
   }
 }
 
+void GpuMemory::place_packed(const GuardedMemory &packed, widen_gemm_args &args) {
+  args.b = {};
+  args.packed_b = packed.data();
+  args.packed_b_size = packed.size();
+  args.packed_b_on_device = upload(packed);
+}
+
 void GpuMemory::fetch(const Tensor &tensor, const widen_tensor &argument) {
   const GuardedMemory &memory = tensor.memory();
-  const char *copy =
-      static_cast<char *>(argument.data) - start_of(tensor) - (memory.data() - memory.begin());
   widen_error error{};
-  require(driver_.download(queue_, memory.begin(), copy, bytes_of(memory), &error), error);
+  require(
+      driver_.download(queue_, memory.begin(), copy_of(tensor, argument), bytes_of(memory), &error),
+      error);
+}
+
+void GpuMemory::refresh(const Tensor &tensor, const widen_tensor &argument) {
+  const GuardedMemory &memory = tensor.memory();
+  widen_error error{};
+  require(
+      driver_.upload(queue_, copy_of(tensor, argument), memory.begin(), bytes_of(memory), &error),
+      error);
 }
 
 void GpuMemory::wait() {
   char byte = 0;
   widen_error error{};
   require(driver_.download(queue_, &byte, copies_.front(), 1, &error), error);
+}
+
+widen_status run_on_device(const Problem &problem, const Library &library,
+                           const widen_context &context, widen_error *error) try {
+  GpuMemory memory(context);
+  const auto run = [&](auto entry, const auto &args) -> widen_status {
+    WIDEN_TRY(entry(library, &args, error));
+    memory.fetch(problem.out, args.out);
+    return WIDEN_OK;
+  };
+  const auto run_array = [&](auto entry, const auto &array) {
+    auto args = array.args(context);
+    memory.place(array.in, args.in);
+    memory.place(array.out, args.out);
+    return run(entry, args);
+  };
+  if (const auto *array = dynamic_cast<const CastProblem *>(&problem))
+    return run_array(cast, *array);
+  if (const auto *array = dynamic_cast<const ReduceProblem *>(&problem))
+    return run_array(reduce, *array);
+  const auto &product = dynamic_cast<const GemmProblem &>(problem);
+  widen_gemm_args args = product.args(context);
+  memory.place(product, args);
+  std::unique_ptr<GuardedMemory> packed;
+  if (product.packs_b) {
+    WIDEN_TRY(pack(library, product.pack_args(context), packed, error));
+    memory.place_packed(*packed, args);
+  }
+  return run(gemm, args);
+} catch (const std::runtime_error &refusal) {
+  return fail(error, WIDEN_DEVICE_ERROR, "%s", refusal.what());
 }
 
 }  // namespace widen::verify

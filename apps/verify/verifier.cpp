@@ -10,6 +10,7 @@
 #include <stdexcept>
 
 #include "apps/verify/compare.h"
+#include "apps/verify/gpu_memory.h"
 #include "runtime/gpu/calls.h"
 
 namespace widen::verify {
@@ -64,7 +65,9 @@ void run_case(const Kernel &kernel, const Options &options, uint64_t seed,
                                 target_info(verdict.target).name + " --threads " + thread_list +
                                 " --seed " + std::to_string(seed) + " --cases 1";
       running_case = where.c_str();
-      const std::string fault = judge.fault({&kernel, 1}, make_context(verdict.target, threads));
+      const bool on_device = is_gpu(verdict.target) && seed % 3 != 0;
+      const std::string fault =
+          judge.fault({&kernel, 1}, make_context(verdict.target, threads), on_device);
       running_case = nullptr;
       if (judge.needed_bound()) verdict.detail = kWithinBound;
       if (!fault.empty()) verdict = {verdict.target, Verdict::kFailed, fault + where};
@@ -85,11 +88,13 @@ Judge::Judge(const Problem &problem) : problem_(problem), before_(problem.out.cl
   tolerances_ = problem.tolerances(expected_);
 }
 
-std::string Judge::fault(const Library &library, const widen_context &context) {
+std::string Judge::fault(const Library &library, const widen_context &context, bool on_device) {
   const Tensor &out = problem_.out;
   out.restore(before_);
   widen_error error{};
-  if (problem_.run(library, context, &error) != WIDEN_OK) {
+  const widen_status status = on_device ? run_on_device(problem_, library, context, &error)
+                                        : problem_.run(library, context, &error);
+  if (status != WIDEN_OK) {
     return std::string("refused: ") + error.message;
   }
   if (!out.canaries_intact()) return "a byte outside the output was written";

@@ -19,7 +19,8 @@ class Judge {
 
   // What is wrong with the result in problem.out; empty if nothing is. Where a tolerance applies,
   // the runs on one target must still agree with each other bit for bit.
-  std::string fault(const Library &library, const widen_context &context);
+  // `on_device` is for a GPU, and places the tensors in its memory.
+  std::string fault(const Library &library, const widen_context &context, bool on_device = false);
 
   // Whether the last result was right only within the error bound that Vulkan is allowed.
   bool needed_bound() const { return needed_bound_; }

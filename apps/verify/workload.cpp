@@ -5,7 +5,7 @@
 #include <stdexcept>
 
 #include "apps/verify/cast_problem.h"
-#include "apps/verify/cublas.h"
+#include "apps/verify/cuda_peers.h"
 #include "apps/verify/gpu_memory.h"
 #include "apps/verify/reduce_problem.h"
 #include "apps/verify/values.h"
@@ -121,12 +121,7 @@ Workload gemm_workload(const Spec &spec, int64_t batches, const Library &library
   memory->place(*gemm, args);
   const bool dense = spec.a_layout != kTransposedA && spec.b_layout != kTransposedB;
   if (context.target == WIDEN_TARGET_CUDA && dense) workload.cublas = cublas_product(args);
-  if (packs) {
-    args.b = {};
-    args.packed_b = packed->data();
-    args.packed_b_size = packed->size();
-    args.packed_b_on_device = memory->upload(*packed);
-  }
+  if (packs) memory->place_packed(*packed, args);
   run_on_gpu(workload, widen::gemm, library, args, memory);
   return workload;
 }

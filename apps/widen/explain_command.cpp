@@ -5,6 +5,7 @@
 
 #include "apps/widen/explanation.h"
 #include "apps/widen/options.h"
+#include "generators/gpu_programs.h"
 #include "generators/pipelines.h"
 #include "generators/spec_parser.h"
 
@@ -50,12 +51,28 @@ int choose_variant(const Spec &spec, const Level &level, const std::string &want
   int chosen = -1;
   for (int variant = 0; variant < kMaxVariants; ++variant) {
     if (!level.has(variant)) continue;
-    const std::string name = variant_name(spec.kind, variant);
+    const std::string name = (is_gpu(level.target) ? gpu_variant_name : variant_name)(spec.kind, variant);
     names += (names.empty() ? "" : ", ") + name;
     if (chosen < 0 && (wanted.empty() || wanted == name)) chosen = variant;
   }
   if (chosen >= 0) return chosen;
   throw std::invalid_argument("this kernel has no variant '" + wanted + "'; it has " + names);
+}
+
+void explain_gpu(const ExplainRequest &request, const Spec &spec, widen_target target,
+                 std::ostream &text) {
+  std::string names;
+  const PipelineId id{spec, target,
+                      choose_variant(spec, plan_gpu_level(spec, target), request.variant, names)};
+  if (spec.kind == kGemm) {
+    const GpuTile tile = gpu_tile(id);
+    text << "Tile         " << tile.rows << " rows by " << tile.columns << " columns, "
+         << tile.thread_rows << " by " << tile.thread_columns << " in each thread\n";
+  }
+  text << "Variants     " << names << "\n\nLoop nest of a block of "
+       << gpu_variant_name(spec.kind, id.variant) << ":\n"
+       << gpu_loop_nest(id);
+  if (request.assembly) text << "\nKernel:\n" << gpu_assembly(id);
 }
 
 void explain(const ExplainRequest &request) {
@@ -64,7 +81,9 @@ void explain(const ExplainRequest &request) {
   std::ostringstream text;
   text << spec_text(spec).c_str() << "\n\n"
        << explain_arithmetic(spec) << "Target       " << target_info(target).name << '\n';
-  if (target != WIDEN_TARGET_REFERENCE && !is_gpu(target)) {
+  if (is_gpu(target)) {
+    explain_gpu(request, spec, target, text);
+  } else if (target != WIDEN_TARGET_REFERENCE) {
     const LevelPlan plan = plan_level(spec, target);
     const Geometry &geometry = plan.level.geometry;
     std::string names;

@@ -28,14 +28,14 @@ void add_spec_flag(CLI::App &command, const SpecKey &key,
 }
 
 // A family stands for its best level here.
-widen_target runnable_target(const std::string &name) {
+widen_target runnable_target(const std::string &name, bool opens_gpu) {
   if (name.find(',') != std::string::npos) {
     throw std::invalid_argument("--target is '" + name + "', but this command takes one target");
   }
   const std::vector<widen_target> levels = parse_targets(name);
   widen_error needs{};
   for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
-    if (gpu::can_run(*level, &needs)) return *level;
+    if ((is_gpu(*level) && !opens_gpu) || gpu::can_run(*level, &needs)) return *level;
   }
   throw std::invalid_argument("target " + name + " is unavailable: it needs " + needs.message +
                               "; `widen targets` lists those that run here");
@@ -75,9 +75,11 @@ void add_spec_words(CLI::App &command, SpecWords &spec) {
   }
 }
 
-void add_context_options(CLI::App &command, widen_context &context) {
+void add_context_options(CLI::App &command, widen_context &context, bool opens_gpu) {
   context.struct_size = sizeof(context);
-  const auto set = [&context](const std::string &name) { context.target = runnable_target(name); };
+  const auto set = [&context, opens_gpu](const std::string &name) {
+    context.target = runnable_target(name, opens_gpu);
+  };
   command
       .add_option_function<std::string>("--target", set,
                                         "A target that `widen targets` lists (default: host)")

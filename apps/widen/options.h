@@ -28,7 +28,8 @@ struct SpecWords {
 void add_spec_words(CLI::App &command, SpecWords &spec);
 
 // --target, for one target that this machine can run, and --threads. Sets struct_size too.
-void add_context_options(CLI::App &command, widen_context &context);
+// A command that will fork must not open a GPU to see whether it can run.
+void add_context_options(CLI::App &command, widen_context &context, bool opens_gpu = true);
 
 // --tuning, which names a file.
 CLI::Option *add_tuning_option(CLI::App &command, std::string &path);

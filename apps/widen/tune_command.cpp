@@ -113,7 +113,7 @@ void add_tune_kind(CLI::App &parent, Kind kind, const char *description, const c
            "For the whole run, compiling included (default: 20s)");
   add_text("--shard", request->shard, "I/N", "Do only the I-th of N parts of the work");
   add_text("--start", request->start, "'NAME=VALUE ...'", "Search from here, not from the default");
-  add_context_options(command, request->context);
+  add_context_options(command, request->context, /*opens_gpu=*/false);
   add_output_option(command, request->run.path);
   command.callback([request] { run_tuner(*request); });
 }

@@ -158,10 +158,12 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
       (*out_)(position, line) = stages.results(line, position);
       out_->dim(0).set_extent(elements.count);
       if (using_autoscheduler()) return;
+      if (gpu_machine()) return gpu::schedule_whole_scan(stages, *out_);
       schedule_scan_along(stages, {*out_, line});
       return schedule_lines_in_parallel(*out_, {stages.results});
     }
-    BlockStages stages = blocks_along(elements, cast<int64_t>(0));
+    BlockStages stages = gpu_machine() ? gpu::whole_blocks(operation(), elements)
+                                       : blocks_along(elements, cast<int64_t>(0));
     Sequence partials = stages.partials;
     std::vector<Func> levels{partials.values};
     while (levels.size() < kLevels - 1) {
@@ -170,6 +172,7 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
     }
     (*out_)(line) = operation().finish(state_of(partials.values(line, 0)), elements.count);
     if (using_autoscheduler()) return;
+    if (gpu_machine()) return gpu::schedule_whole_tree(stages, levels, *out_);
     schedule_blocks_along(stages, operation(), 1);
     schedule_lines_in_parallel(*out_, levels);
   }

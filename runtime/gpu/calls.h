@@ -10,6 +10,7 @@ namespace widen::gpu {
 
 struct Calls {
   const Driver &(*driver)();
+  Text (*device_name)(const Queue &open);
   // Each takes a checked call that has some output.
   widen_status (*gemm)(const GemmCall &, const Selection &, const widen_context &, widen_error *);
   widen_status (*reduce)(const ReduceCall &, const Selection &, const widen_context &,
@@ -18,9 +19,10 @@ struct Calls {
                        widen_error *);
 
   // Whether the default device can be used; if not, why.
-  widen_status probe(widen_error *error) const {
+  widen_status probe(widen_error *error, Text *name = nullptr) const {
     Queue queue{};
     WIDEN_TRY(driver().open(queue, error));
+    if (name != nullptr) *name = device_name(queue);
     driver().close(queue);
     return WIDEN_OK;
   }

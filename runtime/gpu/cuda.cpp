@@ -16,23 +16,31 @@ constexpr int kMaxDynamicSharedBytes = 8;  // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHAR
 constexpr int kMaxDevices = 64;
 
 // Handles and device pointers are all 64 bits wide.
-#define WIDEN_CUDA_FUNCTIONS(each)                                                                 \
-  each(cuInit, unsigned) each(cuGetErrorName, Result, const char **) each(cuDeviceGet, int *, int) \
-      each(cuDeviceGetAttribute, int *, int, int) each(cuDevicePrimaryCtxRetain, void **, int)     \
-          each(cuCtxGetCurrent, void **) each(cuCtxGetDevice, int *)                               \
-              each(cuCtxPushCurrent_v2, void *) each(cuCtxPopCurrent_v2, void **)                  \
-                  each(cuMemAllocAsync, void **, size_t, void *)                                   \
-                      each(cuMemFreeAsync, void *, void *)                                         \
-                          each(cuMemcpyHtoDAsync_v2, void *, const void *, size_t, void *)         \
-                              each(cuMemcpyDtoHAsync_v2, void *, const void *, size_t, void *)     \
-                                  each(cuStreamSynchronize, void *)                                \
-                                      each(cuLibraryLoadData, void **, const void *, void *,       \
-                                           void *, unsigned, void *, void *, unsigned)             \
-                                          each(cuLibraryGetKernel, void **, void *, const char *)  \
-                                              each(cuKernelSetAttribute, int, int, void *, int)    \
-                                                  each(cuLaunchKernel, void *, unsigned, unsigned, \
-                                                       unsigned, unsigned, unsigned, unsigned,     \
-                                                       unsigned, void *, void **, void **)
+// clang-format off
+#define WIDEN_CUDA_FUNCTIONS(each)                                                              \
+  each(cuInit, unsigned)                                                                        \
+  each(cuGetErrorName, Result, const char **)                                                   \
+  each(cuDeviceGet, int *, int)                                                                 \
+  each(cuDeviceGetAttribute, int *, int, int)                                                   \
+  each(cuDeviceGetName, char *, int, int)                                                       \
+  each(cuDevicePrimaryCtxRetain, void **, int)                                                  \
+  each(cuCtxGetCurrent, void **)                                                                \
+  each(cuCtxGetDevice, int *)                                                                   \
+  each(cuCtxPushCurrent_v2, void *)                                                             \
+  each(cuCtxPopCurrent_v2, void **)                                                             \
+  each(cuMemAllocAsync, void **, size_t, void *)                                                \
+  each(cuMemFreeAsync, void *, void *)                                                          \
+  each(cuMemcpyHtoDAsync_v2, void *, const void *, size_t, void *)                              \
+  each(cuMemcpyDtoHAsync_v2, void *, const void *, size_t, void *)                              \
+  each(cuStreamSynchronize, void *)                                                             \
+  each(cuLibraryLoadData, void **, const void *, void *, void *, unsigned, void *, void *,      \
+       unsigned)                                                                                \
+  each(cuLibraryUnload, void *)                                                                 \
+  each(cuLibraryGetKernel, void **, void *, const char *)                                       \
+  each(cuKernelSetAttribute, int, int, void *, int)                                             \
+  each(cuLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,      \
+       unsigned, void *, void **, void **)
+// clang-format on
 
 struct {
 #define WIDEN_DECLARE(name, ...) Result (*name)(__VA_ARGS__);
@@ -149,9 +157,13 @@ widen_status find_kernel(const Program &program, int device, void *&kernel, wide
     void *library = nullptr;
     WIDEN_CUDA(cuLibraryLoadData, &library, program.code(), nullptr, nullptr, 0, nullptr, nullptr,
                0);
-    WIDEN_CUDA(cuLibraryGetKernel, &kernel, library, program.entry);
-    found = static_cast<LoadedKernel *>(malloc(sizeof(LoadedKernel)));
-    if (found == nullptr) return fail(error, WIDEN_OUT_OF_MEMORY, "no memory to load a kernel");
+    const Result result = api.cuLibraryGetKernel(&kernel, library, program.entry);
+    if (result == 0) found = static_cast<LoadedKernel *>(malloc(sizeof(LoadedKernel)));
+    if (found == nullptr) {
+      api.cuLibraryUnload(library);
+      WIDEN_TRY(check(result, "cuLibraryGetKernel", error));
+      return fail(error, WIDEN_OUT_OF_MEMORY, "no memory to load a kernel");
+    }
     *found = {program.digest, kernel, {}, kernels};
     kernels = found;
   }
@@ -184,8 +196,14 @@ const Driver &driver() {
   return kDriver;
 }
 
+Text device_name(const Queue &queue) {
+  char name[256] = "";
+  api.cuDeviceGetName(name, sizeof(name), static_cast<int>(queue.state));
+  return Text().add("%s", name);
+}
+
 }  // namespace
 
-const Calls cuda = {driver, run_gemm, run_reduce, run_cast};
+const Calls cuda = {driver, device_name, run_gemm, run_reduce, run_cast};
 
 }  // namespace widen::gpu

@@ -65,14 +65,34 @@ void set_scalars(const GemmCall &call, const Spec &kernel, Arguments &arguments)
   arguments.steps = steps_of(call);
 }
 
+// lavapipe ends every loop of a thread once they have had 65535 turns in all, and says nothing.
+widen_status check_loop_turns(const GemmCall &call, const Session &session, widen_error *error) {
+  constexpr double kMostTurns = 65000;
+  const Spec &spec = call.spec;
+  const bool tiled = gemm_variant(call.m) == kTiled;
+  const int group = sums_bytes(spec) ? 4 : 1;
+  const int64_t runs = divide_up(call.k, kFloatBlock * (tiled ? 1 : kFewRowsBlocks));
+  const int64_t steps = std::min(divide_up(call.k, group), runs * kFloatBlock / group);
+  // No tile spends more than these on staging a run and adding it to the totals.
+  const int64_t other_turns = runs * (tiled && group > 1 ? 60 : 140);
+  if (static_cast<double>(call.reduced) * static_cast<double>(steps + other_turns) <= kMostTurns ||
+      strncmp(session.device_name().c_str(), "llvmpipe", 8) != 0) {
+    return WIDEN_OK;
+  }
+  return fail(error, WIDEN_TARGET_UNAVAILABLE,
+              "these sums are too long for lavapipe, which cuts loops short after 65535 turns; "
+              "use a GPU or a CPU target");
+}
+
 }  // namespace
 
 widen_status run_gemm(const GemmCall &call, const Selection &selection,
                       const widen_context &context, widen_error *error) {
   Session session(selection, context, error);
   WIDEN_TRY(session.open());
+  WIDEN_TRY(check_loop_turns(call, session, error));
   Launch launch;
-  launch.variant = call.m <= kFewRowsLimit ? kFewRows : kTiled;
+  launch.variant = gemm_variant(call.m);
   launch.inner = 2;
   Tensor *tensors = launch.tensors;
   WIDEN_TRY(session.output(call.out, tensors[kOut]));

@@ -71,7 +71,17 @@ struct Arguments {
 enum GemmTensor { kOut, kA, kB, kC, kBias, kAScale, kBScale, kAZero, kBZero };
 enum GemmVariant { kTiled, kFewRows };
 inline constexpr int kFewRowsLimit = 8;
+inline constexpr int kFewRowsBlocks = 8;  // of k, which it sums side by side
 inline constexpr int kPanelColumns = 64;
+
+// Bytes are staged as they are, and one step takes four of them.
+constexpr bool sums_bytes(const Spec &spec) {
+  return spec.acc == WIDEN_I32 && info(spec.a).bytes() + info(spec.b).bytes() == 2;
+}
+
+constexpr GemmVariant gemm_variant(int64_t m) {
+  return m <= kFewRowsLimit ? kFewRows : kTiled;
+}
 
 // Reductions: x is a group of positions; y and z are lines. A cast has only the first two tensors.
 enum ReduceTensor { kResults, kElements, kPartials, kIndices, kNextPartials, kNextIndices };

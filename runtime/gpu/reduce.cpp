@@ -25,7 +25,8 @@ View dense(View view, widen_type type, bool last_is_outermost = false) {
 // In every tensor here, the last axis holds the positions and the others number the lines.
 class Reduction {
  public:
-  Reduction(const ReduceCall &call, Session &session) : call_(call), session_(session) {}
+  Reduction(const ReduceCall &call, const Tuning &tuning, Session &session)
+      : call_(call), tuning_(tuning), session_(session) {}
 
   widen_status run() {
     const bool scans = call_.spec.op == WIDEN_REDUCE_CUMSUM;
@@ -106,7 +107,7 @@ class Reduction {
     for (int64_t level = count; level > kRadix;) room += level = divide_up(level, kRadix);
     WIDEN_TRY(reserve(room, partial_type(call_.spec), partials_));
     if (finds_index(call_.spec.op)) WIDEN_TRY(reserve(room, WIDEN_I64, indices_));
-    const bool by_thread = lines_adjacent_ || length_ < kShortLine;
+    const bool by_thread = tuning_.variant != 0 ? tuning_.variant == 1 + kByThread : lines_adjacent_ || length_ < kShortLine;
     if (count > 0) WIDEN_TRY(launch(by_thread ? kByThread : kByLanes, length_, kBlock, 0, 0));
     for (int64_t first = 0;; first += count, count = divide_up(count, kRadix)) {
       WIDEN_TRY(launch(kCombine, count, kRadix, first, first + count));
@@ -128,6 +129,7 @@ class Reduction {
   }
 
   const ReduceCall &call_;
+  const Tuning &tuning_;
   Session &session_;
   const int64_t length_ = call_.line.elements();
   Tensor elements_, results_, partials_, indices_;
@@ -143,7 +145,7 @@ widen_status run_reduce(const ReduceCall &call, const Selection &selection,
   WIDEN_TRY(session.open());
   const bool is_empty = call.lines.elements() == 0 ||
                         (call.spec.op == WIDEN_REDUCE_CUMSUM && call.line.elements() == 0);
-  return is_empty ? WIDEN_OK : Reduction(call, session).run();
+  return is_empty ? WIDEN_OK : Reduction(call, selection.tuning, session).run();
 }
 
 }  // namespace widen::gpu

@@ -38,6 +38,8 @@ class Session {
   // Call first.
   widen_status open();
 
+  Text device_name() const { return selection_.gpu()->device_name(queue_); }
+
   // Each gives `view` itself if that is absent or on the device, and otherwise room for it there.
   widen_status input(const View &view, Tensor &tensor);
   widen_status output(const View &view, Tensor &tensor);

@@ -14,6 +14,10 @@ namespace {
 constexpr Driver kDriver = {
     {65535, 65535, 65535}, INT32_MAX,  vk::open,     [](Queue &) {}, vk::allocate,
     vk::release,           vk::upload, vk::download, vk::launch};
+
+Text device_name(const Queue &queue) {
+  return Text().add("%s", static_cast<const vk::Device *>(queue.device)->properties.deviceName);
+}
 #else
 widen_status open_nothing(Queue & /*queue*/, widen_error *error) {
   return fail(error, WIDEN_TARGET_UNAVAILABLE,
@@ -21,6 +25,7 @@ widen_status open_nothing(Queue & /*queue*/, widen_error *error) {
 }
 constexpr Driver kDriver = {
     {}, 0, open_nothing, nullptr, nullptr, [](Queue &, void *) {}, nullptr, nullptr, nullptr};
+constexpr Text (*device_name)(const Queue &) = nullptr;
 #endif
 
 }  // namespace
@@ -53,7 +58,7 @@ widen_status copy(const widen_context *context, void *to, const void *from, size
 
 }  // namespace
 
-const Calls vulkan = {driver, run_gemm, run_reduce, run_cast};
+const Calls vulkan = {driver, device_name, run_gemm, run_reduce, run_cast};
 
 }  // namespace widen::gpu
 

@@ -22,6 +22,16 @@ pid_t loaded_by;
 Device devices[kMaxDevices];
 int32_t device_count;
 
+// Makes the object unless an earlier attempt did. So opening a device that is full leaks nothing,
+// and can be tried again.
+#define WIDEN_MAKE(object, name, ...)       \
+  do {                                      \
+    auto made = (object);                   \
+    if (made != nullptr) break;             \
+    WIDEN_VULKAN(name, __VA_ARGS__, &made); \
+    (object) = made;                        \
+  } while (false)
+
 bool is_usable(const VkPhysicalDeviceProperties &properties) {
   const VkPhysicalDeviceLimits &limits = properties.limits;
   return properties.apiVersion >= VK_API_VERSION_1_2 &&
@@ -86,6 +96,15 @@ widen_status create_device(Device &device, uint32_t family, widen_error *error) 
   device.stores_8_bits = v12.storageBuffer8BitAccess && v12.uniformAndStorageBuffer8BitAccess;
   device.stores_16_bits = v11.storageBuffer16BitAccess && v11.uniformAndStorageBuffer16BitAccess;
 
+  auto floats = typed<VkPhysicalDeviceFloatControlsProperties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES);
+  auto properties =
+      typed<VkPhysicalDeviceProperties2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2);
+  properties.pNext = &floats;
+  api.GetPhysicalDeviceProperties2(device.physical, &properties);
+  device.keeps_specials[0] = floats.shaderSignedZeroInfNanPreserveFloat32;
+  device.keeps_specials[1] = floats.shaderSignedZeroInfNanPreserveFloat64;
+
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{
       VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, family, 1, &priority};
@@ -93,7 +112,7 @@ widen_status create_device(Device &device, uint32_t family, widen_error *error) 
   wanted.pNext = &all;
   wanted.queueCreateInfoCount = 1;
   wanted.pQueueCreateInfos = &queue;
-  WIDEN_VULKAN(CreateDevice, device.physical, &wanted, nullptr, &device.device);
+  WIDEN_MAKE(device.device, CreateDevice, device.physical, &wanted, nullptr);
   api.GetDeviceQueue(device.device, family, 0, &device.queue);
   return WIDEN_OK;
 }
@@ -109,18 +128,16 @@ widen_status create_bindings(Device &device, widen_error *error) {
   }
   const VkDescriptorSetLayoutCreateInfo set_info{
       VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, nullptr, 0, 1 + kMaxTensors, bindings};
-  VkDescriptorSetLayout set_layout = nullptr;
-  WIDEN_VULKAN(CreateDescriptorSetLayout, device.device, &set_info, nullptr, &set_layout);
+  WIDEN_MAKE(device.set_layout, CreateDescriptorSetLayout, device.device, &set_info, nullptr);
   const VkPipelineLayoutCreateInfo layout_info{
-      VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, nullptr, 0, 1, &set_layout, 0, nullptr};
-  WIDEN_VULKAN(CreatePipelineLayout, device.device, &layout_info, nullptr, &device.layout);
+      VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, nullptr, 0, 1, &device.set_layout, 0, nullptr};
+  WIDEN_MAKE(device.layout, CreatePipelineLayout, device.device, &layout_info, nullptr);
   const VkDescriptorPoolCreateInfo pool_info{
       VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, nullptr, 0, 1, 2, sizes};
-  VkDescriptorPool pool = nullptr;
-  WIDEN_VULKAN(CreateDescriptorPool, device.device, &pool_info, nullptr, &pool);
+  WIDEN_MAKE(device.set_pool, CreateDescriptorPool, device.device, &pool_info, nullptr);
   const VkDescriptorSetAllocateInfo wanted{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr,
-                                           pool, 1, &set_layout};
-  WIDEN_VULKAN(AllocateDescriptorSets, device.device, &wanted, &device.set);
+                                           device.set_pool, 1, &device.set_layout};
+  WIDEN_MAKE(device.set, AllocateDescriptorSets, device.device, &wanted);
   return WIDEN_OK;
 }
 
@@ -137,16 +154,17 @@ widen_status prepare(Device &device, widen_error *error) {
 
   const VkCommandPoolCreateInfo pool{VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr, 0,
                                      family};
-  WIDEN_VULKAN(CreateCommandPool, device.device, &pool, nullptr, &device.pool);
+  WIDEN_MAKE(device.pool, CreateCommandPool, device.device, &pool, nullptr);
   const VkCommandBufferAllocateInfo commands{VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                              nullptr, device.pool, VK_COMMAND_BUFFER_LEVEL_PRIMARY,
                                              1};
-  WIDEN_VULKAN(AllocateCommandBuffers, device.device, &commands, &device.commands);
-  WIDEN_TRY(device.create_buffer(
-      kStagingBytes, VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
-      device.staging, error));
-  WIDEN_VULKAN(MapMemory, device.device, device.staging.memory, 0, VK_WHOLE_SIZE, 0,
-               &device.mapped);
+  WIDEN_MAKE(device.commands, AllocateCommandBuffers, device.device, &commands);
+  if (device.staging.buffer == nullptr) {
+    WIDEN_TRY(device.create_buffer(
+        kStagingBytes, VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
+        device.staging, error));
+  }
+  WIDEN_MAKE(device.mapped, MapMemory, device.device, device.staging.memory, 0, VK_WHOLE_SIZE, 0);
   return WIDEN_OK;
 }
 
@@ -184,8 +202,7 @@ widen_status open(Queue &queue, widen_error *error) {
   const widen_status status = prepare(device, &cause);
   device.ready = status == WIDEN_OK;
   if (device.ready) return WIDEN_OK;
-  if (device.device != nullptr) api.DestroyDevice(device.device, nullptr);
-  device.device = nullptr;
+  if (status == WIDEN_OUT_OF_MEMORY) return fail(error, status, "%s", cause.message);
   return fail(error, WIDEN_TARGET_UNAVAILABLE, "a working device, but %s cannot be opened: %s",
               device.properties.deviceName, cause.message);
 }

@@ -18,10 +18,11 @@ namespace widen::gpu::vk {
   each(CreateBuffer) each(CreateCommandPool) each(CreateComputePipelines)                         \
   each(CreateDescriptorPool) each(CreateDescriptorSetLayout) each(CreateDevice)                   \
   each(CreateInstance) each(CreatePipelineLayout) each(CreateShaderModule) each(DestroyBuffer)    \
-  each(DestroyDevice) each(DestroyShaderModule) each(EndCommandBuffer)                            \
+  each(DestroyShaderModule) each(EndCommandBuffer)                                                \
   each(EnumeratePhysicalDevices) each(FreeMemory) each(GetBufferMemoryRequirements)               \
   each(GetDeviceQueue) each(GetPhysicalDeviceFeatures2) each(GetPhysicalDeviceMemoryProperties)   \
   each(GetPhysicalDeviceProperties) each(GetPhysicalDeviceQueueFamilyProperties) each(MapMemory)  \
+  each(GetPhysicalDeviceProperties2)                                                              \
   each(QueueSubmit) each(QueueWaitIdle) each(ResetCommandPool) each(UpdateDescriptorSets)
 // clang-format on
 
@@ -53,16 +54,20 @@ struct LoadedProgram;
 // Copies pass through this much mapped memory. It also holds the scalars of a launch.
 inline constexpr size_t kStagingBytes = size_t{4} << 20;
 
+// A library may read the properties of a Device that another release opened, so they stay in place.
 struct Device {
   VkPhysicalDevice physical;
   VkPhysicalDeviceProperties properties;
   VkPhysicalDeviceMemoryProperties memory;
   uint64_t capabilities;  // a bit for each of the first 64 SPIR-V capabilities that is enabled
   bool stores_8_bits, stores_16_bits;
-  VkDevice device;  // NULL until it is opened
+  bool keeps_specials[2];  // -0, infinities and NaN, if asked: in f32, and in f64
+  VkDevice device;         // NULL until it is opened
   VkQueue queue;
   VkCommandPool pool;
   VkCommandBuffer commands;
+  VkDescriptorSetLayout set_layout;
+  VkDescriptorPool set_pool;
   VkDescriptorSet set;
   VkPipelineLayout layout;
   Buffer staging;
@@ -86,6 +91,10 @@ widen_status upload(Queue &queue, void *to, const void *from, size_t bytes, wide
 widen_status download(Queue &queue, void *to, const void *from, size_t bytes, widen_error *error);
 widen_status launch(Queue &queue, const Program &program, char *arguments, const uint32_t *blocks,
                     widen_error *error);
+
+// Loads the program on its first use. Hold the mutex.
+widen_status find_pipeline(Device &device, const Program &program, VkPipeline &pipeline,
+                           widen_error *error);
 
 // The buffer that holds these addresses, and their place in it. Hold the mutex.
 widen_status locate(const Device &device, const char *begin, size_t bytes,

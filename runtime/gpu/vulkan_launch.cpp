@@ -2,84 +2,15 @@
 
 #include <algorithm>
 #include <cinttypes>
-#include <cstdlib>
 #include <cstring>
 
 #include "runtime/gpu/vulkan_device.h"
 
 namespace widen::gpu::vk {
 
-struct LoadedProgram {
-  uint64_t digest;
-  VkPipeline pipeline;
-  LoadedProgram *next;
-};
-
 namespace {
 
 constexpr VkDeviceSize kScalarBytes = kMaxParameters * sizeof(uint64_t);
-
-// The feature that a SPIR-V capability needs, if the device lacks it.
-const char *missing_feature(const Device &device, uint32_t capability) {
-  if (capability < 64 && (device.capabilities >> capability & 1) != 0) return nullptr;
-  switch (capability) {
-    case 10: return "shaderFloat64";
-    case 11: return "shaderInt64";
-    case 22: return "shaderInt16";
-    case 39: return "shaderInt8";
-    case 4433:
-    case 4434: return device.stores_16_bits ? nullptr : "uniformAndStorageBuffer16BitAccess";
-    case 4448:
-    case 4449: return device.stores_8_bits ? nullptr : "uniformAndStorageBuffer8BitAccess";
-    default: return "a feature that this release does not know";
-  }
-}
-
-widen_status check_features(const Device &device, const Program &program, widen_error *error) {
-  constexpr uint32_t kHeaderWords = 5;
-  constexpr uint32_t kOpCapability = 2 << 16 | 17;
-  const char *missing = program.shared_bytes > device.properties.limits.maxComputeSharedMemorySize
-                            ? "32 KB of shared memory"
-                            : nullptr;
-  for (const auto *word = static_cast<const uint32_t *>(program.code()) + kHeaderWords;
-       *word == kOpCapability && missing == nullptr; word += 2) {
-    missing = missing_feature(device, word[1]);
-  }
-  if (missing == nullptr) return WIDEN_OK;
-  return fail(error, WIDEN_TARGET_UNAVAILABLE, "this kernel needs %s, which %s lacks", missing,
-              device.properties.deviceName);
-}
-
-widen_status find_pipeline(Device &device, const Program &program, VkPipeline &pipeline,
-                           widen_error *error) {
-  for (const LoadedProgram *each = device.programs; each != nullptr; each = each->next) {
-    pipeline = each->pipeline;
-    if (each->digest == program.digest) return WIDEN_OK;
-  }
-  WIDEN_TRY(check_features(device, program, error));
-  const VkShaderModuleCreateInfo code{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0,
-                                      program.code_bytes,
-                                      static_cast<const uint32_t *>(program.code())};
-  auto wanted = typed<VkComputePipelineCreateInfo>(VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO);
-  wanted.stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO;
-  wanted.stage.stage = VK_SHADER_STAGE_COMPUTE_BIT;
-  wanted.stage.pName = program.entry;
-  wanted.layout = device.layout;
-  WIDEN_VULKAN(CreateShaderModule, device.device, &code, nullptr, &wanted.stage.module);
-  auto *loaded = static_cast<LoadedProgram *>(malloc(sizeof(LoadedProgram)));
-  const VkResult result =
-      loaded == nullptr
-          ? VK_ERROR_OUT_OF_HOST_MEMORY
-          : api.CreateComputePipelines(device.device, nullptr, 1, &wanted, nullptr, &pipeline);
-  api.DestroyShaderModule(device.device, wanted.stage.module, nullptr);
-  if (result == VK_SUCCESS) {
-    *loaded = {program.digest, pipeline, device.programs};
-    device.programs = loaded;
-  } else {
-    free(loaded);
-  }
-  return check(result, "vkCreateComputePipelines", error);
-}
 
 // A binding must start at an aligned address, so the kernel is told the rest of the way.
 widen_status bind(const Device &device, TensorArgument &tensor, VkDescriptorBufferInfo &place,

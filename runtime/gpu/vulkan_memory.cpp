@@ -49,7 +49,9 @@ widen_status bind_memory(const Device &device, VkMemoryPropertyFlags flags, Buff
     }
     const VkMemoryAllocateInfo wanted{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size,
                                       index};
-    WIDEN_VULKAN(AllocateMemory, device.device, &wanted, nullptr, &buffer.memory);
+    VkDeviceMemory memory = nullptr;  // which a failure leaves undefined
+    WIDEN_VULKAN(AllocateMemory, device.device, &wanted, nullptr, &memory);
+    buffer.memory = memory;
     WIDEN_VULKAN(BindBufferMemory, device.device, buffer.buffer, buffer.memory, 0);
     return WIDEN_OK;
   }
@@ -89,10 +91,14 @@ widen_status Device::create_buffer(size_t bytes, VkMemoryPropertyFlags flags, Bu
   wanted.size = bytes;
   wanted.usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
                  VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
-  made = {};
-  WIDEN_VULKAN(CreateBuffer, device, &wanted, nullptr, &made.buffer);
-  const widen_status status = bind_memory(*this, flags, made, error);
-  if (status != WIDEN_OK) destroy_buffer(made);
+  Buffer fresh{};
+  WIDEN_VULKAN(CreateBuffer, device, &wanted, nullptr, &fresh.buffer);
+  const widen_status status = bind_memory(*this, flags, fresh, error);
+  if (status == WIDEN_OK) {
+    made = fresh;
+  } else {
+    destroy_buffer(fresh);
+  }
   return status;
 }
 

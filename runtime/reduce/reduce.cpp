@@ -47,6 +47,7 @@ widen_status reduce(const Library &library, const widen_reduce_args *args, widen
   Selection selection;
   WIDEN_TRY(select_kernel(library, call.spec, target, selection, error));
   if (const auto *gpu = selection.gpu()) {
+    selection.prefer_tuned(call.spec, shape_of(call), execution.threads());
     return gpu->reduce(call, selection, execution.context(), error);
   }
   const bool scans = call.spec.op == WIDEN_REDUCE_CUMSUM;

@@ -1,4 +1,7 @@
-#include "schedules/gpu/kernel.h"
+#include "schedules/gpu/machine.h"
+
+#include "runtime/gpu/program.h"
+#include "schedules/gpu/lowering.h"
 
 namespace widen::gpu {
 namespace {
@@ -43,16 +46,31 @@ Stmt lower(const Stmt &kernel) {
   return NameRoundings().mutate(kernel);
 }
 
+// Halide takes a block's shared memory to start at address 0. On sm_90 the first 1 KB is the
+// driver's, so each address becomes an index into a declared array, which ptxas places.
+std::string name_shared_memory(const std::string &module) {
+  std::string ptx = module;
+  for (size_t at = 0; (at = ptx.find(".shared.", at)) != std::string::npos;) {
+    at = ptx.find('[', at);
+    ptx.insert(at, "block_memory");
+  }
+  const size_t header_end = ptx.find('\n', ptx.find(".address_size"));
+  return ptx.insert(header_end, "\n.extern .shared .align 16 .b8 block_memory[];");
+}
+
 // Left to itself, ptxas spills registers so that more blocks can run at once.
-std::string finish(const std::string &ptx) {
-  std::string code = ptx;
-  const size_t body = code.find("\n{", code.find(".entry"));
-  return code.insert(body, "\n.maxntid " + std::to_string(kThreads) + ", 1, 1\n.minnctapersm 1");
+std::string finish(const std::string &module) {
+  std::string ptx = name_shared_memory(module);
+  const size_t body = ptx.find("\n{", ptx.find(".entry"));
+  return ptx.insert(body, "\n.maxntid " + std::to_string(kThreads) + ", 1, 1\n.minnctapersm 1");
 }
 
 }  // namespace
 
-// PTX for sm_80 also runs on every later GPU.
-const Machine kCudaMachine = {"cuda-cuda_capability_80", 64, true, true, 8, 8, lower, finish};
+// PTX for sm_80 also runs on every later GPU. sm_86 has the least shared memory among those.
+const Machine kCudaMachine = {"cuda-cuda_capability_80", 64, true, true, 8, 8, 99 << 10, lower, finish, ""};
+
+// Halide's runtime gives a thread 64 registers, and a block 48 KB of shared memory.
+const Machine kWholeCudaMachine = {"", 32, true, true, 4, 4, 48 << 10, lower, name_shared_memory, ""};
 
 }  // namespace widen::gpu

@@ -11,42 +11,32 @@
 #include <utility>
 
 #include "Halide.h"
-#include "generators/conversions.h"
 #include "runtime/gpu/program.h"
+#include "runtime/tuning.h"
+#include "schedules/gpu/machine.h"
 
 // A field of gpu::Arguments, or its low part.
 #define WIDEN_FIELD(kernel, type, member) (kernel).field(type, offsetof(gpu::Arguments, member))
 
 namespace widen::gpu {
 
-class Kernel;
-
-// What the shared schedules know of a target. Each target's folder holds its row.
-struct Machine {
-  const char *halide_features;
-  int index_bits;
-  bool has_dp4a;
-  bool has_f16;
-  int tile_rows, tile_columns;  // of a thread's accumulators, if those have 32 bits
-  // Works around the faults of Halide's code generator, and fuses just what the contract fuses.
-  Halide::Internal::Stmt (*lower)(const Halide::Internal::Stmt &);
-  // From Halide's embedded module to what the driver takes.
-  std::string (*finish)(const std::string &module);
-};
-
-extern const Machine kCudaMachine, kVulkanMachine;
-
-// A call of fuse(a, b, c), if `sum` is a * b + c in floats that are not strict; else undefined.
-Halide::Expr match_multiply_add(const Halide::Internal::Add *sum, const std::string &fuse);
+// Of a tensor's TensorArgument in Arguments.
+constexpr size_t tensor_offset(int64_t tensor) {
+  return offsetof(Arguments, tensors) + tensor * sizeof(TensorArgument);
+}
 
 class Kernel {
  public:
+  // The calls that load() and store() make, which compile() turns into accesses.
+  static constexpr const char *kLoad = "widen_load";
+  static constexpr const char *kStore = "widen_store";
+
   Kernel(const Spec &spec, const Machine &machine) : spec(spec), machine(machine) {}
 
   const Spec spec;
   const Machine &machine;
 
-  Conversions conversions() const { return {machine.has_f16, machine.has_f16}; }
+  Conversions conversions() const { return machine.conversions(); }
 
   // Indices are unsigned, so that they wrap through negative strides.
   Halide::Type index_type() const { return Halide::UInt(machine.index_bits); }
@@ -89,7 +79,7 @@ class Kernel {
 };
 
 // Each defines the kernel's work, and returns Program::tile.
-std::pair<int, int> schedule_gemm(Kernel &kernel, GemmVariant variant);
+std::pair<int, int> schedule_gemm(Kernel &kernel, GemmVariant variant, const Tuning &tuning);
 std::pair<int, int> schedule_reduce(Kernel &kernel, ReduceVariant variant);
 std::pair<int, int> schedule_cast(Kernel &kernel);
 

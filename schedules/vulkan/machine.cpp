@@ -1,6 +1,8 @@
+#include "schedules/gpu/machine.h"
+
 #include <cstring>
 
-#include "schedules/gpu/kernel.h"
+#include "schedules/gpu/lowering.h"
 
 namespace widen::gpu {
 namespace {
@@ -72,7 +74,17 @@ class Legalize : public IRMutator {
     });
   }
 
+  // Adding +0 only turns -0 into +0, and lavapipe drops it.
+  static Expr plus_zero(const Expr &value) {
+    return with_value(bits_of(value), [&](const Expr &bits) {
+      return reinterpret(value.type(), select(bits << 1 == 0, make_zero(bits.type()), bits));
+    });
+  }
+
   Expr visit(const Call *call) override {
+    for (int at = 0; at < 2 && call->is_intrinsic(Call::strict_add); ++at) {
+      if (is_const_zero(call->args[at])) return plus_zero(mutate(call->args[1 - at]));
+    }
     if (call->is_intrinsic(Call::shift_right) && call->type.is_int()) {
       return shift_right(mutate(call->args[0]), mutate(call->args[1]));
     }
@@ -90,29 +102,17 @@ Stmt lower(const Stmt &kernel) {
   return Legalize().mutate(kernel);
 }
 
-// Drops Halide's own headers, and forbids the driver to fuse or reorder any operation but an fma.
-std::string finish(const std::string &module) {
-  enum : uint32_t {
-    kOpExtInst = 12,
-    kOpDecorate = 71,
-    kOpFAdd = 129,
-    kOpFSub = 131,
-    kOpFMul = 133,
-    kOpFDiv = 136
-  };
-  enum : uint32_t {
-    kMagic = 0x07230203,
-    kHeaderWords = 5,
-    kNoContraction = 42,
-    kFMix = 46,
-    kFma = 50
-  };
-  std::vector<uint32_t> words(module.size() / sizeof(uint32_t));
-  memcpy(words.data(), module.data(), words.size() * sizeof(uint32_t));
-  words.erase(words.begin(), std::find(words.begin(), words.end(), kMagic));
-  std::vector<uint32_t> decorations;
+using Words = std::vector<uint32_t>;
+
+// Restores each fma, and forbids the driver to fuse or reorder any other operation. The SPIR-V
+// follows a header of Halide's, which starts with its own length.
+void finish_kernel(Words &words) {
+  enum : uint32_t { kOpExtInst = 12, kOpDecorate = 71 };
+  enum : uint32_t { kOpFAdd = 129, kOpFSub = 131, kOpFMul = 133, kOpFDiv = 136 };
+  enum : uint32_t { kHeaderWords = 5, kNoContraction = 42, kFMix = 46, kFma = 50 };
+  Words decorations;
   size_t last_decoration = 0;
-  for (size_t at = kHeaderWords; at < words.size(); at += words[at] >> 16) {
+  for (size_t at = words[0] + kHeaderWords; at < words.size(); at += words[at] >> 16) {
     const uint32_t operation = words[at] & 0xFFFF;
     if (operation == kOpDecorate) last_decoration = at;
     if (operation == kOpExtInst && words[at + 4] == kFMix) words[at + 4] = kFma;
@@ -122,13 +122,39 @@ std::string finish(const std::string &module) {
     }
   }
   words.insert(words.begin() + last_decoration, decorations.begin(), decorations.end());
+}
+
+// A module is a count of kernels; for each its bytes, the words of its name and that name; and
+// then the kernels.
+std::string finish(const std::string &module) {
+  Words given(module.size() / sizeof(uint32_t));
+  memcpy(given.data(), module.data(), given.size() * sizeof(uint32_t));
+  std::vector<size_t> size_places;
+  size_t at = 1;
+  for (; size_places.size() < given[0]; at += 2 + given[at + 1]) size_places.push_back(at);
+  Words words(given.begin(), given.begin() + at);
+  for (const size_t place : size_places) {
+    Words kernel(given.begin() + at, given.begin() + at + given[place] / sizeof(uint32_t));
+    at += kernel.size();
+    finish_kernel(kernel);
+    words[place] = kernel.size() * sizeof(uint32_t);
+    words.insert(words.end(), kernel.begin(), kernel.end());
+  }
   return {reinterpret_cast<const char *>(words.data()), words.size() * sizeof(uint32_t)};
 }
 
 }  // namespace
 
-// The tile keeps a block within 32 KB of shared memory.
-const Machine kVulkanMachine = {
-    "vulkan-vk_int8-vk_int16-vk_int64-vk_float64-vk_v12", 32, false, false, 4, 4, lower, finish};
+// lavapipe and many mobile GPUs have 32 KB of shared memory.
+const Machine kVulkanMachine = {"vulkan-vk_int8-vk_int16-vk_int64-vk_float64-vk_v12",
+                                32,
+                                false,
+                                false,
+                                4,
+                                4,
+                                32 << 10,
+                                lower,
+                                finish,
+                                "\x03\x02\x23\x07"};
 
 }  // namespace widen::gpu

@@ -10,7 +10,14 @@
 namespace widen::test {
 
 Library library_under_test() {
-  return with_jit(kCatalogue);
+  if (!is_gpu(gpu_under_test())) return with_jit(kCatalogue);
+  // The catalogue has no GPU code, so its specs are compiled on the spot.
+  return {nullptr, 0, [](const Spec &call, widen_error *error) {
+            Selection known;
+            select_kernel(kCatalogue, call, WIDEN_TARGET_REFERENCE, known, nullptr);
+            return known.kernel != nullptr ? jit_library(known.kernel->spec).kernels
+                                           : with_jit().make(call, error);
+          }};
 }
 
 namespace {

@@ -1,16 +1,13 @@
-// Vulkan kernels are run. CUDA kernels are assembled, and run only where there is a GPU.
-#include <cstdlib>
+// What only GPUs need tested. WIDEN_TEST_GPU names the target.
+#include <cstring>
+#include <fstream>
 
 #include "apps/verify/gpu_memory.h"
-#include "apps/verify/reduce_problem.h"
-#include "generators/gpu_programs.h"
 #include "generators/jit.h"
-#include "generators/kernel_objects.h"
-#include "generators/process.h"
 #include "generators/spec_parser.h"
 #include "runtime/entry_points.h"
 #include "runtime/gpu/calls.h"
-#include "tests/support/support.h"
+#include "tests/support/reductions.h"
 
 namespace widen::test {
 
@@ -20,149 +17,115 @@ Library library_under_test() {
 
 namespace {
 
-// Between them, these take every branch of the GPU schedules and every workaround.
-constexpr const char *kSpecs[] = {
-    "gemm a=f32 b=f32 batch-reduce alpha c=f32 bias=f32 activation=any clamp",
-    "gemm a=f16 b=e4m3 out=bf16",
-    "gemm a=f64 b=f32 activation=gelu",
-    "gemm a=u8 b=i8 out=u8 a-zero b-zero scale a-scale=f32 b-scale=f32 bias=i32 out-zero",
-    "gemm a=u8 b=u8 c=i32 activation=relu",
-    "gemm a=i16 b=i8 b-zero",
-    "reduce op=sum in=f32",
-    "reduce op=sumsq in=f64",
-    "reduce op=sumsq in=i8",
-    "reduce op=mean in=bf16 out=bf16",
-    "reduce op=min in=f32",
-    "reduce op=argmax in=f16",
-    "reduce op=cumsum in=f32",
-    "cast in=f32 out=f16",
-    "cast in=e5m2 out=i8",
-    "cast in=f64 out=f32",
-    "cast in=f32 out=f64",
-};
-
-// For a longer hunt, set WIDEN_TEST_GPU_CATALOGUE.
-std::vector<std::string> specs() {
-  std::vector<std::string> texts(std::begin(kSpecs), std::end(kSpecs));
-  for (int at = 0; getenv("WIDEN_TEST_GPU_CATALOGUE") != nullptr && at < kCatalogue.count; ++at) {
-    const std::string text = spec_text(kCatalogue.kernels[at].spec).c_str();
-    if (std::count(texts.begin(), texts.end(), text) == 0) texts.push_back(text);
+std::vector<std::string> listed_specs() {
+  std::vector<std::string> texts;
+  std::ifstream file(WIDEN_SPECS);
+  for (std::string line; std::getline(file, line);) {
+    if (line[0] != '#') texts.push_back(line);
   }
   return texts;
 }
 
-class GpuSpec : public testing::TestWithParam<std::string> {
- protected:
-  // The file that holds a pipeline's PTX or SPIR-V.
-  std::string write_code(const PipelineId &id) const {
-    std::string code = gpu_program(id).substr(sizeof(gpu::Program));
-    if (id.target == WIDEN_TARGET_CUDA) code.pop_back();  // its terminator
-    write_text_file(folder_.path() / "code", code);
-    return folder_.path() / "code";
-  }
-
-  Verdict verdict_on(widen_target target) const {
-    Options options;
-    options.targets = {target};
-    options.cases = 2 * kLargeEvery;
-    return verify_kernel(*jit_library(spec_).kernels, options).front();
-  }
-
-  const Spec spec_ = parse_spec(GetParam());
-  const TemporaryFolder folder_;
-};
-
-TEST_P(GpuSpec, VulkanMeetsTheContract) {
-  const Verdict verdict = verdict_on(WIDEN_TARGET_VULKAN);
-  EXPECT_EQ(verdict.outcome, Verdict::kPassed) << verdict.detail;
-  // Only what passes through float arithmetic has a bound.
-  if (!is_float(spec_.kind == kGemm ? epilogue_type(spec_) : spec_.acc)) {
-    EXPECT_EQ(verdict.detail, kBitForBit);
-  }
-}
-
-TEST_P(GpuSpec, VulkanCodeIsValid) {
-  for (const PipelineId &id : pipelines_of({spec_}, {WIDEN_TARGET_VULKAN})) {
-    EXPECT_EQ(run_tool({"spirv-val", "--target-env", "vulkan1.2", write_code(id)}, "spirv-tools"),
-              "");
-  }
-}
-
-TEST_P(GpuSpec, CudaAssemblesWithItsSumsInRegisters) {
-  for (const PipelineId &id : pipelines_of({spec_}, {WIDEN_TARGET_CUDA})) {
-    SCOPED_TRACE(pipeline_symbol(id));
-    const std::string file = write_code(id);
-    const std::string ptx = read_text_file(file);
-    for (const char *forbidden : {".ftz", ".approx", ".full", ".local", ".extern .func"}) {
-      EXPECT_EQ(ptx.find(forbidden), std::string::npos) << forbidden;
-    }
-    // ptxas would fuse a float operation that names no rounding.
-    for (const char *loose : {"add.f32", "sub.f32", "mul.f32", "add.f64", "sub.f64", "mul.f64"}) {
-      EXPECT_EQ(ptx.find(loose), std::string::npos) << loose;
-    }
-    const bool fuses =
-        is_float(spec_.acc) &&
-        (spec_.kind == kGemm || (spec_.op == WIDEN_REDUCE_SUMSQ &&
-                                 (id.variant == gpu::kByThread || id.variant == gpu::kByLanes)));
-    EXPECT_EQ(ptx.find("fma.rn") != std::string::npos, fuses);
-    if (spec_.kind == kGemm && spec_.acc == WIDEN_I32) {
-      EXPECT_NE(ptx.find("dp4a"), std::string::npos);
-    }
-    for (const char *architecture : {"-arch=sm_80", "-arch=sm_90"}) {
-      const std::string report =
-          run_tool({"ptxas", "-v", architecture, file, "-o", file + ".cubin"}, "the CUDA toolkit");
-      EXPECT_TRUE(
-          contains(report, " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"));
-    }
-  }
-}
-
-TEST_P(GpuSpec, OnAnNvidiaGpuTheBitsAreTheReferences) {
-  const Verdict verdict = verdict_on(WIDEN_TARGET_CUDA);
-  if (verdict.outcome == Verdict::kSkipped) GTEST_SKIP() << verdict.detail;
-  EXPECT_EQ(verdict.outcome, Verdict::kPassed) << verdict.detail;
-}
-
-INSTANTIATE_TEST_SUITE_P(, GpuSpec, testing::ValuesIn(specs()),
+using GpuSpec = testing::TestWithParam<std::string>;
+INSTANTIATE_TEST_SUITE_P(, GpuSpec, testing::ValuesIn(listed_specs()),
                          [](const auto &each) { return test_name(each.param); });
 
-// Host tensors are made dense on their way, so only these show the kernels every stride.
-TEST(VulkanMemory, AnyLayoutGivesTheBitsOfHostPointersAndLeavesItsGaps) {
-  const widen_context context = make_context(WIDEN_TARGET_VULKAN);
-  for (const char *text : {kSpecs[0], kSpecs[3], kSpecs[6], kSpecs[12], kSpecs[13]}) {
-    const Spec spec = parse_spec(text);
-    const Library library = jit_library(spec);
-    for (uint64_t seed = 1; seed <= 40; ++seed) {
-      Random random(seed);
-      const std::unique_ptr<Problem> problem = draw_problem(spec, {}, random);
-      const Tensor before = problem->out.clone();
-      ASSERT_EQ(problem->run(library, context, nullptr), WIDEN_OK);
-      const Tensor expected = problem->out.clone();
-      problem->out.restore(before);
-      GpuMemory memory(context);
-      const auto run = [&](auto entry, const auto &args) {
-        widen_error error{};
-        EXPECT_EQ(entry(library, &args, &error), WIDEN_OK) << error.message;
-        memory.fetch(problem->out, args.out);
-      };
-      const auto run_array = [&](auto entry, const auto &array) {
-        auto args = array.args(context);
-        memory.place(array.in, args.in);
-        memory.place(array.out, args.out);
-        run(entry, args);
-      };
-      if (const auto *product = dynamic_cast<const GemmProblem *>(problem.get())) {
-        widen_gemm_args args = product->args(context);
-        memory.place(*product, args);
-        run(gemm, args);
-      } else if (spec.kind == kReduce) {
-        run_array(reduce, static_cast<const ReduceProblem &>(*problem));
-      } else {
-        run_array(cast, static_cast<const CastProblem &>(*problem));
-      }
-      ASSERT_EQ(difference(problem->out, expected), "") << text << ": " << problem->text();
-      ASSERT_TRUE(problem->out.canaries_intact()) << text << ": " << problem->text();
+TEST_P(GpuSpec, MeetsTheContract) {
+  const Spec spec = parse_spec(GetParam());
+  Options options;
+  options.targets = {gpu_under_test()};
+  // The emulator would take long over a large case.
+  options.cases = gpu_under_test() == WIDEN_TARGET_VULKAN ? 2 * kLargeEvery : kLargeEvery - 1;
+  const Verdict verdict = verify_kernel(*jit_library(spec).kernels, options).front();
+  EXPECT_EQ(verdict.outcome, Verdict::kPassed) << verdict.detail;
+  // Only what passes through float arithmetic has a bound.
+  if (!is_float(spec.kind == kGemm ? epilogue_type(spec) : spec.acc)) {
+    EXPECT_NE(verdict.detail, kWithinBound);
+  }
+}
+
+using GpuCall = OnEveryTarget;
+WIDEN_ON_EVERY_TARGET(GpuCall);
+
+// Three levels of partials, from memory that lavapipe can bind.
+TEST_P(GpuCall, ALongSumDoesNotStall) {
+  const int64_t rows = GetParam() == WIDEN_TARGET_VULKAN ? (1 << 24) + 4096 : (1 << 16) + 4096;
+  const Tensor ones = tensor_of(WIDEN_F32, {1, 2}, {1}).broadcast_to({rows, 2});
+  EXPECT_TRUE(gives(reduction(WIDEN_REDUCE_SUM, ones, {0}), {static_cast<double>(rows)}));
+}
+
+TEST_P(GpuCall, MoreBlocksThanOneLaunchTakes) {
+  if (GetParam() == WIDEN_TARGET_CUDA) GTEST_SKIP() << "gpu.libraries shows how its grid is split";
+  Random random(1);
+  const Tensor in = random_tensor(WIDEN_F32, {65537, 2, 2}, random);
+  CastProblem transposing;
+  transposing.in = in.with_axes_swapped();
+  transposing.out = Tensor(WIDEN_F16, in.shape(), {5, 2, 1});
+  Judge judge(transposing);
+  EXPECT_EQ(judge.fault(library_under_test(), context(), /*on_device=*/true), "");
+}
+
+// Rows lie 2^32 elements apart, and backwards too.
+TEST(CudaMemory, OffsetsPast32BitsWork) {
+  constexpr int64_t kFar = (int64_t{1} << 32) + 8;
+  const gpu::Driver &driver = gpu::cuda.driver();
+  gpu::Queue queue{};
+  char *memory = nullptr;
+  ASSERT_EQ(driver.open(queue, nullptr), WIDEN_OK);
+  ASSERT_EQ(driver.allocate(queue, kFar + 2, reinterpret_cast<void **>(&memory), nullptr),
+            WIDEN_OK);
+  driver.upload(queue, memory, "\1\2", 2, nullptr);
+  driver.upload(queue, memory + kFar, "\3\4", 2, nullptr);
+  const widen_context context = make_context(WIDEN_TARGET_CUDA);
+  const int64_t forwards[] = {kFar, 1}, backwards[] = {-kFar, 1};
+  const Tensor square(WIDEN_I8, {2, 2});
+  const auto far = [&](const int64_t *strides) {
+    return widen_tensor{memory + (strides[0] < 0 ? kFar : 0),
+                        WIDEN_I8,
+                        2,
+                        square.shape().data(),
+                        strides,
+                        WIDEN_DEVICE_CUDA};
+  };
+  const GemmProblem gemm = product(square, square);
+  widen_gemm_args args = gemm.args(context);
+  args.a = far(forwards);
+  args.b = far(backwards);
+  ASSERT_EQ(widen::gemm(with_jit(), &args, nullptr), WIDEN_OK);
+  EXPECT_EQ(gemm.out.values(), (std::vector<double>{5, 8, 13, 20}));
+  const ReduceProblem sum = reduction(WIDEN_REDUCE_SUM, square, {0});
+  widen_reduce_args sum_args = sum.args(context);
+  sum_args.in = far(backwards);
+  ASSERT_EQ(reduce(with_jit(), &sum_args, nullptr), WIDEN_OK);
+  EXPECT_EQ(sum.out.values(), (std::vector<double>{4, 6}));
+  driver.release(queue, memory);
+  driver.close(queue);
+}
+
+// The longest sums that are not refused are right: along k, and over batches.
+TEST(VulkanOnLavapipe, SumsThatItWouldCutShortAreRefused) {
+  Text device;
+  gpu::vulkan.probe(nullptr, &device);
+  if (strncmp(device.c_str(), "llvmpipe", 8) != 0) GTEST_SKIP() << "runs on " << device.c_str();
+  const auto check = [](int64_t batches, int64_t m, int64_t k, bool fits) {
+    const Tensor one = tensor_of(WIDEN_F32, {1, 1, 1}, {1});
+    GemmProblem gemm =
+        product(one.broadcast_to({batches, m, k}), one.broadcast_to({batches, k, 1}));
+    gemm.batch_reduce = true;
+    gemm.out = Tensor(WIDEN_F32, {m, 1});
+    widen_error error{};
+    const widen_status status = gemm.run(with_jit(), make_context(WIDEN_TARGET_VULKAN), &error);
+    if (fits) {
+      EXPECT_EQ(gemm.out.values(), std::vector<double>(m, batches * k)) << error.message;
+    } else {
+      EXPECT_TRUE(refused(status, error, WIDEN_TARGET_UNAVAILABLE, "too long for lavapipe"));
     }
+  };
+  for (const int more : {0, 1}) {
+    check(1, 9, 164 * 256 + more, more == 0);
+    check(1, 1, 164 * 2048 + more, more == 0);
+    check(460 + more, 9, 1, more == 0);
+    check(460 + more, 1, 1, more == 0);
   }
 }
 
@@ -185,8 +148,8 @@ TEST(VulkanMemory, MistakesAreRefused) {
   args.out.device = WIDEN_DEVICE_VULKAN;
   for (void *wrong : {args.out.data, memory}) {  // the host's, and too small
     args.out.data = wrong;
-    EXPECT_TRUE(refused(cast(jit_library(parse_spec(kSpecs[13])), &args, &error), error,
-                        WIDEN_INVALID_ARGUMENT, "do not lie within one block"));
+    EXPECT_TRUE(refused(cast(with_jit(), &args, &error), error, WIDEN_INVALID_ARGUMENT,
+                        "do not lie within one block"));
   }
   args.in.device = WIDEN_DEVICE_CUDA;
   EXPECT_TRUE(refused(cast(with_jit(), &args, &error), error, WIDEN_INVALID_ARGUMENT,

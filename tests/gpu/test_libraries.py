@@ -1,15 +1,13 @@
 """Generated GPU libraries, linked into C programs. The CUDA tests cover the host's side only."""
 
 import os
-import sys
 from pathlib import Path
 
 import pytest
-
-sys.path.append(str(Path(__file__).resolve().parents[1] / "binaries"))
 from toolchain import ROOT, WIDEN_GEN, run
 
 PROGRAMS = Path(__file__).parent / "programs"
+STAND_IN = os.environ["STAND_IN"]
 GEMM = ["gemm", "--a", "f32", "--b", "f32", "--name", "product"]
 SUM = ["reduce", "--op", "sum", "--in", "f32", "--name", "total"]
 UNAVAILABLE = "status 4 target cuda is not available here: it needs "
@@ -28,19 +26,12 @@ def link(folder, name, *libraries):
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def cuda(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cuda")
-    run("gcc", "-shared", "-fPIC", PROGRAMS / "cuda_stand_in.c", "-o", folder / "libcuda.so.1")
-    (folder / "libcublas.so.13").symlink_to("libcuda.so.1")
-    return folder
-
-
-@pytest.fixture(scope="module")
-def cuda(folder):
     program = link(folder, "product", generate(folder, "cuda", GEMM))
 
     def lines(*words, **variables):
-        environment = {**os.environ, "LD_LIBRARY_PATH": str(folder), **variables}
+        environment = {**os.environ, "LD_LIBRARY_PATH": STAND_IN, **variables}
         return [line.strip() for line in run(program, *words, env=environment).splitlines()]
 
     return lines
@@ -76,7 +67,7 @@ def test_host_pointers_are_copied_on_the_stream_and_all_memory_is_freed(cuda):
     ]
     assert call[-5:] == ["wait on 0x51", *["free on 0x51"] * 3, "pop"]
     assert sum(line.startswith("allocate") for line in call) == 3
-    assert lines[-1] == "out 0"
+    assert lines[-1] == "out -nan"  # as the stand-in leaves fresh memory
 
 
 def test_a_grid_past_the_limit_is_split(cuda):
@@ -90,6 +81,7 @@ def test_a_grid_past_the_limit_is_split(cuda):
         ("cuInit:100", UNAVAILABLE + "an NVIDIA GPU, but cuInit failed with STAND_IN_ERROR_100"),
         ("cuMemAllocAsync:2", "status 5 the CUDA device is out of memory"),
         ("cuLibraryLoadData:222", "status 8 cuLibraryLoadData failed with STAND_IN_ERROR_222"),
+        ("cuLibraryGetKernel:500", "status 8 cuLibraryGetKernel failed with STAND_IN_ERROR_500"),
         ("cuLaunchKernel:701", "status 8 cuLaunchKernel failed with STAND_IN_ERROR_701"),
     ],
 )
@@ -100,6 +92,7 @@ def test_a_failure_gives_a_status_writes_nothing_and_leaks_nothing(cuda, failure
     words = [line.split()[0] for line in lines]
     assert words.count("allocate") == words.count("free")
     assert words.count("push") == words.count("pop")
+    assert words.count("unload") == (2 if "GetKernel" in failure else 0)
 
 
 def test_what_cuda_lacks_is_named(cuda, tmp_path):
@@ -118,11 +111,11 @@ def test_a_cpu_target_refuses_device_pointers(cuda):
     assert cuda("device", "reference")[0] == message
 
 
-def test_a_benchmark_uploads_once_and_times_cublas_if_it_has_the_types(folder):
+def test_a_benchmark_uploads_once_and_times_cublas_if_it_has_the_types():
     def bench(b):
         command = f"bench gemm a=f32 b={b} --m 3 --n 5 --k 7 --target cuda".split()
-        environment = {**os.environ, "LD_LIBRARY_PATH": str(folder)}
-        return run(Path(WIDEN_GEN).with_name("widen"), *command, env=environment)
+        environment = {**os.environ, "LD_LIBRARY_PATH": STAND_IN}
+        return run(os.environ["WIDEN"], *command, env=environment)
 
     said = bench("f32")
     assert said.count("upload ") == 3

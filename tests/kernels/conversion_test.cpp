@@ -97,7 +97,7 @@ TEST_P(Conversion, IsExactOnEveryNarrowValueAndEveryBoundary) {
   spec.in = from;
   spec.out = to;
   std::vector<widen_target> levels;
-  for (const widen_target target : cpu_targets()) {
+  for (const widen_target target : targets_under_test()) {
     Selection tuned;
     select_kernel(library_under_test(), spec, target, tuned, nullptr);
     if (tuned.level != nullptr) levels.push_back(target);

@@ -55,9 +55,15 @@ TEST_P(Invariance, TheStorageTypeChangesNothing) {
 // Views that keep the end or the start of each operand at its guard page.
 TEST_P(Invariance, NoSmallShapeTouchesAGuardPage) {
   constexpr int64_t kMost = 17;
-  const int64_t step = GetParam() == WIDEN_TARGET_REFERENCE || is_emulated() ? 23 : 1;
+  const int64_t step =
+      GetParam() == WIDEN_TARGET_REFERENCE || is_gpu(GetParam()) || is_emulated() ? 23 : 1;
   for (const auto &[a_type, b_type] : kMainPairs) {
     const GemmProblem all = random_product(a_type, b_type, {kMost, kMost, kMost});
+    if (GetParam() == WIDEN_TARGET_VULKAN) {
+      // It need not fuse, so it has the reference's bits only if no product rounds.
+      for (const Tensor &operand : {all.a, all.b})
+        operand.assign({3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 7});
+    }
     run(all);
     for (const Guard guard : {Guard::kAfter, Guard::kBefore}) {
       const Tensor a = Tensor(a_type, all.a.shape(), {}, guard).assign(all.a.values());
@@ -102,7 +108,11 @@ TEST_P(Invariance, EveryMachineAndReleaseGivesTheSameBits) {
       for (const Extents &size : {Extents{1, 67, 530}, {19, 70, 300}, {30, 3, 17}}) {
         const Tensor a = random_tensor(a_type, {size.m, size.k}, random, values);
         const Tensor b = random_tensor(b_type, {size.k, size.n}, random, values);
-        found = digest(run(product(a, b)), found);
+        const GemmProblem gemm = product(a, b);
+        // Vulkan's floats have only an error bound.
+        const bool bounded = GetParam() == WIDEN_TARGET_VULKAN && is_float(a_type);
+        EXPECT_TRUE(!bounded || equals_reference(gemm));
+        found = digest(bounded ? Judge(gemm).expected() : run(gemm), found);
       }
     }
     EXPECT_EQ(found, *wanted++) << info(a_type).name << " gave 0x" << std::hex << found;

@@ -170,7 +170,8 @@ TEST_P(Packed, AKernelRefusesWeightsOfAnotherType) {
   spec.a = spec.b = WIDEN_F16;
   complete(spec, nullptr);
   Selection selection;
-  const widen_status status = select_kernel(kCatalogue, spec, GetParam(), selection, nullptr);
+  const widen_status status =
+      select_kernel(library_under_test(), spec, GetParam(), selection, nullptr);
   if (status == WIDEN_NO_KERNEL) GTEST_SKIP() << "not in this program's catalogue";
   ASSERT_EQ(status, WIDEN_OK);
   const Bytes other = copy_of(packed(random_product(WIDEN_BF16, WIDEN_BF16, {2, 20, 6})));

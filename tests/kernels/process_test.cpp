@@ -60,13 +60,13 @@ TEST_P(Process, BothSidesOfAForkFinish) {
 }
 
 TEST_P(Process, CallersShareNoScratch) {
-  const bool slow = GetParam() == WIDEN_TARGET_REFERENCE || is_emulated();
+  const bool slow = GetParam() == WIDEN_TARGET_REFERENCE || is_gpu(GetParam()) || is_emulated();
   const Extents size = slow ? Extents{7, 9, 40} : Extents{70, 150, 300};
   std::vector<std::thread> callers;
   for (uint64_t seed = 1; seed <= 4; ++seed) {
     callers.emplace_back([seed, size] {
       const GemmProblem gemm = random_product(WIDEN_F32, WIDEN_F32, size, seed);
-      const Tensor expected = Judge(gemm).expected();
+      const Tensor expected = right_bits(gemm);
       for (int call = 0; call < 200; ++call) {
         ASSERT_EQ(gemm.run(library_under_test(), context(1 + call % 2), nullptr), WIDEN_OK);
         ASSERT_EQ(difference(gemm.out, expected), "");
@@ -127,7 +127,7 @@ TEST_P(Process, TheCallersFloatModeChangesNothingAndIsKept) {
   widening.in = random_tensor(WIDEN_F16, {5000}, random, Values::kAnyBits);
   widening.out = Tensor(WIDEN_F32, {5000});
   for (const Problem *problem : std::vector<const Problem *>{&gemm, &narrowing, &widening}) {
-    const Judge judge(*problem);
+    const Tensor expected = right_bits(*problem);
     run(*problem);
     for (const int rounding : {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}) {
       const uint64_t usual = float_mode();
@@ -141,7 +141,7 @@ TEST_P(Process, TheCallersFloatModeChangesNothingAndIsKept) {
       set_float_mode(usual);
       EXPECT_EQ(status, WIDEN_OK);
       EXPECT_EQ(after, before);
-      EXPECT_EQ(difference(problem->out, judge.expected()), "") << problem->text();
+      EXPECT_EQ(difference(problem->out, expected), "") << problem->text();
     }
   }
 }

@@ -1,5 +1,6 @@
 set(environment WIDEN_BUILD=${PROJECT_BINARY_DIR} CMAKE=${CMAKE_COMMAND} NINJA=${CMAKE_MAKE_PROGRAM}
-  HALIDE_DIR=${Halide_DIR} WIDEN=$<TARGET_FILE:widen_cli>)
+  HALIDE_DIR=${Halide_DIR} WIDEN=$<TARGET_FILE:widen_cli>
+  STAND_IN=$<TARGET_FILE_DIR:widen_cuda_stand_in>)
 foreach(subject archive fetch_content generators)
   widen_add_pytest(package.${subject} test_${subject}.py ${environment})
 endforeach()

@@ -39,6 +39,19 @@ std::vector<widen_target> cpu_targets() {
   return targets;
 }
 
+widen_target gpu_under_test() {
+  const char *name = getenv("WIDEN_TEST_GPU");
+  if (name == nullptr) return WIDEN_TARGET_HOST;
+  for (const TargetInfo &target : kTargets) {
+    if (is_gpu(target.target) && strcmp(target.name, name) == 0) return target.target;
+  }
+  throw std::invalid_argument("WIDEN_TEST_GPU must be cuda or vulkan");
+}
+
+std::vector<widen_target> targets_under_test() {
+  return is_gpu(gpu_under_test()) ? std::vector{gpu_under_test()} : cpu_targets();
+}
+
 bool is_emulated() {
   return getenv("WIDEN_TEST_EXPECTED_HOST") != nullptr;
 }
@@ -98,13 +111,15 @@ GemmProblem random_product(widen_type a, widen_type b, Extents extents, uint64_t
 }
 
 void OnEveryTarget::SetUp() {
+  if (is_gpu(GetParam())) return;
   if (!is_available(GetParam())) GTEST_SKIP() << "needs " << target_info(GetParam()).needs;
 }
 
 widen_status OnEveryTarget::attempt(const Problem &problem, const widen_context &context,
                                     widen_error &error) {
   const widen_status status = problem.run(library_under_test(), context, &error);
-  if (status == WIDEN_TARGET_UNAVAILABLE) end_as_skipped("not in this program's catalogue");
+  if (status == WIDEN_TARGET_UNAVAILABLE && !is_gpu(GetParam()))
+    end_as_skipped("not in this program's catalogue");
   return status;
 }
 
@@ -127,6 +142,12 @@ testing::AssertionResult OnEveryTarget::gives(const Problem &problem,
   const Shape &shape = problem.out.shape();
   const Tensor got = tensor_of(WIDEN_F64, shape, run(problem).values());
   return faultless(difference(got, tensor_of(WIDEN_F64, shape, values)), problem);
+}
+
+Tensor OnEveryTarget::right_bits(const Problem &problem) {
+  if (GetParam() != WIDEN_TARGET_VULKAN) return Judge(problem).expected();
+  EXPECT_TRUE(equals_reference(problem));
+  return problem.out.clone();
 }
 
 testing::AssertionResult OnEveryTarget::equals_reference(const Problem &problem) {

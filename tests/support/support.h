@@ -22,6 +22,11 @@ Library library_under_test();
 // The reference, and every level of this CPU's family, whether the CPU has it or not.
 std::vector<widen_target> cpu_targets();
 
+// The target that WIDEN_TEST_GPU names, or else WIDEN_TARGET_HOST.
+widen_target gpu_under_test();
+// That GPU alone, or else cpu_targets().
+std::vector<widen_target> targets_under_test();
+
 // Under an emulator, which sets WIDEN_TEST_EXPECTED_HOST, the long sweeps take a sample.
 bool is_emulated();
 
@@ -48,7 +53,7 @@ struct Extents {
 };
 GemmProblem random_product(widen_type a, widen_type b, Extents extents, uint64_t seed = 1);
 
-// Runs a test once for each of cpu_targets(), and skips those that the CPU lacks.
+// Runs a test once for each of targets_under_test(), and skips the levels that the CPU lacks.
 class OnEveryTarget : public testing::TestWithParam<widen_target> {
  protected:
   void SetUp() override;
@@ -64,13 +69,15 @@ class OnEveryTarget : public testing::TestWithParam<widen_target> {
 
   // Whether the output has the bits of `values`, repeated as often as needed.
   static testing::AssertionResult gives(const Problem &problem, const std::vector<double> &values);
+  // The reference's output. On Vulkan, where that is only within the error bound, the device's own.
+  static Tensor right_bits(const Problem &problem);
   // At 1, 2 and 7 threads.
   static testing::AssertionResult equals_reference(const Problem &problem);
 };
 
-#define WIDEN_ON_EVERY_TARGET(Suite)                                                         \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(cpu_targets()), [](const auto &each) { \
-    return test_name(target_info(each.param).name);                                          \
-  })
+#define WIDEN_ON_EVERY_TARGET(Suite)                    \
+  INSTANTIATE_TEST_SUITE_P(                             \
+      , Suite, testing::ValuesIn(targets_under_test()), \
+      [](const auto &each) { return test_name(target_info(each.param).name); })
 
 }  // namespace widen::test

@@ -11,4 +11,10 @@ namespace widen::verify {
 // Empty if cuBLAS is missing, or refuses these types. A CUDA context must be current.
 std::function<bool()> cublas_product(const widen_gemm_args &args);
 
+// Call it while a CUDA context is current.
+bool has_cublas();
+
+// In bytes a second, from the first device's memory clock and bus; 0 if the driver does not say.
+double peak_cuda_bandwidth();
+
 }  // namespace widen::verify

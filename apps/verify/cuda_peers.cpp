@@ -1,4 +1,4 @@
-#include "apps/verify/cublas.h"
+#include "apps/verify/cuda_peers.h"
 
 #include <map>
 
@@ -15,7 +15,8 @@ struct Cublas {
 };
 
 Cublas load() {
-  for (const char *name : {"libcublas.so.13", "libcublas.so.12"}) {
+  for (const char *name :
+       {"libcublas.so.13", "libcublas.so.12", "/usr/local/cuda/lib64/libcublas.so"}) {
     gpu::SystemLibrary library(name);
     Cublas cublas;
     int (*create)(void **) = nullptr;
@@ -26,10 +27,33 @@ Cublas load() {
   return {};
 }
 
+const Cublas &loaded() {
+  static const Cublas cublas = load();
+  return cublas;
+}
+
 }  // namespace
 
+bool has_cublas() {
+  return loaded().handle != nullptr;
+}
+
+double peak_cuda_bandwidth() {
+  constexpr int kClockKilohertz = 36;  // CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE
+  constexpr int kBusBits = 37;         // CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH
+  int (*attribute)(int *, int, int) = nullptr;
+  gpu::SystemLibrary("libcuda.so.1").find("cuDeviceGetAttribute", attribute);
+  int kilohertz = 0;
+  int bits = 0;
+  if (attribute == nullptr || attribute(&kilohertz, kClockKilohertz, 0) != 0 ||
+      attribute(&bits, kBusBits, 0) != 0) {
+    return 0;
+  }
+  return 2 * 1e3 * kilohertz * bits / 8;  // two transfers in each cycle
+}
+
 std::function<bool()> cublas_product(const widen_gemm_args &args) {
-  static const Cublas cublas = load();
+  const Cublas &cublas = loaded();
   // cudaDataType, and the cublasComputeType_t of its sums.
   static const std::map<widen_type, std::pair<int, int>> kTypes = {
       {WIDEN_F32, {0, 68}}, {WIDEN_F64, {1, 70}},   {WIDEN_F16, {2, 68}},
@@ -39,7 +63,7 @@ std::function<bool()> cublas_product(const widen_gemm_args &args) {
     return {};
   }
   // cuBLAS is column-major, so it computes the transpose: B' A'.
-  const auto product = [a = args.a, b = args.b, out = args.out] {
+  const auto product = [&cublas, a = args.a, b = args.b, out = args.out] {
     const auto [type, sums] = kTypes.at(a.type);
     const uint64_t one = a.type == WIDEN_F64  ? 0x3FF0000000000000
                          : a.type == WIDEN_I8 ? 1

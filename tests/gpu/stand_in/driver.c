@@ -1,12 +1,21 @@
 /* Stands in for libcuda.so.1 and cuBLAS. It runs no kernel, and prints each call that matters.
  *
+ * With STAND_IN_EMULATES set, it prints nothing and runs kernels in the emulator.
  * STAND_IN_FAIL=NAME:CODE makes a function fail. STAND_IN_MAJOR sets the compute capability. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "emulator.h"
+
 static __thread void *current;
+
+static int emulates(void) {
+  return getenv("STAND_IN_EMULATES") != NULL;
+}
+
+#define SAY(...) (emulates() ? 0 : printf(__VA_ARGS__))
 
 static int failure(const char *name) {
   const char *wanted = getenv("STAND_IN_FAIL");
@@ -39,13 +48,18 @@ int cuDeviceGet(int *device, int ordinal) {
 
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
   const char *major = getenv("STAND_IN_MAJOR");
-  *value = major != NULL ? atoi(major) : 9;
-  return attribute == 75 && device < 2 ? 0 : 1;
+  /* 36 and 37 are the memory's clock and its bus, which make 1 GB/s. */
+  *value = attribute == 36 ? 62500 : attribute == 37 ? 64 : major != NULL ? atoi(major) : 9;
+  return (attribute == 36 || attribute == 37 || attribute == 75) && device < 2 ? 0 : 1;
+}
+
+int cuDeviceGetName(char *name, int size, int device) {
+  return snprintf(name, size, "stand-in %d", device) < 0;
 }
 
 int cuDevicePrimaryCtxRetain(void **context, int device) {
   static char primary[2];
-  printf("retain %d\n", device);
+  SAY("retain %d\n", device);
   *context = &primary[device];
   return 0;
 }
@@ -62,13 +76,13 @@ int cuCtxGetDevice(int *device) {
 }
 
 int cuCtxPushCurrent_v2(void *context) {
-  puts("push");
+  SAY("push\n");
   current = context;
   return 0;
 }
 
 int cuCtxPopCurrent_v2(void **context) {
-  puts("pop");
+  SAY("pop\n");
   *context = current;
   current = NULL;
   return 0;
@@ -76,35 +90,35 @@ int cuCtxPopCurrent_v2(void **context) {
 
 int cuMemAllocAsync(void **memory, size_t bytes, void *stream) {
   ENTER(1);
-  printf("allocate %zu on %p\n", bytes, stream);
-  *memory = calloc(bytes, 1);
+  SAY("allocate %zu on %p\n", bytes, stream);
+  *memory = emulator_allocate(bytes);
   return 0;
 }
 
 int cuMemFreeAsync(void *memory, void *stream) {
   ENTER(1);
-  printf("free on %p\n", stream);
-  free(memory);
+  SAY("free on %p\n", stream);
+  emulator_release(memory);
   return 0;
 }
 
 int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream) {
   ENTER(1);
-  printf("upload %zu on %p\n", bytes, stream);
+  SAY("upload %zu on %p\n", bytes, stream);
   memcpy(to, from, bytes);
   return 0;
 }
 
 int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, void *stream) {
   ENTER(1);
-  printf("download %zu on %p\n", bytes, stream);
+  SAY("download %zu on %p\n", bytes, stream);
   memcpy(to, from, bytes);
   return 0;
 }
 
 int cuStreamSynchronize(void *stream) {
   ENTER(1);
-  printf("wait on %p\n", stream);
+  SAY("wait on %p\n", stream);
   return 0;
 }
 
@@ -112,19 +126,26 @@ int cuStreamSynchronize(void *stream) {
 int cuLibraryLoadData(const void **library, const char *code, void *jit_options, void *jit_values,
                       unsigned jit_count, void *options, void *values, unsigned count) {
   ENTER(0);
-  puts("load");
+  SAY("load\n");
   *library = code;
   const int has_options = jit_options || jit_values || jit_count || options || values || count;
   return has_options || strstr(code, ".target sm_80") == NULL ? 218 : 0;
 }
 
+int cuLibraryUnload(const void *library) {
+  SAY("unload\n");
+  return library == NULL;
+}
+
 int cuLibraryGetKernel(const void **kernel, const char *library, const char *name) {
+  ENTER(0);
   char entry[256];
   snprintf(entry, sizeof(entry), ".entry %s(", name);
   *kernel = strstr(library, entry);
   return *kernel != NULL ? 0 : 500;
 }
 
+/* One kernel's request serves them all. */
 static int shared_limit = 48 << 10;
 
 int cuKernelSetAttribute(int attribute, int value, void *kernel, int device) {
@@ -137,7 +158,13 @@ int cuLaunchKernel(const char *kernel, unsigned x, unsigned y, unsigned z, unsig
                    unsigned threads_y, unsigned threads_z, unsigned shared, void *stream,
                    void **parameters, void **extra) {
   ENTER(1);
-  if (y > 65535 || z > 65535 || (int)shared > shared_limit || extra != NULL) return 1;
+  if (x == 0 || y == 0 || z == 0 || y > 65535 || z > 65535 || (int)shared > shared_limit ||
+      extra != NULL)
+    return 1;
+  if (emulates()) {
+    const unsigned blocks[] = {x, y, z}, threads[] = {threads_x, threads_y, threads_z};
+    return emulator_launch(kernel, blocks, threads, shared, parameters) != 0 ? 719 : 0;
+  }
   printf("launch %ux%ux%u of %u on %p with", x, y, z, threads_x * threads_y * threads_z, stream);
   const char *end = strchr(kernel, ')');
   for (const char *at = strstr(kernel, ".param"); at != NULL && at < end;

@@ -1,0 +1,31 @@
+// What the shared GPU schedules know of a target. Each target's folder holds its row.
+#pragma once
+
+#include <string>
+
+#include "Halide.h"
+#include "generators/conversions.h"
+
+namespace widen::gpu {
+
+struct Machine {
+  const char *halide_features;
+  int index_bits;
+  bool has_dp4a;
+  bool has_f16;
+  int tile_rows, tile_columns;  // of a thread's accumulators, if those have 32 bits
+  int shared_bytes;             // the most that a block may use
+  // Works around the faults of Halide's code generator, and fuses just what the contract fuses.
+  Halide::Internal::Stmt (*lower)(const Halide::Internal::Stmt &kernel);
+  // Does to Halide's embedded module what cannot be said before code generation.
+  std::string (*finish)(const std::string &module);
+  const char *code_start;  // the first bytes of what a driver takes, within that module
+
+  Conversions conversions() const { return {has_f16, has_f16}; }
+};
+
+extern const Machine kCudaMachine, kVulkanMachine;
+// For pipelines that Halide's runtime launches.
+extern const Machine kWholeCudaMachine;
+
+}  // namespace widen::gpu
