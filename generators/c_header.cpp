@@ -62,7 +62,9 @@ std::vector<CFunction> c_functions(const std::string &library,
   for (size_t index = 0; index < kernels.size(); ++index) {
     const auto &[name, spec] = kernels[index];
     const std::string kind = kKindNames[spec.kind];
-    functions.push_back({name, kind, "widen_" + kind + "_args", index, spec_text(spec).c_str()});
+    const std::string entry_point = spec.kind == kGemm ? "gemm_of_one" : kind;
+    functions.push_back(
+        {name, entry_point, "widen_" + kind + "_args", index, spec_text(spec).c_str()});
     if (spec.kind == kGemm) {
       functions.push_back({name + "_pack", "gemm_pack", "widen_pack_args", index,
                            "Packs weights for " + name + "."});

@@ -51,7 +51,8 @@ Level plan_gpu_level(const Spec &spec, widen_target target) {
   Level level{target, {}, 1, {}};
   if (spec.kind == kGemm) {
     level.geometry = {16, 64, gpu::kPanelColumns, 1, 0};
-    level.variants = spec.m != 0 ? 1 << gpu::gemm_variant(spec.m) : 1 << gpu::kTiled | 1 << gpu::kFewRows;
+    level.variants =
+        spec.m != 0 ? 1 << gpu::gemm_variant(spec.m) : 1 << gpu::kTiled | 1 << gpu::kFewRows;
   } else if (spec.kind == kReduce) {
     level.variants =
         1 << gpu::kByThread | 1 << gpu::kCombine |

@@ -6,15 +6,13 @@
 
 namespace widen {
 
-widen_status gemm_of_any(Library library, const widen_gemm_args *given, widen_error *error);
+widen_status gemm(const Library &library, const widen_gemm_args *given, widen_error *error);
 // The long way. `tried` says how the short one ended.
 widen_status checked_gemm(Library library, const widen_gemm_args *given, SmallEnd tried,
                           widen_error *error);
-WIDEN_INLINE widen_status gemm(const Library &library, const widen_gemm_args *given,
-                               widen_error *error) {
-  // In a generated library, this is known.
-  if (!__builtin_constant_p(library.count) || library.count != 1)
-    return gemm_of_any(library, given, error);
+// gemm() for a generated function, whose library is one constant kernel.
+WIDEN_INLINE widen_status gemm_of_one(Library library, const widen_gemm_args *given,
+                                      widen_error *error) {
   const SmallEnd end = run_small_gemm(*library.kernels, given);
   return end == SmallEnd::kDone ? WIDEN_OK : checked_gemm(library, given, end, error);
 }

@@ -73,7 +73,8 @@ int32_t autoscheduler_number(const std::string &name, const Job &job) {
                          joined({std::begin(kAutoschedulers), std::end(kAutoschedulers)}));
   }
   if (is_gpu(job.target)) {
-    throw NoSuchSchedule(name + " cannot schedule a library's GPU kernels, which Halide's runtime "
+    throw NoSuchSchedule(name +
+                         " cannot schedule a library's GPU kernels, which Halide's runtime "
                          "does not launch; give it to widen-generator");
   }
   if (job.spec.kind == kReduce && job.shape.extents[1] > kLongestWholeLine) {

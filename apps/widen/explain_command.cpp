@@ -51,7 +51,8 @@ int choose_variant(const Spec &spec, const Level &level, const std::string &want
   int chosen = -1;
   for (int variant = 0; variant < kMaxVariants; ++variant) {
     if (!level.has(variant)) continue;
-    const std::string name = (is_gpu(level.target) ? gpu_variant_name : variant_name)(spec.kind, variant);
+    const std::string name =
+        (is_gpu(level.target) ? gpu_variant_name : variant_name)(spec.kind, variant);
     names += (names.empty() ? "" : ", ") + name;
     if (chosen < 0 && (wanted.empty() || wanted == name)) chosen = variant;
   }

@@ -79,7 +79,7 @@ widen_status run_pipelines(GemmCall &call, const Selection &selection, const Exe
 
 }  // namespace
 
-widen_status gemm_of_any(Library library, const widen_gemm_args *given, widen_error *error) {
+widen_status gemm(const Library &library, const widen_gemm_args *given, widen_error *error) {
   SmallEnd end = SmallEnd::kDeclined;
   if (given != nullptr && small::has_only_matrices(*given)) {
     const Kernel *last = library.kernels + library.count;

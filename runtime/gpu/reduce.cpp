@@ -107,7 +107,8 @@ class Reduction {
     for (int64_t level = count; level > kRadix;) room += level = divide_up(level, kRadix);
     WIDEN_TRY(reserve(room, partial_type(call_.spec), partials_));
     if (finds_index(call_.spec.op)) WIDEN_TRY(reserve(room, WIDEN_I64, indices_));
-    const bool by_thread = tuning_.variant != 0 ? tuning_.variant == 1 + kByThread : lines_adjacent_ || length_ < kShortLine;
+    const bool by_thread = tuning_.variant != 0 ? tuning_.variant == 1 + kByThread
+                                                : lines_adjacent_ || length_ < kShortLine;
     if (count > 0) WIDEN_TRY(launch(by_thread ? kByThread : kByLanes, length_, kBlock, 0, 0));
     for (int64_t first = 0;; first += count, count = divide_up(count, kRadix)) {
       WIDEN_TRY(launch(kCombine, count, kRadix, first, first + count));

@@ -36,15 +36,17 @@ class GemmKernel {
     const Expr output = kernel_.item * kThreads + kernel_.thread;
     const Expr column = output % tile_.columns.extent();
     const Expr row = output / tile_.columns.extent() % tile_.rows.extent();
-    kernel_.define_work(finish(sums(column, row), line(kB, column), line(kA, row), output < outputs),
-                        (outputs + kThreads - 1) / kThreads);
+    kernel_.define_work(
+        finish(sums(column, row), line(kB, column), line(kA, row), output < outputs),
+        (outputs + kThreads - 1) / kThreads);
     sums.schedule(kernel_.block_level(), kernel_.machine);
   }
 
  private:
   // The row of A, or the column of B, at a place in this block's tile.
   Expr line(GemmTensor operand, const Expr &place) {
-    return kernel_.block(operand == kA ? 1 : 0) * tile_.side_of(operand).extent() + kernel_.index(place);
+    return kernel_.block(operand == kA ? 1 : 0) * tile_.side_of(operand).extent() +
+           kernel_.index(place);
   }
   Expr exists(GemmTensor operand, const Expr &line) {
     return line < kernel_.extent(operand == kA ? 1 : 0);

@@ -50,7 +50,7 @@ struct GemmTile {
 // kTiled spreads its threads over rows and columns, and takes one block of k at a time. kFewRows
 // spreads them over columns and 8 blocks, since the contract lets blocks be summed side by side.
 inline GemmTile choose_tile(const Spec &spec, const Machine &machine, GemmVariant variant,
-                     const Tuning &tuning = {}) {
+                            const Tuning &tuning = {}) {
   const bool wide = info(spec.acc).bytes() == 8;
   const bool bytes = sums_bytes(spec);
   GemmTile tile{{kThreads / kFewRowsBlocks, 1},

@@ -70,6 +70,17 @@ def test_ptx_assembles_with_no_spill(kernel, architecture):
         # Many reductions share a kernel.
         if (architecture, path.read_text()) in ASSEMBLED:
             continue
-        report = run("sh", "-c", '"$@" 2>&1', "-", ptxas, "-v", f"-arch={architecture}", path, "-o", os.devnull)
+        report = run(
+            "sh",
+            "-c",
+            '"$@" 2>&1',
+            "-",
+            ptxas,
+            "-v",
+            f"-arch={architecture}",
+            path,
+            "-o",
+            os.devnull,
+        )
         assert " 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in report
         ASSEMBLED.add((architecture, path.read_text()))

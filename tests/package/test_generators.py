@@ -97,7 +97,17 @@ def test_the_command_line_for_a_gpu(target):
     run("sh", "-ec", example("-g gemm").replace("=host", f"={target}-no_runtime"))
     for library in "dense.a", "total.a":
         check_kernels(Path(library).read_bytes(), target)
-    run("gcc", PROGRAM, "-I.", f"-I{HALIDE_DIR.parents[2]}/include", "dense.a", "total.a", runtime(target), "-o", "app")
+    run(
+        "gcc",
+        PROGRAM,
+        "-I.",
+        f"-I{HALIDE_DIR.parents[2]}/include",
+        "dense.a",
+        "total.a",
+        runtime(target),
+        "-o",
+        "app",
+    )
     check_program("./app")
 
 

@@ -55,8 +55,8 @@ int Kernel::slot_of(const std::string &name) {
   if (name == "block_memory") constants[slot] = Block::kSharedStart;
   if (isdigit(name[0]) != 0 || name[0] == '-') {
     const bool is_float = name[0] == '0' && (name[1] == 'f' || name[1] == 'd');
-    constants[slot] = is_float ? std::stoull(name.substr(2), nullptr, 16)
-                               : std::stoull(name, nullptr, 0);
+    constants[slot] =
+        is_float ? std::stoull(name.substr(2), nullptr, 16) : std::stoull(name, nullptr, 0);
   }
   return slot;
 }
