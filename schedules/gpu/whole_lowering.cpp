@@ -84,6 +84,7 @@ std::optional<Machine> machine_for(const Target &target) {
 
 void lower_whole(Halide::Pipeline &pipeline, const Target &target, const Machine &machine,
                  bool by_hand) {
+  copy_host_buffers(pipeline);
   pipeline.add_custom_lowering_pass(new LowerWhole(target, machine, by_hand));
 }
 

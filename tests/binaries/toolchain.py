@@ -4,6 +4,7 @@ import os
 import platform
 import shutil
 import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,12 @@ def require(program, package):
     if shutil.which(program) is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {program}, from {package}")
     return program
+
+
+def ptxas():
+    """scripts/setup fetches one if there is no toolkit."""
+    fetched = Path(sysconfig.get_path("purelib"), "nvidia/cuda_nvcc/bin/ptxas")
+    return str(fetched) if fetched.exists() else require("ptxas", "the CUDA toolkit")
 
 
 def tool(name):

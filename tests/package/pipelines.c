@@ -22,7 +22,6 @@ static struct halide_buffer_t *floats(void *data, uint8_t bits, int columns, int
   axes[count][1] = (struct halide_dimension_t){.extent = rows, .stride = columns};
   buffers[count] =
       (struct halide_buffer_t){.host = data,
-                               .flags = halide_buffer_flag_host_dirty,
                                .type = {bits == 16 ? halide_type_uint : halide_type_float, bits, 1},
                                .dimensions = rows == 0 ? 1 : 2,
                                .dim = axes[count]};
@@ -30,12 +29,10 @@ static struct halide_buffer_t *floats(void *data, uint8_t bits, int columns, int
 }
 
 int main(void) {
-  struct halide_buffer_t *product = floats(out, 32, kN, kM), *totals = floats(sums, 32, kM, 0);
   return !fread(a, sizeof(a), 1, stdin) || !fread(b, sizeof(b), 1, stdin) ||
          !fread(bias, sizeof(bias), 1, stdin) ||
-         dense(floats(a, 16, kK, kM), floats(b, 16, kN, kK), floats(bias, 32, kN, 0), product) ||
-         total(product, totals) ||
-         /* A GPU's results stay on it until they are asked for. */
-         halide_copy_to_host(NULL, product) || halide_copy_to_host(NULL, totals) ||
+         dense(floats(a, 16, kK, kM), floats(b, 16, kN, kK), floats(bias, 32, kN, 0),
+               floats(out, 32, kN, kM)) ||
+         total(floats(out, 32, kN, kM), floats(sums, 32, kM, 0)) ||
          !fwrite(out, sizeof(out), 1, stdout) || !fwrite(sums, sizeof(sums), 1, stdout);
 }
