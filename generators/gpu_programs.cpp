@@ -83,16 +83,11 @@ std::string gpu_program(const PipelineId &id) try {
   throw std::runtime_error("Halide could not compile " + pipeline_symbol(id) + ": " + error.what());
 }
 
-std::string gpu_code(const PipelineId &id) {
-  std::string code = gpu_program(id).substr(sizeof(gpu::Program));
-  if (id.target == WIDEN_TARGET_CUDA) code.pop_back();  // its terminator
-  return code;
-}
-
 std::string gpu_assembly(const PipelineId &id) {
-  if (id.target == WIDEN_TARGET_CUDA) return gpu_code(id);
+  const std::string code = gpu_program(id).substr(sizeof(gpu::Program));
+  if (id.target == WIDEN_TARGET_CUDA) return code.substr(0, code.size() - 1);  // its terminator
   const TemporaryFolder folder;
-  write_text_file(folder.path() / "kernel.spv", gpu_code(id));
+  write_text_file(folder.path() / "kernel.spv", code);
   return run_tool({"spirv-dis", folder.path() / "kernel.spv"}, "spirv-tools");
 }
 

@@ -20,8 +20,6 @@ GpuTile gpu_tile(const PipelineId &id);
 
 // A gpu::Program, followed by its PTX or SPIR-V.
 std::string gpu_program(const PipelineId &id);
-// That PTX or SPIR-V alone.
-std::string gpu_code(const PipelineId &id);
 
 // As text. SPIR-V needs spirv-dis.
 std::string gpu_assembly(const PipelineId &id);

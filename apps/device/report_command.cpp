@@ -6,6 +6,7 @@
 #include "apps/verify/gpu_memory.h"
 #include "apps/verify/verifier.h"
 #include "apps/verify/workload.h"
+#include "apps/widen/commands.h"
 #include "apps/widen/numbers.h"
 #include "apps/widen/options.h"
 #include "generators/spec_parser.h"
@@ -115,7 +116,7 @@ void write_report(const ReportRequest &request, const std::string &program) {
     throw std::invalid_argument("this program has no GPU kernels; `make gpu` builds one that has");
   Text device;
   selection.gpu()->probe(nullptr, &device);
-  printf("Widen %s, target %s, on %s\n", WIDEN_VERSION, target_info(target).name, device.c_str());
+  printf("Widen %s, target %s, on %s\n", cli::version(), target_info(target).name, device.c_str());
   if (target == WIDEN_TARGET_CUDA) {
     const verify::GpuMemory current(request.context);
     printf("peak bandwidth %.0f GB/s; cuBLAS %s\n", verify::peak_cuda_bandwidth() * 1e-9,

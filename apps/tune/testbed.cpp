@@ -11,10 +11,7 @@ namespace {
 
 constexpr double kTurnSeconds = 0.003;
 
-void require_ok(widen_status status, const widen_error &error) {
-  if (status == WIDEN_INTERNAL_ERROR) throw std::runtime_error(error.message);
-  if (status != WIDEN_OK) throw std::invalid_argument(error.message);
-}
+using verify::require_ok;
 
 // Reaches a candidate as a generated library would. Its default kernel has no code.
 class Contender {

@@ -118,8 +118,7 @@ class JobTuner {
   Trial measure(const Candidate &candidate, const Effort &effort, double deadline) {
     Trial trial = worker_.run(candidate, effort, std::min(deadline, limit_));
     if (trial.outcome == Outcome::kTimed) compiled_.insert(code_of(candidate));
-    if (trial.outcome == Outcome::kCrashed || trial.outcome == Outcome::kTimedOut)
-      compiled_.clear();
+    if (!worker_.is_running()) compiled_.clear();
     return trial;
   }
 

@@ -106,6 +106,8 @@ Trial Worker::run(const Candidate &candidate, const Effort &effort, double deadl
   const Request request{resolve(candidate, job_), effort};
   send(socket_, &request, sizeof(request), MSG_NOSIGNAL);
   const Reply reply = receive(deadline);
+  // After a fault, a GPU's driver fails every later call of the process.
+  if (reply.outcome == Outcome::kFailed && is_gpu(job_.target)) stop();
   return {candidate, reply.outcome, reply.measurement, reply.message.c_str()};
 }
 

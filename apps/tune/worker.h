@@ -29,8 +29,9 @@ class Worker {
   double start_seconds() const { return start_seconds_; }
   double call_seconds() const { return call_seconds_; }
 
-  // Checks and times a candidate. After a crash or the deadline, start the worker again.
+  // Checks and times a candidate. If that ends the process, start the worker again.
   Trial run(const Candidate &candidate, const Effort &effort, double deadline);
+  bool is_running() const { return process_ != 0; }
 
  private:
   struct Reply;

@@ -1,7 +1,7 @@
 #include "apps/verify/gpu_memory.h"
 
 #include <algorithm>
-#include <stdexcept>
+#include <exception>
 
 #include "apps/verify/cast_problem.h"
 #include "apps/verify/reduce_problem.h"
@@ -10,10 +10,6 @@
 
 namespace widen::verify {
 namespace {
-
-void require(widen_status status, const widen_error &error) {
-  if (status != WIDEN_OK) throw std::runtime_error(error.message);
-}
 
 ptrdiff_t start_of(const Tensor &tensor) {
   return static_cast<char *>(tensor.c_tensor().data) - tensor.memory().data();
@@ -36,7 +32,7 @@ GpuMemory::GpuMemory(const widen_context &context)
       device_(context.target == WIDEN_TARGET_CUDA ? WIDEN_DEVICE_CUDA : WIDEN_DEVICE_VULKAN),
       queue_{context.gpu, context.stream, nullptr, 0} {
   widen_error error{};
-  require(open_queue(driver_, context.target, queue_, &error), error);
+  require_ok(open_queue(driver_, context.target, queue_, &error), error);
 }
 
 GpuMemory::~GpuMemory() {
@@ -47,9 +43,9 @@ GpuMemory::~GpuMemory() {
 void *GpuMemory::upload(const GuardedMemory &memory) {
   widen_error error{};
   void *copy = nullptr;
-  require(driver_.allocate(queue_, std::max<size_t>(bytes_of(memory), 1), &copy, &error), error);
+  require_ok(driver_.allocate(queue_, std::max<size_t>(bytes_of(memory), 1), &copy, &error), error);
   copies_.push_back(copy);
-  require(driver_.upload(queue_, copy, memory.begin(), bytes_of(memory), &error), error);
+  require_ok(driver_.upload(queue_, copy, memory.begin(), bytes_of(memory), &error), error);
   return static_cast<char *>(copy) + (memory.data() - memory.begin());
 }
 
@@ -86,7 +82,7 @@ void GpuMemory::place_packed(const GuardedMemory &packed, widen_gemm_args &args)
 void GpuMemory::fetch(const Tensor &tensor, const widen_tensor &argument) {
   const GuardedMemory &memory = tensor.memory();
   widen_error error{};
-  require(
+  require_ok(
       driver_.download(queue_, memory.begin(), copy_of(tensor, argument), bytes_of(memory), &error),
       error);
 }
@@ -94,7 +90,7 @@ void GpuMemory::fetch(const Tensor &tensor, const widen_tensor &argument) {
 void GpuMemory::refresh(const Tensor &tensor, const widen_tensor &argument) {
   const GuardedMemory &memory = tensor.memory();
   widen_error error{};
-  require(
+  require_ok(
       driver_.upload(queue_, copy_of(tensor, argument), memory.begin(), bytes_of(memory), &error),
       error);
 }
@@ -102,7 +98,7 @@ void GpuMemory::refresh(const Tensor &tensor, const widen_tensor &argument) {
 void GpuMemory::wait() {
   char byte = 0;
   widen_error error{};
-  require(driver_.download(queue_, &byte, copies_.front(), 1, &error), error);
+  require_ok(driver_.download(queue_, &byte, copies_.front(), 1, &error), error);
 }
 
 widen_status run_on_device(const Problem &problem, const Library &library,
@@ -132,7 +128,7 @@ widen_status run_on_device(const Problem &problem, const Library &library,
     memory.place_packed(*packed, args);
   }
   return run(gemm, args);
-} catch (const std::runtime_error &refusal) {
+} catch (const std::exception &refusal) {
   return fail(error, WIDEN_DEVICE_ERROR, "%s", refusal.what());
 }
 

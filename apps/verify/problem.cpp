@@ -21,6 +21,14 @@ std::unique_ptr<Problem> draw_problem(const Spec &spec, const Sizes &sizes, Rand
   }
 }
 
+void require_ok(widen_status status, const widen_error &error) {
+  if (status == WIDEN_OK) return;
+  if (status == WIDEN_OUT_OF_MEMORY || status == WIDEN_INTERNAL_ERROR ||
+      status == WIDEN_DEVICE_ERROR)
+    throw std::runtime_error(error.message);
+  throw std::invalid_argument(error.message);
+}
+
 widen_context make_context(widen_target target, int32_t threads) {
   widen_context context{};
   context.struct_size = sizeof(context);

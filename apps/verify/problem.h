@@ -39,6 +39,9 @@ struct Sizes {
 // A call that a kernel for `spec` covers. Its inputs are read-only.
 std::unique_ptr<Problem> draw_problem(const Spec &spec, const Sizes &sizes, Random &random);
 
+// Throws std::invalid_argument if the request is at fault, and std::runtime_error otherwise.
+void require_ok(widen_status status, const widen_error &error);
+
 widen_context make_context(widen_target target, int32_t threads = 1);
 
 // `known`, and the reference alone for any call that it does not cover.

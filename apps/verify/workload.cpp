@@ -16,10 +16,6 @@
 namespace widen::verify {
 namespace {
 
-void require(widen_status status, const widen_error &error) {
-  if (status != WIDEN_OK) throw std::invalid_argument(error.message);
-}
-
 Tensor matrices(widen_type type, int64_t batches, int64_t rows, int64_t columns,
                 bool transposed = false) {
   Shape shape = transposed ? Shape{columns, rows} : Shape{rows, columns};
@@ -104,7 +100,7 @@ Workload gemm_workload(const Spec &spec, int64_t batches, const Library &library
   const auto gemm = std::make_shared<GemmProblem>(ordinary_gemm(spec, batches));
   std::unique_ptr<GuardedMemory> weights;
   widen_error refusal{};
-  if (packs) require(pack(library, gemm->pack_args(context), weights, &refusal), refusal);
+  if (packs) require_ok(pack(library, gemm->pack_args(context), weights, &refusal), refusal);
   Text shape;
   if (batches > 1) shape.add("%lld of ", static_cast<long long>(batches));
   shape.add("%d x %d x %d%s", spec.m, spec.n, spec.k, packs ? " packed" : "");
@@ -139,9 +135,9 @@ Workload array_workload(const Spec &spec, const Shape &shape, const std::vector<
   } else {
     AxisSet resolved = 0;
     widen_error refusal{};
-    require(resolve_axes(spec.op, rank, axes.data(), static_cast<int32_t>(axes.size()), resolved,
-                         &refusal),
-            refusal);
+    require_ok(resolve_axes(spec.op, rank, axes.data(), static_cast<int32_t>(axes.size()), resolved,
+                            &refusal),
+               refusal);
     const auto reduce = std::make_shared<ReduceProblem>();
     reduce->op = spec.op;
     reduce->accumulator = spec.acc;
@@ -170,7 +166,7 @@ Timing time_workload(const Workload &workload, double budget_seconds) {
   widen_error error{};
   const auto seconds_for = [&](int64_t calls) {
     const Clock::time_point start = Clock::now();
-    for (int64_t call = 0; call < calls; ++call) require(workload.run(&error), error);
+    for (int64_t call = 0; call < calls; ++call) require_ok(workload.run(&error), error);
     if (workload.wait) workload.wait();
     return std::chrono::duration<double>(Clock::now() - start).count();
   };

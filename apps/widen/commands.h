@@ -9,6 +9,8 @@ class App;
 
 namespace widen::cli {
 
+const char *version();
+
 void add_gen_command(CLI::App &app);
 void add_run_command(CLI::App &app);
 void add_check_command(CLI::App &app);

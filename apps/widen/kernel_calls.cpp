@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "apps/tune/tuned_kernels.h"
+#include "apps/verify/problem.h"
 #include "generators/jit.h"
 #include "runtime/entry_points.h"
 
@@ -73,7 +74,7 @@ std::string call_entry(widen_status (*entry)(const Library &, const Args *, wide
   widen_error error{};
   const widen_status status = entry({nullptr, 0, choose_kernel}, &args, &error);
   if (refusal) std::rethrow_exception(std::exchange(refusal, nullptr));
-  require_ok(status, error);
+  verify::require_ok(status, error);
   if (stand_ins.empty()) return "no kernel, since there was nothing to compute";
 
   const Kernel *kernel = kernel_used;
@@ -100,14 +101,6 @@ std::string call(const widen_reduce_args &args) {
 
 std::string call(const widen_cast_args &args) {
   return call_entry(cast, args);
-}
-
-void require_ok(widen_status status, const widen_error &error) {
-  if (status == WIDEN_OK) return;
-  if (status == WIDEN_OUT_OF_MEMORY || status == WIDEN_INTERNAL_ERROR) {
-    throw std::runtime_error(error.message);
-  }
-  throw std::invalid_argument(error.message);
 }
 
 }  // namespace widen::cli

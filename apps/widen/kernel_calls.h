@@ -16,7 +16,4 @@ std::string call(const widen_gemm_args &args);
 std::string call(const widen_reduce_args &args);
 std::string call(const widen_cast_args &args);
 
-// Throws std::invalid_argument if the request is at fault, and std::runtime_error otherwise.
-void require_ok(widen_status status, const widen_error &error);
-
 }  // namespace widen::cli

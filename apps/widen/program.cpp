@@ -58,12 +58,16 @@ int parse_and_run(CLI::App &app, int argc, char **argv) {
 
 }  // namespace
 
+const char *version() {
+  return WIDEN_VERSION;
+}
+
 int run_program(int argc, char **argv, std::initializer_list<void (*)(CLI::App &)> commands) {
   // A file past the size limit then fails like a full disk, and is cleaned up.
   std::signal(SIGXFSZ, SIG_IGN);
 
   CLI::App app("GEMM, reduction and cast kernels that widen first and round once.", "widen");
-  app.set_version_flag("--version", "widen " WIDEN_VERSION);
+  app.set_version_flag("--version", std::string("widen ") + version());
   app.require_subcommand(1);
   app.footer("Example:\n  widen gen gemm --a f16 --b f16 --target x86 --name matmul -o kernels");
   for (const auto add_command : commands) add_command(app);

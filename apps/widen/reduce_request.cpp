@@ -1,5 +1,6 @@
 #include "apps/widen/reduce_request.h"
 
+#include "apps/verify/problem.h"
 #include "apps/widen/kernel_calls.h"
 #include "generators/spec_parser.h"
 
@@ -11,9 +12,9 @@ LoadedReduce::LoadedReduce(const ReduceRequest &request, const widen_context &co
   spec.in = in.type;
   spec = completed(spec);
   widen_error error{};
-  require_ok(resolve_axes(spec.op, in.rank(), request.axes.data(),
-                          static_cast<int32_t>(request.axes.size()), axes, &error),
-             error);
+  verify::require_ok(resolve_axes(spec.op, in.rank(), request.axes.data(),
+                                  static_cast<int32_t>(request.axes.size()), axes, &error),
+                     error);
   out_shape.resize(
       reduced_shape(spec.op, in.shape.data(), in.rank(), axes, request.keepdims, out_shape.data()));
 }

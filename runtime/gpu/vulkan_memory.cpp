@@ -41,19 +41,24 @@ widen_status bind_memory(const Device &device, VkMemoryPropertyFlags flags, Buff
                          widen_error *error) {
   VkMemoryRequirements needs;
   api.GetBufferMemoryRequirements(device.device, buffer.buffer, &needs);
-  for (uint32_t index = 0; index < device.memory.memoryTypeCount; ++index) {
-    const VkMemoryType &type = device.memory.memoryTypes[index];
-    if ((needs.memoryTypeBits >> index & 1) == 0 || (type.propertyFlags & flags) != flags ||
-        needs.size > device.memory.memoryHeaps[type.heapIndex].size) {
-      continue;
+  // The host reads uncached memory very slowly, and drivers may list that first.
+  const VkMemoryPropertyFlags cached =
+      (flags & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT) != 0 ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : 0;
+  for (const VkMemoryPropertyFlags sought : {flags | cached, flags}) {
+    for (uint32_t index = 0; index < device.memory.memoryTypeCount; ++index) {
+      const VkMemoryType &type = device.memory.memoryTypes[index];
+      if ((needs.memoryTypeBits >> index & 1) == 0 || (type.propertyFlags & sought) != sought ||
+          needs.size > device.memory.memoryHeaps[type.heapIndex].size) {
+        continue;
+      }
+      const VkMemoryAllocateInfo wanted{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size,
+                                        index};
+      VkDeviceMemory memory = nullptr;  // which a failure leaves undefined
+      WIDEN_VULKAN(AllocateMemory, device.device, &wanted, nullptr, &memory);
+      buffer.memory = memory;
+      WIDEN_VULKAN(BindBufferMemory, device.device, buffer.buffer, buffer.memory, 0);
+      return WIDEN_OK;
     }
-    const VkMemoryAllocateInfo wanted{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size,
-                                      index};
-    VkDeviceMemory memory = nullptr;  // which a failure leaves undefined
-    WIDEN_VULKAN(AllocateMemory, device.device, &wanted, nullptr, &memory);
-    buffer.memory = memory;
-    WIDEN_VULKAN(BindBufferMemory, device.device, buffer.buffer, buffer.memory, 0);
-    return WIDEN_OK;
   }
   return check(VK_ERROR_OUT_OF_DEVICE_MEMORY, "every heap", error);
 }

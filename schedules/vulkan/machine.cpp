@@ -81,7 +81,25 @@ class Legalize : public IRMutator {
     });
   }
 
+  // On a CPU without AVX-512, lavapipe truncates an f64 that it should round.
+  static Expr round_f64(const Expr &value) {
+    return with_value(bits_of(value), [](const Expr &bits) {
+      const auto code = [](double of) {
+        return make_const(UInt(64), reinterpret_bits<uint64_t>(of));
+      };
+      const Expr magnitude = bits & ~code(-0.0);
+      const Expr dropped = (1075 - (magnitude >> 52)) & 63;
+      const Expr fraction = (make_one(UInt(64)) << dropped) - 1;
+      const Expr rounded = (magnitude + (fraction >> 1) + (magnitude >> dropped & 1)) & ~fraction;
+      const Expr whole = select(magnitude <= code(0.5), code(0), magnitude < code(1), code(1),
+                                magnitude < code(0x1p52), rounded, magnitude);
+      return reinterpret<double>(whole | (bits & code(-0.0)));
+    });
+  }
+
   Expr visit(const Call *call) override {
+    if (call->is_intrinsic(Call::round) && call->type == Float(64))
+      return mutate(round_f64(call->args[0]));
     for (int at = 0; at < 2 && call->is_intrinsic(Call::strict_add); ++at) {
       if (is_const_zero(call->args[at])) return plus_zero(mutate(call->args[1 - at]));
     }

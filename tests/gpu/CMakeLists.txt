@@ -37,10 +37,11 @@ function(add_emulated_cuda_test name)
 endfunction()
 
 # The cases of ../kernels, but those about the CPU's threads and scratch.
-string(JOIN : cases Cast.* Epilogue.* Invariance.* KnownFault.* Packed.* Reduction.*
+string(JOIN : cases Cast.* Epilogue.* Invariance.* KnownFault.* Packed.* Path.* Reduction.*
   Process.CallersShareNoScratch/* Process.TheCallersFloatMode*)
 add_vulkan_test(cases ${cases} widen_generator_tests)
 add_vulkan_test(conversions Conversion.* widen_generator_tests)
+add_vulkan_test(layouts ReduceLayout.* widen_reduce_tests)
 add_vulkan_test(specs Gpu*:Vulkan* widen_gpu_tests)
 # Each of these must be the first to open the device.
 add_vulkan_test(full FullVulkanDevice.* widen_gpu_tests)

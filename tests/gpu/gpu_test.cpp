@@ -47,6 +47,17 @@ TEST_P(GpuSpec, MeetsTheContract) {
 using GpuCall = OnEveryTarget;
 WIDEN_ON_EVERY_TARGET(GpuCall);
 
+// The drawn problems that the emulator has time for are smaller than a tile.
+TEST_P(GpuCall, EveryThreadOfSeveralTilesIsRight) {
+  EXPECT_TRUE(equals_reference(random_product(WIDEN_F32, WIDEN_F32, {130, 131, 260})));
+  EXPECT_TRUE(equals_reference(random_product(WIDEN_F64, WIDEN_F64, {130, 131, 20})));
+  Random random(1);
+  GemmProblem bytes = random_product(WIDEN_U8, WIDEN_I8, {130, 131, 70});
+  bytes.a_zero = random_tensor(WIDEN_U8, {130}, random);
+  bytes.b_zero = random_tensor(WIDEN_I8, {131}, random);
+  EXPECT_TRUE(equals_reference(bytes));
+}
+
 // Three levels of partials, from memory that lavapipe can bind.
 TEST_P(GpuCall, ALongSumDoesNotStall) {
   const int64_t rows = GetParam() == WIDEN_TARGET_VULKAN ? (1 << 24) + 4096 : (1 << 16) + 4096;

@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from toolchain import ROOT, require, run
+from toolchain import ROOT, ptxas, require, run
 
 
 def specs_in(path):
@@ -65,7 +65,6 @@ def test_ptx_rounds_as_the_contract_says_and_sums_in_registers(kernel):
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 def test_ptx_assembles_with_no_spill(kernel, architecture):
-    ptxas = require("ptxas", "the CUDA toolkit")
     for path in kernel[1].glob("*.ptx"):
         # Many reductions share a kernel.
         if (architecture, path.read_text()) in ASSEMBLED:
@@ -75,7 +74,7 @@ def test_ptx_assembles_with_no_spill(kernel, architecture):
             "-c",
             '"$@" 2>&1',
             "-",
-            ptxas,
+            ptxas(),
             "-v",
             f"-arch={architecture}",
             path,

@@ -7,7 +7,7 @@
 namespace widen::test {
 
 Library library_under_test() {
-  return with_jit(kCatalogue);
+  return is_gpu(gpu_under_test()) ? with_jit() : with_jit(kCatalogue);
 }
 
 namespace {
@@ -23,12 +23,14 @@ class ReduceLayout : public testing::TestWithParam<const char *> {
   void expect_same_everywhere(const Shape &shape, const Shape &strides, std::vector<int32_t> axes) {
     const Tensor in(spec_.in, shape, strides, random_.one_in(2) ? Guard::kAfter : Guard::kBefore);
     fill(in, Values::kOrdinary, random_);
-    const ReduceProblem problem = reduction(spec_.op, in, std::move(axes));
+    ReduceProblem problem = reduction(spec_.op, in, std::move(axes));
+    problem.accumulator = spec_.acc;
     Judge judge(problem);
-    for (const widen_target target : cpu_targets()) {
-      if (target == WIDEN_TARGET_REFERENCE || !is_available(target)) continue;
+    for (const widen_target target : targets_under_test()) {
+      if (target == WIDEN_TARGET_REFERENCE || !(is_gpu(target) || is_available(target))) continue;
       // Small calls take one thread whatever they are offered.
-      for (const int32_t threads : element_count(shape) > 100'000 ? Shape{1, 2, 7} : Shape{1}) {
+      const bool shared = element_count(shape) > 100'000 && !is_gpu(target);
+      for (const int32_t threads : shared ? Shape{1, 2, 7} : Shape{1}) {
         ASSERT_EQ(judge.fault(library_under_test(), make_context(target, threads)), "")
             << problem.text() << " on " << target_info(target).name << ", threads " << threads;
       }
