@@ -62,7 +62,8 @@ std::vector<CFunction> c_functions(const std::string &library,
   for (size_t index = 0; index < kernels.size(); ++index) {
     const auto &[name, spec] = kernels[index];
     const std::string kind = kKindNames[spec.kind];
-    const std::string entry_point = spec.kind == kGemm ? "gemm_of_one" : kind;
+    const std::string entry_point =
+        spec.kind == kGemm ? "gemm_of<kernels, " + std::to_string(index) + ">" : kind;
     functions.push_back(
         {name, entry_point, "widen_" + kind + "_args", index, spec_text(spec).c_str()});
     if (spec.kind == kGemm) {

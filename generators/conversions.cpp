@@ -73,10 +73,10 @@ Expr decode_through_f16(const Expr &stored, const TypeInfo &from) {
   if (from.encoding == Encoding::kIeee) {
     return from_f16(cast<uint16_t>(stored) << (16 - from.storage_bits));
   }
-  // Adding one to the magnitude carries into the top exponent bit only from NaN.
+  // The top exponent bit starts as a copy of the sign. Adding one to the magnitude flips it only
+  // from NaN.
   const Expr spread = cast<uint16_t>(cast<int16_t>(reinterpret<int8_t>(stored))) << 7;
-  const Expr carry = ((spread & 0x3F80) + 0x80) & 0x4000;
-  const Expr scaled = strict_float(from_f16((spread & 0xBF80) | carry) * 256.0F);
+  const Expr scaled = strict_float(from_f16(spread ^ ((spread + 0x80) & 0x4000)) * 256.0F);
   // The mask clears only zeros. Without it LLVM moves the factor to a GEMM's other operand.
   return reinterpret<float>(bits_of(scaled) & ~make_const(UInt(32), 0xFF));
 }

@@ -6,7 +6,7 @@
 namespace widen {
 
 // Out(n, m) = epilogue(sum over k of A(k, m) B(n, k)). An argument exists only if the spec asks for
-// it. runtime/gemm/task.cpp passes them in this order.
+// it. task.cpp and small.h in runtime/gemm pass them in this order.
 class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
  public:
   void configure() {
@@ -63,10 +63,12 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
         schedule_whole_gemm(inputs_, *gpu_machine(), out);
       } else if (variant() == kGemmDotForm) {
         schedule_dot_form(inputs_, machine(), out);
+      } else if (variant() == kGemmStreamed) {
+        schedule_streamed_gemm(inputs_, machine(), out);
       } else if (thin()) {
         schedule_thin_gemm(inputs_, machine(), variant() == kGemmThinTurned, out);
       } else if (variant() == kWhole) {
-        // Only the runtime scans for what the bf16 dot instruction would flush.
+        // Only the runtime can run a product again, if the bf16 dot instruction has flushed.
         schedule_tiled_gemm(inputs_, machine(), kGemmExact, true, out);
       } else {
         schedule_tiled_gemm(inputs_, machine(), static_cast<GemmVariant>(variant()), false, out);
@@ -80,7 +82,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     const Geometry geometry = choose_tile(spec(), machine()).geometry();
     if (variant() != kWhole && is_tiled(static_cast<GemmVariant>(variant())) &&
         may_flush(spec(), geometry) && variant() != kGemmExact && !using_autoscheduler()) {
-      watch_exponents(get_pipeline(), geometry.lanes);
+      watch_exponents(get_pipeline(), static_cast<GemmVariant>(variant()), geometry.lanes);
     }
     add_lowering_passes();
   }

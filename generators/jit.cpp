@@ -31,8 +31,8 @@ std::mutex mutex;
 Pipeline load(const PipelineId &id) {
   const std::string symbol = pipeline_symbol(id);
   const std::lock_guard lock(mutex);
-  static std::map<std::pair<std::string, bool>, Pipeline> loaded;
-  Pipeline &pipeline = loaded[{symbol, id.modelled}];
+  static std::map<std::pair<std::string, widen_target>, Pipeline> loaded;
+  Pipeline &pipeline = loaded[{symbol, id.modelled_on}];
   if (pipeline != nullptr) return pipeline;
 
   const TemporaryFolder folder;
@@ -63,8 +63,8 @@ auto or_null(widen_error *error, const Action &action) -> decltype(action()) {
 Pipeline compile(const Kernel &kernel, const Level &level, int variant, widen_error *error) {
   const auto &jit = static_cast<const JitKernel &>(kernel);
   return or_null(error, [&] {
-    return load(
-        {jit.spec, jit.compiled_as[&level - jit.levels], variant, jit.modelled, jit.tuning});
+    const widen_target modelled_on = jit.modelled ? WIDEN_TARGET_X86_AVX2 : WIDEN_TARGET_HOST;
+    return load({jit.spec, jit.compiled_as[&level - jit.levels], variant, modelled_on, jit.tuning});
   });
 }
 

@@ -27,7 +27,8 @@ std::string level_initializer(const Spec &spec, widen_target target, const Tunin
          << plan.level.variants << "U, {";
   for (int variant = 0; plan.level.variants >> variant != 0; ++variant) {
     source << (plan.level.has(variant)
-                   ? pipeline_symbol({spec, plan.compiled_as, variant, false, tuning}) + "_argv, "
+                   ? pipeline_symbol({spec, plan.compiled_as, variant, WIDEN_TARGET_HOST, tuning}) +
+                         "_argv, "
                    : "nullptr, ");
   }
   source << "}";
@@ -69,7 +70,7 @@ std::vector<PipelineId> pipelines_of(const std::vector<Spec> &specs,
     if (target == WIDEN_TARGET_REFERENCE) return;
     const LevelPlan plan = plan_level(spec, target, tuning);
     for (int variant = 0; variant < kMaxVariants; ++variant) {
-      const PipelineId id{spec, plan.compiled_as, variant, false, tuning};
+      const PipelineId id{spec, plan.compiled_as, variant, WIDEN_TARGET_HOST, tuning};
       if (plan.level.has(variant) && seen.insert(pipeline_symbol(id)).second) ids.push_back(id);
     }
   };
@@ -142,8 +143,9 @@ void seal_objects(const std::string &family, const std::vector<std::string> &inp
   }
   link.insert(link.end(), inputs.begin(), inputs.end());
   run_family_tool(family, "ld", link);
-  // GCC makes inline variables "unique", and objcopy localizes them only once they are weak.
-  run_family_tool(family, "objcopy", {"--wildcard", "--weaken-symbol=_Z*E", output});
+  // GCC makes inline and local static variables "unique", and objcopy localizes them only once they
+  // are weak.
+  run_family_tool(family, "objcopy", {"--wildcard", "--weaken-symbol=_Z*", output});
   run_family_tool(family, "objcopy", localize);
 }
 

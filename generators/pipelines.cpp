@@ -25,7 +25,7 @@ using Halide::OutputFileType;
 using Halide::Target;
 
 const Machine &code_machine(const PipelineId &id) {
-  return machine_for(id.modelled ? WIDEN_TARGET_X86_AVX2 : id.target);
+  return machine_for(id.modelled_on != WIDEN_TARGET_HOST ? id.modelled_on : id.target);
 }
 
 Halide::Internal::AbstractGeneratorPtr make_generator(const PipelineId &id) {
@@ -88,18 +88,17 @@ void compile(const PipelineId &id, OutputFileType type, const std::filesystem::p
   });
 }
 
-void check_instructions(const PipelineId &id, const std::filesystem::path &object) {
+bool holds_forbidden_instruction(const PipelineId &id, const std::filesystem::path &object) {
   const char *forbidden = code_machine(id).forbidden;
-  if (forbidden == nullptr) return;
+  if (forbidden == nullptr) return false;
   const std::regex pattern(forbidden, std::regex::optimize);
   std::istringstream listing(
       run_family_tool(target_info(id.target).family, "objdump",
                       {"-d", "--no-show-raw-insn", "--no-addresses", object}));
   for (std::string mnemonic, operands; listing >> mnemonic; std::getline(listing, operands)) {
-    if (!std::regex_match(mnemonic, pattern)) continue;
-    throw std::runtime_error("LLVM put " + mnemonic + " into " + pipeline_symbol(id) +
-                             ", but not every CPU of that target has it; please report this");
+    if (std::regex_match(mnemonic, pattern)) return true;
   }
+  return false;
 }
 
 }  // namespace
@@ -156,7 +155,11 @@ void compile_pipeline(const PipelineId &id, const std::string &family,
                       const std::filesystem::path &object) {
   if (is_gpu(id.target)) return compile_gpu_pipeline(id, family, object);
   compile(id, OutputFileType::object, object);
-  check_instructions(id, object);
+  if (!holds_forbidden_instruction(id, object)) return;
+  // LLVM cannot be told to leave out AMD's SSE4a, which it uses for rows of a few bytes.
+  PipelineId plainer = id;
+  plainer.modelled_on = WIDEN_TARGET_X86_AVX512;
+  compile(plainer, OutputFileType::object, object);
 }
 
 std::string pipeline_assembly(const PipelineId &id) {

@@ -24,7 +24,8 @@ struct PipelineId {
   Spec spec;
   widen_target target;
   int variant;
-  bool modelled = false;  // compile the target's schedule for x86-avx2
+  // If this is a level, the target's schedule is compiled for it, with dot instructions imitated.
+  widen_target modelled_on = WIDEN_TARGET_HOST;
   Tuning tuning{};
 };
 

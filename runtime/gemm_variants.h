@@ -18,16 +18,17 @@ enum GemmVariant : int32_t {
   kGemmDotForm,      // order=any or integers: few rows, with A and B both contiguous along k
   kGemmExact,        // kGemmDeep without the bf16 dot instruction, for operands that it would flush
   kGemmScan,         // finds the least exponent of a bf16 matrix
-  kGemmThin,         // floats: a few rows of any A, and an unpacked B that is contiguous along n
-  kGemmThinTurned,   // the same, with B contiguous along k
-  kGemmDeepRows,     // kGemmDeep for a row-major A, which it stages tile by tile, if at all
+  kGemmThin,        // float sums: a few rows of any A, and an unpacked B that is contiguous along n
+  kGemmThinTurned,  // the same, with B contiguous along k
+  kGemmDeepRows,    // kGemmDeep for a row-major A, which it stages tile by tile, if at all
   kGemmShortRagged,  // kGemmShort for rows of A that end within a group, and so must be staged
+  kGemmStreamed,     // one tile of rows of a row-major A, and packed weights
   kGemmVariantCount
 };
 static_assert(kGemmVariantCount <= kMaxVariants);
 inline constexpr const char *kGemmVariantNames[kGemmVariantCount] = {
-    "deep",  "shallow", "short", "in-place",    "in-place-deep", "dot-form",
-    "exact", "scan",    "thin",  "thin-turned", "deep-rows",     "short-ragged"};
+    "deep", "shallow", "short",       "in-place",  "in-place-deep", "dot-form", "exact",
+    "scan", "thin",    "thin-turned", "deep-rows", "short-ragged",  "streamed"};
 
 constexpr bool is_thin(GemmVariant variant) {
   return variant == kGemmThin || variant == kGemmThinTurned;
@@ -40,6 +41,10 @@ constexpr bool takes_any_call(GemmVariant variant) {
 }
 constexpr bool is_short(GemmVariant variant) {
   return variant == kGemmShort || variant == kGemmShortRagged || variant == kGemmInPlace;
+}
+constexpr bool stages_b(GemmVariant variant) {
+  return is_tiled(variant) && variant != kGemmInPlace && variant != kGemmInPlaceDeep &&
+         variant != kGemmStreamed;
 }
 // Whether the totals of the whole rectangle are kept in memory.
 constexpr bool is_deep(GemmVariant variant) {
@@ -126,13 +131,23 @@ inline constexpr int kDotFormRows = 4;
 
 // Past this many rows, staging B pays.
 inline constexpr int kThinRows = 8;
+// The thin variants take columns in strips no wider than this.
+inline constexpr int kThinStripColumns = 32;
+
+// The rows that they compute for `m`, at most.
+constexpr int64_t thin_rows(int64_t m) {
+  return m <= 2 ? m : m <= 4 ? 4 : (m + kThinRows - 1) / kThinRows * kThinRows;
+}
+
+// kGemmStreamed reads up to this many panels side by side.
+inline constexpr int kStreamedPanels = 4;
 
 // Whether `n` columns leave so many lanes idle that the transposed product is faster.
 constexpr bool gains_by_transposing(const Spec &spec, const Geometry &geometry, int64_t n) {
   return spec.a == spec.b && n <= kThinRows && 2 * n * geometry.group <= geometry.lanes;
 }
 
-// A product with no longer extent is one rectangle, on one thread.
+// A kernel whose fixed extents are no longer runs as one rectangle, on one thread.
 inline constexpr int kSmallExtent = 64;
 constexpr bool is_one_rectangle(const Spec &spec) {
   return spec.m != 0 && spec.m <= kSmallExtent && spec.n != 0 && spec.n <= kSmallExtent &&

@@ -30,7 +30,7 @@ struct Geometry {
 };
 
 // Each kind of kernel numbers its own variants: the pipelines that suit different calls.
-inline constexpr int kMaxVariants = 12;
+inline constexpr int kMaxVariants = 13;
 
 struct Level {
   widen_target target;

@@ -164,10 +164,11 @@ std::map<std::string, int> possible_variants(const Job &job) {
   }
   const Level level = plan_level(job.spec, job.target).level;
   const std::vector<int> choices =
-      job.spec.kind == kGemm ? std::vector<int>{kGemmDeep,       kGemmShallow,     kGemmShort,
-                                                kGemmInPlace,    kGemmInPlaceDeep, kGemmThin,
-                                                kGemmThinTurned, kGemmDeepRows,    kGemmShortRagged}
-                             : std::vector<int>{kAlong, kDown};
+      job.spec.kind == kGemm
+          ? std::vector<int>{kGemmDeep,        kGemmShallow, kGemmShort,      kGemmInPlace,
+                             kGemmInPlaceDeep, kGemmThin,    kGemmThinTurned, kGemmDeepRows,
+                             kGemmShortRagged, kGemmStreamed}
+          : std::vector<int>{kAlong, kDown};
   std::map<std::string, int> variants;
   for (const int variant : choices) {
     if (level.has(variant)) variants[variant_name(job.spec.kind, variant)] = variant;

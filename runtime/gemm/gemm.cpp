@@ -64,7 +64,7 @@ bool scans_first(const GemmCall &call) {
 
 widen_status run_pipelines(GemmCall &call, const Selection &selection, const Execution &execution,
                            widen_error *error) {
-  const GemmVariant variant = reshape(call, selection);
+  const GemmVariant variant = reshape_and_choose(call, selection);
   if (!selection.level->has(kGemmScan) || !is_tiled(variant) || call.k == 0)
     return run_variant(call, selection, execution, variant, nullptr, error);
   if (scans_first(call)) {
@@ -77,17 +77,18 @@ widen_status run_pipelines(GemmCall &call, const Selection &selection, const Exe
   return flushed ? run_again(call, selection, execution, error) : WIDEN_OK;
 }
 
+__attribute__((noinline)) SmallEnd try_small(const Library &library, const widen_gemm_args *given) {
+  if (given == nullptr || !small::has_only_matrices(*given)) return SmallEnd::kDeclined;
+  const Kernel *last = library.kernels + library.count;
+  const auto suits = [&](const Kernel &each) { return small::is_plain_for(each.spec, *given); };
+  const Kernel *kernel = std::find_if(library.kernels, last, suits);
+  return kernel != last ? run_small_gemm(*kernel, given) : SmallEnd::kDeclined;
+}
+
 }  // namespace
 
 widen_status gemm(const Library &library, const widen_gemm_args *given, widen_error *error) {
-  SmallEnd end = SmallEnd::kDeclined;
-  if (given != nullptr && small::has_only_matrices(*given)) {
-    const Kernel *last = library.kernels + library.count;
-    const auto suits = [&](const Kernel &each) { return small::is_plain_for(each.spec, *given); };
-    const Kernel *kernel = std::find_if(library.kernels, last, suits);
-    if (kernel != last) end = run_small_gemm(*kernel, given);
-  }
-  return end == SmallEnd::kDone ? WIDEN_OK : checked_gemm(library, given, end, error);
+  return finish_gemm(library, given, try_small(library, given), error);
 }
 
 widen_status checked_gemm(Library library, const widen_gemm_args *given, SmallEnd tried,

@@ -14,6 +14,7 @@ constexpr double kThreadGrain = 12000;
 constexpr int64_t kTotalBytes = int64_t{2} << 20;
 // Half of any L1.
 constexpr int64_t kThinSumBytes = 16 << 10;
+constexpr int64_t kColumnsForStagingA = 64;
 // A rectangle that passes through the workspace stays in L2.
 constexpr int64_t kCopiedRows = 4 * kBandRows;
 constexpr int64_t kCopiedColumns = 256;
@@ -26,6 +27,7 @@ class Planner {
         tuning_(selection.tuning),
         shape_(selection.level->geometry) {
     if (variant == kGemmExact || is_thin(variant)) shape_.staged_bytes = info(kernel_.acc).bytes();
+    if (variant == kGemmStreamed) shape_.panel_columns *= kStreamedPanels;
     plan_.variant = variant;
     plan_.copies_out = Strides(call.out).column != 1;
     plan_.copies_c = call.c.present() && Strides(call.c).column != 1;
@@ -53,24 +55,21 @@ class Planner {
   }
 
  private:
-  bool deep() const { return is_deep(plan_.variant); }
-  bool stages_b() const {
-    return plan_.variant != kGemmInPlace && plan_.variant != kGemmInPlaceDeep &&
-           plan_.variant != kGemmDotForm;
-  }
+  bool stages_by_block() const { return is_deep(plan_.variant) && plan_.variant != kGemmStreamed; }
   int64_t depth_in_use() const {
     const int64_t k = padded_k(call_, shape_);
-    return deep() ? std::min<int64_t>(block_length(kernel_), k) : k * call_.reduced;
+    return stages_by_block() ? std::min<int64_t>(block_length(kernel_), k) : k * call_.reduced;
   }
   int64_t whole_panels(int64_t columns) const { return columns_within(columns, 1, shape_); }
 
   // The B in use fills half of L2. A thin variant keeps no B, and has its sums in L1.
   int64_t most_columns() const {
     if (tuning_.columns != 0) return whole_panels(round_up(tuning_.columns, shape_.panel_columns));
-    if (plan_.variant == kGemmThinTurned) return whole_panels(kMaxColumns);
-    // One panel after another, packed weights are a single stream.
+    if (plan_.variant == kGemmThinTurned || plan_.variant == kGemmStreamed)
+      return whole_panels(kMaxColumns);
+    // One panel after another, packed weights are a single stream. But each rectangle stages A.
     if (plan_.variant == kGemmInPlaceDeep && call_.packed.present() && has_few_tiles(call_, shape_))
-      return shape_.panel_columns;
+      return whole_panels(reads_a_in_place(kernel_, shape_) ? 1 : kColumnsForStagingA);
     if (plan_.variant == kGemmThin)
       return columns_within(kThinSumBytes, thin_rows(call_.m) * shape_.staged_bytes, shape_);
     return columns_within(level2_cache_bytes() / 2, depth_in_use() * shape_.staged_bytes, shape_);
@@ -79,6 +78,12 @@ class Planner {
   // An autoscheduler may keep every block's sums, and pad them.
   int64_t autoscheduled_element_bytes() const {
     return (divide_up(call_.k, block_length(kernel_)) * call_.reduced + 3) * 8;
+  }
+
+  // It pads to its own vectors, however narrow the hand schedule's panel is.
+  int64_t autoscheduled_bytes() const {
+    return plan_.rows * round_up(plan_.columns, std::max(shape_.packed_columns, 1)) *
+           autoscheduled_element_bytes();
   }
 
   // The pipeline does its own blocking, so it gets whole rows, and as many as memory allows.
@@ -106,7 +111,7 @@ class Planner {
     if (plan_.copies_out || plan_.copies_c) columns = std::min(columns, kCopiedColumns);
     const int64_t row_bytes =
         std::min(columns, round_up(call_.n, shape_.panel_columns)) * info(kernel_.acc).bytes();
-    int64_t rows = deep() ? kTotalBytes / row_bytes : int64_t{1} << 30;
+    int64_t rows = is_deep(plan_.variant) ? kTotalBytes / row_bytes : int64_t{1} << 30;
     if (tuning_.rows != 0) rows = tuning_.rows;
     if (plan_.copies_out || plan_.copies_c) rows = std::min(rows, kCopiedRows);
     const int64_t least_down = divide_up(call_.m, rows);
@@ -152,24 +157,26 @@ class Planner {
   }
 
   int64_t thin_bytes() const {
-    constexpr int64_t kMostTileRows = 8, kMostStripColumns = 32;
     const int64_t rows = std::min(plan_.rows, call_.m);
-    const int64_t sums = plan_.variant == kGemmThin ? kThinSumStride : kMostStripColumns;
+    const int64_t columns = plan_.columns + kThinStripColumns;
+    const int64_t sums = plan_.variant == kGemmThin ? kThinSumStride : kThinStripColumns;
     return (thin_rows(rows) * round_up(call_.k, kFloatBlock) * call_.reduced +
-            round_up(rows, kMostTileRows) * (sums + plan_.columns + kMostStripColumns)) *
+            round_up(rows, kThinRows) * (sums + columns) + (kernel_.b_zero != 0 ? columns : 0)) *
            shape_.staged_bytes;
   }
 
   int64_t tiled_bytes() const {
     const int64_t area = plan_.rows * plan_.columns;
     const int64_t a_rows = takes_any_call(plan_.variant) ? kBandRows : shape_.tile_rows;
-    const int64_t blocks = deep() ? 1 : divide_up(call_.k, block_length(kernel_)) * call_.reduced;
+    const int64_t blocks =
+        stages_by_block() ? 1 : divide_up(call_.k, block_length(kernel_)) * call_.reduced;
     const int64_t side_vectors = (kernel_.bias != 0 ? 1 : 0) + (kernel_.b_scale != 0 ? 1 : 0) +
                                  (kernel_.b_zero != 0 ? 1 : 0);
     const int64_t sums = is_integer(kernel_.acc) ? blocks * (a_rows + plan_.columns) : 0;
-    return depth_in_use() * shape_.staged_bytes * (a_rows + (stages_b() ? plan_.columns : 0)) +
-           (deep() ? area * info(kernel_.acc).bytes() : 0) +
-           (tuning_.autoscheduler != 0 ? area * autoscheduled_element_bytes() : 0) +
+    return depth_in_use() * shape_.staged_bytes *
+               (a_rows + (stages_b(plan_.variant) ? plan_.columns : 0)) +
+           (is_deep(plan_.variant) ? area * info(kernel_.acc).bytes() : 0) +
+           (tuning_.autoscheduler != 0 ? autoscheduled_bytes() : 0) +
            (side_vectors * plan_.columns + sums) * 8;
   }
 

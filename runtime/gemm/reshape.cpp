@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "runtime/axes.h"
 #include "runtime/gemm/variant.h"
 #include "runtime/pipeline_call.h"
 
@@ -46,21 +47,20 @@ void transpose(GemmCall &call) {
   std::swap(call.a, call.b);
   std::swap(call.m, call.n);
   for (View *view : {&call.a, &call.b, &call.out, &call.c}) {
-    if (!view->present()) continue;
-    std::swap(view->shape[view->rank - 1], view->shape[view->rank - 2]);
-    std::swap(view->strides[view->rank - 1], view->strides[view->rank - 2]);
+    if (view->present()) swap_axes(*view, view->rank - 1, view->rank - 2);
   }
 }
 
 }  // namespace
 
-GemmVariant reshape(GemmCall &call, const Selection &selection) {
+GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection) {
   const Spec &kernel = selection.kernel->spec;
   if (kernel.m == 0 && kernel.a_layout != kTransposedA) {
     for (int axis = call.batch_rank - 1; call.batches > 1 && join_batches(call, axis);) --axis;
   }
   // A column's vectors would have to become a row's.
-  const bool has_vectors = call.bias.present() || call.a_scale.present() || call.b_scale.present();
+  const bool has_vectors = call.bias.present() || call.a_scale.present() ||
+                           call.b_scale.present() || call.a_zero.present() || call.b_zero.present();
   if (call.m > kThinRows && gains_by_transposing(kernel, selection.level->geometry, call.n) &&
       !has_vectors && !call.packed.present() && selection.tuning.variant == 0) {
     transpose(call);

@@ -8,6 +8,6 @@ namespace widen {
 
 // Joins batches that share their B into one taller matrix, where the strides allow. A product of
 // few columns becomes its transpose, if a thin variant can take that. Returns the variant to run.
-GemmVariant reshape(GemmCall &call, const Selection &selection);
+GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection);
 
 }  // namespace widen

@@ -9,6 +9,7 @@
 #include "runtime/gemm_variants.h"
 #include "runtime/pipeline_call.h"
 #include "runtime/scratch.h"
+#include "runtime/thread_count.h"
 
 #define WIDEN_INLINE inline __attribute__((always_inline))
 
@@ -41,12 +42,17 @@ WIDEN_INLINE bool has_only_matrices(const widen_gemm_args &args) {
   constexpr size_t kOptions = offsetof(widen_gemm_args, packed_b);
   static constexpr char kZeros[sizeof(args) - kOptions] = {};
   return args.struct_size >= kOptions && args.struct_size <= sizeof(args) &&
+         args.struct_size % alignof(size_t) == 0 &&
          memcmp(&args.packed_b, kZeros, args.struct_size - kOptions) == 0;
 }
 
 WIDEN_INLINE bool is_plain(const widen_context *context) {
-  return context == nullptr ||
-         (context->struct_size == sizeof(*context) && check_context(*context, nullptr) == WIDEN_OK);
+  if (context != nullptr &&
+      (context->struct_size != sizeof(*context) || check_context(*context, nullptr) != WIDEN_OK)) {
+    return false;
+  }
+  int32_t threads = context != nullptr ? context->threads : 0;
+  return threads != 0 || default_thread_count(threads, nullptr) == WIDEN_OK;
 }
 
 // Whether the kernel takes a call of these types with no options. So short a sum cannot overflow
@@ -99,8 +105,10 @@ WIDEN_INLINE Selection select(const Kernel &kernel, const widen_context *context
 enum class SmallEnd { kDeclined, kDone, kMayHaveFlushed };
 
 // Runs the call if it is small, has no options, and is plainly sound: three row-major matrices
-// that lie apart.
+// that lie apart. Its workspace is on the stack, so its caller must return before the long way.
 WIDEN_INLINE SmallEnd run_small_gemm(const Kernel &kernel, const widen_gemm_args *args) {
+  // Reading the mode is slow, and the checks hide some of that.
+  const ContractFloatMode mode;
   const Spec &spec = kernel.spec;
   if (args == nullptr || !small::has_only_matrices(*args) || !small::is_plain_for(spec, *args) ||
       !small::is_plain(args->context) || !small::is_matrix(args->a) || !small::is_matrix(args->b) ||
@@ -137,7 +145,6 @@ WIDEN_INLINE SmallEnd run_small_gemm(const Kernel &kernel, const widen_gemm_args
           : selection.kernel->compile(*selection.kernel, level, variant, nullptr);
   if (pipeline == nullptr) return SmallEnd::kDeclined;
 
-  const ContractFloatMode mode;
   // A pipeline that finds this too small has written nothing.
   alignas(kScratchAlignment) char workspace[20 * 1024];
   PipelineCall call({workspace, sizeof(workspace)});

@@ -6,10 +6,12 @@
 namespace widen {
 namespace {
 
-// The thin variants widen all of A at once.
+// The thin and streamed variants widen all of A at once.
 constexpr int64_t kThinBytes = int64_t{2} << 20;
 // A smaller B does not pay for that.
 constexpr int64_t kLeastThinElements = 4096;
+// Streams that lie closer together confuse the prefetcher.
+constexpr int64_t kLeastStreamBytes = 8192;
 
 class Chooser {
  public:
@@ -33,6 +35,9 @@ class Chooser {
       case kGemmShort: return a_is_in_rows() && fits_short();
       case kGemmInPlace: return a_is_in_rows() && b_is_in_panels() && fits_short();
       case kGemmInPlaceDeep: return a_is_in_rows() && b_is_in_panels();
+      case kGemmStreamed:
+        return !unpacked && a_is_in_rows() && call_.m <= shape_.tile_rows &&
+               staged_column_bytes() <= kThinBytes / shape_.tile_rows;
       case kGemmThin: return unpacked && b_.column == 1 && fits_thin();
       case kGemmThinTurned: return unpacked && b_.row == 1 && fits_thin();
       case kGemmDotForm:
@@ -53,6 +58,7 @@ class Chooser {
 
   GemmVariant fastest() const {
     if (can_run(kGemmDotForm)) return kGemmDotForm;
+    if (can_run(kGemmStreamed) && has_long_panels()) return kGemmStreamed;
     const bool b_is_small = b_is_as_stored() && block_of_b_is_small();
     if (!(b_is_small && (can_run(kGemmInPlace) || can_run(kGemmInPlaceDeep)))) {
       if (const auto variant = thin()) return *variant;
@@ -94,7 +100,7 @@ class Chooser {
                kThinBytes / (thin_rows(call_.m) * info(kernel_.acc).bytes());
   }
   int64_t staged_column_bytes() const {
-    return padded_k(call_, shape_) * std::min(call_.reduced, kShallowBytes) * shape_.staged_bytes;
+    return padded_k(call_, shape_) * std::min(call_.reduced, kThinBytes) * shape_.staged_bytes;
   }
 
   // Unless it is deep, a variant reads all of A again for each rectangle, so those must be wide.
@@ -111,6 +117,10 @@ class Chooser {
     return shape_.panel_columns * shape_.group * shape_.staged_bytes <= 64 && call_.n >= 256 &&
            reads_a_in_place(kernel_, shape_) &&
            Strides(call_.a).row * shape_.staged_bytes % 4096 == 0;
+  }
+  bool has_long_panels() const {
+    return call_.n >= kStreamedPanels * shape_.panel_columns &&
+           call_.k * shape_.panel_columns * info(kernel_.b).bytes() >= kLeastStreamBytes;
   }
   bool b_is_as_stored() const {
     return is_float(kernel_.acc)

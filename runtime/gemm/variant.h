@@ -30,11 +30,6 @@ inline bool has_few_tiles(const GemmCall &call, const Geometry &geometry) {
 // Whole panels, and at least one, whose columns take up to `bytes` in all.
 int64_t columns_within(int64_t bytes, int64_t column_bytes, const Geometry &geometry);
 
-// The rows that the thin variants compute for `m`, at most.
-constexpr int64_t thin_rows(int64_t m) {
-  return m <= 2 ? m : m <= 4 ? 4 : round_up(m, 8);
-}
-
 GemmVariant choose_variant(const GemmCall &call, const Selection &selection);
 
 // The thin variant that can run the call, if that is worth while.

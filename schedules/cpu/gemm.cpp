@@ -4,7 +4,7 @@
 //   shallow                                  deep
 //     stage B                        L2        for block of K
 //     for tile of rows                           stage this block of B                L2
-//       stage its rows of A          L1          for band of tiles
+//       stage its rows of A          L1          for tile, or band of tiles
 //       for panel of columns                       stage this block of its A          L2
 //         for block of K                           for tile of rows, for panel of columns
 //           for k: multiply-add   registers          for k: multiply-add           registers
@@ -86,14 +86,7 @@ class TiledGemm : TileCoordinates {
     hold_tile(blocks.sums.store_in(MemoryType::Stack));
     for (size_t part = 0; part < blocks.terms.size(); ++part) {
       const RDom &r = blocks.terms[part];
-      Stage adding = blocks.sums.update(static_cast<int>(part));
-      if (operands_.models_pairs()) {
-        adding.reorder(lane, vector, row, r.x, r.y);
-      } else {
-        adding.reorder(within_steps({r.x, lane, vector, row}, r));
-        if (tile_.group > 1) adding.atomic().vectorize(r.x);
-      }
-      adding.never_partition_all().vectorize(lane).unroll(vector).unroll(row);
+      operands_.schedule_steps(blocks.sums.update(static_cast<int>(part)), r);
       operands_.step_at(part, LoopLevel(blocks.sums, r.y), thread_level);
     }
   }

@@ -6,10 +6,12 @@
 
 namespace widen {
 
-// Any variant that is_tiled. `threaded` cuts the output into rectangles, one for each task,
-// where the runtime otherwise does.
+// Any variant that is_tiled, but kGemmStreamed. `threaded` cuts the output into rectangles, one for
+// each task, where the runtime otherwise does.
 void schedule_tiled_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,
                          bool threaded, Halide::Func out);
+
+void schedule_streamed_gemm(const GemmInputs &inputs, const Machine &machine, Halide::Func out);
 
 void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Halide::Func out);
 
@@ -25,7 +27,7 @@ inline Halide::Expr exponent_of_key(const Halide::Expr &key) {
 }
 
 // Makes a tiled pipeline report the least exponent of each bf16 operand that it stages.
-void watch_exponents(Halide::Pipeline pipeline, int lanes);
+void watch_exponents(Halide::Pipeline pipeline, GemmVariant variant, int lanes);
 
 // out() is the least exponent of the bf16 matrix `in`.
 void schedule_scan(const Halide::Parameter &in, const Machine &machine, Halide::Func out);

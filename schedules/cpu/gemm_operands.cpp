@@ -2,15 +2,24 @@
 
 #include "schedules/cpu/intrinsics.h"
 #include "schedules/cpu/lowering.h"
+#include "schedules/cpu/prefetch.h"
 
 namespace widen {
 
 using namespace Halide;
 
+namespace {
+
+// Of kGemmStreamed's prefetch, in all the panels that it reads side by side.
+constexpr int kBytesAhead = 2048;
+
+// `inner`, and outside them the steps and any batches of a block's terms.
 std::vector<VarOrRVar> within_steps(std::vector<VarOrRVar> inner, const RDom &terms) {
   for (int axis = 1; axis < terms.dimensions(); ++axis) inner.emplace_back(terms[axis]);
   return inner;
 }
+
+}  // namespace
 
 TileOperands::TileOperands(const GemmInputs &inputs, const Machine &machine, const GemmTile &shape,
                            GemmVariant variant)
@@ -24,7 +33,7 @@ TileOperands::TileOperands(const GemmInputs &inputs, const Machine &machine, con
       !reads_a_in_place(spec_, tile_.geometry())) {
     staged_a_ = staging_.stage_a(takes_any_call(variant));
   }
-  if (variant != kGemmInPlace && variant != kGemmInPlaceDeep) staged_b_ = staging_.stage_b();
+  if (stages_b(variant)) staged_b_ = staging_.stage_b();
 }
 
 Products TileOperands::products() {
@@ -73,6 +82,17 @@ void TileOperands::step_at(size_t part, const LoopLevel &level, const LoopLevel 
   column.vectorize(row, tile_.lanes).unroll(row);
 }
 
+void TileOperands::schedule_steps(Stage adding, const RDom &terms,
+                                  const std::vector<VarOrRVar> &outer) const {
+  std::vector<VarOrRVar> loops = models_pairs()
+                                     ? std::vector<VarOrRVar>{lane, vector, row, terms.x, terms.y}
+                                     : within_steps({terms.x, lane, vector, row}, terms);
+  loops.insert(loops.end(), outer.begin(), outer.end());
+  adding.reorder(loops);
+  if (tile_.group > 1 && !models_pairs()) adding.atomic().vectorize(terms.x);
+  adding.never_partition_all().vectorize(lane).unroll(vector).unroll(row);
+}
+
 Func TileOperands::stage_columns(const Parameter &source,
                                  const std::function<Expr(const Expr &)> &convert) const {
   Func staged("staged_" + source.name());
@@ -107,9 +127,29 @@ Expr TileOperands::b(const Term &term) const {
   }
   const Expr index = (vector * tile_.lanes + lane) * tile_.group + stored_member(term);
   Expr stored = GemmInputs::read(inputs_.panels, {index, term.step, panel});
-  if (masks_panel(spec_, tile_.geometry())) stored = masked(index < spec_.n, stored);
+  if (variant_ == kGemmStreamed) {
+    stored = streamed_b(term);
+  } else if (masks_panel(spec_, tile_.geometry())) {
+    stored = masked(index < spec_.n, stored);
+  }
   if (tile_.group > 1 || spec_.b_zero == 0) return multiplicand(staging_.convert_b(stored, n()));
   return cast(storage_type(tile_.b), cast<int32_t>(stored) - b_zero_(lane, vector, panel));
+}
+
+// The tile spans several panels of the weights. Those past the edge repeat the last one.
+Expr TileOperands::streamed_b(const Term &term) const {
+  const int vectors = tile_.vectors / kStreamedPanels;
+  const int vector_bytes = tile_.lanes * tile_.group * info(spec_.b).bytes();
+  const Expr source =
+      min(panel * kStreamedPanels + vector / vectors, (inputs_.n - 1) / (vectors * tile_.lanes));
+  const Expr first = vector % vectors * tile_.lanes * tile_.group;
+  const Expr stored = GemmInputs::read(
+      inputs_.panels, {first + lane * tile_.group + stored_member(term), term.step, source});
+  const Expr steps_ahead =
+      min(inputs_.m, kStreamedPanels) * (kBytesAhead / kStreamedPanels / (vectors * vector_bytes));
+  const Expr later = GemmInputs::read(inputs_.panels, {first, term.step + steps_ahead, source});
+  const Expr begins_line = vector % vectors * vector_bytes % kCacheLineBytes == 0;
+  return select(row == 0 && begins_line, prefetching(stored, later), stored);
 }
 
 Expr TileOperands::stored_member(const Term &term) const {

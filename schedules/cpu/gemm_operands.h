@@ -14,10 +14,6 @@ struct TileCoordinates {
   const Halide::Var lane{"lane"}, vector{"vector"}, row{"row"}, panel{"panel"}, tile{"tile"};
 };
 
-// `inner`, and outside them the steps and any batches of a block's terms.
-std::vector<Halide::VarOrRVar> within_steps(std::vector<Halide::VarOrRVar> inner,
-                                            const Halide::RDom &terms);
-
 class TileOperands : TileCoordinates {
  public:
   TileOperands(const GemmInputs &inputs, const Machine &machine, const GemmTile &shape,
@@ -31,8 +27,9 @@ class TileOperands : TileCoordinates {
   // Says where one part of the sum takes a step along k, and the outermost loop of one thread.
   void step_at(size_t part, const Halide::LoopLevel &level, const Halide::LoopLevel &thread_level);
 
-  // Where the bf16 dot instruction is modelled, the members of a word are taken one by one.
-  bool models_pairs() const { return tile_.b == WIDEN_BF16 && modelled_; }
+  // Keeps one part's sums in registers for all its steps, which the loops `outer` enclose.
+  void schedule_steps(Halide::Stage adding, const Halide::RDom &terms,
+                      const std::vector<Halide::VarOrRVar> &outer = {}) const;
 
   // (lane, vector, panel): a value for each column, padded to whole panels.
   Halide::Func stage_columns(
@@ -47,6 +44,9 @@ class TileOperands : TileCoordinates {
   // Rows past the edge repeat the last one, and are never stored.
   Expr clamped_m() const { return min(m(), inputs_.m - 1); }
 
+  // Where the bf16 dot instruction is modelled, the members of a word are taken one by one.
+  bool models_pairs() const { return tile_.b == WIDEN_BF16 && modelled_; }
+
   // With no loop over blocks around it, LLVM takes the tile's loop to be colder than GELU's, and
   // gives its registers to GELU's constants.
   bool has_one_block() const {
@@ -56,6 +56,7 @@ class TileOperands : TileCoordinates {
 
   Expr a(const Term &term);
   Expr b(const Term &term) const;
+  Expr streamed_b(const Term &term) const;
   Expr stored_member(const Term &term) const;
   Expr member_of(const Expr &word, const Term &term, widen_type type) const;
   Expr multiplicand(const Expr &value) const;

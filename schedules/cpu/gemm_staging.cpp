@@ -7,6 +7,7 @@
 #include "generators/plain_gemm.h"
 #include "schedules/cpu/intrinsics.h"
 #include "schedules/cpu/lowering.h"
+#include "schedules/cpu/prefetch.h"
 #include "schedules/cpu/transpose.h"
 
 namespace widen {
@@ -28,7 +29,6 @@ const Var batch("batch");
 
 // Rows that are far apart are new to the hardware prefetcher, so each is asked for this early.
 constexpr int kRowsAhead = 8;
-constexpr int kLineBytes = 64;
 
 // Picks among a stage's ways to read its source. Each gets a loop nest of its own.
 struct Path {
@@ -126,7 +126,7 @@ Expr Staging::word_across(const Matrix &matrix, const Expr &step, const Expr &in
     const Expr k = step * tile_.group + member;
     const auto read_at = [&](const Expr &at) { return matrix.read(min(k, inputs_.k - 1), at); };
     Expr stored = matrix.up_to(matrix.extent, index, read_at);
-    const int in_line = kLineBytes / stored.type().bytes();
+    const int in_line = kCacheLineBytes / stored.type().bytes();
     for (int first = 0; first < width; first += in_line) {
       stored = matrix.with_next(stored, k + kRowsAhead, index + first);
     }

@@ -1,5 +1,5 @@
-// A few rows of A times an unpacked float B, in the fixed order. Such a product waits for memory,
-// so B is read once, in a few long streams, and is never copied.
+// A few rows of A times an unpacked B, summed as floats in the fixed order. Such a product waits
+// for memory, so B is read once, in a few long streams, and is never copied.
 //
 //   thin: B is contiguous along n             thin-turned: B is contiguous along k
 //     for block of K                            for strip of columns: as many streams
@@ -13,6 +13,7 @@
 // The loop over k is never unrolled, since LLVM may then reorder the additions.
 #include "generators/gemm_algorithm.h"
 #include "generators/gemm_epilogue.h"
+#include "generators/plain_gemm.h"
 #include "schedules/cpu/gemm.h"
 #include "schedules/cpu/gemm_staging.h"
 #include "schedules/cpu/intrinsics.h"
@@ -53,7 +54,9 @@ class ThinGemm {
       return a(term.step % runs * run_ + term.member, Internal::promise_clamped(m, 0, rows_ - 1),
                term.step / runs, term.batch);
     };
-    products.b = [&](const Term &term) { return turned_ ? turned_b(term) : streamed_b(term); };
+    products.b = [&](const Term &term) {
+      return less_zero_point(turned_ ? turned_b(term) : streamed_b(term));
+    };
     products.accumulator = type_;
     products.depth = inputs_.k;
     products.batches = inputs_.batches;
@@ -97,7 +100,8 @@ class ThinGemm {
     const Expr stored =
         select(dense, masked(at < inputs_.k, element(at)), element(min(at, inputs_.k - 1)));
     Func staged("thin_a");
-    staged(k, m, block, batch) = inputs_.conversions.widen(inputs_.spec.a, stored, type_);
+    staged(k, m, block, batch) =
+        centred(inputs_, inputs_.spec.a, stored, inputs_.a_zero, row, type_);
     staged.compute_root().store_in(MemoryType::Heap).never_partition_all();
     staged.bound(k, 0, kFloatBlock).vectorize(k, lanes_).specialize(dense);
     return staged;
@@ -105,6 +109,15 @@ class ThinGemm {
 
   Expr widened_b(const Expr &stored) const {
     return inputs_.conversions.widen(inputs_.spec.b, stored, type_);
+  }
+
+  // Integers that have a zero point are short enough for this to be exact.
+  Expr less_zero_point(const Expr &b) const {
+    if (inputs_.spec.b_zero == 0) return b;
+    Func zeros("thin_b_zero");
+    zeros(n) = cast(type_, GemmInputs::read(inputs_.b_zero, {min(n, inputs_.n - 1)}));
+    zeros.compute_root().store_in(MemoryType::Heap);
+    return strict_float(b - zeros(n));
   }
 
   Expr streamed_b(const Term &term) const {

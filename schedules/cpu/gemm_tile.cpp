@@ -19,54 +19,8 @@ std::set<int> piece_sizes(int extent, int piece, int unit) {
   return sizes;
 }
 
-// A broadcast takes a turn of the pipes that multiply, and LLVM is sure to avoid one only if the
-// rows of A come as whole vectors.
-void fit_lane_operands(const Spec &spec, const Machine &machine, GemmTile &tile) {
-  const bool small_float = is_float(spec.b) && holds(WIDEN_F16, spec.b);
-  // Packed weights that no one instruction widens need registers for their decoding.
-  const bool decodes =
-      spec.b == WIDEN_E4M3 || spec.b == WIDEN_TF32 || (small_float && !machine.has_f16);
-  tile.a_by_lane = true;
-  tile.rows = decodes ? 4 : 8;
-  tile.vectors = decodes ? 4 : 3;
-}
-
-// One panel that spans a narrow, fixed N reads A once, and has as many rows as registers allow.
-// Packed weights serve every shape, so a kernel that may meet them keeps the usual width.
-void span_columns(const Spec &spec, const Machine &machine, GemmTile &tile) {
-  if (spec.n == 0 || spec.b_layout == kAnyB || spec.b_layout == kPackedB) return;
-  tile.packed_columns = tile.columns();
-  if (machine.has_masks && 2 * spec.n <= tile.lanes) tile.lanes /= 2;
-  const auto vectors = static_cast<int>(divide_up(spec.n, tile.lanes));
-  // More rows would not leave a general register for each.
-  for (const int rows : {12, 8, 6, 4}) {
-    if (rows * vectors > machine.registers * 3 / 4 || (rows + 1) * vectors + 2 > machine.registers)
-      continue;
-    tile.rows = rows;
-    tile.vectors = vectors;
-    return;
-  }
-}
-
-}  // namespace
-
-GemmTile choose_tile(const Spec &spec, const Machine &machine) {
-  GemmTile tile{};
-  tile.lanes = machine.vector_bytes / info(spec.acc).bytes();
-  // Three quarters of the registers accumulate. The rest hold a row of B and an element of A.
-  tile.rows = 6;
-  tile.vectors = machine.registers * 3 / 4 / tile.rows;
-  if (machine.has_lane_operands) {
-    fit_lane_operands(spec, machine, tile);
-  } else {
-    span_columns(spec, machine, tile);
-  }
-  if (machine.tile_rows != 0) tile.rows = machine.tile_rows;
-  if (machine.tile_vectors != 0) tile.vectors = machine.tile_vectors;
-  if (kBandRows % tile.rows != 0) {
-    throw std::invalid_argument("the rows of a tile must divide " + std::to_string(kBandRows));
-  }
-
+// The types that the tile multiplies, and how many products a lane adds at once.
+void choose_operands(const Spec &spec, const Machine &machine, GemmTile &tile) {
   const auto is_bf16_float = [](widen_type type) {
     return is_float(type) && holds(WIDEN_BF16, type);
   };
@@ -85,7 +39,7 @@ GemmTile choose_tile(const Spec &spec, const Machine &machine) {
     // Staging subtracts the zero points, after which only bytes are sure to fit in i16.
     if (bytes || (spec.a_zero == 0 && spec.b_zero == 0)) tile.a = tile.b = WIDEN_I16;
     tile.group = 1;
-    return tile;
+    return;
   } else if (spec.acc == WIDEN_I32) {
     tile.a = tile.b = WIDEN_I16;
   } else if (spec.acc == WIDEN_F32 && machine.has_bf16_dot && is_bf16_float(spec.a) &&
@@ -93,12 +47,70 @@ GemmTile choose_tile(const Spec &spec, const Machine &machine) {
     tile.a = tile.b = WIDEN_BF16;
   }
   tile.group = info(tile.b).bytes() < 4 ? 4 / info(tile.b).bytes() : 1;
+}
+
+// A broadcast takes a turn of the pipes that multiply, and LLVM is sure to avoid one only if the
+// rows of A come as whole vectors.
+void fit_lane_operands(const Spec &spec, const Machine &machine, GemmTile &tile) {
+  const bool small_float = is_float(spec.b) && holds(WIDEN_F16, spec.b);
+  // Packed weights that no one instruction widens need registers for their decoding.
+  const bool decodes =
+      spec.b == WIDEN_E4M3 || spec.b == WIDEN_TF32 || (small_float && !machine.has_f16);
+  tile.a_by_lane = true;
+  tile.rows = decodes ? 4 : 8;
+  tile.vectors = decodes ? 4 : 3;
+}
+
+// One panel that spans a narrow, fixed N reads A once, and has as many rows as registers allow.
+// Packed weights serve every shape, so a kernel that may meet them keeps the usual width.
+void span_columns(const Spec &spec, const Machine &machine, GemmTile &tile) {
+  if (spec.n == 0 || spec.b_layout == kAnyB || spec.b_layout == kPackedB) return;
+  tile.packed_columns = tile.columns();
+  // Beside dot instructions, LLVM would shuffle shorter vectors with ones that only AMD has.
+  if (machine.vector_bytes == 64 && tile.group == 1 && 2 * spec.n <= tile.lanes) tile.lanes /= 2;
+  const auto vectors = static_cast<int>(divide_up(spec.n, tile.lanes));
+  // For an element of A, and for an integer product.
+  const int spare = is_float(spec.acc) ? 1 : 2;
+  // More rows would not leave a general register for each.
+  for (const int rows : {12, 8, 6, 4}) {
+    if (rows * vectors > machine.registers * 3 / 4 ||
+        (rows + 1) * vectors + spare > machine.registers)
+      continue;
+    tile.rows = rows;
+    tile.vectors = vectors;
+    return;
+  }
+}
+
+}  // namespace
+
+GemmTile choose_tile(const Spec &spec, const Machine &machine) {
+  GemmTile tile{};
+  choose_operands(spec, machine, tile);
+  tile.lanes = machine.vector_bytes / info(spec.acc).bytes();
+  // Three quarters of the registers accumulate. The rest hold a row of B and an element of A.
+  tile.rows = 6;
+  tile.vectors = machine.registers * 3 / 4 / tile.rows;
+  if (machine.has_lane_operands) {
+    fit_lane_operands(spec, machine, tile);
+  } else {
+    span_columns(spec, machine, tile);
+  }
+  if (machine.tile_rows != 0) tile.rows = machine.tile_rows;
+  if (machine.tile_vectors != 0) tile.vectors = machine.tile_vectors;
+  if (kBandRows % tile.rows != 0) {
+    throw std::invalid_argument("the rows of a tile must divide " + std::to_string(kBandRows));
+  }
   return tile;
 }
 
 GemmTile choose_exact_tile(const Spec &spec, Machine machine) {
+  const GemmTile usual = choose_tile(spec, machine);
   machine.has_bf16_dot = false;
-  return choose_tile(spec, machine);
+  GemmTile tile = choose_tile(spec, machine);
+  // The runtime plans for one geometry.
+  tile.lanes = usual.lanes;
+  return tile;
 }
 
 std::vector<TileVersion> tile_versions(const Spec &spec, const GemmTile &tile,
@@ -157,6 +169,8 @@ Level plan_gemm(const Spec &spec, const Machine &machine) {
   include(kGemmShort, row_major_a && may_be_short);
   include(kGemmInPlace, row_major_a && may_be_short && in_panels && !crowded);
   include(kGemmInPlaceDeep, row_major_a && in_panels && !always_short && !crowded);
+  include(kGemmStreamed, row_major_a && packed && !always_short && spec.m <= geometry.tile_rows &&
+                             !machine.has_lane_operands);
   include(kGemmDotForm, (spec.order == WIDEN_ORDER_ANY || is_integer(spec.acc)) &&
                             spec.a_layout != kTransposedA &&
                             (spec.b_layout == kAnyB || spec.b_layout == kTransposedB) &&

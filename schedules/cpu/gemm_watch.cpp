@@ -1,6 +1,7 @@
 // Staging has every element of a bf16 operand in a register anyway, so it finds the least exponent
 // on the way. Halide cannot fuse such a reduction into another Func's loops, hence a lowering pass.
 #include <cstddef>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -24,7 +25,7 @@ class ExponentWatcher : public IRMutator {
     if (inside_) return IRMutator::mutate(statement);
     const ScopedValue<bool> inside(inside_, true);
     const Stmt work = IRMutator::mutate(statement);
-    if (work.same_as(statement)) return statement;
+    if (work.same_as(statement)) throw std::logic_error("no staged bf16 operand was found");
     // In narrower lanes, LLVM would fold the vector with instructions that only AMD has.
     const Expr pairs = Reinterpret::make(UInt(32, type_.lanes() / 2), least());
     const Expr exponent =
@@ -71,8 +72,8 @@ class ExponentWatcher : public IRMutator {
 
 }  // namespace
 
-void watch_exponents(Halide::Pipeline pipeline, int lanes) {
-  for (int side = 0; side < 2; ++side) {
+void watch_exponents(Halide::Pipeline pipeline, GemmVariant variant, int lanes) {
+  for (int side = 0; side < (stages_b(variant) ? 2 : 1); ++side) {
     pipeline.add_custom_lowering_pass(new ExponentWatcher(side, lanes));
   }
 }

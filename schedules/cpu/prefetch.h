@@ -8,6 +8,8 @@
 
 namespace widen {
 
+inline constexpr int kCacheLineBytes = 64;
+
 // For lowered code: `value`, after asking for the byte at the i64 `offset` in the buffer `input`.
 Halide::Expr with_prefetch(const Halide::Expr &value, const std::string &input,
                            const Halide::Expr &offset);

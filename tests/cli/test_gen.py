@@ -1,4 +1,5 @@
 import os
+import platform
 import re
 import subprocess
 from pathlib import Path
@@ -96,6 +97,15 @@ def test_a_fixed_k_that_no_call_could_use_is_refused(flags, longest):
     message = refusal(f"{command} {longest + 1}")
     assert f"safe up to {longest}; use an i64 accumulator" in message
     widen(f"{command} {longest}")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 code")
+def test_a_kernel_for_which_llvm_prefers_amds_instructions_is_made_without_them():
+    spec = "--a i8 --b i8 --out i8 --k 7 --a-layout mk --b-layout kn --b-zero --bias f16"
+    widen(f"gen gemm {spec} --target x86-avx512-vnni --name tiny -o .")
+    code = output_of("objdump", "-d", "libtiny.a")
+    assert "%zmm" in code
+    assert not re.search("extrq|insertq", code)
 
 
 def test_a_missing_compiler_is_named_and_the_old_library_stays():

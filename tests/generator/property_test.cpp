@@ -62,16 +62,21 @@ int drawn_spec_count() {
 
 class DrawnSpec : public testing::TestWithParam<int> {};
 
-// Compiling is the cost, so each spec gets one level, and the levels take turns.
+// Compiling is the cost, so each spec gets one level, and the levels take turns. One that the host
+// lacks is modelled, if it can be.
 TEST_P(DrawnSpec, EqualsTheReference) {
   std::vector<widen_target> levels;
   for (const widen_target target : cpu_targets()) {
-    if (target != WIDEN_TARGET_REFERENCE && is_available(target)) levels.push_back(target);
+    const bool runs = is_available(target) || is_available(WIDEN_TARGET_X86_AVX2);
+    if (target != WIDEN_TARGET_REFERENCE && runs) levels.push_back(target);
   }
   if (levels.empty()) GTEST_SKIP() << "no level runs here";
   Random random(GetParam());
-  expect_verified(jit_library(draw_spec(random)), levels[GetParam() % levels.size()],
-                  GetParam() * 1000);
+  const Spec spec = draw_spec(random);
+  const widen_target level = levels[GetParam() % levels.size()];
+  const uint64_t seed = GetParam() * 1000;
+  if (is_available(level)) return expect_verified(jit_library(spec), level, seed);
+  expect_verified(jit_library_modelling(spec, level), WIDEN_TARGET_X86_AVX2, seed);
 }
 
 INSTANTIATE_TEST_SUITE_P(, DrawnSpec, testing::Range(0, drawn_spec_count()));
@@ -88,10 +93,15 @@ TEST_P(ModelledLevel, ItsTilingCompiledForAvx2EqualsTheReference) {
 
 INSTANTIATE_TEST_SUITE_P(
     , ModelledLevel,
-    testing::Values(SpecOnLevel{"gemm a=f32 b=f32", WIDEN_TARGET_X86_AVX512},
-                    SpecOnLevel{"gemm a=i8 b=i8", WIDEN_TARGET_X86_AVX512},
-                    SpecOnLevel{"gemm a=u8 b=i8", WIDEN_TARGET_X86_AVX512_VNNI},
-                    SpecOnLevel{"gemm a=bf16 b=bf16", WIDEN_TARGET_X86_AVX512_DOT}),
+    testing::Values(
+        SpecOnLevel{"gemm a=f32 b=f32", WIDEN_TARGET_X86_AVX512},
+        SpecOnLevel{"gemm a=i8 b=i8", WIDEN_TARGET_X86_AVX512},
+        SpecOnLevel{"gemm a=u8 b=i8", WIDEN_TARGET_X86_AVX512_VNNI},
+        SpecOnLevel{"gemm a=bf16 b=bf16", WIDEN_TARGET_X86_AVX512_DOT},
+        // These have a tile that spans N.
+        SpecOnLevel{"gemm a=f64 b=f64 n=3 k=300 b-layout=kn", WIDEN_TARGET_X86_AVX512},
+        SpecOnLevel{"gemm a=u8 b=i8 n=7 k=70 b-layout=nk", WIDEN_TARGET_X86_AVX512_VNNI},
+        SpecOnLevel{"gemm a=bf16 b=bf16 n=7 k=300 b-layout=kn", WIDEN_TARGET_X86_AVX512_DOT}),
     [](const auto &each) {
       return test_name(std::string(each.param.first) + " on " +
                        target_info(each.param.second).name);

@@ -40,6 +40,20 @@ TEST_P(Path, FewRowsOrFewColumnsInEitherLayout) {
   }
 }
 
+TEST_P(Path, FewRowsByPackedWeights) {
+  Random random(6);
+  for (const auto &[a, b] :
+       {std::pair{WIDEN_F32, WIDEN_F32}, {WIDEN_BF16, WIDEN_BF16}, {WIDEN_I8, WIDEN_I8}}) {
+    for (int64_t m = 1; m <= 7; m += is_emulated() ? 6 : 1) {
+      // Strips of every level end early, and so do blocks.
+      GemmProblem gemm =
+          random_product(a, b, {m, random.between(256, 400), random.between(1023, 1030)}, m);
+      gemm.packs_b = true;
+      EXPECT_TRUE(equals_reference(gemm));
+    }
+  }
+}
+
 // Padding k with zeros would turn these into NaN.
 TEST_P(Path, AnInfinityInTheLastTermOfAThinProduct) {
   constexpr int64_t kDepth = 259;
@@ -49,6 +63,25 @@ TEST_P(Path, AnInfinityInTheLastTermOfAThinProduct) {
   const Tensor a = tensor_of(WIDEN_F32, {1, kDepth}, {2});
   EXPECT_TRUE(gives(product(a, b), {INFINITY}));
   EXPECT_TRUE(gives(product(a, tensor_of(WIDEN_F32, b.shape(), b.values())), {INFINITY}));
+}
+
+TEST_P(Path, ThinProductsSubtractTheirZeroPoints) {
+  GemmProblem gemm =
+      product(tensor_of(WIDEN_F16, {1, 64}, {1}), tensor_of(WIDEN_I8, {64, 128}, {5}));
+  gemm.b_zero = tensor_of(WIDEN_I8, {}, {3});
+  EXPECT_TRUE(gives(gemm, {128}));
+
+  Random random(5);
+  for (const auto &[m, n] : {std::pair{3, 277}, {277, 2}}) {
+    for (const bool turned : {false, true}) {
+      gemm = product(random_matrix(WIDEN_I8, m, 300, turned, random),
+                     random_matrix(WIDEN_I8, 300, n, turned, random), WIDEN_F32);
+      gemm.accumulator = WIDEN_F32;
+      gemm.a_zero = random_tensor(WIDEN_I8, {m}, random);
+      gemm.b_zero = random_tensor(WIDEN_I8, {n}, random);
+      EXPECT_TRUE(equals_reference(gemm));
+    }
+  }
 }
 
 TEST_P(Path, FewColumnsKeepTheirCAndTheirBias) {
@@ -102,7 +135,7 @@ TEST_P(Path, SeriesOfSmallMatrices) {
 }
 
 TEST_P(Path, ALateBf16SubnormalSendsAnyProductRoundAgain) {
-  for (const auto &[m, n, k] : {Extents{9, 17, 30}, {70, 130, 66}, {13, 20, 4200}}) {
+  for (const auto &[m, n, k] : {Extents{9, 17, 30}, {70, 130, 66}, {13, 20, 4200}, {2, 260, 300}}) {
     const Tensor large_a = tensor_of(WIDEN_BF16, {m, k}, {0x1p100});
     const Tensor large_b = tensor_of(WIDEN_BF16, {k, n}, {0x1p100});
     const Tensor lone_a = lone_subnormal({m, k}, m * k - 1);

@@ -136,6 +136,7 @@ TEST_F(Arguments, StructsOfOtherReleasesAreReadByTheirSize) {
   EXPECT_TRUE(call(sizeof(Args) + 16, 0));
   EXPECT_FALSE(call(sizeof(Args) + 16, 1)) << "a field that this release would ignore";
   EXPECT_TRUE(refuses("sizeof(widen_gemm_args)", [](Args &each) { each.struct_size = 0; }));
+  EXPECT_TRUE(refuses("sizeof(widen_gemm_args)", [](Args &each) { each.struct_size -= 3; }));
 }
 
 TEST_F(Arguments, AnEmptyOutputSucceedsAndTouchesNothing) {

@@ -118,5 +118,16 @@ TEST(DefaultThreadsDeathTest, FollowTheVariableAndThenTheAffinity) {
               "WIDEN_NUM_THREADS is '5x'");
 }
 
+TEST(DefaultThreadsDeathTest, ABadSettingStopsEvenTheSmallestProduct) {
+  if (is_emulated()) GTEST_SKIP() << "an emulated program cannot start itself";
+  testing::FLAGS_gtest_death_test_style = "threadsafe";
+  const auto multiply = [] {
+    setenv("WIDEN_NUM_THREADS", "x", 1);
+    const GemmProblem gemm = random_product(WIDEN_F32, WIDEN_F32, {4, 4, 4});
+    _Exit(gemm.run(library_under_test(), make_context(WIDEN_TARGET_HOST, 0), nullptr));
+  };
+  EXPECT_EXIT(multiply(), testing::ExitedWithCode(WIDEN_INVALID_ARGUMENT), "");
+}
+
 }  // namespace
 }  // namespace widen::test
