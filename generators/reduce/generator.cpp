@@ -51,6 +51,8 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
       if (scans() || variant() == kPeaks) make_second_axis_dense(*out_);
     }
     add_lowering_passes();
+    if (along() && variant() != kPeaks && !scans())
+      schedule_line_loads(get_pipeline(), "In", operation(), machine());
     if (down() && !scans()) schedule_row_loads(get_pipeline(), "In", operation(), machine());
   }
 

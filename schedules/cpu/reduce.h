@@ -24,6 +24,9 @@ void schedule_blocks_down(BlockStages &stages, const Operation &operation, int l
 // added.
 void schedule_row_loads(Halide::Pipeline pipeline, const std::string &input,
                         const Operation &operation, const Machine &machine);
+// The same for kAlong.
+void schedule_line_loads(Halide::Pipeline pipeline, const std::string &input,
+                         const Operation &operation, const Machine &machine);
 // `results` are finished from the partials.
 void schedule_short(BlockStages &stages, Halide::Func results, int lines);
 // `output` is a copy of `merged`.

@@ -9,9 +9,13 @@ namespace {
 using namespace Halide;
 using namespace Halide::Internal;
 
-// The hardware alone keeps up with one row, but not with eight.
-constexpr int kRowPrefetchBytes = 2048;
-constexpr int kCacheLineBytes = 64;
+constexpr int kPrefetchBytes = 2048;
+// Eight rows that far ahead are slower than none on a CPU that has only AVX2.
+constexpr int kAvx2RowPrefetchBytes = 256;
+
+bool is_avx2(const Machine &machine) {
+  return machine.target == WIDEN_TARGET_X86_AVX2;
+}
 
 // LLVM splits a load that is only widened into one for each half, and rows then stream more slowly.
 // It keeps the load whole for an OR with a zero that it cannot see: the top bit of the address.
@@ -41,7 +45,18 @@ void schedule_row_loads(Halide::Pipeline pipeline, const std::string &input,
   if (widens && machine.vector_bytes == kCacheLineBytes) {
     pipeline.add_custom_lowering_pass(new WholeLineLoader(input));
   }
-  prefetch_ahead(pipeline, input, kRowPrefetchBytes);
+  prefetch_ahead(pipeline, input, is_avx2(machine) ? kAvx2RowPrefetchBytes : kPrefetchBytes);
+}
+
+// With AVX2, a cache line takes so many instructions that the core reads too little ahead. The
+// light loops are the exception, and a prefetch slows them.
+void schedule_line_loads(Halide::Pipeline pipeline, const std::string &input,
+                         const Operation &operation, const Machine &machine) {
+  const Spec &spec = operation.spec();
+  const int bytes = info(spec.in).bytes();
+  const bool light = selects(spec.op) ? bytes == 1 && !finds_index(spec.op)
+                                      : bytes >= 4 || operation.takes_pairs();
+  if (is_avx2(machine) && !light) prefetch_ahead(pipeline, input, kPrefetchBytes);
 }
 
 }  // namespace widen
