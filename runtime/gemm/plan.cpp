@@ -172,7 +172,9 @@ class Planner {
         stages_by_block() ? 1 : divide_up(call_.k, block_length(kernel_)) * call_.reduced;
     const int64_t side_vectors = (kernel_.bias != 0 ? 1 : 0) + (kernel_.b_scale != 0 ? 1 : 0) +
                                  (kernel_.b_zero != 0 ? 1 : 0);
-    const int64_t sums = is_integer(kernel_.acc) ? blocks * (a_rows + plan_.columns) : 0;
+    // Packed weights that are read in place bring one sum for each whole column.
+    const int64_t column_sums = (stages_b(plan_.variant) ? blocks : 1) * plan_.columns;
+    const int64_t sums = is_integer(kernel_.acc) ? blocks * a_rows + column_sums : 0;
     return depth_in_use() * shape_.staged_bytes *
                (a_rows + (stages_b(plan_.variant) ? plan_.columns : 0)) +
            (is_deep(plan_.variant) ? area * info(kernel_.acc).bytes() : 0) +

@@ -198,6 +198,20 @@ TEST_P(Process, AFailingAllocatorLeavesTheOutputAlone) {
   }
 }
 
+TEST_P(Process, PackedWeightsTakeNoScratchForEachReducedBatch) {
+  const Tensor one = tensor_of(WIDEN_I8, {1, 1, 1}, {1});
+  GemmProblem gemm =
+      product(one.broadcast_to({250, 1, 512}), tensor_of(WIDEN_I8, {512, 2048}, {3}));
+  gemm.packs_b = gemm.batch_reduce = true;
+  gemm.out = Tensor(WIDEN_I32, {1, 2048});
+  if (GetParam() == WIDEN_TARGET_REFERENCE) GTEST_SKIP() << "the reference has no scratch";
+  Allocator measuring;
+  widen_error error{};
+  ASSERT_EQ(attempt(gemm, measuring.serving(context()), error), WIDEN_OK) << error.message;
+  EXPECT_EQ(gemm.out.values(), std::vector<double>(2048, 250 * 512 * 3));
+  EXPECT_LE(measuring.requested, size_t{3} << 20);
+}
+
 // Subnormal bf16 operands are found only once the output is partly written.
 TEST_P(Process, AnAllocatorThatFailsLateStillGivesTheResult) {
   for (const int64_t side : {60, 150}) {
