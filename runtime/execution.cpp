@@ -11,6 +11,53 @@
 #include "runtime/view.h"
 
 namespace widen {
+namespace {
+
+// Each slot has a range of the tasks, so a repeated call finds their data in that core's caches.
+// Once through it, a slot helps the others.
+class TaskRanges {
+ public:
+  TaskRanges(int64_t tasks, int32_t slots)
+      : tasks_(tasks), slots_(slots), run_(std::max<int64_t>(tasks / slots / 8, 1)) {
+    for (int32_t slot = 0; slot < slots; ++slot) claimed_[slot].store(0, std::memory_order_relaxed);
+  }
+
+  template <typename Body>
+  void take(int32_t slot, const Body &body) {
+    if (slots_ == 1) {
+      for (int64_t task = 0; task < tasks_; ++task) body(task);
+      return;
+    }
+    for (int32_t step = 0; step < slots_; ++step) {
+      const int32_t owner = (slot + step) % slots_;
+      const int64_t end = first_of(owner + 1);
+      // The first run is the owner's alone, and needs no claim.
+      for (int64_t first = step == 0 ? first_of(owner) : claim(owner); first < end;
+           first = claim(owner)) {
+        for (int64_t task = first; task < std::min(first + run_, end); ++task) body(task);
+      }
+    }
+  }
+
+ private:
+  int64_t first_of(int32_t slot) const {
+    return tasks_ / slots_ * slot + std::min<int64_t>(tasks_ % slots_, slot);
+  }
+
+  // The first task of the owner's next run. It is past the range if none is left.
+  int64_t claim(int32_t owner) {
+    const int64_t next = first_of(owner) + (claimed_[owner].load() + 1) * run_;
+    if (next >= first_of(owner + 1)) return next;
+    return first_of(owner) + (claimed_[owner].fetch_add(1) + 1) * run_;
+  }
+
+  const int64_t tasks_;
+  const int32_t slots_;
+  const int64_t run_;  // claiming small tasks one by one would cost more than running them
+  std::atomic<uint16_t> claimed_[kMaxThreads];
+};
+
+}  // namespace
 
 char *Workspace::take(int64_t wanted) {
   char *taken = data;
@@ -39,19 +86,14 @@ widen_status Execution::run_tasks(int64_t tasks, int32_t threads, int64_t worksp
   Scratch scratch(context_);
   WIDEN_TRY(scratch.reserve(workspace_bytes * threads, error));
 
-  // Claiming small tasks one by one would cost more than running them.
-  const int64_t run = threads == 1 ? tasks : std::max<int64_t>(tasks / (8 * threads), 1);
-  std::atomic<int64_t> next_task{threads * run};
+  TaskRanges ranges(tasks, threads);
   std::atomic<bool> sound{true};
   auto work = [&](int32_t slot) {
     const ContractFloatMode mode;
     const Workspace workspace{scratch.data() + slot * workspace_bytes, workspace_bytes};
-    for (int64_t first = slot * run; first < tasks;
-         first = threads == 1 ? tasks : next_task.fetch_add(run)) {
-      for (int64_t task = first; task < std::min(first + run, tasks); ++task) {
-        if (!call(body, task, workspace)) sound = false;
-      }
-    }
+    ranges.take(slot, [&](int64_t task) {
+      if (!call(body, task, workspace)) sound = false;
+    });
   };
   if (threads == 1) {
     work(0);

@@ -61,8 +61,9 @@ bool ThreadPool::acquire() {
   if (workers_process_ != process) {
     workers_process_ = process;
     worker_count_ = 0;
+    numbered_workers_ = 0;
     stopping_ = false;
-    unclaimed_ = 0;
+    for (std::atomic<bool> &share : unclaimed_) share.store(false, std::memory_order_relaxed);
     sleepers_ = 0;
     caller_sleeps_ = false;
   }
@@ -89,21 +90,25 @@ void ThreadPool::grow(int32_t workers) {
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 }
 
-void ThreadPool::help() {
-  int32_t left = unclaimed_.load();
-  while (left > 0) {
-    if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-    task_(closure_, left - 1);
+// `shares` may be that of an earlier job. Only a claim makes the job safe to read.
+void ThreadPool::help(int32_t number) {
+  const int32_t shares = shares_.load();
+  if (number >= shares) return;
+  for (int32_t step = 0; step < shares; ++step) {
+    const int32_t share = (number + step) % shares;
+    if (!unclaimed_[share].load() || !unclaimed_[share].exchange(false)) continue;
+    for (int64_t index = share; index < count_; index += kMaxThreads)
+      task_(closure_, static_cast<int32_t>(index));
     if (unfinished_.fetch_sub(1) == 1 && caller_sleeps_.load()) wake_all(unfinished_);
-    left = unclaimed_.load();
   }
 }
 
 void ThreadPool::work() {
+  const int32_t number = ++numbered_workers_;
   while (true) {
     const int32_t seen = generation_.load();
     if (stopping_.load()) return;
-    help();
+    help(number);
     if (spin_while(generation_, seen)) continue;
     ++sleepers_;
     sleep_while(generation_, seen);
@@ -121,13 +126,17 @@ void ThreadPool::run(int32_t count, widen_task task, void *closure) {
     for (int32_t index = 0; index < count; ++index) task(closure, index);
     return;
   }
-  grow(std::min(count, kMaxThreads) - 1);
+  const int32_t shares = std::min(count, kMaxThreads);
+  grow(shares - 1);
   task_ = task;
   closure_ = closure;
-  unfinished_ = count;
-  unclaimed_ = count;
+  count_ = count;
+  unfinished_.store(shares, std::memory_order_relaxed);
+  shares_.store(shares, std::memory_order_relaxed);
+  for (int32_t share = 0; share < shares; ++share)
+    unclaimed_[share].store(true, std::memory_order_release);
   announce();
-  help();
+  help(0);
   for (int32_t left = unfinished_.load(); left != 0; left = unfinished_.load()) {
     if (spin_while(unfinished_, left)) continue;
     caller_sleeps_ = true;
@@ -142,6 +151,7 @@ void ThreadPool::stop() {
   stopping_ = true;
   announce();
   for (; worker_count_ > 0; --worker_count_) pthread_join(workers_[worker_count_ - 1], nullptr);
+  numbered_workers_ = 0;
   stopping_ = false;
   holder_.store(0, std::memory_order_release);
 }

@@ -15,6 +15,9 @@ inline constexpr int kMaxThreads = 1024;
 
 // Workers start on demand, spin briefly after each job, and then sleep. One caller at a time has
 // them; any other runs its own tasks. A forked child starts workers of its own.
+//
+// Each thread first tries the task of its own number, the caller being 0, so that a repeated job
+// finds its data in that core's caches. It then takes those that nobody has begun.
 class ThreadPool {
  public:
   void run(int32_t count, widen_task task, void *closure);
@@ -25,22 +28,25 @@ class ThreadPool {
   bool acquire();
   void grow(int32_t workers);
   void work();
-  void help();
+  void help(int32_t number);
   void announce();
 
   std::atomic<pid_t> holder_{0};  // the process of the caller who has the pool
   pid_t workers_process_ = 0;
   int32_t worker_count_ = 0;
   pthread_t workers_[kMaxThreads] = {};
+  std::atomic<int32_t> numbered_workers_{0};
 
   widen_task task_ = nullptr;
   void *closure_ = nullptr;
+  int32_t count_ = 0;
   std::atomic<bool> stopping_{false};
-  std::atomic<int32_t> unclaimed_{0};
+  std::atomic<int32_t> shares_{0};      // share i is every kMaxThreads-th task from i
   std::atomic<int32_t> unfinished_{0};  // a futex
   std::atomic<int32_t> generation_{0};  // a futex, which changes with each job
   std::atomic<int32_t> sleepers_{0};
   std::atomic<bool> caller_sleeps_{false};
+  std::atomic<bool> unclaimed_[kMaxThreads] = {};
 };
 
 }  // namespace widen

@@ -28,7 +28,7 @@ widen_add_sanitized(thread thread)
 set(launcher ${CMAKE_CURRENT_SOURCE_DIR}/launch)
 widen_add_test(sanitize.address "-Catalogue.*:Conversion.*:*/reference:*/*_avx512:*/*_vnni"
   ${launcher} $<TARGET_FILE:widen_address_tests>)
-widen_add_test(sanitize.thread "Process.*/x86_avx2:Process.*/arm_neon"
+widen_add_test(sanitize.thread "Threads.*:Process.*/x86_avx2:Process.*/arm_neon"
   ${launcher} $<TARGET_FILE:widen_thread_tests>)
 
 # The command line, beside the usual one so that it finds the same runtime for `gen`.
