@@ -1,7 +1,7 @@
 // A few rows of A times a B that is contiguous along k, with nothing staged. Each lane sums every
 // lanes-th product and the lanes are added last, which is another order than the fixed one.
 //
-//   for strip of columns: as many streams from memory
+//   for one column from each stretch of B: as many long streams from memory
 //     for row
 //       for k, a vector at a time: multiply-add
 //       add the lanes
@@ -18,7 +18,9 @@ using namespace Halide;
 
 void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func out) {
   const Spec &spec = inputs.spec;
-  constexpr int kStripColumns = 4;
+  constexpr int kStreams = 4;
+  // Neighbouring columns side by side would be short streams, which confuse the prefetcher.
+  const Expr stretch = (inputs.n - 1) / kStreams + 1;
   const int lanes = machine.vector_bytes / info(spec.acc).bytes();
   // Bytes less their zero points fit in i16, whose pairs any target multiplies and adds quickly.
   const bool pairs = spec.acc == WIDEN_I32 && info(spec.a).bytes() + info(spec.b).bytes() == 2;
@@ -32,10 +34,10 @@ void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func ou
   const Var lane("lane");
   const Var n("n");
   const Var m("m");
-  const Var strip("strip");
+  const Var stream("stream");
 
   Products products;
-  products.at = {lane, n, m};
+  products.at = {lane, stream, n, m};
   products.group = quads ? 4 : pairs ? 2 : 1;
   const auto k_of = [&](const Term &term) {
     return (term.step * lanes + lane) * products.group + term.member;
@@ -54,7 +56,7 @@ void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func ou
   };
   products.b = [&](const Term &term) {
     const Expr k = k_of(term);
-    const Expr column = min(n, inputs.n - 1);
+    const Expr column = min(stream * stretch + n, inputs.n - 1);
     return operand(k, spec.b, GemmInputs::read(inputs.b, {column, k}, term.batch), inputs.b_zero,
                    column);
   };
@@ -68,41 +70,47 @@ void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func ou
 
   // The upper half of the lanes is added to the lower, until one is left.
   Func sums("sums");
+  const RDom each(0, kStreams, 0, stretch, "column");
   Func folded = total.total;
   for (int half = lanes / 2; half > 0; half /= 2) {
     Func next("folded");
-    next(lane, n, m) = strict_float(folded(lane, n, m) + folded(lane + half, n, m));
+    next(lane, stream, n, m) =
+        strict_float(folded(lane, stream, n, m) + folded(lane + half, stream, n, m));
     if (half > 1)
-      next.compute_at(sums, n).store_in(MemoryType::Stack).bound(lane, 0, half).vectorize(lane);
+      next.compute_at(sums, each.x)
+          .store_in(MemoryType::Stack)
+          .bound(lane, 0, half)
+          .vectorize(lane);
     folded = next;
   }
-  sums(n, m) = folded(0, n, m);
+  sums(n, m) = undef(products.accumulator);
+  sums(each.x * stretch + each.y, m) = folded(0, each.x, each.y, m);
   out(n, m) = epilogue(inputs, sums(n, m), n, m, read_column_values(inputs, n));
 
   out.vectorize(n, lanes, TailStrategy::GuardWithIf);
-  sums.compute_root().store_in(MemoryType::Heap).never_partition_all();
-  sums.split(n, strip, n, kStripColumns, TailStrategy::RoundUp).reorder(n, m, strip);
+  sums.compute_root().store_in(MemoryType::Heap);
+  sums.update().never_partition_all().reorder(each.x, m, each.y);
   total.total.compute_at(sums, m)
       .store_in(MemoryType::Stack)
       .bound(lane, 0, lanes)
-      .bound_extent(n, kStripColumns);
-  total.total.vectorize(lane).unroll(n);
+      .bound(stream, 0, kStreams);
+  total.total.vectorize(lane).unroll(stream);
   total.total.update()
       .never_partition_all()
-      .reorder(lane, n, total.blocks.x, total.blocks.y)
+      .reorder(lane, stream, total.blocks.x, total.blocks.y)
       .vectorize(lane)
-      .unroll(n);
+      .unroll(stream);
   const RDom &r = blocks.terms[0];
   blocks.sums.compute_at(total.total, total.blocks.x)
       .store_in(MemoryType::Stack)
       .vectorize(lane)
-      .unroll(n);
+      .unroll(stream);
   blocks.sums.update()
-      .reorder(r.x, lane, n, r.y)
+      .reorder(r.x, lane, stream, r.y)
       .never_partition_all()
       .partition(r.y, Partition::Auto)
       .vectorize(lane)
-      .unroll(n);
+      .unroll(stream);
   if (pairs) blocks.sums.update().atomic().vectorize(r.x);
 }
 

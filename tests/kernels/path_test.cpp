@@ -54,6 +54,18 @@ TEST_P(Path, FewRowsByPackedWeights) {
   }
 }
 
+// The columns are read in four stretches, of which the last may be short or empty.
+TEST_P(Path, FewRowsOfBytesByTransposedWeights) {
+  Random random(7);
+  for (const int64_t n : {1, 2, 3, 4, 5, 6, 9, 67, 531}) {
+    GemmProblem gemm = product(random_matrix(WIDEN_U8, 1 + n % 4, 151, false, random),
+                               random_matrix(WIDEN_I8, 151, n, true, random));
+    EXPECT_TRUE(equals_reference(gemm));
+    gemm.b_zero = random_tensor(WIDEN_I8, {n}, random);
+    EXPECT_TRUE(equals_reference(gemm));
+  }
+}
+
 // Padding k with zeros would turn these into NaN.
 TEST_P(Path, AnInfinityInTheLastTermOfAThinProduct) {
   constexpr int64_t kDepth = 259;
