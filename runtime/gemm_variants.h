@@ -139,8 +139,11 @@ constexpr int64_t thin_rows(int64_t m) {
   return m <= 2 ? m : m <= 4 ? 4 : (m + kThinRows - 1) / kThinRows * kThinRows;
 }
 
-// kGemmStreamed reads up to this many panels side by side.
-inline constexpr int kStreamedPanels = 4;
+// kGemmStreamed reads up to this many panels side by side. Zen 3 is fastest with several prefetched
+// streams, and Zen 4, with AVX-512, with one plain one.
+constexpr int streamed_panels(const Spec &spec, const Geometry &geometry) {
+  return geometry.lanes * info(spec.acc).bytes() == 64 ? 1 : 4;
+}
 
 // Whether `n` columns leave so many lanes idle that the transposed product is faster.
 constexpr bool gains_by_transposing(const Spec &spec, const Geometry &geometry, int64_t n) {

@@ -27,7 +27,7 @@ class Planner {
         tuning_(selection.tuning),
         shape_(selection.level->geometry) {
     if (variant == kGemmExact || is_thin(variant)) shape_.staged_bytes = info(kernel_.acc).bytes();
-    if (variant == kGemmStreamed) shape_.panel_columns *= kStreamedPanels;
+    if (variant == kGemmStreamed) shape_.panel_columns *= streamed_panels(kernel_, shape_);
     plan_.variant = variant;
     plan_.copies_out = Strides(call.out).column != 1;
     plan_.copies_c = call.c.present() && Strides(call.c).column != 1;
@@ -38,8 +38,7 @@ class Planner {
     constexpr int64_t kLeastRows = 4;
     const double work = static_cast<double>(call_.batches) *
                         static_cast<double>(std::max(call_.m, kLeastRows)) *
-                        static_cast<double>(divide_up(call_.n, shape_.lanes)) *
-                        (static_cast<double>(call_.k * call_.reduced) / shape_.group + 4);
+                        static_cast<double>(divide_up(call_.n, shape_.lanes)) * steps();
     plan_.threads = execution.threads_for(work, kThreadGrain);
     if (tuning_.threads != 0) plan_.threads = std::min(tuning_.threads, execution.threads());
     if (is_one_rectangle(kernel_)) {
@@ -55,6 +54,8 @@ class Planner {
   }
 
  private:
+  // The instructions for one vector of the output.
+  double steps() const { return static_cast<double>(call_.k * call_.reduced) / shape_.group + 4; }
   bool stages_by_block() const { return is_deep(plan_.variant) && plan_.variant != kGemmStreamed; }
   int64_t depth_in_use() const {
     const int64_t k = padded_k(call_, shape_);
@@ -125,6 +126,10 @@ class Planner {
     // row of A this many columns.
     constexpr double kColumnCost = 8;
     constexpr double kRowCost = 8;
+    // Threads that write parts of one row prefetch each other's cache lines, which takes as long as
+    // this many vector instructions.
+    constexpr double kSharedRowInstructions = 1000;
+    const double shared_row_cost = kSharedRowInstructions * shape_.lanes / steps();
     GemmPlan best = plan_;
     double least_time = INFINITY;
     for (int64_t down = least_down; down <= most_down; ++down) {
@@ -132,9 +137,10 @@ class Planner {
       set_rectangle(down, std::max(least_across, rounds * plan_.threads / (call_.batches * down)));
       const auto height = static_cast<double>(std::min(plan_.rows, call_.m));
       const auto width = static_cast<double>(std::min(plan_.columns, call_.n));
+      const bool shares_rows = plan_.across > 1 && call_.batches * plan_.down < plan_.threads;
       const double time =
           static_cast<double>(divide_up(call_.batches * plan_.down * plan_.across, plan_.threads)) *
-          (height + kColumnCost) * (width + kRowCost);
+          (height + kColumnCost) * (width + kRowCost + (shares_rows ? shared_row_cost : 0));
       if (time >= least_time) continue;
       least_time = time;
       best = plan_;

@@ -106,8 +106,10 @@ class Chooser {
   // Unless it is deep, a variant reads all of A again for each rectangle, so those must be wide.
   bool is_shallow() const {
     const int64_t column_bytes = staged_column_bytes();
-    const int64_t least_columns =
-        std::min<int64_t>(call_.n, reads_a_in_place(kernel_, shape_) ? 128 : 256);
+    // A tile's rows in many batches are many short streams, which cost more to read again.
+    const bool scattered = call_.reduced > 1 && is_float(kernel_.acc);
+    const int64_t wide = scattered ? 512 : reads_a_in_place(kernel_, shape_) ? 128 : 256;
+    const int64_t least_columns = std::min(call_.n, wide);
     return !level_.has(kGemmDeep) || (column_bytes <= kShallowBytes &&
                                       column_bytes * least_columns <= level2_cache_bytes() / 2);
   }
@@ -119,7 +121,7 @@ class Chooser {
            Strides(call_.a).row * shape_.staged_bytes % 4096 == 0;
   }
   bool has_long_panels() const {
-    return call_.n >= kStreamedPanels * shape_.panel_columns &&
+    return call_.n >= streamed_panels(kernel_, shape_) * shape_.panel_columns &&
            call_.k * shape_.panel_columns * info(kernel_.b).bytes() >= kLeastStreamBytes;
   }
   bool b_is_as_stored() const {

@@ -45,6 +45,9 @@ class TiledGemm : TileCoordinates {
     if (is_short(variant_) && masks_cheaply() && spec_.activation <= WIDEN_ACTIVATION_RELU) {
       out.update().unroll(out_row).unroll(out_vector);
     }
+    // Each of two tiles then knows its rows.
+    if (is_short(variant_) && is_one_rectangle(spec_) && spec_.m <= 2 * tile_.rows && !threaded)
+      out.update().unroll(out_tile);
     hold_tile(total.total);
     Stage adding = total.total.update();
     adding.reorder(lane, vector, row, panel, tile, total.blocks.x, total.blocks.y);

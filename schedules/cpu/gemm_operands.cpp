@@ -127,7 +127,7 @@ Expr TileOperands::b(const Term &term) const {
   }
   const Expr index = (vector * tile_.lanes + lane) * tile_.group + stored_member(term);
   Expr stored = GemmInputs::read(inputs_.panels, {index, term.step, panel});
-  if (variant_ == kGemmStreamed) {
+  if (variant_ == kGemmStreamed && streamed_panels(spec_, tile_.geometry()) > 1) {
     stored = streamed_b(term);
   } else if (masks_panel(spec_, tile_.geometry())) {
     stored = masked(index < spec_.n, stored);
@@ -138,15 +138,16 @@ Expr TileOperands::b(const Term &term) const {
 
 // The tile spans several panels of the weights. Those past the edge repeat the last one.
 Expr TileOperands::streamed_b(const Term &term) const {
-  const int vectors = tile_.vectors / kStreamedPanels;
+  const int panels = streamed_panels(spec_, tile_.geometry());
+  const int vectors = tile_.vectors / panels;
   const int vector_bytes = tile_.lanes * tile_.group * info(spec_.b).bytes();
   const Expr source =
-      min(panel * kStreamedPanels + vector / vectors, (inputs_.n - 1) / (vectors * tile_.lanes));
+      min(panel * panels + vector / vectors, (inputs_.n - 1) / (vectors * tile_.lanes));
   const Expr first = vector % vectors * tile_.lanes * tile_.group;
   const Expr stored = GemmInputs::read(
       inputs_.panels, {first + lane * tile_.group + stored_member(term), term.step, source});
   const Expr steps_ahead =
-      min(inputs_.m, kStreamedPanels) * (kBytesAhead / kStreamedPanels / (vectors * vector_bytes));
+      min(inputs_.m, panels) * (kBytesAhead / panels / (vectors * vector_bytes));
   const Expr later = GemmInputs::read(inputs_.panels, {first, term.step + steps_ahead, source});
   const Expr begins_line = vector % vectors * vector_bytes % kCacheLineBytes == 0;
   return select(row == 0 && begins_line, prefetching(stored, later), stored);

@@ -1,5 +1,5 @@
 // One tile of rows times packed weights. Such a product waits for memory, so A is staged once, and
-// the registers that few rows leave idle take several panels side by side. Those are as many
+// the registers that few rows leave idle may take several panels side by side. Those are as many
 // streams, and as many more sums to hide the latency of each.
 //
 //   stage A
@@ -63,8 +63,8 @@ class StreamedGemm : TileCoordinates {
   }
 
  private:
-  static GemmTile strip_of(GemmTile tile) {
-    tile.vectors *= kStreamedPanels;
+  GemmTile strip_of(GemmTile tile) const {
+    tile.vectors *= streamed_panels(inputs_.spec, tile.geometry());
     return tile;
   }
 
@@ -78,7 +78,7 @@ class StreamedGemm : TileCoordinates {
   }
 
   int panels_at_once(int rows) const {
-    int panels = kStreamedPanels;
+    int panels = strip_.vectors / usual_.vectors;
     while (panels * rows > usual_.rows) panels /= 2;
     return panels;
   }

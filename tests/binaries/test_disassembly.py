@@ -97,15 +97,18 @@ def test_every_tile_fills_the_registers_with_the_intended_instruction_and_spills
 
 
 @pytest.mark.skipif(FAMILY != "x86", reason="ARM has no such variant")
-def test_each_height_of_the_streamed_variant_prefetches_and_keeps_its_sums_in_registers(functions):
+def test_each_height_of_the_streamed_variant_keeps_its_sums_in_registers(functions):
     streamed = [f for f in kernels(functions, "gemm") if f.variant == "streamed"]
     assert streamed
     for function in streamed:
-        loops = [loop for loop in function.inner_loops() if count(multiply_of(function), loop) >= 8]
+        # With AVX-512, one row is one panel of four vectors, and nothing is prefetched.
+        avx2 = function.level == "x86_avx2"
+        multiply = multiply_of(function)
+        loops = [x for x in function.inner_loops() if count(multiply, x) >= (8 if avx2 else 4)]
         assert len(loops) == 4, function.name
         for loop in loops:
             where = "\n".join([function.name, *loop])
-            assert count(r"prefetch.*", loop) > 0, where
+            assert (count(r"prefetch.*", loop) > 0) == avx2, where
             assert count(r"vmov.*\)", loop) == 0 or "_b_e4m3_" in function.name, where
 
 
