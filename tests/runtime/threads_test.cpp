@@ -17,8 +17,8 @@ bool is_all_ones(const Tally &tally) {
 
 // Jobs of changing sizes follow at once, so a worker often still looks through the last one.
 TEST(Threads, APoolRunsEachTaskOnce) {
-  std::vector<int32_t> counts;
-  for (int32_t job = 0; job < 500; ++job) counts.push_back(job * 5 % 7);
+  std::vector<int32_t> counts(500);
+  std::generate(counts.begin(), counts.end(), [job = 0]() mutable { return job++ * 5 % 7; });
   // qemu takes too long over a thousand threads.
   if (!is_emulated()) counts.insert(counts.end(), {2 * kMaxThreads + 3, 2});
   ThreadPool pool;
