@@ -34,9 +34,8 @@ class Benchmark:
         self.module = ctypes.CDLL(str((options.build / "lib/libwiden_gemm_bench.so").absolute()))
         self.timer = Timer(self.module)
         self.widen = Widen(options.build, options.target, self.module)
-        only_avx2 = options.target == "x86-avx2"
         self.peers: list[Peer] = (
-            load_peers(options.peers / "lib", only_avx2) if options.peers else []
+            load_peers(options.peers / "lib", options.target) if options.peers else []
         )
         self.memory = aligned((uncached_bytes(),), np.uint8)
         self.memory[...] = 1

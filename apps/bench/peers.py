@@ -178,10 +178,13 @@ class OneDnn:
         return Contender("oneDNN", steps, kernel, copies)
 
 
-def load_peers(folder: Path, only_avx2: bool) -> list[Peer]:
+def load_peers(folder: Path, target: str) -> list[Peer]:
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OPENBLAS_NUM_THREADS"):
         os.environ.pop(name, None)
-    if only_avx2:
+    if target == "x86-avx2":
         os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", OPENBLAS_CORETYPE="Haswell")
         os.environ.update(BLIS_ARCH_TYPE="haswell", LIBXSMM_TARGET="hsw")
+    elif target.startswith("x86-avx512"):
+        # On a CPU that it does not know, such as Zen 5, BLIS would run plain C.
+        os.environ.update(BLIS_ARCH_TYPE="skx")
     return [OneDnn(folder), OpenBlas(folder), Blis(folder), Libxsmm(folder)]
