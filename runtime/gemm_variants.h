@@ -139,10 +139,22 @@ constexpr int64_t thin_rows(int64_t m) {
   return m <= 2 ? m : m <= 4 ? 4 : (m + kThinRows - 1) / kThinRows * kThinRows;
 }
 
+constexpr bool has_wide_vectors(const Spec &spec, const Geometry &geometry) {
+  return geometry.lanes * info(spec.acc).bytes() == 64;
+}
+
 // kGemmStreamed reads up to this many panels side by side. Zen 3 is fastest with several prefetched
 // streams, and Zen 4, with AVX-512, with one plain one.
 constexpr int streamed_panels(const Spec &spec, const Geometry &geometry) {
-  return geometry.lanes * info(spec.acc).bytes() == 64 ? 1 : 4;
+  return has_wide_vectors(spec, geometry) ? 1 : 4;
+}
+
+// Weights of this size may well be in a cache, and then a prefetch only slows their product.
+inline constexpr int kCachedWeightBytes = 4 << 20;
+
+// Whether kGemmInPlaceDeep prefetches larger ones. The gain is known only for AVX-512.
+constexpr bool fetches_next_block(const Spec &spec, const Geometry &geometry) {
+  return has_wide_vectors(spec, geometry) && (spec.b_layout == kAnyB || spec.b_layout == kPackedB);
 }
 
 // Whether `n` columns leave so many lanes idle that the transposed product is faster.

@@ -51,6 +51,7 @@ void add_operands(const GemmCall &call, const Selection &selection, GemmVariant 
     const char *first = call.packed.data + sizeof(header) +
                         at.left / width * header.panel_elements() * info(header.type).bytes();
     const int64_t step = width * header.group;
+    // The extents are those of all the weights: a kernel decides by them whether to prefetch.
     arguments.buffer(
         first, {{step, 1}, {header.groups(), step}, {header.panels(), header.panel_elements()}});
   } else {

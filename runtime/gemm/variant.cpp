@@ -63,6 +63,7 @@ class Chooser {
     if (!(b_is_small && (can_run(kGemmInPlace) || can_run(kGemmInPlaceDeep)))) {
       if (const auto variant = thin()) return *variant;
     }
+    if (gains_by_fetching() && can_run(kGemmInPlaceDeep)) return kGemmInPlaceDeep;
     // Widening B in registers is repeated for each tile, and staging it is not.
     const bool in_place =
         call_.packed.present() ? b_is_as_stored() || widens_b_cheaply() : b_is_small;
@@ -123,6 +124,12 @@ class Chooser {
   bool has_long_panels() const {
     return call_.n >= streamed_panels(kernel_, shape_) * shape_.panel_columns &&
            call_.k * shape_.panel_columns * info(kernel_.b).bytes() >= kLeastStreamBytes;
+  }
+  // Bytes would fit in kGemmInPlace, which waits for its weights. A last block fetches nothing.
+  bool gains_by_fetching() const {
+    return call_.packed.present() && b_is_as_stored() && fetches_next_block(kernel_, shape_) &&
+           has_few_tiles(call_, shape_) && call_.k / 2 >= block_length(kernel_) &&
+           call_.n > kCachedWeightBytes / info(kernel_.b).bytes() / call_.k;
   }
   bool b_is_as_stored() const {
     return is_float(kernel_.acc)

@@ -131,6 +131,8 @@ Expr TileOperands::b(const Term &term) const {
     stored = streamed_b(term);
   } else if (masks_panel(spec_, tile_.geometry())) {
     stored = masked(index < spec_.n, stored);
+  } else if (variant_ == kGemmInPlaceDeep && fetches_next_block(spec_, tile_.geometry())) {
+    stored = with_next_block(stored, term);
   }
   if (tile_.group > 1 || spec_.b_zero == 0) return multiplicand(staging_.convert_b(stored, n()));
   return cast(storage_type(tile_.b), cast<int32_t>(stored) - b_zero_(lane, vector, panel));
@@ -151,6 +153,26 @@ Expr TileOperands::streamed_b(const Term &term) const {
   const Expr later = GemmInputs::read(inputs_.panels, {first, term.step + steps_ahead, source});
   const Expr begins_line = vector % vectors * vector_bytes % kCacheLineBytes == 0;
   return select(row == 0 && begins_line, prefetching(stored, later), stored);
+}
+
+// Else the first tile waits for a block of weights, and memory idles during the other tiles. So
+// each fetches its share of the next block, in order: interleaved shares are slower than none.
+Expr TileOperands::with_next_block(const Expr &stored, const Term &term) const {
+  const int steps = block_length(spec_) / tile_.group;
+  const int step_elements = tile_.columns() * tile_.group;
+  const int line_elements = kCacheLineBytes / info(spec_.b).bytes();
+  // Two tiles or more then cover the block.
+  const int lines = std::max(step_elements / line_elements / 2, 1);
+  // The buffer spans all the weights. For few, the hints name a line that is at hand.
+  const Expr fetches = cast<int32_t>(extent_of(inputs_.panels, 2) >
+                                     kCachedWeightBytes / (step_elements * info(spec_.b).bytes()) /
+                                         extent_of(inputs_.panels, 1));
+  const Expr share = fetches * ((step_elements - 1) / ((inputs_.m - 1) / tile_.rows + 1) + 1);
+  const Expr done = (min(tile, step_elements) * steps + term.step % steps) * share;
+  const Expr next_block = (term.step / steps + fetches) * steps;
+  const Expr later =
+      GemmInputs::read(inputs_.panels, {done + vector * line_elements, next_block, panel});
+  return select(row == 0 && vector < lines, prefetching(stored, later), stored);
 }
 
 Expr TileOperands::stored_member(const Term &term) const {

@@ -57,6 +57,7 @@ class TileOperands : TileCoordinates {
   Expr a(const Term &term);
   Expr b(const Term &term) const;
   Expr streamed_b(const Term &term) const;
+  Expr with_next_block(const Expr &stored, const Term &term) const;
   Expr stored_member(const Term &term) const;
   Expr member_of(const Expr &word, const Term &term, widen_type type) const;
   Expr multiplicand(const Expr &value) const;

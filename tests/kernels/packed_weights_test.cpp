@@ -8,6 +8,7 @@
 
 #include "generators/process.h"
 #include "runtime/entry_points.h"
+#include "runtime/gemm_variants.h"
 #include "runtime/packed_weights.h"
 #include "tests/support/support.h"
 
@@ -90,6 +91,23 @@ TEST_P(Packed, WeightsAreUsedInPlaceFromAReadOnlyFileForEveryM) {
     EXPECT_EQ(difference(part.out, expected.slice(0, 0, m)), "");
   }
   munmap(mapped, weights.size());
+}
+
+// The last tile's prefetches name lines past the weights, where the guard page is.
+TEST_P(Packed, WeightsTooLargeForACacheGiveTheSameBits) {
+  if (is_emulated()) GTEST_SKIP() << "slow, and only x86 prefetches by the size of the weights";
+  for (const widen_type type : {WIDEN_F32, WIDEN_BF16, WIDEN_I8}) {
+    const int64_t k = 2148;
+    const int64_t n = kCachedWeightBytes / info(type).bytes() / k + 70;
+    const GemmProblem all = random_product(type, type, {19, n, k});
+    const Tensor expected = run(all).clone();
+    const std::string weights = packed(all);
+    for (const int64_t m : {7, 19}) {
+      const GemmProblem part = product(all.a.slice(0, 0, m), all.b);
+      ASSERT_EQ(multiply(part, weights), WIDEN_OK) << error_.message;
+      EXPECT_EQ(difference(part.out, expected.slice(0, 0, m)), "");
+    }
+  }
 }
 
 // Each target leaves its weights in a folder, and uses all that it finds there. CTest gives the x86
