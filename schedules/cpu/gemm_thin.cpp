@@ -26,9 +26,9 @@ namespace {
 using namespace Halide;
 
 // Rows of B that are read side by side, where it is contiguous along n.
-constexpr int kStreams = 8;
+constexpr int kRowStreams = 8;
 // Of the prefetch in each stream, where it is contiguous along k.
-constexpr int kBytesAhead = 256;
+constexpr int kRunBytesAhead = 256;
 
 class ThinGemm {
  public:
@@ -39,7 +39,7 @@ class ThinGemm {
         type_(storage_type(inputs.spec.acc)),
         lanes_(machine.vector_bytes / type_.bytes()),
         pairs_(inputs.spec.b == WIDEN_BF16 && type_.bytes() == 4),
-        run_(turned ? lanes_ * (pairs_ ? 2 : 1) : kStreams),
+        run_(turned ? lanes_ * (pairs_ ? 2 : 1) : kRowStreams),
         width_(turned && !pairs_ ? lanes_ : 2 * lanes_),
         most_rows_(std::min(kThinRows, machine.registers / 2 * lanes_ / width_)),
         rows_(select(inputs.m <= 2, inputs.m, inputs.m <= 4, 4,
@@ -141,7 +141,7 @@ class ThinGemm {
     };
     const Expr stored =
         prefetching(masked(likely(k < inputs_.k), element(k)),
-                    element(run * run_ + kBytesAhead / info(inputs_.spec.b).bytes()));
+                    element(run * run_ + kRunBytesAhead / info(inputs_.spec.b).bytes()));
     const std::vector<Var> at = {lane, line, run, vector, batch};
     Func lines("b_lines");
     lines(at) = pairs_ ? stored : widened_b(stored);
