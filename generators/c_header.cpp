@@ -25,6 +25,12 @@ constexpr const char *kReserved =
     "(u?int[a-z_0-9]*|char[0-9]+|wchar|size|ptrdiff|max_align)_t|"
     "(U?INT|SIZE|PTRDIFF|WCHAR|WINT|SIG_ATOMIC)[A-Z_0-9]*_(MIN|MAX|C)";
 
+// The headers of standard C, and those that glibc's and libstdc++'s include by a bare name.
+constexpr const char *kSystemHeaders =
+    "alloca|assert|complex|ctype|endian|errno|features|fenv|float|inttypes|iso646|libintl|limits|"
+    "locale|math|pthread|sched|semaphore|setjmp|signal|std(align|arg|atomic|bit|bool|ckdint|def|"
+    "int|io|lib|noreturn)|strings?|syscall|tgmath|threads|time|uchar|unistd|wchar|wctype";
+
 bool is_in_c_library(const std::string &name) {
   // These are linked statically, so no search of the shared library finds them.
   if (name == "atexit" || name == "at_quick_exit" || name == "pthread_atfork") return true;
@@ -47,7 +53,11 @@ void check_name(const std::string &name, bool is_function) {
   if (std::regex_match(name, std::regex("(widen|WIDEN)(_.*)?"))) {
     refuse("starts with widen, as Widen's own names do; choose another");
   }
-  if (!is_function) return;
+  if (!is_function) {
+    if (std::regex_match(name, std::regex(kSystemHeaders)))
+      refuse("would hide the system's <" + name + ".h> from your program; choose another");
+    return;
+  }
   if (std::regex_match(name, std::regex(kReserved)))
     refuse("is reserved in C or C++; choose another");
   if (is_in_c_library(name)) refuse("belongs to the C library; choose another");

@@ -68,6 +68,11 @@ def test_a_name_of_the_c_library_is_refused(name):
     assert "choose another" in refusal(f"{CAST} -o kernels --name {name}")
 
 
+@pytest.mark.parametrize("name", ["features", "math", "stdint", "string"])
+def test_a_library_whose_header_would_hide_the_systems_is_refused(name):
+    assert f"<{name}.h>" in refusal(f"{CAST} -o kernels --name {name}")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
