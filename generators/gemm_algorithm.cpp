@@ -29,7 +29,7 @@ BlockSums multiply_accumulate(const Products &products, const std::string &name)
     if (!products.padded)
       r.where(r.x < products.depth - (block * steps_in_block + r.y) * products.group);
     const Term term{r.x, Internal::promise_clamped(block * steps_in_block + r.y, 0, steps - 1),
-                    spans_batches ? Expr(r.z) : batch};
+                    spans_batches ? Expr(r.z) : batch, result.terms.size()};
     result.sums(at) += cast(accumulator, products.a(term)) * cast(accumulator, products.b(term));
     result.terms.push_back(r);
   }

@@ -12,6 +12,7 @@ namespace widen {
 // One product of a sum. Its k is step * group + member.
 struct Term {
   Halide::Expr member, step, batch;
+  size_t part = 0;  // of Products::parts
 };
 
 // An operand's value in one term, for the output at Products::at. It may be of any type that the

@@ -152,9 +152,10 @@ constexpr int streamed_panels(const Spec &spec, const Geometry &geometry) {
 // Weights of this size may well be in a cache, and then a prefetch only slows their product.
 inline constexpr int kCachedWeightBytes = 4 << 20;
 
-// Whether kGemmInPlaceDeep prefetches larger ones. The gain is known only for AVX-512.
+// Whether a kernel fetches larger ones a block ahead. The gain is known only for x86.
 constexpr bool fetches_next_block(const Spec &spec, const Geometry &geometry) {
-  return has_wide_vectors(spec, geometry) && (spec.b_layout == kAnyB || spec.b_layout == kPackedB);
+  return geometry.lanes * info(spec.acc).bytes() >= 32 &&
+         (spec.b_layout == kAnyB || spec.b_layout == kPackedB);
 }
 
 // Whether `n` columns leave so many lanes idle that the transposed product is faster.

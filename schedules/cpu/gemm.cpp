@@ -89,7 +89,7 @@ class TiledGemm : TileCoordinates {
     hold_tile(blocks.sums.store_in(MemoryType::Stack));
     for (size_t part = 0; part < blocks.terms.size(); ++part) {
       const RDom &r = blocks.terms[part];
-      operands_.schedule_steps(blocks.sums.update(static_cast<int>(part)), r);
+      operands_.schedule_steps(part, blocks.sums.update(static_cast<int>(part)), r);
       operands_.step_at(part, LoopLevel(blocks.sums, r.y), thread_level);
     }
   }

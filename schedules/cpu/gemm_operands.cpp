@@ -1,17 +1,15 @@
 #include "schedules/cpu/gemm_operands.h"
 
+#include <utility>
+
 #include "schedules/cpu/intrinsics.h"
 #include "schedules/cpu/lowering.h"
-#include "schedules/cpu/prefetch.h"
 
 namespace widen {
 
 using namespace Halide;
 
 namespace {
-
-// Of kGemmStreamed's prefetch, in all the panels that it reads side by side.
-constexpr int kBytesAhead = 2048;
 
 // `inner`, and outside them the steps and any batches of a block's terms.
 std::vector<VarOrRVar> within_steps(std::vector<VarOrRVar> inner, const RDom &terms) {
@@ -22,13 +20,14 @@ std::vector<VarOrRVar> within_steps(std::vector<VarOrRVar> inner, const RDom &te
 }  // namespace
 
 TileOperands::TileOperands(const GemmInputs &inputs, const Machine &machine, const GemmTile &shape,
-                           GemmVariant variant)
+                           GemmVariant variant, std::vector<int> panels_at_once)
     : inputs_(inputs),
       spec_(inputs.spec),
       tile_(shape),
       variant_(variant),
       modelled_(machine.modelled),
-      staging_(inputs, shape, choose_tile(spec_, machine).geometry(), machine.has_masks) {
+      staging_(inputs, shape, choose_tile(spec_, machine).geometry(), machine.has_masks),
+      prefetch_(inputs, shape, variant, std::move(panels_at_once)) {
   if (takes_any_call(variant) || variant == kGemmShortRagged ||
       !reads_a_in_place(spec_, tile_.geometry())) {
     staged_a_ = staging_.stage_a(takes_any_call(variant));
@@ -82,7 +81,7 @@ void TileOperands::step_at(size_t part, const LoopLevel &level, const LoopLevel 
   column.vectorize(row, tile_.lanes).unroll(row);
 }
 
-void TileOperands::schedule_steps(Stage adding, const RDom &terms,
+void TileOperands::schedule_steps(size_t part, Stage adding, const RDom &terms,
                                   const std::vector<VarOrRVar> &outer) const {
   std::vector<VarOrRVar> loops = models_pairs()
                                      ? std::vector<VarOrRVar>{lane, vector, row, terms.x, terms.y}
@@ -91,6 +90,7 @@ void TileOperands::schedule_steps(Stage adding, const RDom &terms,
   adding.reorder(loops);
   if (tile_.group > 1 && !models_pairs()) adding.atomic().vectorize(terms.x);
   adding.never_partition_all().vectorize(lane).unroll(vector).unroll(row);
+  prefetch_.specialize(adding, part);
 }
 
 Func TileOperands::stage_columns(const Parameter &source,
@@ -125,54 +125,25 @@ Expr TileOperands::b(const Term &term) const {
     return multiplicand(member_of(
         staged_b_(vector * tile_.lanes + lane, term.step, panel, term.batch), term, tile_.b));
   }
-  const Expr index = (vector * tile_.lanes + lane) * tile_.group + stored_member(term);
-  Expr stored = GemmInputs::read(inputs_.panels, {index, term.step, panel});
-  if (variant_ == kGemmStreamed && streamed_panels(spec_, tile_.geometry()) > 1) {
-    stored = streamed_b(term);
-  } else if (masks_panel(spec_, tile_.geometry())) {
-    stored = masked(index < spec_.n, stored);
-  } else if (variant_ == kGemmInPlaceDeep && fetches_next_block(spec_, tile_.geometry())) {
-    stored = with_next_block(stored, term);
-  }
+  const Expr stored = prefetch_.with_hints(stored_b(term), term);
   if (tile_.group > 1 || spec_.b_zero == 0) return multiplicand(staging_.convert_b(stored, n()));
   return cast(storage_type(tile_.b), cast<int32_t>(stored) - b_zero_(lane, vector, panel));
 }
 
-// The tile spans several panels of the weights. Those past the edge repeat the last one.
-Expr TileOperands::streamed_b(const Term &term) const {
-  const int panels = streamed_panels(spec_, tile_.geometry());
+Expr TileOperands::stored_b(const Term &term) const {
+  const auto index = [&](const Expr &vector_in_panel) {
+    return (vector_in_panel * tile_.lanes + lane) * tile_.group + stored_member(term);
+  };
+  const int panels = variant_ == kGemmStreamed ? streamed_panels(spec_, tile_.geometry()) : 1;
+  if (panels == 1) {
+    const Expr stored = GemmInputs::read(inputs_.panels, {index(vector), term.step, panel});
+    return masks_panel(spec_, tile_.geometry()) ? masked(index(vector) < spec_.n, stored) : stored;
+  }
+  // The tile spans several panels of the weights. Those past the edge repeat the last one.
   const int vectors = tile_.vectors / panels;
-  const int vector_bytes = tile_.lanes * tile_.group * info(spec_.b).bytes();
   const Expr source =
       min(panel * panels + vector / vectors, (inputs_.n - 1) / (vectors * tile_.lanes));
-  const Expr first = vector % vectors * tile_.lanes * tile_.group;
-  const Expr stored = GemmInputs::read(
-      inputs_.panels, {first + lane * tile_.group + stored_member(term), term.step, source});
-  const Expr steps_ahead =
-      min(inputs_.m, panels) * (kBytesAhead / panels / (vectors * vector_bytes));
-  const Expr later = GemmInputs::read(inputs_.panels, {first, term.step + steps_ahead, source});
-  const Expr begins_line = vector % vectors * vector_bytes % kCacheLineBytes == 0;
-  return select(row == 0 && begins_line, prefetching(stored, later), stored);
-}
-
-// Else the first tile waits for a block of weights, and memory idles during the other tiles. So
-// each fetches its share of the next block, in order: interleaved shares are slower than none.
-Expr TileOperands::with_next_block(const Expr &stored, const Term &term) const {
-  const int steps = block_length(spec_) / tile_.group;
-  const int step_elements = tile_.columns() * tile_.group;
-  const int line_elements = kCacheLineBytes / info(spec_.b).bytes();
-  // Two tiles or more then cover the block.
-  const int lines = std::max(step_elements / line_elements / 2, 1);
-  // The buffer spans all the weights. For few, the hints name a line that is at hand.
-  const Expr fetches = cast<int32_t>(extent_of(inputs_.panels, 2) >
-                                     kCachedWeightBytes / (step_elements * info(spec_.b).bytes()) /
-                                         extent_of(inputs_.panels, 1));
-  const Expr share = fetches * ((step_elements - 1) / ((inputs_.m - 1) / tile_.rows + 1) + 1);
-  const Expr done = (min(tile, step_elements) * steps + term.step % steps) * share;
-  const Expr next_block = (term.step / steps + fetches) * steps;
-  const Expr later =
-      GemmInputs::read(inputs_.panels, {done + vector * line_elements, next_block, panel});
-  return select(row == 0 && vector < lines, prefetching(stored, later), stored);
+  return GemmInputs::read(inputs_.panels, {index(vector % vectors), term.step, source});
 }
 
 Expr TileOperands::stored_member(const Term &term) const {

@@ -5,19 +5,16 @@
 #include <functional>
 
 #include "generators/gemm_algorithm.h"
+#include "schedules/cpu/gemm_prefetch.h"
 #include "schedules/cpu/gemm_staging.h"
 
 namespace widen {
 
-// An output is at row `row` of tile `tile`, and at lane `lane` of vector `vector` of panel `panel`.
-struct TileCoordinates {
-  const Halide::Var lane{"lane"}, vector{"vector"}, row{"row"}, panel{"panel"}, tile{"tile"};
-};
-
 class TileOperands : TileCoordinates {
  public:
+  // The last argument is for WeightPrefetch.
   TileOperands(const GemmInputs &inputs, const Machine &machine, const GemmTile &shape,
-               GemmVariant variant);
+               GemmVariant variant, std::vector<int> panels_at_once = {});
 
   // All but the parts. Call once.
   Products products();
@@ -28,7 +25,7 @@ class TileOperands : TileCoordinates {
   void step_at(size_t part, const Halide::LoopLevel &level, const Halide::LoopLevel &thread_level);
 
   // Keeps one part's sums in registers for all its steps, which the loops `outer` enclose.
-  void schedule_steps(Halide::Stage adding, const Halide::RDom &terms,
+  void schedule_steps(size_t part, Halide::Stage adding, const Halide::RDom &terms,
                       const std::vector<Halide::VarOrRVar> &outer = {}) const;
 
   // (lane, vector, panel): a value for each column, padded to whole panels.
@@ -56,8 +53,7 @@ class TileOperands : TileCoordinates {
 
   Expr a(const Term &term);
   Expr b(const Term &term) const;
-  Expr streamed_b(const Term &term) const;
-  Expr with_next_block(const Expr &stored, const Term &term) const;
+  Expr stored_b(const Term &term) const;
   Expr stored_member(const Term &term) const;
   Expr member_of(const Expr &word, const Term &term, widen_type type) const;
   Expr multiplicand(const Expr &value) const;
@@ -72,6 +68,7 @@ class TileOperands : TileCoordinates {
   const GemmVariant variant_;
   const bool modelled_;
   const Staging staging_;
+  const WeightPrefetch prefetch_;
   Halide::Func staged_a_, staged_b_;  // undefined where the input is read in place
   Halide::Func b_zero_;
   std::vector<Halide::Func> a_columns_;  // one step of a tile's rows, in registers

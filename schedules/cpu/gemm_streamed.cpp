@@ -24,7 +24,7 @@ class StreamedGemm : TileCoordinates {
       : inputs_(inputs),
         usual_(choose_tile(inputs.spec, machine)),
         strip_(strip_of(usual_)),
-        operands_(inputs, machine, strip_, kGemmStreamed) {}
+        operands_(inputs, machine, strip_, kGemmStreamed, panels_at_once()) {}
 
   void schedule(Func out) {
     Products products = operands_.products();
@@ -56,8 +56,8 @@ class StreamedGemm : TileCoordinates {
       const Var pass("pass");
       const RDom &r = blocks.terms[part];
       Stage adding = blocks.sums.update(static_cast<int>(part));
-      adding.split(vector, pass, vector, panels_at_once(heights()[part]) * usual_.vectors);
-      operands_.schedule_steps(adding, r, {pass});
+      adding.split(vector, pass, vector, panels_at_once()[part] * usual_.vectors);
+      operands_.schedule_steps(part, adding, r, {pass});
     }
     operands_.stage_at(LoopLevel::root(), LoopLevel::root());
   }
@@ -77,10 +77,15 @@ class StreamedGemm : TileCoordinates {
     return rows;
   }
 
-  int panels_at_once(int rows) const {
-    int panels = strip_.vectors / usual_.vectors;
-    while (panels * rows > usual_.rows) panels /= 2;
-    return panels;
+  // For each height.
+  std::vector<int> panels_at_once() const {
+    std::vector<int> counts;
+    for (const int rows : heights()) {
+      int panels = strip_.vectors / usual_.vectors;
+      while (panels * rows > usual_.rows) panels /= 2;
+      counts.push_back(panels);
+    }
+    return counts;
   }
 
   const GemmInputs &inputs_;

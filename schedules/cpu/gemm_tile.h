@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "Halide.h"
 #include "runtime/gemm_variants.h"
 #include "schedules/cpu/machine.h"
 
@@ -23,6 +24,11 @@ struct GemmTile {
   Geometry geometry() const {
     return {lanes, rows, columns(), group, info(b).bytes(), offset_a, a_by_lane, packed_columns};
   }
+};
+
+// An output is at row `row` of tile `tile`, and at lane `lane` of vector `vector` of panel `panel`.
+struct TileCoordinates {
+  const Halide::Var lane{"lane"}, vector{"vector"}, row{"row"}, panel{"panel"}, tile{"tile"};
 };
 
 GemmTile choose_tile(const Spec &spec, const Machine &machine);

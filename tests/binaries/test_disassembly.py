@@ -74,13 +74,15 @@ def count(pattern, lines):
 
 
 def tiles(functions):
-    """Each tiled GEMM of free shape, with the multiplies and the loop of its largest tile."""
+    """Each tiled GEMM of free shape, with the multiplies and each loop of its largest tile."""
     for function in kernels(functions, "gemm"):
         if function.variant not in ("dot_form", "scan", *THIN) and not re.search(
             r"_[mn]_\d", function.spec
         ):
             multiply = multiply_of(function)
-            yield function, *max((count(multiply, loop), loop) for loop in function.inner_loops())
+            loops = [(count(multiply, loop), loop) for loop in function.inner_loops()]
+            most = max(loops)[0]
+            yield from ((function, most, loop) for found, loop in loops if found == most)
 
 
 def test_every_tile_fills_the_registers_with_the_intended_instruction_and_spills_none(functions):
@@ -92,6 +94,8 @@ def test_every_tile_fills_the_registers_with_the_intended_instruction_and_spills
         )
         assert multiplies >= (12 if function.level == "x86_avx2" else 16 if decodes else 24), where
         allowed = sum(most for name, most in KNOWN_SPILLS.items() if re.search(name, function.name))
+        # A prefetch's stride may be read from the stack.
+        allowed += min(count(r"prefetch.*", loop), count(r"add \S+\(%rsp\),%r\w+", loop), 1)
         assert count(store_or_stack, loop) <= allowed, where
         assert count(r"v?p(insr|extr|gather).*|vgather.*|ld1 .*\]\[.*", loop) == 0, where
 
@@ -105,11 +109,22 @@ def test_each_height_of_the_streamed_variant_keeps_its_sums_in_registers(functio
         avx2 = function.level == "x86_avx2"
         multiply = multiply_of(function)
         loops = [x for x in function.inner_loops() if count(multiply, x) >= (8 if avx2 else 4)]
-        assert len(loops) == 4, function.name
+        # The two tallest have a second loop for large weights.
+        assert len(loops) == (6 if avx2 and "_b_e4m3_" not in function.name else 4), function.name
         for loop in loops:
             where = "\n".join([function.name, *loop])
             assert (count(r"prefetch.*", loop) > 0) == avx2, where
             assert count(r"vmov.*\)", loop) == 0 or "_b_e4m3_" in function.name, where
+
+
+@pytest.mark.skipif(FAMILY != "x86", reason="ARM does not prefetch by the size of the weights")
+def test_weights_in_place_have_a_tile_that_prefetches_and_one_that_does_not(functions):
+    prefetches = {}
+    for function, _, loop in tiles(functions):
+        if function.variant == "in_place_deep":
+            prefetches.setdefault(function.name, set()).add(count(r"prefetch.*", loop) > 0)
+    assert prefetches
+    assert [name for name, found in prefetches.items() if found != {False, True}] == []
 
 
 def test_the_thin_variants_keep_their_sums_in_registers(functions):

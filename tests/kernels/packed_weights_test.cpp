@@ -102,7 +102,7 @@ TEST_P(Packed, WeightsTooLargeForACacheGiveTheSameBits) {
     const GemmProblem all = random_product(type, type, {19, n, k});
     const Tensor expected = run(all).clone();
     const std::string weights = packed(all);
-    for (const int64_t m : {7, 19}) {
+    for (const int64_t m : {3, 6, 7, 19}) {
       const GemmProblem part = product(all.a.slice(0, 0, m), all.b);
       ASSERT_EQ(multiply(part, weights), WIDEN_OK) << error_.message;
       EXPECT_EQ(difference(part.out, expected.slice(0, 0, m)), "");
