@@ -18,7 +18,12 @@ class Prefetcher : public IRMutator {
   Expr visit(const Load *op) override {
     const auto *ramp = op->index.as<Ramp>();
     if (op->name != input_ || ramp == nullptr || !ramp->base.type().is_scalar()) return op;
-    return with_prefetch(op, input_, cast<int64_t>(ramp->base) * op->type.bytes() + bytes_);
+    const Expr ahead = cast<int64_t>(ramp->base) * op->type.bytes() + bytes_;
+    // Hints for every other line are far slower than none.
+    Expr hinted = op;
+    for (int at = 0; at < op->type.bytes() * op->type.lanes(); at += kCacheLineBytes)
+      hinted = with_prefetch(hinted, input_, ahead + at);
+    return hinted;
   }
 
   std::string input_;

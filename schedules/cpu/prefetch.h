@@ -14,8 +14,8 @@ inline constexpr int kCacheLineBytes = 64;
 Halide::Expr with_prefetch(const Halide::Expr &value, const std::string &input,
                            const Halide::Expr &offset);
 
-// Before each vector load from the buffer named `input`, asks for the cache line `bytes` further
-// on. It is only a hint, so that line may lie outside the buffer. Add this pass last.
+// Before each vector load from the buffer named `input`, asks for its cache lines `bytes` further
+// on. These are only hints, so they may lie outside the buffer. Add this pass last.
 void prefetch_ahead(Halide::Pipeline pipeline, const std::string &input, int bytes);
 
 }  // namespace widen

@@ -12,6 +12,8 @@ using namespace Halide::Internal;
 constexpr int kPrefetchBytes = 2048;
 // Eight rows that far ahead are slower than none on a CPU that has only AVX2.
 constexpr int kAvx2RowPrefetchBytes = 256;
+// On Zen 3, one line is slower with half or twice this.
+constexpr int kAvx2LinePrefetchBytes = 1024;
 
 bool is_avx2(const Machine &machine) {
   return machine.target == WIDEN_TARGET_X86_AVX2;
@@ -54,9 +56,8 @@ void schedule_line_loads(Halide::Pipeline pipeline, const std::string &input,
                          const Operation &operation, const Machine &machine) {
   const Spec &spec = operation.spec();
   const int bytes = info(spec.in).bytes();
-  const bool light = selects(spec.op) ? bytes == 1 && !finds_index(spec.op)
-                                      : bytes >= 4 || operation.takes_pairs();
-  if (is_avx2(machine) && !light) prefetch_ahead(pipeline, input, kPrefetchBytes);
+  const bool light = selects(spec.op) ? bytes == 1 && !finds_index(spec.op) : bytes >= 4;
+  if (is_avx2(machine) && !light) prefetch_ahead(pipeline, input, kAvx2LinePrefetchBytes);
 }
 
 }  // namespace widen

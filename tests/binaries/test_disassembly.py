@@ -127,6 +127,15 @@ def test_weights_in_place_have_a_tile_that_prefetches_and_one_that_does_not(func
     assert [name for name, found in prefetches.items() if found != {False, True}] == []
 
 
+@pytest.mark.skipif(FAMILY != "x86", reason="the loop is AVX2's")
+def test_a_load_of_two_cache_lines_prefetches_both(functions):
+    name = "widen_reduce_op_sumsq_in_i8_out_i64_x86_avx2_along"
+    loops = next(f for f in functions if f.name == name).inner_loops()
+    loop = max(loops, key=lambda lines: count(r"vpmaddwd.*", lines))
+    # Each multiply takes 16 bytes of the input.
+    assert count(r"prefetch.*", loop) * 64 == count(r"vpmaddwd.*", loop) * 16 > 0
+
+
 def test_the_thin_variants_keep_their_sums_in_registers(functions):
     thin = [f for f in kernels(functions, "gemm") if f.variant in THIN and "_k_" not in f.spec]
     assert thin
