@@ -27,7 +27,7 @@ TileOperands::TileOperands(const GemmInputs &inputs, const Machine &machine, con
       variant_(variant),
       modelled_(machine.modelled),
       staging_(inputs, shape, choose_tile(spec_, machine).geometry(), machine.has_masks),
-      prefetch_(inputs, shape, variant, std::move(panels_at_once)) {
+      weights_(inputs, shape, variant, std::move(panels_at_once)) {
   if (takes_any_call(variant) || variant == kGemmShortRagged ||
       !reads_a_in_place(spec_, tile_.geometry())) {
     staged_a_ = staging_.stage_a(takes_any_call(variant));
@@ -90,7 +90,7 @@ void TileOperands::schedule_steps(size_t part, Stage adding, const RDom &terms,
   adding.reorder(loops);
   if (tile_.group > 1 && !models_pairs()) adding.atomic().vectorize(terms.x);
   adding.never_partition_all().vectorize(lane).unroll(vector).unroll(row);
-  prefetch_.specialize(adding, part);
+  weights_.specialize(adding, part);
 }
 
 Func TileOperands::stage_columns(const Parameter &source,
@@ -125,25 +125,9 @@ Expr TileOperands::b(const Term &term) const {
     return multiplicand(member_of(
         staged_b_(vector * tile_.lanes + lane, term.step, panel, term.batch), term, tile_.b));
   }
-  const Expr stored = prefetch_.with_hints(stored_b(term), term);
+  const Expr stored = weights_.read(term, stored_member(term));
   if (tile_.group > 1 || spec_.b_zero == 0) return multiplicand(staging_.convert_b(stored, n()));
   return cast(storage_type(tile_.b), cast<int32_t>(stored) - b_zero_(lane, vector, panel));
-}
-
-Expr TileOperands::stored_b(const Term &term) const {
-  const auto index = [&](const Expr &vector_in_panel) {
-    return (vector_in_panel * tile_.lanes + lane) * tile_.group + stored_member(term);
-  };
-  const int panels = variant_ == kGemmStreamed ? streamed_panels(spec_, tile_.geometry()) : 1;
-  if (panels == 1) {
-    const Expr stored = GemmInputs::read(inputs_.panels, {index(vector), term.step, panel});
-    return masks_panel(spec_, tile_.geometry()) ? masked(index(vector) < spec_.n, stored) : stored;
-  }
-  // The tile spans several panels of the weights. Those past the edge repeat the last one.
-  const int vectors = tile_.vectors / panels;
-  const Expr source =
-      min(panel * panels + vector / vectors, (inputs_.n - 1) / (vectors * tile_.lanes));
-  return GemmInputs::read(inputs_.panels, {index(vector % vectors), term.step, source});
 }
 
 Expr TileOperands::stored_member(const Term &term) const {

@@ -5,14 +5,14 @@
 #include <functional>
 
 #include "generators/gemm_algorithm.h"
-#include "schedules/cpu/gemm_prefetch.h"
 #include "schedules/cpu/gemm_staging.h"
+#include "schedules/cpu/gemm_weights.h"
 
 namespace widen {
 
 class TileOperands : TileCoordinates {
  public:
-  // The last argument is for WeightPrefetch.
+  // The last argument is for WeightReader.
   TileOperands(const GemmInputs &inputs, const Machine &machine, const GemmTile &shape,
                GemmVariant variant, std::vector<int> panels_at_once = {});
 
@@ -53,7 +53,6 @@ class TileOperands : TileCoordinates {
 
   Expr a(const Term &term);
   Expr b(const Term &term) const;
-  Expr stored_b(const Term &term) const;
   Expr stored_member(const Term &term) const;
   Expr member_of(const Expr &word, const Term &term, widen_type type) const;
   Expr multiplicand(const Expr &value) const;
@@ -68,7 +67,7 @@ class TileOperands : TileCoordinates {
   const GemmVariant variant_;
   const bool modelled_;
   const Staging staging_;
-  const WeightPrefetch prefetch_;
+  const WeightReader weights_;
   Halide::Func staged_a_, staged_b_;  // undefined where the input is read in place
   Halide::Func b_zero_;
   std::vector<Halide::Func> a_columns_;  // one step of a tile's rows, in registers

@@ -1,5 +1,5 @@
-// Which lines of packed weights a tile asks for, ahead of those that it multiplies. These are only
-// hints, so a line may lie outside the weights.
+// How a tile reads weights where they lie, and which lines it asks for ahead of them. Those are
+// only hints, so a line may lie outside the weights.
 #pragma once
 
 #include <vector>
@@ -10,14 +10,14 @@
 
 namespace widen {
 
-class WeightPrefetch : TileCoordinates {
+class WeightReader : TileCoordinates {
  public:
   // For each part of kGemmStreamed's sum, `panels_at_once` says how many it reads side by side.
-  WeightPrefetch(const GemmInputs &inputs, const GemmTile &shape, GemmVariant variant,
-                 std::vector<int> panels_at_once);
+  WeightReader(const GemmInputs &inputs, const GemmTile &shape, GemmVariant variant,
+               std::vector<int> panels_at_once);
 
-  // `stored` is the term's weight, as it was read.
-  Halide::Expr with_hints(const Halide::Expr &stored, const Term &term) const;
+  // The term's weight as it is stored, with its hints. `member` is its place in its group.
+  Halide::Expr read(const Term &term, const Halide::Expr &member) const;
 
   // Gives a part its own loop for weights that no cache holds, if it has other hints for those.
   // Call this last, since that loop copies the schedule.
@@ -25,6 +25,9 @@ class WeightPrefetch : TileCoordinates {
 
  private:
   using Expr = Halide::Expr;
+
+  Expr source_panel() const;
+  Expr load(const Term &term, const Expr &member) const;
 
   bool has_far_hints(size_t part) const;
   Expr weights_are_large() const;

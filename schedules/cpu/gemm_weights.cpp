@@ -1,17 +1,18 @@
-#include "schedules/cpu/gemm_prefetch.h"
+#include "schedules/cpu/gemm_weights.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "schedules/cpu/intrinsics.h"
+#include "schedules/cpu/lowering.h"
 #include "schedules/cpu/prefetch.h"
 
 namespace widen {
 
 using namespace Halide;
 
-WeightPrefetch::WeightPrefetch(const GemmInputs &inputs, const GemmTile &shape, GemmVariant variant,
-                               std::vector<int> panels_at_once)
+WeightReader::WeightReader(const GemmInputs &inputs, const GemmTile &shape, GemmVariant variant,
+                           std::vector<int> panels_at_once)
     : inputs_(inputs),
       tile_(shape),
       variant_(variant),
@@ -22,7 +23,8 @@ WeightPrefetch::WeightPrefetch(const GemmInputs &inputs, const GemmTile &shape, 
       block_steps_(block_length(inputs.spec) / shape.group),
       element_bytes_(info(inputs.spec.b).bytes()) {}
 
-Expr WeightPrefetch::with_hints(const Expr &stored, const Term &term) const {
+Expr WeightReader::read(const Term &term, const Expr &member) const {
+  const Expr stored = load(term, member);
   const bool streams = panels_ > 1;
   Expr near = streams ? further_in_stream(stored, term) : stored;
   if (!has_far_hints(term.part)) return near;
@@ -31,11 +33,25 @@ Expr WeightPrefetch::with_hints(const Expr &stored, const Term &term) const {
                 near);
 }
 
-void WeightPrefetch::specialize(Stage adding, size_t part) const {
+void WeightReader::specialize(Stage adding, size_t part) const {
   if (has_far_hints(part)) adding.specialize(weights_are_large());
 }
 
-bool WeightPrefetch::has_far_hints(size_t part) const {
+// Where the tile spans several panels, those past the edge repeat the last one.
+Expr WeightReader::source_panel() const {
+  if (panels_ == 1) return panel;
+  return min(panel * panels_ + vector / vectors_, (inputs_.n - 1) / (vectors_ * tile_.lanes));
+}
+
+Expr WeightReader::load(const Term &term, const Expr &member) const {
+  const Expr in_panel = panels_ == 1 ? vector : vector % vectors_;
+  const Expr index = (in_panel * tile_.lanes + lane) * tile_.group + member;
+  const Expr stored = GemmInputs::read(inputs_.panels, {index, term.step, source_panel()});
+  const bool masks = panels_ == 1 && masks_panel(inputs_.spec, tile_.geometry());
+  return masks ? masked(index < inputs_.spec.n, stored) : stored;
+}
+
+bool WeightReader::has_far_hints(size_t part) const {
   if (!fetches_next_block(inputs_.spec, tile_.geometry())) return false;
   // Decoding e4m3 takes longer than fetching it.
   if (panels_ > 1) return panels_at_once_[part] == 1 && inputs_.spec.b != WIDEN_E4M3;
@@ -43,27 +59,26 @@ bool WeightPrefetch::has_far_hints(size_t part) const {
 }
 
 // The buffer spans all the weights.
-Expr WeightPrefetch::weights_are_large() const {
+Expr WeightReader::weights_are_large() const {
   return extent_of(inputs_.panels, 2) >
          kCachedWeightBytes / (step_elements_ * element_bytes_) / extent_of(inputs_.panels, 1);
 }
 
-Expr WeightPrefetch::further_in_stream(const Expr &stored, const Term &term) const {
+Expr WeightReader::further_in_stream(const Expr &stored, const Term &term) const {
   // In all the panels that are read side by side.
   constexpr int kBytesAhead = 2048;
   const Expr steps_ahead =
       min(inputs_.m, panels_) * (kBytesAhead / panels_ / (step_elements_ * element_bytes_));
   const Expr first = vector % vectors_ * (step_elements_ / vectors_);
-  const Expr source =
-      min(panel * panels_ + vector / vectors_, (inputs_.n - 1) / (vectors_ * tile_.lanes));
-  const Expr later = GemmInputs::read(inputs_.panels, {first, term.step + steps_ahead, source});
+  const Expr later =
+      GemmInputs::read(inputs_.panels, {first, term.step + steps_ahead, source_panel()});
   return select(row == 0 && first * element_bytes_ % kCacheLineBytes == 0,
                 prefetching(stored, later), stored);
 }
 
 // Memory is faster in two streams than in one. So while the registers take the strip's panels one
 // by one, each fetches half a block of two panels. After the last block comes the next strip.
-Expr WeightPrefetch::next_block_of_strip(const Expr &stored, const Term &term) const {
+Expr WeightReader::next_block_of_strip(const Expr &stored, const Term &term) const {
   const Expr next_block = (term.step / block_steps_ + 1) * block_steps_;
   const Expr wraps = cast<int32_t>(next_block >= extent_of(inputs_.panels, 1));
   const Expr pass = vector / vectors_;
@@ -79,7 +94,7 @@ Expr WeightPrefetch::next_block_of_strip(const Expr &stored, const Term &term) c
 
 // Else the first tile waits for a block of weights, and memory idles during the other tiles. So
 // each fetches its share of the next block, in order: interleaved shares are slower than none.
-Expr WeightPrefetch::next_block_of_panel(const Expr &stored, const Term &term) const {
+Expr WeightReader::next_block_of_panel(const Expr &stored, const Term &term) const {
   const int line_elements = kCacheLineBytes / element_bytes_;
   // Two tiles or more then cover the block.
   const int lines = std::max(step_elements_ / line_elements / 2, 1);
