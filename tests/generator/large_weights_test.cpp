@@ -1,9 +1,9 @@
 // Weights that no cache holds take loops of their own, which drawn problems are too small to reach.
 #include <tuple>
 
-#include "generators/jit.h"
 #include "generators/spec_parser.h"
 #include "runtime/gemm_variants.h"
+#include "tests/generator/levels.h"
 #include "tests/support/support.h"
 
 namespace widen::test {
@@ -16,8 +16,7 @@ TEST_P(LargeWeights, AFewRowsEqualTheReference) {
   if (!is_available(WIDEN_TARGET_X86_AVX2)) GTEST_SKIP() << "only x86 has such loops";
   const auto [text, level] = GetParam();
   const Spec spec = parse_spec(text);
-  const bool native = is_available(level);
-  const Library library = native ? jit_library(spec) : jit_library_modelling(spec, level);
+  const Library library = library_for(spec, level);
   const int64_t k = 4204;
   const int64_t n = kCachedWeightBytes / info(spec.b).bytes() / k + 70;
   for (const int64_t m : {3, 8}) {
@@ -27,7 +26,7 @@ TEST_P(LargeWeights, AFewRowsEqualTheReference) {
     Random random(1);
     if (spec.a_zero != 0) gemm.a_zero = random_tensor(spec.a, {m}, random);
     if (spec.b_zero != 0) gemm.b_zero = random_tensor(spec.b, {n}, random);
-    EXPECT_EQ(Judge(gemm).fault(library, make_context(native ? level : WIDEN_TARGET_X86_AVX2)), "");
+    EXPECT_EQ(Judge(gemm).fault(library, make_context(runs_on(level))), "");
   }
 }
 

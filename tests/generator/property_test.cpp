@@ -5,6 +5,7 @@
 
 #include "generators/jit.h"
 #include "generators/spec_parser.h"
+#include "tests/generator/levels.h"
 #include "tests/support/support.h"
 
 namespace widen::test {
@@ -67,16 +68,14 @@ class DrawnSpec : public testing::TestWithParam<int> {};
 TEST_P(DrawnSpec, EqualsTheReference) {
   std::vector<widen_target> levels;
   for (const widen_target target : cpu_targets()) {
-    const bool runs = is_available(target) || is_available(WIDEN_TARGET_X86_AVX2);
-    if (target != WIDEN_TARGET_REFERENCE && runs) levels.push_back(target);
+    if (target != WIDEN_TARGET_REFERENCE && is_available(runs_on(target))) levels.push_back(target);
   }
   if (levels.empty()) GTEST_SKIP() << "no level runs here";
   Random random(GetParam());
   const Spec spec = draw_spec(random);
   const widen_target level = levels[GetParam() % levels.size()];
   const uint64_t seed = GetParam() * 1000;
-  if (is_available(level)) return expect_verified(jit_library(spec), level, seed);
-  expect_verified(jit_library_modelling(spec, level), WIDEN_TARGET_X86_AVX2, seed);
+  expect_verified(library_for(spec, level), runs_on(level), seed);
 }
 
 INSTANTIATE_TEST_SUITE_P(, DrawnSpec, testing::Range(0, drawn_spec_count()));

@@ -1,9 +1,9 @@
 // Small products of a fixed shape, which programs call in their innermost loops.
 #include <cstdlib>
 
-#include "generators/jit.h"
 #include "generators/spec_parser.h"
 #include "runtime/gemm_variants.h"
+#include "tests/generator/levels.h"
 #include "tests/support/support.h"
 
 namespace widen::test {
@@ -33,22 +33,19 @@ class FixedShape : public testing::TestWithParam<widen_target> {
  protected:
   void SetUp() override {
     if (GetParam() == WIDEN_TARGET_REFERENCE) GTEST_SKIP() << "the reference ignores fixed shapes";
-    if (!is_available(runs_on())) GTEST_SKIP() << "needs " << target_info(GetParam()).needs;
-  }
-
-  static widen_target runs_on() {
-    return is_available(GetParam()) ? GetParam() : WIDEN_TARGET_X86_AVX2;
+    if (!is_available(runs_on(GetParam())))
+      GTEST_SKIP() << "needs " << target_info(GetParam()).needs;
   }
 
   static Services services_used(widen_type a, widen_type b, int side) {
     Text text;
     text.add("gemm a=%s b=%s a-layout=mk b-layout=kn", info(a).name, info(b).name);
     const Spec spec = parse_spec(text.add(" m=%d n=%d k=%d", side, side, side).c_str());
-    const Library library =
-        runs_on() == GetParam() ? jit_library(spec) : jit_library_modelling(spec, GetParam());
+    const Library library = library_for(spec, GetParam());
     const GemmProblem gemm = random_product(a, b, {side, side, side});
     Services services;
-    EXPECT_EQ(Judge(gemm).fault(library, services.counting(make_context(runs_on(), 8))), "");
+    EXPECT_EQ(Judge(gemm).fault(library, services.counting(make_context(runs_on(GetParam()), 8))),
+              "");
     return services;
   }
 };
