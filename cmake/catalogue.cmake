@@ -43,5 +43,5 @@ add_library(widen STATIC ${PROJECT_SOURCE_DIR}/runtime/catalogue_api.cpp ${catal
   ${catalogue_objects} $<TARGET_OBJECTS:widen_table_objects> $<TARGET_OBJECTS:widen_runtime_objects>)
 target_compile_options(widen PRIVATE ${WIDEN_RUNTIME_OPTIONS})
 target_include_directories(widen PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
-target_link_libraries(widen PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(widen PUBLIC pthread m ${CMAKE_DL_LIBS})
 add_library(Widen::widen ALIAS widen)

@@ -1,9 +1,13 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/schedules/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/jit\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(jit|leftovers|output_files|process)\\.cpp$")
+
+# Processes and files, with no Halide.
+add_library(widen_system STATIC leftovers.cpp output_files.cpp process.cpp)
+target_compile_options(widen_system PRIVATE -O0)
 
 # Nothing refers to a Generator class but its own registration, so the archive is linked whole.
 add_library(widen_generator_archive STATIC ${sources})
-target_link_libraries(widen_generator_archive PRIVATE Halide::Halide Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(widen_generator_archive PRIVATE widen_system Halide::Halide Threads::Threads ${CMAKE_DL_LIBS})
 # The time goes into libHalide, so optimizing this code would only slow the build.
 target_compile_options(widen_generator_archive PRIVATE -O0)
 # A precompiled header would keep a launcher such as ccache from caching.

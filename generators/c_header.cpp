@@ -7,6 +7,8 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "generators/process.h"
+#include "generators/toolchain.h"
 #include "runtime/targets.h"
 
 namespace widen {
@@ -88,6 +90,41 @@ std::vector<CFunction> c_functions(const std::string &library,
     throw std::invalid_argument("two functions would be named '" + function.name + "'; rename one");
   }
   return functions;
+}
+
+void refuse_standard_names(const std::string &family, const std::vector<CFunction> &functions) {
+  std::string headers;
+  std::istringstream names(
+      "assert complex ctype errno fenv float inttypes limits locale math setjmp signal stdalign "
+      "stdarg stdatomic stdbool stddef stdio stdlib stdnoreturn string threads time uchar wchar "
+      "wctype");
+  for (std::string name; names >> name;) headers += "#include <" + name + ".h>\n";
+  const TemporaryFolder folder;
+  const auto compile = [&](const std::string &declarations) {
+    write_text_file(folder.path() / "names.c", headers + "struct widen_own;\n" + declarations);
+    run_family_tool(family, "g++", {"-fsyntax-only", "-xc", folder.path() / "names.c"});
+  };
+  const auto compiles = [&](const std::string &declarations) {
+    try {
+      compile(declarations);
+      return true;
+    } catch (const ToolFailure &) {
+      compile("");  // throws if no name is to blame
+      return false;
+    }
+  };
+  const auto declaration = [](const CFunction &function) {
+    return "#ifdef " + function.name + "\n#error\n#endif\nint " + function.name +
+           "(struct widen_own *);\n";
+  };
+  std::string all;
+  for (const CFunction &function : functions) all += declaration(function);
+  if (compiles(all)) return;
+  for (const CFunction &function : functions) {
+    if (compiles(declaration(function))) continue;
+    throw std::invalid_argument("the name '" + function.name +
+                                "' is taken by a header of the C library; choose another");
+  }
 }
 
 std::string c_header(const std::string &library, const std::vector<CFunction> &functions,

@@ -20,6 +20,10 @@ struct CFunction {
 std::vector<CFunction> c_functions(const std::string &library,
                                    const std::vector<NamedSpec> &kernels);
 
+// Throws std::invalid_argument for a function whose name a standard C header gives to a macro, a
+// type or anything else. The family's compiler is asked.
+void refuse_standard_names(const std::string &family, const std::vector<CFunction> &functions);
+
 // `types` is the text of widen_types.h.
 std::string c_header(const std::string &library, const std::vector<CFunction> &functions,
                      const std::vector<widen_target> &targets, const std::string &types);

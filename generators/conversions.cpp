@@ -53,15 +53,29 @@ Expr encode(const Expr &value, const TypeInfo &to) {
   return cast(UInt(to.storage_bits), sign | code << to.padding_bits());
 }
 
-// f16 or fp8 as an f32. The product is exact, provided that subnormals are kept.
-Expr decode(const Expr &stored, const TypeInfo &from) {
+// The bits of 2^`exponent` times an f32, whose own bits are given. Nothing here can be flushed.
+Expr scale_without_subnormals(const Expr &bits, int exponent) {
+  const Parts from(reinterpret<float>(bits));
+  const int least = 1 - from.type.exponent_bias();
+  const Expr raised = from.magnitude + (exponent << from.type.fraction_bits());
+  // A subnormal is given the leading one that it lacks, which is then taken off again.
+  const Expr small = strict_float(from.as_float(raised + from.power_of_two(least)) -
+                                  from.as_float(from.power_of_two(least + exponent)));
+  return from.sign | select(from.magnitude < from.power_of_two(least), bits_of(small), raised);
+}
+
+// f16 or fp8 as an f32: its fields go where an f32 has them, and the bias is then made up for.
+Expr decode(const Expr &stored, const TypeInfo &from, bool keeps_subnormals) {
   const TypeInfo &to = info(WIDEN_F32);
   const auto constant = [](uint64_t value) { return make_const(UInt(32), value); };
   const int shift = to.fraction_bits() - from.fraction_bits();
   const int rebias = to.exponent_bias() - from.exponent_bias();
   const Expr spread = bits_of(cast<int32_t>(reinterpret(Int(from.storage_bits), stored)) << shift);
   const Expr aligned = spread & constant(from.nan_code() << shift | (to.nan_code() + 1));
-  const Expr scaled = bits_of(strict_float(reinterpret<float>(aligned) * std::ldexp(1.0F, rebias)));
+  const Expr scaled =
+      keeps_subnormals
+          ? bits_of(strict_float(reinterpret<float>(aligned) * std::ldexp(1.0F, rebias)))
+          : scale_without_subnormals(aligned, rebias);
   const Expr special =
       (spread & constant(from.nan_code() << shift)) > constant(from.largest_code() << shift);
   return reinterpret<float>(scaled | select(special, constant(to.infinity_code()), constant(0)));
@@ -166,7 +180,7 @@ Expr Conversions::widen(widen_type from, const Expr &stored, Type to) const {
   if (from == WIDEN_TF32) return cast(to, narrow(stored, from));
   if (from == WIDEN_BF16) return cast(to, reinterpret<float>(cast<uint32_t>(stored) << 16));
   if (!type.is_float() || type.storage_bits >= 32) return cast(to, stored);
-  return cast(to, has_f16 ? decode_through_f16(stored, type) : decode(stored, type));
+  return cast(to, has_f16 ? decode_through_f16(stored, type) : decode(stored, type, is_ieee));
 }
 
 Expr Conversions::narrow(const Expr &value, widen_type to, const Expr &zero_point) const {

@@ -30,6 +30,7 @@ Halide::Expr with_value(const Halide::Expr &value, const Use &use) {
 struct Conversions {
   bool has_f16 = false;  // the target converts vectors between f16 and f32
   bool has_i64 = false;  // and between i64 and floats
+  bool is_ieee = false;  // it is sure to keep subnormals, and to have f64
 
   // A stored element as an f32, f64, i32 or i64. It is rounded once if `to` cannot hold it.
   // Floats do not widen to integers.

@@ -116,6 +116,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       has.b_layout = variant() == kGemmThin ? kRowMajorB : kTransposedB;
     }
     inputs_.spec = has;
+    inputs_.is_checked = variant() == kWhole;
     inputs_.conversions = conversions();
     // The runtime never cuts a tile, and it makes K zero when alpha is.
     const GemmTile tile = choose_tile(has, machine());

@@ -13,6 +13,7 @@ namespace widen {
 struct GemmInputs {
   Spec spec;
   Conversions conversions;
+  bool is_checked = false;  // Halide holds the buffers to all that the pipeline seems to read
 
   Halide::Parameter a;  // (k, m, batch axes...)
   Halide::Parameter b;  // (n, k, batch axes...)

@@ -104,8 +104,10 @@ void compile_gpu_pipeline(const PipelineId &id, const std::string &family,
   address() = Halide::cast<uint64_t>(0);
   address.add_custom_lowering_pass(new StoreAddress(program));
   const Halide::Target target(family + "-64-linux-no_runtime-no_asserts-no_bounds_query");
-  address.compile_to_object(object, {Halide::Param<void *>("scratch")}, pipeline_symbol(id),
-                            target);
+  write_through_memory(object, [&](const std::string &file) {
+    address.compile_to_object(file, {Halide::Param<void *>("scratch")}, pipeline_symbol(id),
+                              target);
+  });
 }
 
 }  // namespace widen

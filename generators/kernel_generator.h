@@ -75,7 +75,7 @@ class KernelGenerator : public Halide::Generator<Derived> {
   // If there is one, the whole pipeline runs on it, and machine() means nothing.
   const std::optional<gpu::Machine> &gpu_machine() const { return gpu_; }
   Conversions conversions() const {
-    return gpu_ ? gpu_->conversions() : Conversions{machine_.has_f16, machine_.has_i64};
+    return gpu_ ? gpu_->conversions() : Conversions{machine_.has_f16, machine_.has_i64, true};
   }
 
  private:

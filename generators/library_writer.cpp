@@ -10,6 +10,7 @@
 
 #include "generators/c_header.h"
 #include "generators/kernel_objects.h"
+#include "generators/output_files.h"
 #include "generators/process.h"
 #include "generators/toolchain.h"
 
@@ -48,7 +49,7 @@ std::vector<std::string> compile_objects(const std::string &family, const std::s
                                          const std::vector<PipelineId> &pipelines,
                                          const fs::path &work) {
   const fs::path data = data_folder();
-  std::vector<std::string> options = {"-std=c++17", "-I", data, "-c"};
+  std::vector<std::string> options = {"-std=c++17", "-pipe", "-I", data, "-c"};
   std::istringstream lines(read_text_file(data / "runtime/compile_options.txt"));
   for (std::string option; lines >> option;) options.push_back(option);
 
@@ -84,23 +85,11 @@ std::vector<std::string> compile_objects(const std::string &family, const std::s
   return objects;
 }
 
-// Both files are whole before either takes its name.
-void publish(const std::vector<fs::path> &files, const fs::path &folder) {
+void make_folder(const fs::path &folder) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error)
     throw std::runtime_error("cannot make the folder " + folder.string() + ": " + error.message());
-  const TemporaryFolder staging(folder);
-  for (const fs::path &file : files) {
-    const fs::path destination = folder / file.filename();
-    if (fs::is_directory(destination)) {
-      throw std::runtime_error("cannot write " + destination.string() + ": it is a folder");
-    }
-    // fs::copy_file would report a full disk as an input/output error.
-    write_text_file(staging.path() / file.filename(), read_text_file(file));
-  }
-  for (const fs::path &file : files)
-    fs::rename(staging.path() / file.filename(), folder / file.filename());
 }
 
 }  // namespace
@@ -113,6 +102,11 @@ void write_library(const std::string &name, const std::vector<NamedSpec> &kernel
   if (fs::exists(folder) && !fs::is_directory(folder)) {
     throw std::invalid_argument(folder.string() + " is not a folder");
   }
+  for (const std::string &file : {"lib" + name + ".a", name + ".h"}) {
+    if (fs::is_directory(folder / file))
+      throw std::runtime_error("cannot write " + (folder / file).string() + ": it is a folder");
+  }
+  refuse_standard_names(family, functions);
   std::vector<Spec> specs(kernels.size());
   std::transform(kernels.begin(), kernels.end(), specs.begin(),
                  [](const NamedSpec &kernel) { return kernel.spec; });
@@ -129,15 +123,15 @@ void write_library(const std::string &name, const std::vector<NamedSpec> &kernel
   const TemporaryFolder work;
   const fs::path object = work.path() / (name + ".o");
   const fs::path archive = work.path() / ("lib" + name + ".a");
-  const fs::path header = work.path() / (name + ".h");
   const std::string glue = kernel_table_source(specs, targets, tuned) + c_definitions(functions);
   seal_objects(family,
                compile_objects(family, glue, pipelines_of(specs, targets, tuned), work.path()),
                exported, object);
   run_family_tool(family, "ar", {"rcsD", archive, object});
   const std::string types = read_text_file(data_folder() / "runtime/include/widen_types.h");
-  write_text_file(header, c_header(name, functions, targets, types));
-  publish({archive, header}, folder);
+  make_folder(folder);
+  replace_files({{folder / archive.filename(), {read_text_file(archive)}},
+                 {folder / (name + ".h"), {c_header(name, functions, targets, types)}}});
 }
 
 }  // namespace widen

@@ -84,7 +84,7 @@ void compile(const PipelineId &id, OutputFileType type, const std::filesystem::p
     const Halide::Module module = id.tuning.autoscheduler != 0
                                       ? build_autoscheduled(generator, name)
                                       : generator.build_module(name);
-    module.compile({{type, path.string()}});
+    write_through_memory(path, [&](const std::string &file) { module.compile({{type, file}}); });
   });
 }
 

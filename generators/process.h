@@ -2,18 +2,32 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "generators/leftovers.h"
+
 namespace widen {
 
-// Runs a program without a shell, and returns what it printed on both streams. Throws
-// std::runtime_error if it fails, or if it is missing, in which case the message names `package`.
+// A program ran, and did not succeed.
+struct ToolFailure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Runs a program without a shell, and returns what it printed on both streams. If it is missing,
+// this throws a std::runtime_error that names `package`.
 std::string run_tool(const std::vector<std::string> &command, const std::string &package);
 
 // Both throw std::runtime_error, which names the path and the cause.
 std::string read_text_file(const std::filesystem::path &path);
 void write_text_file(const std::filesystem::path &path, const std::string &text);
+
+// Has `write` write to a path in memory, and then copies that to `path`. LLVM would end the process
+// on a full disk.
+void write_through_memory(const std::filesystem::path &path,
+                          const std::function<void(const std::string &)> &write);
 
 // A fresh folder, removed with all that it holds.
 class TemporaryFolder {
@@ -25,10 +39,11 @@ class TemporaryFolder {
   ~TemporaryFolder();
 
   // Absolute, so that no tool takes it for an option.
-  const std::filesystem::path &path() const { return path_; }
+  std::filesystem::path path() const { return name_; }
 
  private:
-  std::filesystem::path path_;
+  std::string name_;
+  Leftover leftover_;
 };
 
 }  // namespace widen

@@ -158,7 +158,7 @@ widen_status cast(const Library &library, const widen_cast_args *given, widen_er
   WIDEN_TRY(follow_device(in, "in", target, error));
   WIDEN_TRY(follow_device(out, "out", target, error));
   Selection selection;
-  WIDEN_TRY(select_kernel(library, spec, target, selection, error));
+  WIDEN_TRY(select_kernel(library, spec, target, selection, error, execution.context()));
   if (const auto *gpu = selection.gpu()) {
     return gpu->cast(in, out, selection, execution.context(), error);
   }

@@ -1,4 +1,5 @@
 // Contexts that own a pool. Both functions are weak, since every Widen library brings them.
+#include <cmath>
 #include <cstdlib>
 #include <new>
 
@@ -29,7 +30,7 @@ __attribute__((weak)) widen_status widen_context_create(int32_t threads, widen_c
   void *memory = malloc(sizeof(OwningContext));
   if (memory == nullptr) return widen::fail(error, WIDEN_OUT_OF_MEMORY, "no memory for a context");
   auto *owner = new (memory) OwningContext{wanted, {}};
-  owner->context.threads = execution.threads();
+  owner->context.threads = execution.threads_for(INFINITY, 1);
   owner->context.parallel_for = run_on_pool;
   owner->context.parallel_user = &owner->pool;
   *context = &owner->context;

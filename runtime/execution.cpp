@@ -71,11 +71,15 @@ widen_status Execution::prepare(const widen_context *context, widen_error *error
   if (context != nullptr) WIDEN_TRY(read_sized(context, context_, "widen_context", error));
   WIDEN_TRY(check_context(context_, error));
   if (context_.parallel_for == nullptr) context_.parallel_for = widen_shared_parallel_for;
-  return context_.threads == 0 ? default_thread_count(context_.threads, error) : WIDEN_OK;
+  has_default_threads_ = context_.threads == 0;
+  return has_default_threads_ ? default_thread_count(context_.threads, error) : WIDEN_OK;
 }
 
 int32_t Execution::threads_for(double work, double grain) const {
-  return static_cast<int32_t>(std::clamp<double>(work / grain, 1, threads()));
+  const double wanted = work / grain;
+  const bool may_have_more = has_default_threads_ && wanted >= threads() + 1;
+  return static_cast<int32_t>(
+      std::clamp<double>(wanted, 1, may_have_more ? revised_thread_count(wanted) : threads()));
 }
 
 widen_status Execution::run_tasks(int64_t tasks, int32_t threads, int64_t workspace_bytes,
@@ -83,14 +87,18 @@ widen_status Execution::run_tasks(int64_t tasks, int32_t threads, int64_t worksp
   if (tasks == 0) return WIDEN_OK;
   threads = static_cast<int32_t>(std::min<int64_t>(threads, tasks));
   workspace_bytes = round_up(workspace_bytes, kScratchAlignment);
+  // No other frame of a call holds scratch, which bounds the stack that it needs.
+  alignas(kScratchAlignment) char on_stack[16 * 1024];
   Scratch scratch(context_);
-  WIDEN_TRY(scratch.reserve(workspace_bytes * threads, error));
+  const bool is_small = workspace_bytes * threads <= static_cast<int64_t>(sizeof(on_stack));
+  if (!is_small) WIDEN_TRY(scratch.reserve(workspace_bytes * threads, error));
+  char *const memory = is_small ? on_stack : scratch.data();
 
   TaskRanges ranges(tasks, threads);
   std::atomic<bool> sound{true};
   auto work = [&](int32_t slot) {
     const ContractFloatMode mode;
-    const Workspace workspace{scratch.data() + slot * workspace_bytes, workspace_bytes};
+    const Workspace workspace{memory + slot * workspace_bytes, workspace_bytes};
     ranges.take(slot, [&](int64_t task) {
       if (!call(body, task, workspace)) sound = false;
     });

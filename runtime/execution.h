@@ -61,6 +61,7 @@ class Execution {
                          const void *body, widen_error *error) const;
 
   widen_context context_{};
+  bool has_default_threads_ = false;
 };
 
 }  // namespace widen

@@ -51,12 +51,13 @@ widen_status Selection::pipeline(int variant, Pipeline &found, widen_error *erro
 }
 
 widen_status select_level(const Kernel &kernel, widen_target target, Selection &selection,
-                          widen_error *error) {
+                          widen_error *error, const widen_context &context) {
   selection = {&kernel, nullptr};
   if (target == WIDEN_TARGET_REFERENCE) return WIDEN_OK;
   if (target == WIDEN_TARGET_HOST && kernel.level_count > 0 && kernel.levels->gpu != nullptr) {
     // A kernel for GPUs alone never runs on the CPU unasked.
-    const bool first = kernel.level_count == 1 || kernel.levels->gpu->probe(nullptr) == WIDEN_OK;
+    const bool first =
+        kernel.level_count == 1 || kernel.levels->gpu->probe(nullptr, nullptr, context) == WIDEN_OK;
     target = kernel.levels[first ? 0 : 1].target;
   }
   if (target != WIDEN_TARGET_HOST && !is_gpu(target) && !is_available(target)) {
@@ -75,13 +76,14 @@ widen_status select_level(const Kernel &kernel, widen_target target, Selection &
 }
 
 widen_status select_kernel(const Library &library, const Spec &call, widen_target target,
-                           Selection &selection, widen_error *error) {
+                           Selection &selection, widen_error *error, const widen_context &context) {
   for (const Kernel *kernel = library.kernels; kernel < library.kernels + library.count; ++kernel) {
-    if (covers(kernel->spec, call)) return select_level(*kernel, target, selection, error);
+    if (covers(kernel->spec, call)) return select_level(*kernel, target, selection, error, context);
   }
   if (library.make == nullptr) return no_kernel(library, call, error);
   const Kernel *made = library.make(call, error);
-  return made != nullptr ? select_level(*made, target, selection, error) : WIDEN_INTERNAL_ERROR;
+  return made != nullptr ? select_level(*made, target, selection, error, context)
+                         : WIDEN_INTERNAL_ERROR;
 }
 
 }  // namespace widen

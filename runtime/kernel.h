@@ -72,11 +72,13 @@ struct Selection {
   widen_status pipeline(int variant, Pipeline &found, widen_error *error) const;
 };
 
-// Takes the first kernel that covers `call`, and its level for `target`.
+// Takes the first kernel that covers `call`, and its level for `target`. Of the context, only the
+// GPU and the stream count, and only to choose between the targets of a kernel for GPUs alone.
 widen_status select_kernel(const Library &library, const Spec &call, widen_target target,
-                           Selection &selection, widen_error *error);
+                           Selection &selection, widen_error *error,
+                           const widen_context &context = {});
 widen_status select_level(const Kernel &kernel, widen_target target, Selection &selection,
-                          widen_error *error);
+                          widen_error *error, const widen_context &context = {});
 
 // The kernels of libwiden.a.
 extern const Library kCatalogue;

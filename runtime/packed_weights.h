@@ -22,7 +22,8 @@ struct PackedHeader {
   int32_t descending;  // nonzero: each group runs from its last k to its first
   int64_t k, n;
   int32_t least_exponent;  // of bf16 elements, as least_exponent() gives it; else 0
-  uint8_t reserved[20];
+  uint8_t reserved[12];
+  uint64_t checksum;  // of the bytes before it, or 0, as release 0.1.0 left it
 
   int64_t panels() const { return divide_up(n, panel_columns); }
   int64_t groups() const { return divide_up(k, group); }
@@ -31,6 +32,7 @@ struct PackedHeader {
   int64_t offset_of(int64_t row, int64_t column) const;
   int64_t sums_offset() const;
   int64_t size() const;
+  uint64_t right_checksum() const;
 };
 static_assert(sizeof(PackedHeader) == 64);
 
@@ -42,6 +44,10 @@ struct PackedWeights {
   bool present() const { return data != nullptr; }
   const char *at(int64_t row, int64_t column) const { return data + header.offset_of(row, column); }
 };
+
+// A header without a checksum could name the wrong one of two known layouts. Weights would then
+// lie where the last panel's padding should.
+widen_status check_padding(const PackedWeights &weights, const char *name, widen_error *error);
 
 // Checks the header, and that `size` bytes hold all that it describes.
 widen_status open_packed(const void *data, size_t size, const char *name, PackedWeights &weights,

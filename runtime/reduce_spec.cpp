@@ -5,12 +5,15 @@
 namespace widen {
 namespace {
 
-bool needs_float(widen_reduce_op op) {
-  return op == WIDEN_REDUCE_PROD || op == WIDEN_REDUCE_MEAN;
+bool needs_float(const Spec &spec) {
+  return spec.op == WIDEN_REDUCE_PROD || spec.op == WIDEN_REDUCE_MEAN ||
+         (spec.op == WIDEN_REDUCE_SUMSQ && spec.in == WIDEN_I64);
 }
 
 bool can_accumulate(widen_type acc, const Spec &spec) {
-  return info(acc).accumulator && holds(acc, spec.in) && (is_float(acc) || !needs_float(spec.op));
+  // No float holds every i64, so the widest rounds them, as NumPy's mean does.
+  if (acc == WIDEN_F64) return true;
+  return info(acc).accumulator && holds(acc, spec.in) && (is_float(acc) || !needs_float(spec));
 }
 
 widen_status check_accumulator(const Spec &spec, widen_error *error) {
@@ -45,10 +48,9 @@ widen_status complete_reduce(Spec &spec, widen_error *error) {
   if (!is_reduce_op(spec.op)) {
     return WIDEN_INVALID(error, "a reduction needs an op, one of %s", kReduceOpChoices + 1);
   }
-  if (spec.in == 0 || !is_reducible(info(spec.in))) {
-    return WIDEN_INVALID(error, "in %s%s; a reduction's input can be %s",
-                         spec.in == 0 ? "has no type" : "is ",
-                         spec.in == 0 ? "" : info(spec.in).name, type_names(is_reducible).c_str());
+  if (spec.in == 0) {
+    return WIDEN_INVALID(error, "in has no type; a reduction's input can be %s",
+                         type_names().c_str());
   }
   if (selects(spec.op)) return complete_selection(spec, error);
   if (spec.acc == 0) spec.acc = default_reduce_accumulator(spec);
@@ -60,12 +62,12 @@ widen_type default_reduce_accumulator(const Spec &spec) {
   if (selects(spec.op)) return WIDEN_NO_TYPE;
   if (is_float(spec.in)) return spec.in == WIDEN_F64 ? WIDEN_F64 : WIDEN_F32;
   const bool too_wide = spec.op == WIDEN_REDUCE_SUMSQ && spec.in == WIDEN_I32;
-  return needs_float(spec.op) || too_wide ? WIDEN_F64 : WIDEN_I64;
+  return needs_float(spec) || too_wide ? WIDEN_F64 : WIDEN_I64;
 }
 
 int64_t longest_line(const Spec &spec) {
   if (finds_index(spec.op)) return spec.out == WIDEN_I64 ? INT64_MAX : info(spec.out).highest() + 1;
-  if (!is_integer(spec.acc)) return INT64_MAX;
+  if (!is_integer(spec.acc) || sums_i64(spec)) return INT64_MAX;
   const TypeInfo &in = info(spec.in);
   const TypeInfo &acc = info(spec.acc);
   if (spec.op == WIDEN_REDUCE_SUMSQ) {

@@ -24,8 +24,10 @@ constexpr bool seeks_least(widen_reduce_op op) {
   return op == WIDEN_REDUCE_MIN || op == WIDEN_REDUCE_ARGMIN;
 }
 
-constexpr bool is_reducible(const TypeInfo &type) {
-  return type.type != WIDEN_I64;
+// An exact sum of i64 has no wider type to run in, so its values decide whether it fits, and not
+// its length. It may wrap on its way.
+constexpr bool sums_i64(const Spec &spec) {
+  return spec.in == WIDEN_I64 && spec.acc == WIDEN_I64;
 }
 
 Text reduce_op_name(widen_reduce_op op);

@@ -49,10 +49,6 @@ __attribute__((destructor)) void free_idle_blocks() {
 }  // namespace
 
 widen_status Scratch::reserve(int64_t bytes, widen_error *error) {
-  if (bytes <= static_cast<int64_t>(sizeof(local_))) {
-    data_ = local_;
-    return WIDEN_OK;
-  }
   bytes += kScratchAlignment;
   block_ = context_.allocate != nullptr ? context_.allocate(context_.allocator_user, bytes)
                                         : take_block(bytes);

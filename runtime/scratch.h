@@ -9,8 +9,8 @@ namespace widen {
 
 inline constexpr int64_t kScratchAlignment = 64;
 
-// A small request stays on the stack. A larger one goes to the context's allocator, or else reuses
-// a block from an earlier call, because faulting in fresh pages costs more than a small GEMM.
+// A request goes to the context's allocator, or else reuses a block from an earlier call, because
+// faulting in fresh pages costs more than a small GEMM.
 class Scratch {
  public:
   explicit Scratch(const widen_context &context) : context_(context) {}
@@ -26,7 +26,6 @@ class Scratch {
   const widen_context &context_;
   void *block_ = nullptr;
   char *data_ = nullptr;
-  alignas(kScratchAlignment) char local_[16 * 1024];
 };
 
 }  // namespace widen

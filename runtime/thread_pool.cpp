@@ -6,9 +6,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <climits>
 #include <csignal>
 #include <ctime>
+
+#include "runtime/thread_count.h"
 
 namespace widen {
 namespace {
@@ -37,8 +40,13 @@ bool spin_while(const std::atomic<int32_t> &word, int32_t value) {
   return false;
 }
 
-void sleep_while(std::atomic<int32_t> &word, int32_t value) {
-  while (word.load() == value) syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, nullptr);
+// Returns whether `word` left `value` in time.
+bool sleep_while(std::atomic<int32_t> &word, int32_t value, const timespec *longest = nullptr) {
+  while (word.load() == value) {
+    if (syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, longest) != 0 && errno == ETIMEDOUT)
+      return false;
+  }
+  return true;
 }
 
 void wake_all(std::atomic<int32_t> &word) {
@@ -60,8 +68,8 @@ bool ThreadPool::acquire() {
   if (holder_.exchange(process, std::memory_order_acquire) == process) return false;
   if (workers_process_ != process) {
     workers_process_ = process;
-    worker_count_ = 0;
-    numbered_workers_ = 0;
+    fewest_cpus_ = 0;
+    for (Worker &worker : workers_) worker.state.store(kAbsent, std::memory_order_relaxed);
     stopping_ = false;
     for (std::atomic<bool> &share : unclaimed_) share.store(false, std::memory_order_relaxed);
     sleepers_ = 0;
@@ -70,24 +78,54 @@ bool ThreadPool::acquire() {
   return true;
 }
 
-void ThreadPool::grow(int32_t workers) {
-  if (worker_count_ >= workers) return;
+// If the system refuses a thread, those that exist do its share.
+void ThreadPool::grow(int32_t shares) {
+  for (Worker *worker = workers_; worker < workers_ + shares - 1; ++worker) {
+    State found = worker->state.load();
+    if (found == kWorking) continue;
+    if (found == kRetired) {
+      if (!worker->state.compare_exchange_strong(found, kAbsent)) continue;
+      pthread_join(worker->thread, nullptr);
+    }
+    start(*worker, shares);
+    if (worker->state.load() == kAbsent) return;
+  }
+}
+
+void ThreadPool::start(Worker &worker, int32_t shares) {
   // The application's signals belong on its own threads.
   sigset_t all;
   sigset_t previous;
   sigfillset(&all);
   for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&all, fault);
   pthread_sigmask(SIG_SETMASK, &all, &previous);
-  const auto start = [](void *pool) -> void * {
-    static_cast<ThreadPool *>(pool)->work();
+
+  const Cpus cpus = cpus_for(shares);
+  if (fewest_cpus_ == 0 || cpus.count < fewest_cpus_) fewest_cpus_ = cpus.count;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  if (!cpus.are_callers) pthread_attr_setaffinity_np(&attributes, sizeof(cpus.set), &cpus.set);
+  const auto body = [](void *self) -> void * {
+    static_cast<Worker *>(self)->pool->work(*static_cast<Worker *>(self));
     return nullptr;
   };
-  // If the system refuses a thread, those that exist do its share.
-  while (worker_count_ < workers &&
-         pthread_create(&workers_[worker_count_], nullptr, start, this) == 0) {
-    ++worker_count_;
-  }
+  worker.pool = this;
+  worker.state = kWorking;
+  if (pthread_create(&worker.thread, &attributes, body, &worker) != 0) worker.state = kAbsent;
+  pthread_attr_destroy(&attributes);
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+}
+
+void ThreadPool::join_workers() {
+  stopping_ = true;
+  announce();
+  for (Worker &worker : workers_) {
+    if (worker.state.load() == kAbsent) continue;
+    pthread_join(worker.thread, nullptr);
+    worker.state = kAbsent;
+  }
+  fewest_cpus_ = 0;
+  stopping_ = false;
 }
 
 // `shares` may be that of an earlier job. Only a claim makes the job safe to read.
@@ -103,16 +141,22 @@ void ThreadPool::help(int32_t number) {
   }
 }
 
-void ThreadPool::work() {
-  const int32_t number = ++numbered_workers_;
+void ThreadPool::work(Worker &worker) {
+  static constexpr timespec kLongestIdle{0, 500'000'000};
+  const auto number = static_cast<int32_t>(&worker - workers_) + 1;
   while (true) {
     const int32_t seen = generation_.load();
     if (stopping_.load()) return;
     help(number);
     if (spin_while(generation_, seen)) continue;
     ++sleepers_;
-    sleep_while(generation_, seen);
+    const bool woken = sleep_while(generation_, seen, &kLongestIdle);
     --sleepers_;
+    if (woken) continue;
+    // A job is announced before its workers are looked at, so one side is sure to see the other.
+    State retired = worker.state = kRetired;
+    if (generation_.load() == seen || !worker.state.compare_exchange_strong(retired, kWorking))
+      return;
   }
 }
 
@@ -127,7 +171,9 @@ void ThreadPool::run(int32_t count, widen_task task, void *closure) {
     return;
   }
   const int32_t shares = std::min(count, kMaxThreads);
-  grow(shares - 1);
+  // Workers that a pinned caller started make way for ones that can spread out.
+  if (fewest_cpus_ != 0 && fewest_cpus_ < shares && fewest_cpus_ < cpus_for(shares).count)
+    join_workers();
   task_ = task;
   closure_ = closure;
   count_ = count;
@@ -136,6 +182,7 @@ void ThreadPool::run(int32_t count, widen_task task, void *closure) {
   for (int32_t share = 0; share < shares; ++share)
     unclaimed_[share].store(true, std::memory_order_release);
   announce();
+  grow(shares);
   help(0);
   for (int32_t left = unfinished_.load(); left != 0; left = unfinished_.load()) {
     if (spin_while(unfinished_, left)) continue;
@@ -148,11 +195,7 @@ void ThreadPool::run(int32_t count, widen_task task, void *closure) {
 
 void ThreadPool::stop() {
   if (!acquire()) return;
-  stopping_ = true;
-  announce();
-  for (; worker_count_ > 0; --worker_count_) pthread_join(workers_[worker_count_ - 1], nullptr);
-  numbered_workers_ = 0;
-  stopping_ = false;
+  join_workers();
   holder_.store(0, std::memory_order_release);
 }
 

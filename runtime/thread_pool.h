@@ -13,8 +13,9 @@ namespace widen {
 
 inline constexpr int kMaxThreads = 1024;
 
-// Workers start on demand, spin briefly after each job, and then sleep. One caller at a time has
-// them; any other runs its own tasks. A forked child starts workers of its own.
+// Workers start on demand, spin briefly after each job, and then sleep. After half a second they
+// end, so they never keep a process alive. One caller at a time has them; any other runs its own
+// tasks. A forked child starts workers of its own.
 //
 // Each thread first tries the task of its own number, the caller being 0, so that a repeated job
 // finds its data in that core's caches. It then takes those that nobody has begun.
@@ -25,17 +26,25 @@ class ThreadPool {
   void stop();
 
  private:
+  enum State { kAbsent, kWorking, kRetired };  // a retired worker has yet to be joined
+  struct Worker {
+    ThreadPool *pool;
+    pthread_t thread;
+    std::atomic<State> state;
+  };
+
   bool acquire();
-  void grow(int32_t workers);
-  void work();
+  void grow(int32_t shares);
+  void start(Worker &worker, int32_t shares);
+  void join_workers();
+  void work(Worker &worker);
   void help(int32_t number);
   void announce();
 
   std::atomic<pid_t> holder_{0};  // the process of the caller who has the pool
   pid_t workers_process_ = 0;
-  int32_t worker_count_ = 0;
-  pthread_t workers_[kMaxThreads] = {};
-  std::atomic<int32_t> numbered_workers_{0};
+  int32_t fewest_cpus_ = 0;  // that any worker may run on; 0 before the first
+  Worker workers_[kMaxThreads] = {};
 
   widen_task task_ = nullptr;
   void *closure_ = nullptr;

@@ -53,13 +53,13 @@ widen_status make_view(const widen_tensor &tensor, const char *name, View &view,
   view.data = static_cast<char *>(tensor.data);
   view.type = tensor.type;
   view.rank = 0;
-  view.device = tensor.device;
+  view.device = is_on_host(tensor) ? WIDEN_DEVICE_CPU : tensor.device;
   if (tensor.type == WIDEN_NO_TYPE && tensor.data == nullptr) return WIDEN_OK;
   if (!is_type(tensor.type)) {
     return WIDEN_INVALID(error, "%s.type is %d, which is none of %s", name, tensor.type,
                          type_names().c_str());
   }
-  if (tensor.device != WIDEN_DEVICE_CPU && tensor.device != WIDEN_DEVICE_CUDA &&
+  if (!is_on_host(tensor) && tensor.device != WIDEN_DEVICE_CUDA &&
       tensor.device != WIDEN_DEVICE_VULKAN) {
     return WIDEN_INVALID(error, "%s.device is %d, which is no widen_device", name, tensor.device);
   }

@@ -33,6 +33,10 @@ struct View {
   int64_t offset_of(int64_t index, int axes) const;
 };
 
+constexpr bool is_on_host(const widen_tensor &tensor) {
+  return tensor.device == WIDEN_DEVICE_CPU || tensor.device == WIDEN_DEVICE_DLPACK_CPU;
+}
+
 // Checks a caller's tensor, which may be absent. NULL data is left to check_data, since some calls
 // read nothing.
 widen_status make_view(const widen_tensor &tensor, const char *name, View &view,

@@ -11,19 +11,19 @@ from problem import DTYPES, KINDS, Shape
 
 Row = dict[str, Any]
 
-# Where no peer has a kind, or none gets it right, it is held to the peers' time for these.
+# A peer may lack a kind, get it wrong, or emulate it slowly. So these count for it too.
 STAND_INS = {"e4m3": ["bf16", "f32"]}
 
 
 def best_peer(row: Row, kind: str) -> tuple[str, float] | None:
     """Its name, which tells of any stand-in, and its seconds."""
-    for used in [kind, *STAND_INS.get(kind, ["f32"])]:
-        results = row["results"].get(used, {})
-        peers = {name: r["seconds"] for name, r in results.items() if not name.startswith("Widen")}
-        if peers:
-            name = min(peers, key=peers.__getitem__)
-            return name if used == kind else f"{name} {used}", peers[name]
-    return None
+    peers = [
+        (name if used == kind else f"{name} {used}", result["seconds"])
+        for used in [kind, *STAND_INS.get(kind, ["f32"])]
+        for name, result in row["results"].get(used, {}).items()
+        if not name.startswith("Widen")
+    ]
+    return min(peers, key=lambda peer: peer[1], default=None)
 
 
 def ratio(row: Row, kind: str, own: str = "Widen") -> float:

@@ -8,7 +8,7 @@ endif()
 
 # With a table of its own, it takes only these kernels from libwiden.a.
 widen_add_catalogue_table(table.cpp ${specs})
-add_library(widen_blas SHARED cblas.cpp fortran.cpp product.cpp table.cpp)
+add_library(widen_blas SHARED cblas.cpp fortran.cpp multiply.cpp product.cpp table.cpp)
 target_compile_options(widen_blas PRIVATE ${WIDEN_RUNTIME_OPTIONS})
 target_link_libraries(widen_blas PRIVATE widen)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -65,7 +65,7 @@ void check_and_run(const char *routine, int32_t layout, Call call) {
     const Matrix left{a, lda, transpose_of(trans_a)};                                              \
     const Matrix right{b, ldb, transpose_of(trans_b)};                                             \
     const Matrix out{c, ldc, Transpose::kNo};                                                      \
-    check_and_run(#name, layout, Gemm{type, m, n, k, alpha, left, right, beta, out});              \
+    check_and_run(#name, layout, Gemm{type, m, n, k, {&alpha}, left, right, {&beta}, out});        \
   }
 
 #define WIDEN_DEFINE_GEMV(name, Real, type)                                                       \
@@ -73,7 +73,8 @@ void check_and_run(const char *routine, int32_t layout, Call call) {
                                  const Real *a, int32_t lda, const Real *x, int32_t incx,         \
                                  Real beta, Real *y, int32_t incy) {                              \
     const Matrix matrix{a, lda, transpose_of(trans)};                                             \
-    check_and_run(#name, layout, Gemv{type, m, n, alpha, matrix, {x, incx}, beta, {y, incy}});    \
+    check_and_run(#name, layout,                                                                  \
+                  Gemv{type, m, n, {&alpha}, matrix, {x, incx}, {&beta}, {y, incy}});             \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

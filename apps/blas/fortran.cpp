@@ -37,7 +37,7 @@ void check_and_run(const char *routine, const Call &call) {
     const Matrix left{a, *lda, transpose_of(*trans_a)};                                          \
     const Matrix right{b, *ldb, transpose_of(*trans_b)};                                         \
     const Matrix out{c, *ldc, Transpose::kNo};                                                   \
-    check_and_run(PREFIX "GEMM ", Gemm{type, *m, *n, *k, *alpha, left, right, *beta, out});      \
+    check_and_run(PREFIX "GEMM ", Gemm{type, *m, *n, *k, {alpha}, left, right, {beta}, out});    \
   }                                                                                              \
   extern "C" WIDEN_API void prefix##gemv_(const char *trans, const int32_t *m, const int32_t *n, \
                                           const Real *alpha, const Real *a, const int32_t *lda,  \
@@ -45,7 +45,7 @@ void check_and_run(const char *routine, const Call &call) {
                                           Real *y, const int32_t *incy) {                        \
     const Matrix matrix{a, *lda, transpose_of(*trans)};                                          \
     check_and_run(PREFIX "GEMV ",                                                                \
-                  Gemv{type, *m, *n, *alpha, matrix, {x, *incx}, *beta, {y, *incy}});            \
+                  Gemv{type, *m, *n, {alpha}, matrix, {x, *incx}, {beta}, {y, *incy}});          \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

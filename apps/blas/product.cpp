@@ -2,25 +2,12 @@
 #include "apps/blas/product.h"
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 
-#include "runtime/include/widen.h"
+#include "apps/blas/multiply.h"
 #include "runtime/types.h"
 
 namespace widen::blas {
 namespace {
-
-struct Operand {
-  const void *data;
-  widen_type type;
-  int64_t shape[2];
-  int64_t strides[2];
-
-  widen_tensor tensor() const {
-    return {const_cast<void *>(data), type, 2, shape, strides, WIDEN_DEVICE_CPU};
-  }
-};
 
 // The transpose of op(matrix), which is `rows` by `columns`.
 Operand transposed(const Matrix &matrix, widen_type type, int64_t rows, int64_t columns) {
@@ -42,58 +29,6 @@ bool is_too_short(const Matrix &matrix, int32_t rows, int32_t columns) {
   return matrix.leading < std::max(matrix.transpose == Transpose::kYes ? columns : rows, 1);
 }
 
-// Without memory for scratch, the reference still gives the same bits.
-widen_status attempt(widen_gemm_args args, widen_error &error) {
-  const widen_status status = widen_gemm(&args, &error);
-  if (status != WIDEN_OUT_OF_MEMORY) return status;
-  widen_context plain{};
-  plain.struct_size = sizeof(plain);
-  plain.target = WIDEN_TARGET_REFERENCE;
-  args.context = &plain;
-  return widen_gemm(&args, &error);
-}
-
-template <typename Element>
-void copy_into(const Operand &out, const void *dense) {
-  const auto *from = static_cast<const Element *>(dense);
-  auto *to = static_cast<Element *>(out.tensor().data);
-  for (int64_t m = 0; m < out.shape[0]; ++m) {
-    for (int64_t n = 0; n < out.shape[1]; ++n)
-      to[m * out.strides[0] + n * out.strides[1]] = *from++;
-  }
-}
-
-// BLAS forbids an output that overlaps an input, but no other BLAS checks, so programs do it.
-widen_status attempt_through_copy(widen_gemm_args args, const Operand &out, widen_error &error) {
-  args.out.data = calloc(out.shape[0] * out.shape[1], info(out.type).bytes());
-  args.out.strides = nullptr;
-  if (args.out.data == nullptr) return WIDEN_OUT_OF_MEMORY;
-  const widen_status status = attempt(args, error);
-  if (status == WIDEN_OK) {
-    (out.type == WIDEN_F64 ? copy_into<double> : copy_into<float>)(out, args.out.data);
-  }
-  free(args.out.data);
-  return status;
-}
-
-void multiply(double alpha, const Operand &a, const Operand &b, double beta, const Operand &out) {
-  if (a.shape[1] == 0) alpha = 0;  // even an infinite one
-  if (alpha == 0 && beta == 1) return;
-  widen_gemm_args args{};
-  args.struct_size = sizeof(args);
-  args.a = a.tensor();
-  args.b = b.tensor();
-  args.out = args.c = out.tensor();
-  args.alpha = &alpha;
-  args.beta = &beta;
-  widen_error error;
-  if (attempt(args, error) == WIDEN_OK || attempt_through_copy(args, out, error) == WIDEN_OK)
-    return;
-  // BLAS has no status, and the caller must not go on with a stale result.
-  fprintf(stderr, "libwiden_blas: %s\n", error.message);
-  exit(EXIT_FAILURE);
-}
-
 }  // namespace
 
 int32_t Gemm::wrong_argument() const {
@@ -109,7 +44,7 @@ int32_t Gemm::wrong_argument() const {
 
 void Gemm::run() const {
   if (m == 0 || n == 0) return;
-  multiply(alpha, transposed(b, type, k, n), transposed(a, type, m, k), beta,
+  multiply(alpha.data, transposed(b, type, k, n), transposed(a, type, m, k), beta.data,
            transposed(c, type == WIDEN_F64 ? WIDEN_F64 : WIDEN_F32, m, n));
 }
 
@@ -127,7 +62,7 @@ void Gemv::run() const {
   if (m == 0 || n == 0) return;
   const int32_t rows = a.transpose == Transpose::kYes ? n : m;
   const int32_t columns = a.transpose == Transpose::kYes ? m : n;
-  multiply(alpha, row(x, type, columns), transposed(a, type, rows, columns), beta,
+  multiply(alpha.data, row(x, type, columns), transposed(a, type, rows, columns), beta.data,
            row(y, type, rows));
 }
 

@@ -14,6 +14,11 @@ struct Matrix {
   Transpose transpose;
 };
 
+// Of C's type. Merely widening one would heed the caller's float mode.
+struct Scalar {
+  const void *data;
+};
+
 struct Vector {
   const void *data;
   int32_t increment;
@@ -23,9 +28,9 @@ struct Vector {
 struct Gemm {
   widen_type type;
   int32_t m, n, k;
-  double alpha;
+  Scalar alpha;
   Matrix a, b;
-  double beta;
+  Scalar beta;
   Matrix c;
 
   // The position of the first wrong argument in the Fortran routine, or 0.
@@ -37,10 +42,10 @@ struct Gemm {
 struct Gemv {
   widen_type type;
   int32_t m, n;
-  double alpha;
+  Scalar alpha;
   Matrix a;
   Vector x;
-  double beta;
+  Scalar beta;
   Vector y;
 
   int32_t wrong_argument() const;

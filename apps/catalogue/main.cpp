@@ -28,6 +28,7 @@ void write_object(const std::vector<Spec> &specs, const std::vector<widen_target
 
 int main(int argc, char **argv) {
   const std::vector<std::string> words(argv, argv + argc);
+  clear_leftovers_when_stopped();
   try {
     const std::vector<widen_target> targets = parse_targets(words.at(3));
     std::vector<Spec> specs;

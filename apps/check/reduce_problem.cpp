@@ -3,7 +3,6 @@
 #include <stdexcept>
 
 #include "apps/check/sum_faults.h"
-#include "runtime/reference/convert.h"
 #include "runtime/view.h"
 
 namespace widen::check {
@@ -27,10 +26,12 @@ class Reduction : public Problem {
   int64_t terms_per_element() const override { return length_; }
 
  protected:
-  double at(int64_t line, int64_t i) const {
+  Real exact_at(int64_t line, int64_t i) const {
     const int64_t offset = kept_.offset_of(line, kept_.rank) + reduced_.offset_of(i, reduced_.rank);
-    return reference::load_double(in_.type, in_.at(offset));
+    return in_.value(offset);
   }
+  // Only an i64 is rounded.
+  double at(int64_t line, int64_t i) const { return static_cast<double>(exact_at(line, i)); }
 
   Spec spec_;
   Ending ending_;
@@ -51,6 +52,7 @@ class Summation : public Reduction {
     ExactSum sum;
     for (int64_t i = 0; i < length_; ++i) {
       sum.add(term(line, i));
+      if (sums_i64(spec_)) sum.add({static_cast<double>(exact_at(line, i) - at(line, i)), 1});
       if (scans()) visit((line / inner_ * length_ + i) * inner_ + line % inner_, end(sum.total()));
     }
     if (!scans()) visit(line, end(sum.total()));
@@ -167,14 +169,14 @@ class Selection : public Reduction {
  private:
   Expectation expect(int64_t line, bool nan_wins, bool last_wins) const {
     const double sign = seeks_least(spec_.op) ? -1 : 1;
-    const auto beats = [&](double first, double second) {
+    const auto beats = [&](Real first, Real second) {
       if (std::isnan(first) != std::isnan(second)) return std::isnan(first) == nan_wins;
       return sign * first > sign * second;
     };
     int64_t index = 0;
-    double best = at(line, 0);
+    Real best = exact_at(line, 0);
     for (int64_t i = 1; i < length_; ++i) {
-      const double value = at(line, i);
+      const Real value = exact_at(line, i);
       if (last_wins ? beats(best, value) : !beats(value, best)) continue;
       index = i;
       best = value;

@@ -62,6 +62,20 @@ std::string_view Array::bytes() const {
   return {data.get(), static_cast<size_t>(checked_bytes(shape, info(type).bytes()))};
 }
 
+Array Array::with_axis(int from_end) const {
+  Array more = *this;
+  more.shape.insert(more.shape.end() + 1 + from_end, 1);
+  more.strides.insert(more.strides.end() + 1 + from_end, 0);
+  return more;
+}
+
+Array Array::without_axis(int from_end) const {
+  Array fewer = *this;
+  fewer.shape.erase(fewer.shape.end() + from_end);
+  fewer.strides.erase(fewer.strides.end() + from_end);
+  return fewer;
+}
+
 widen_tensor Array::tensor() const {
   if (!present()) return {};
   return {data.get(), type, rank(), shape.data(), strides.data(), WIDEN_DEVICE_CPU};

@@ -42,6 +42,10 @@ struct Array {
   char *at(int64_t offset) const { return data.get() + offset * info(type).bytes(); }
   long double value(int64_t offset) const { return load_value(type, at(offset)); }
 
+  // The same elements, with an axis of extent 1 added or taken out. -1 is the last axis.
+  Array with_axis(int from_end) const;
+  Array without_axis(int from_end) const;
+
   // Valid for as long as this object is.
   widen_tensor tensor() const;
 };

@@ -1,9 +1,33 @@
 #include "apps/files/csv.h"
 
 #include <algorithm>
+#include <cctype>
+#include <sstream>
 #include <stdexcept>
 
 namespace widen::files {
+namespace {
+
+// In every language, a spreadsheet's error is # and a word in capitals. Most end in ! or ?, or are
+// like #N/A. The rest, and the #### of a narrow column, differ from a comment by the numbers
+// beside.
+bool starts_with_error(const std::vector<std::string> &cells) {
+  const std::string &first = cells.front();
+  const auto is_one_of = [](const std::string &text, std::initializer_list<const char *> words) {
+    return std::find(words.begin(), words.end(), text) != words.end();
+  };
+  if (first.size() < 2 || first[0] != '#' || first[1] == ' ') return false;
+  const bool is_marked = first.back() == '!' || first.back() == '?' || first.find('/') < 4;
+  const bool has_number = std::any_of(cells.begin() + 1, cells.end(), [](const std::string &cell) {
+    return std::isdigit(static_cast<unsigned char>(cell[0])) != 0;
+  });
+  const bool in_capitals = first.find_first_of("abcdefghijklmnopqrstuvwxyz") == std::string::npos;
+  if (is_marked) return has_number || (in_capitals && first.find(' ') == std::string::npos);
+  return is_one_of(first, {"#NV", "#NB", "#YOK", "#SAKNAS", "#ERROR", "#GETTING_DATA"}) ||
+         (has_number && first.find_first_not_of('#') == std::string::npos);
+}
+
+}  // namespace
 
 bool CsvReader::accept(char letter) {
   if (at_end() || rest_.front() != letter) return false;
@@ -50,12 +74,23 @@ std::vector<std::string> CsvReader::row(char separator) {
   while (comment.accept(' ')) {
   }
   if (comment.accept('#')) {
-    rest_.remove_prefix(std::min(rest_.find_first_of("\r\n"), rest_.size()));
+    // A comment may hold a lone quote, so this splits it with no regard to them.
+    std::istringstream line(std::string(rest_.substr(0, rest_.find_first_of("\r\n"))));
+    rest_.remove_prefix(line.str().size());
+    for (std::string text; std::getline(line >> std::ws, text, separator);) {
+      std::replace(text.begin(), text.end(), '"', ' ');
+      cells.push_back(CsvReader(text).cell(separator));
+    }
   }
   do {
     cells.push_back(cell(separator));
   } while (accept(separator));
   accept_line_end();
+  if (starts_with_error(cells)) {
+    throw std::invalid_argument("'" + cells.front() +
+                                "' is a spreadsheet's error; mend the cell, or if the row is a "
+                                "comment, put a blank after the #");
+  }
   // A spreadsheet quotes a comment that has a separator in it.
   const bool is_comment = cells.front().rfind('#', 0) == 0;
   if (is_comment || cells == std::vector<std::string>(cells.size())) cells.clear();

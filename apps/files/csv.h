@@ -13,7 +13,8 @@ class CsvReader {
   explicit CsvReader(std::string_view text) : rest_(text) {}
 
   // The cells of the next row, without the blanks around them. There are none if all are empty, or
-  // if the line starts with #. Throws std::invalid_argument for a quote that is never closed.
+  // if the line starts with #. Throws std::invalid_argument for a quote that is never closed, and
+  // for a row that starts with a spreadsheet's error, such as #REF!.
   std::vector<std::string> row(char separator);
 
   bool at_end() const { return rest_.empty(); }

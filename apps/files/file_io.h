@@ -21,9 +21,6 @@ FileBytes read_file(const std::string &path);
 // A file's text in UTF-8, without the byte order mark that Windows programs put before it.
 std::string read_text(const std::string &path);
 
-// Afterwards the file holds all the pieces, or is as it was. A device or a pipe is simply written.
-void replace_file(const std::string &path, const std::vector<std::string_view> &pieces);
-
 // While it lives, other processes wait to lock any file of the same folder. Replacing a file would
 // drop a lock on the file itself. Where the file system has no locks, it does nothing.
 std::shared_ptr<void> lock_beside(const std::string &path);

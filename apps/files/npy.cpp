@@ -93,6 +93,7 @@ void read_type(HeaderReader &header, StoredTensor &stored) {
   // ml_dtypes saves e5m2 as f1, and its other types as V1 and V2.
   if (code == "V1" || code == "V2" || code == "f1") {
     stored.element_bytes = code[1] - '0';
+    if (code == "f1") stored.only_raw_type = WIDEN_E5M2;
     return;
   }
   stored.type = std::find_if(std::begin(kStoredTypes), std::end(kStoredTypes),

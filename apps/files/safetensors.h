@@ -10,6 +10,8 @@ namespace widen::files {
 
 bool is_safetensors(std::string_view file);
 
+size_t count_safetensors(std::string_view file);
+
 // Without a name, the file's only tensor.
 StoredTensor parse_safetensors(std::string_view file, const std::optional<std::string> &name);
 

@@ -49,6 +49,7 @@ struct StoredTensor {
   bool fortran_order = false;
   Shape shape;
   std::string_view payload;  // within the file, and exactly as long as the shape needs
+  widen_type only_raw_type = WIDEN_NO_TYPE;  // if no other is saved in this raw form
 };
 
 // The elements, in place if they can be used as they lie. `file` keeps the payload alive, and

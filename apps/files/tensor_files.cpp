@@ -1,17 +1,24 @@
 #include "apps/files/tensor_files.h"
 
+#include <strings.h>
+
 #include <filesystem>
 #include <stdexcept>
 
 #include "apps/files/npy.h"
+#include "apps/files/npz.h"
 #include "apps/files/safetensors.h"
+#include "apps/files/shard_index.h"
+#include "generators/output_files.h"
 
 namespace widen::files {
 namespace {
 
 namespace fs = std::filesystem;
 
-const char *const kSafetensors = ".safetensors";
+constexpr std::string_view kSafetensors = ".safetensors";
+constexpr std::string_view kNpz = ".npz";
+constexpr std::string_view kIndex = ".index.json";
 
 struct Address {
   fs::path path;
@@ -23,13 +30,27 @@ fs::file_status status_of(const fs::path &path) {
   return fs::status(path, ignored);
 }
 
-// Paths and tensor names may both hold colons.
-Address split_address(const std::string &address) {
-  const std::string marker = std::string(kSafetensors) + ":";
-  const size_t found = address.find(marker);
-  if (found == std::string::npos || fs::exists(status_of(address))) return {address, {}};
-  const size_t name = found + marker.size();
-  return {address.substr(0, name - 1), address.substr(name)};
+// In either case of letters.
+bool ends_in(const std::string &name, std::string_view ending) {
+  return name.size() >= ending.size() &&
+         strncasecmp(name.c_str() + name.size() - ending.size(), ending.data(), ending.size()) == 0;
+}
+
+// Paths and tensor names may both hold colons. The path is the shortest that has a known ending or,
+// for an input, is a file.
+Address split_address(const std::string &address, bool is_input) {
+  if (fs::exists(status_of(address))) return {address, {}};
+  Address split{address, {}};
+  for (size_t colon = address.find(':'); colon < address.size();
+       colon = address.find(':', colon + 1)) {
+    const std::string path = address.substr(0, colon);
+    const fs::file_status status = status_of(path);
+    if (ends_in(path, kSafetensors) || ends_in(path, kNpz) || ends_in(path, kIndex))
+      return {path, address.substr(colon + 1)};
+    if (is_input && !split.tensor && fs::exists(status) && !fs::is_directory(status))
+      split = {path, address.substr(colon + 1)};
+  }
+  return split;
 }
 
 template <typename Work>
@@ -41,30 +62,60 @@ auto naming_file(const std::string &path, Work work) {
   }
 }
 
-StoredTensor parse(std::string_view file, const std::optional<std::string> &tensor) {
+// An archive gives way to its member.
+StoredTensor parse(FileBytes &bytes, const std::optional<std::string> &tensor) {
+  const std::string_view file = bytes.view();
+  if (is_zip(file)) return parse_npy((bytes = npy_in_npz(file, tensor)).view());
   if (is_npy(file) && !tensor) return parse_npy(file);
   if (is_safetensors(file)) return parse_safetensors(file, tensor);
-  const auto starts_with = [file](std::string_view s) { return file.substr(0, s.size()) == s; };
-  if (file.empty()) throw std::invalid_argument("the file is empty; save or download it again");
-  if (starts_with("PK\3\4")) {
-    throw std::invalid_argument(
-        "it is a zip archive, such as .npz or .pt; save the tensor as .npy or safetensors");
+  if (is_npy(file)) {
+    throw std::invalid_argument("it is a .npy file, whose one tensor has no name; leave out " +
+                                printable(":" + *tensor));
   }
-  if (starts_with("version https://git-lfs")) {
+  if (file.empty()) throw std::invalid_argument("the file is empty; save or download it again");
+  if (file.rfind("version https://git-lfs", 0) == 0) {
     throw std::invalid_argument("it is a Git LFS pointer; fetch the data with `git lfs pull`");
   }
   throw std::invalid_argument(
-      tensor ? "it is not a safetensors file"
-             : "it is neither a .npy nor a safetensors file; save it with numpy.save");
+      tensor ? "it is not a safetensors file, nor a .npz"
+             : "it is neither a .npy nor a safetensors file, nor a .npz; save it with numpy.save");
+}
+
+// What the file is counts, and not what it is called.
+void refuse_to_lose_tensors(const fs::path &path) {
+  if (!would_replace(path)) return;
+  const FileBytes old = read_file(path);
+  const std::string_view file = old.view();
+  const size_t count = naming_file(path, [&] {
+    return is_npy(file)           ? 1
+           : is_zip(file)         ? count_npz(file)
+           : is_safetensors(file) ? count_safetensors(file)
+                                  : 0;
+  });
+  if (count <= 1) return;
+  throw std::invalid_argument("cannot write '" + path.string() + "': it holds " +
+                              std::to_string(count) +
+                              " tensors, which would be lost; to keep them, write " +
+                              path.string() + ":TENSOR, or else remove the file first");
 }
 
 }  // namespace
 
 TensorFile::TensorFile(const std::string &address) {
-  const Address parts = split_address(address);
+  Address parts = split_address(address, true);
+  if (ends_in(parts.path, kIndex)) {
+    const std::string index = read_text(parts.path);
+    parts.path.replace_filename(
+        naming_file(parts.path, [&] { return find_shard(index, parts.tensor); }));
+  }
   path_ = parts.path;
   file_ = read_file(path_);
-  stored_ = naming_file(path_, [&] { return parse(file_.view(), parts.tensor); });
+  stored_ = naming_file(path_, [&] { return parse(file_, parts.tensor); });
+}
+
+bool TensorFile::may_hold(widen_type raw_type) const {
+  if (stored_.only_raw_type != WIDEN_NO_TYPE) return raw_type == stored_.only_raw_type;
+  return is_type(raw_type) && info(raw_type).bytes() == stored_.element_bytes;
 }
 
 Array TensorFile::array(widen_type raw_type) const {
@@ -75,29 +126,40 @@ void check_destination(const std::string &address) {
   const auto refuse = [&](const std::string &cause) {
     throw std::invalid_argument("cannot write '" + address + "': " + cause);
   };
-  const auto [path, tensor] = split_address(address);
+  const auto [path, tensor] = split_address(address, false);
   if (!path.has_filename() || fs::is_directory(status_of(path))) refuse("name a file");
   if (path.has_parent_path() && !fs::is_directory(status_of(path.parent_path()))) {
     refuse("there is no folder " + path.parent_path().string());
   }
   if (tensor && tensor->empty()) refuse("the tensor's name is missing after the colon");
-  if (path.has_extension() && path.extension() != ".npy" && path.extension() != kSafetensors) {
-    refuse("name a .npy or .safetensors file");
+  if (ends_in(path, kIndex)) refuse("an index is only read; name one of its .safetensors files");
+  if (path.has_extension() && !ends_in(path, ".npy") && !ends_in(path, kSafetensors) &&
+      !ends_in(path, kNpz)) {
+    refuse("name a .npy or .safetensors file, or a .npz");
   }
+  if (!tensor) refuse_to_lose_tensors(path);
 }
 
 void write_tensor(const std::string &address, const Array &array) {
-  const Address parts = split_address(address);
-  if (!parts.tensor && parts.path.extension() != kSafetensors) {
-    return replace_file(parts.path, {npy_header(array.type, array.shape), array.bytes()});
-  }
+  const Address parts = split_address(address, false);
+  const bool zips = ends_in(parts.path, kNpz);
+  if (!zips && !ends_in(parts.path, kSafetensors))
+    return replace_files({{parts.path, {npy_header(array.type, array.shape), array.bytes()}}});
   const auto lock = lock_beside(parts.path);
-  const bool adds = parts.tensor && fs::is_regular_file(status_of(parts.path));
-  const FileBytes old = adds ? read_file(parts.path) : FileBytes{};
-  SafetensorsImage image = naming_file(
-      parts.path, [&] { return with_tensor(old.view(), parts.tensor.value_or("out"), array); });
+  // Another run may have added to it meanwhile.
+  if (!parts.tensor) refuse_to_lose_tensors(parts.path);
+  const FileBytes old =
+      parts.tensor && would_replace(parts.path) ? read_file(parts.path) : FileBytes{};
+  const std::string name = parts.tensor.value_or("out");
+  if (zips) {
+    const std::string archive =
+        naming_file(parts.path, [&] { return npz_with_tensor(old.view(), name, array); });
+    return replace_files({{parts.path, {archive}}});
+  }
+  SafetensorsImage image =
+      naming_file(parts.path, [&] { return with_tensor(old.view(), name, array); });
   image.payloads.insert(image.payloads.begin(), image.header);
-  replace_file(parts.path, image.payloads);
+  replace_files({{parts.path, image.payloads}});
 }
 
 }  // namespace widen::files

@@ -1,6 +1,7 @@
 #include "apps/tune/job.h"
 
 #include <charconv>
+#include <cstring>
 #include <stdexcept>
 
 #include "runtime/targets.h"
@@ -23,6 +24,11 @@ std::string Job::shape_text() const {
 
 std::string Job::text() const {
   return "`" + spec_text() + "` at " + shape_text() + " on " + target_info(target).name;
+}
+
+bool Job::operator==(const Job &other) const {
+  return memcmp(&shape, &other.shape, sizeof(shape)) == 0 && target == other.target &&
+         memcmp(&spec, &other.spec, sizeof(spec)) == 0;
 }
 
 const std::vector<std::string> &extent_names(Kind kind) {

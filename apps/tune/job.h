@@ -15,9 +15,10 @@ struct Job {
   int32_t threads;
 
   TunedSpec with(const Tuning &tuning) const { return {spec, target, shape, threads, tuning}; }
-  std::string spec_text() const;   // without the extents
-  std::string shape_text() const;  // m=64 n=64 k=64 batch=1
-  std::string text() const;        // those two and the target, which tell jobs apart
+  bool operator==(const Job &other) const;  // as their text() is, but quickly
+  std::string spec_text() const;            // without the extents
+  std::string shape_text() const;           // m=64 n=64 k=64 batch=1
+  std::string text() const;                 // those two and the target, which tell jobs apart
 };
 
 // Of CallShape's extents, in order.

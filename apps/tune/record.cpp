@@ -30,14 +30,10 @@ Entry &entry_for(std::vector<Entry> &entries, const Entry &fresh) {
   const auto conditions = [](const Entry &entry) {
     return "with --threads " + std::to_string(entry.job.threads) + " on " + entry.cpu;
   };
-  const std::string job = fresh.job.text();
   for (Entry &entry : entries) {
-    // Printing every job of a long list would take seconds.
-    const int64_t *extents = entry.job.shape.extents;
-    if (!std::equal(extents, extents + kShapeRank, fresh.job.shape.extents)) continue;
-    if (entry.job.text() != job) continue;
+    if (!(entry.job == fresh.job)) continue;
     if (conditions(entry) == conditions(fresh)) return entry;
-    throw std::invalid_argument(job + " was tuned " + conditions(entry) +
+    throw std::invalid_argument(fresh.job.text() + " was tuned " + conditions(entry) +
                                 ", and cannot be joined by trials " + conditions(fresh) +
                                 "; keep those in a file of their own");
   }

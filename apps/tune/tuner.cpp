@@ -105,7 +105,7 @@ class JobTuner {
     const bool notable = trial.outcome != Outcome::kTimed || !trial.candidate.is_hand() ||
                          trial.measurement.speedup > best_speedup();
     entry().record(trial);
-    file_.save();
+    file_.save_if_cheap();
     constexpr double kQuietSeconds = 2;
     if (!notable && now() < reported_ + kQuietSeconds) return;
     reported_ = now();
@@ -166,12 +166,12 @@ class JobTuner {
       if (trial.measurement.beats_default()) {
         const Measurement held = entry().measurement.value_or(Measurement{});
         if (defends || trial.measurement.speedup > held.speedup) crown(finalist, trial.measurement);
-        return file_.save();
+        return file_.save_if_cheap();
       }
       if (defends) entry().measurement.reset();
     }
     if (!entry().measurement) crown({}, {worker_.call_seconds(), 1, 0});
-    file_.save();
+    file_.save_if_cheap();
   }
 
   void crown(const Candidate &winner, const Measurement &measured) {
@@ -234,7 +234,11 @@ int tune(const Run &run) {
           .tune(splits_jobs ? Shard{} : run.shard);
     }
   } catch (const Interrupted &interrupted) {
+    file.save();
     return interrupted.signal;
+  } catch (...) {
+    if (file.is_large()) file.save();
+    throw;
   }
   file.save();
   for (const Entry &fresh : own) report(run, entry_for(file.entries, fresh));

@@ -18,12 +18,18 @@ class TuningFile {
 
   // Takes in what other processes have written meanwhile, which may move the entries.
   void save();
+  // The same, unless the file is large and that would take over a twentieth of the time.
+  void save_if_cheap();
+  bool is_large() const { return known_text_.size() > 100'000; }
 
   std::vector<Entry> entries;
 
  private:
+  void note_cost(double begin);
+
   std::string path_;
   std::string known_text_;  // the file as it was last read or written
+  double next_cheap_save_ = 0;
 };
 
 }  // namespace widen::tune

@@ -84,6 +84,13 @@ void fill_input(widen_reduce_op op, const Tensor &in, Random &random) {
   if (random.one_in(3)) add_specials(in, random);
 }
 
+// Shrinks any i64 so large that `length` of them could overflow.
+void limit_sums(const Tensor &in, int64_t length) {
+  for (char *element : in.elements()) {
+    *reinterpret_cast<int64_t *>(element) %= INT64_MAX / std::max<int64_t>(length, 1);
+  }
+}
+
 }  // namespace
 
 widen_reduce_args ReduceProblem::args(const widen_context &context) const {
@@ -168,6 +175,7 @@ ReduceProblem draw_reduce(const Spec &spec, const Sizes &sizes, Random &random) 
   const Shape out_shape = problem.out_shape(random.one_in(2));
   problem.out = draw_layout(random, spec.out, out_shape, Role::kOutput);
   fill_input(spec.op, problem.in, random);
+  if (sums_i64(spec)) limit_sums(problem.in, extents.length);
   problem.in.memory().forbid_writes();
   return problem;
 }

@@ -16,7 +16,6 @@ add_executable(widen_gen gen_main.cpp)
 target_link_libraries(widen_gen PRIVATE
   widen_cli_base
   widen_tune
-  widen_files
   widen_generators
   widen_verify
   widen_runtime)

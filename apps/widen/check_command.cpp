@@ -45,9 +45,9 @@ void report(const check::Problem &problem, const Array &got, widen_type out,
 
 void judge(const GemmRequest &request, const Array &got, const Options &options) {
   const LoadedGemm gemm(request, options.context);
-  require_shape(options, got, gemm.out_shape());
-  const Array out = Array::allocate(gemm.out_type(), gemm.out_shape());
-  report(*check::gemm_problem(gemm.args(out.tensor())), got, out.type, options);
+  const Array out = gemm.result();
+  require_shape(options, got, out.shape);
+  report(*check::gemm_problem(gemm.args()), got, out.type, options);
 }
 
 void judge(const ReduceRequest &request, const Array &got, const Options &options) {

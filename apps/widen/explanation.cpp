@@ -152,6 +152,8 @@ std::string explain_reduction(const Spec &spec) {
   }
   if (spec.op == WIDEN_REDUCE_MEAN) steps.emplace_back("divide in f64 by the count");
   if (spec.out != spec.acc || spec.op == WIDEN_REDUCE_MEAN) steps.push_back(narrowing(spec.out));
+  if (sums_i64(spec))
+    return entry("Order", steps) + entry("Largest line", {"any; a result past i64 is refused"});
   if (is_integer(spec.acc)) {
     return entry("Order", steps) + entry("Largest line", {std::to_string(longest_line(spec)) +
                                                           " elements; a longer one is refused"});

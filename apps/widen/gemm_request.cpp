@@ -1,6 +1,7 @@
 #include "apps/widen/gemm_request.h"
 
 #include <algorithm>
+#include <iostream>
 #include <stdexcept>
 
 #include "apps/files/array_text.h"
@@ -17,12 +18,11 @@ using files::Shape;
 Array load_operand(const Input &input, bool transposed, const widen_context &context) {
   Array array = load_input(input, context);
   require_type(input, array, "a GEMM's operand", [](const TypeInfo &t) { return t.operand; });
-  if (array.rank() < 2) {
-    throw std::invalid_argument(input.address + " has shape " + list_text(array.shape) +
-                                ", but a GEMM's operand needs rank 2 or more; reshape a vector to "
-                                "one row or one column");
+  if (array.rank() == 0) {
+    throw std::invalid_argument(
+        input.address + " has shape [], but a GEMM's operand is a vector or has rank 2 or more");
   }
-  if (transposed) {
+  if (transposed && array.rank() > 1) {
     std::swap(array.shape.end()[-1], array.shape.end()[-2]);
     std::swap(array.strides.end()[-1], array.strides.end()[-2]);
   }
@@ -51,8 +51,35 @@ Array load_zero_points(const char *flag, const std::string &given, widen_type ty
   return zeros;
 }
 
-Shape product_shape(const Shape &a, const Shape &b, bool batch_reduce) {
-  const std::string shapes = "A is " + list_text(a) + " and B is " + list_text(b);
+bool broadcasts(const Shape &shape, const Shape &to) {
+  return shape.size() <= to.size() &&
+         std::equal(shape.rbegin(), shape.rend(), to.rbegin(),
+                    [](int64_t has, int64_t wanted) { return has == wanted || has == 1; });
+}
+
+// Checkpoints keep a value for each row or column as a matrix of one column or one row. `wanted`
+// is the batches, and then M or N.
+Array as_vectors(const char *flag, const Array &given, const Shape &wanted) {
+  if (given.rank() < 2) return given;
+  const auto fits_without = [&](int from_end) {
+    return given.shape.end()[from_end] == 1 &&
+           broadcasts(given.without_axis(from_end).shape, wanted);
+  };
+  if (broadcasts(given.shape, wanted)) {
+    if (fits_without(-1) && given.shape.end()[-2] > 1) {
+      std::cerr << "widen: warning: " << flag << " has shape " << list_text(given.shape)
+                << ", which is read as one value for each batch; for one to each row or column, "
+                << "save it as " << list_text(given.without_axis(-1).shape) << '\n';
+    }
+    return given;
+  }
+  for (const int from_end : {-1, -2}) {
+    if (fits_without(from_end)) return given.without_axis(from_end);
+  }
+  return given;
+}
+
+Shape product_shape(const Shape &a, const Shape &b, bool batch_reduce, const std::string &shapes) {
   if (a.end()[-1] != b.end()[-2]) {
     throw std::invalid_argument(shapes + ", so K is " + std::to_string(a.end()[-1]) + " in A but " +
                                 std::to_string(b.end()[-2]) +
@@ -79,7 +106,12 @@ LoadedGemm::LoadedGemm(const GemmRequest &request, const widen_context &context)
     : request_(request),
       context_(context),
       a_(load_operand(request.a, request.trans_a, context)),
-      b_(load_operand(request.b, request.trans_b, context)) {
+      b_(load_operand(request.b, request.trans_b, context)),
+      a_is_vector_(a_.rank() == 1),
+      b_is_vector_(b_.rank() == 1) {
+  const std::string shapes = "A is " + list_text(a_.shape) + " and B is " + list_text(b_.shape);
+  if (a_is_vector_) a_ = a_.with_axis(-2);
+  if (b_is_vector_) b_ = b_.with_axis(-1);
   Spec spec;
   spec.a = a_.type;
   spec.b = b_.type;
@@ -87,30 +119,44 @@ LoadedGemm::LoadedGemm(const GemmRequest &request, const widen_context &context)
   spec.out = request.spec.out;
   spec.a_zero = request.a_zero.empty() ? 0 : 1;
   spec.b_zero = request.b_zero.empty() ? 0 : 1;
-  out_type_ = completed(spec).out;
-  out_shape_ = product_shape(a_.shape, b_.shape, request.spec.batch_reduce != 0);
+  out_ = Array::allocate(completed(spec).out,
+                         product_shape(a_.shape, b_.shape, request.spec.batch_reduce != 0, shapes));
 
   const auto load = [&](const Input &input) {
-    return load_input(input, context, {a_.type, b_.type, out_type_});
+    return load_input(input, context, {a_.type, b_.type, out_.type});
   };
   const auto load_scales = [&](const Input &input) {
     Array scales = load(input);
     require_type(input, scales, "a scale", [](const TypeInfo &t) { return t.is_float(); });
     return scales;
   };
-  c_ = load(request.c);
-  bias_ = load(request.bias);
-  a_scale_ = load_scales(request.a_scale);
-  b_scale_ = load_scales(request.b_scale);
-  a_zero_ = load_zero_points("--a-zero", request.a_zero, a_.type);
-  b_zero_ = load_zero_points("--b-zero", request.b_zero, b_.type);
+  const Shape rows(out_.shape.begin(), out_.shape.end() - 1);
+  Shape columns = rows;
+  columns.back() = out_.shape.back();
+  c_ = with_vector_axes(load(request.c));
+  bias_ = as_vectors("--bias", load(request.bias), columns);
+  a_scale_ = as_vectors("--a-scale", load_scales(request.a_scale), rows);
+  b_scale_ = as_vectors("--b-scale", load_scales(request.b_scale), columns);
+  a_zero_ = as_vectors("--a-zero", load_zero_points("--a-zero", request.a_zero, a_.type), rows);
+  b_zero_ = as_vectors("--b-zero", load_zero_points("--b-zero", request.b_zero, b_.type), columns);
 }
 
-widen_gemm_args LoadedGemm::args(const widen_tensor &out) const {
+Array LoadedGemm::with_vector_axes(Array like_result) const {
+  if (b_is_vector_ && like_result.rank() > 0) like_result = like_result.with_axis(-1);
+  if (a_is_vector_ && like_result.rank() > 1) like_result = like_result.with_axis(-2);
+  return like_result;
+}
+
+Array LoadedGemm::result() const {
+  const Array rest = a_is_vector_ ? out_.without_axis(-2) : out_;
+  return b_is_vector_ ? rest.without_axis(-1) : rest;
+}
+
+widen_gemm_args LoadedGemm::args() const {
   widen_gemm_args args = request_.scalar_args(context_);
   args.a = a_.tensor();
   args.b = b_.tensor();
-  args.out = out;
+  args.out = out_.tensor();
   args.accumulator = request_.spec.acc;
   args.order = request_.spec.order;
   args.batch_reduce = request_.spec.batch_reduce;

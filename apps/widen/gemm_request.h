@@ -16,21 +16,22 @@ struct GemmRequest : verify::GemmScalars {
   std::string a_zero, b_zero;  // a number or an address
 };
 
-// A request with its files read. It refers to the request and the context.
+// A request with its files read, and room for its result. It refers to the request and the context.
 class LoadedGemm {
  public:
   LoadedGemm(const GemmRequest &request, const widen_context &context);
 
-  widen_type out_type() const { return out_type_; }
-  const files::Shape &out_shape() const { return out_shape_; }
-  widen_gemm_args args(const widen_tensor &out) const;
+  // Has no axis for a vector's missing one, as in NumPy.
+  Array result() const;
+  widen_gemm_args args() const;
 
  private:
+  Array with_vector_axes(Array like_result) const;
+
   const GemmRequest &request_;
   const widen_context &context_;
-  Array a_, b_, c_, bias_, a_scale_, b_scale_, a_zero_, b_zero_;
-  widen_type out_type_;
-  files::Shape out_shape_;
+  Array a_, b_, c_, bias_, a_scale_, b_scale_, a_zero_, b_zero_, out_;
+  const bool a_is_vector_, b_is_vector_;
 };
 
 }  // namespace widen::cli

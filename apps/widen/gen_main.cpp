@@ -1,6 +1,8 @@
 #include "apps/widen/commands.h"
+#include "generators/leftovers.h"
 
 int main(int argc, char **argv) {
-  return widen::cli::run_program(argc, argv,
-                                 {widen::cli::add_gen_command, widen::cli::add_targets_command});
+  using namespace widen::cli;
+  widen::clear_leftovers_when_stopped();
+  return run_program(argc, argv, {add_gen_command, add_targets_command});
 }

@@ -11,10 +11,11 @@
 namespace widen::cli {
 namespace {
 
-widen_type raw_type(const Input &input, int bytes, std::initializer_list<widen_type> hints) {
-  if (input.type != WIDEN_NO_TYPE && info(input.type).bytes() == bytes) return input.type;
-  const auto fits = [bytes](widen_type type) {
-    return files::is_raw_in_npy(type) && info(type).bytes() == bytes;
+widen_type raw_type(const Input &input, const files::TensorFile &file,
+                    std::initializer_list<widen_type> hints) {
+  if (file.may_hold(input.type)) return input.type;
+  const auto fits = [&](widen_type type) {
+    return files::is_raw_in_npy(type) && file.may_hold(type);
   };
   std::set<widen_type> hinted;
   for (const widen_type type : hints) {
@@ -22,7 +23,8 @@ widen_type raw_type(const Input &input, int bytes, std::initializer_list<widen_t
   }
   if (input.type == WIDEN_NO_TYPE && hinted.size() == 1) return *hinted.begin();
 
-  std::string message = input.address + " holds raw " + std::to_string(bytes) + "-byte elements";
+  std::string message =
+      input.address + " holds raw " + std::to_string(file.element_bytes()) + "-byte elements";
   if (input.type != WIDEN_NO_TYPE) {
     message += std::string(", which cannot be ") + info(input.type).name;
   }
@@ -39,7 +41,7 @@ widen_type raw_type(const Input &input, int bytes, std::initializer_list<widen_t
 
 Array read_input(const Input &input, std::initializer_list<widen_type> hints) {
   const files::TensorFile file(input.address);
-  return file.is_raw() ? file.array(raw_type(input, file.element_bytes(), hints)) : file.array();
+  return file.is_raw() ? file.array(raw_type(input, file, hints)) : file.array();
 }
 
 Array load_input(const Input &input, const widen_context &context,

@@ -1,9 +1,11 @@
 #include "apps/widen/commands.h"
 #include "apps/widen/verify_command.h"
 #include "generators/jit.h"
+#include "generators/leftovers.h"
 
 int main(int argc, char **argv) {
   using namespace widen::cli;
+  widen::clear_leftovers_when_stopped();
   return run_program(argc, argv,
                      {
                          add_gen_command,

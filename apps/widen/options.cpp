@@ -99,7 +99,7 @@ void add_threads_option(CLI::App &command, int32_t &threads) {
   };
   command
       .add_option_function<std::string>(
-          "--threads", set, "Threads to use (default: WIDEN_NUM_THREADS, else all usable cores)")
+          "--threads", set, "Threads to use (default: WIDEN_NUM_THREADS, else those allowed)")
       ->type_name("N");
 }
 

@@ -16,6 +16,24 @@ int report(const std::string &message, int status) {
   return status;
 }
 
+int report_out_of_memory() {
+  std::fputs("widen: out of memory; use smaller inputs\n", stderr);
+  return kFailed;
+}
+
+// Some destructors allocate, as those of JSON values do, and so cannot let std::bad_alloc out.
+void catch_out_of_memory_in_destructors() {
+  static std::terminate_handler usual = std::set_terminate([] {
+    try {
+      if (std::current_exception()) std::rethrow_exception(std::current_exception());
+    } catch (const std::bad_alloc &) {
+      std::_Exit(report_out_of_memory());
+    } catch (...) {
+    }
+    usual();
+  });
+}
+
 // CLI11's words, made to name the stray word or the choices, and the help that applies.
 std::string usage_message(const CLI::App &app, const CLI::ParseError &error) {
   const CLI::App *command = &app;
@@ -50,7 +68,7 @@ int parse_and_run(CLI::App &app, int argc, char **argv) {
   } catch (const std::invalid_argument &error) {
     return report(error.what(), kBadRequest);
   } catch (const std::bad_alloc &) {
-    return report("out of memory; use smaller inputs", kFailed);
+    return report_out_of_memory();
   } catch (const std::exception &error) {
     return report(error.what(), kFailed);
   }
@@ -65,6 +83,7 @@ const char *version() {
 int run_program(int argc, char **argv, std::initializer_list<void (*)(CLI::App &)> commands) {
   // A file past the size limit then fails like a full disk, and is cleaned up.
   std::signal(SIGXFSZ, SIG_IGN);
+  catch_out_of_memory_in_destructors();
 
   CLI::App app("GEMM, reduction and cast kernels that widen first and round once.", "widen");
   app.set_version_flag("--version", std::string("widen ") + version());

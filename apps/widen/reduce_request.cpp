@@ -8,7 +8,6 @@ namespace widen::cli {
 
 LoadedReduce::LoadedReduce(const ReduceRequest &request, const widen_context &context)
     : in(load_input(request.in, context)), spec(request.spec), out_shape(WIDEN_MAX_RANK) {
-  require_type(request.in, in, "a reduction's input", is_reducible);
   spec.in = in.type;
   spec = completed(spec);
   widen_error error{};

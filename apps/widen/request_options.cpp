@@ -85,8 +85,8 @@ void add_input(CLI::App &command, const std::string &name, Input &input, const s
 }
 
 void add_request_options(CLI::App &command, GemmRequest &request) {
-  add_input(command, "A", request.a, "[..., M, K]");
-  add_input(command, "B", request.b, "[..., K, N]");
+  add_input(command, "A", request.a, "[..., M, K], or a vector");
+  add_input(command, "B", request.b, "[..., K, N], or a vector");
   add_spec_flags(command, request.spec, {"acc", "out", "batch-reduce", "order"});
   command.add_flag("--trans-a", request.trans_a, "A is stored as [..., K, M]");
   command.add_flag("--trans-b", request.trans_b, "B is stored as [..., N, K]");
@@ -114,9 +114,9 @@ void add_request_options(CLI::App &command, ReduceRequest &request) {
 
 std::string files_footer(const std::string &examples) {
   return std::string(
-             "A FILE is NAME.npy or NAME.safetensors:TENSOR. A type flag converts a file's "
-             "values,\n"
-             "or names the type of a raw file, which is how .npy holds bf16 and fp8.\nTypes: ") +
+             "A FILE is NAME.npy, NAME.safetensors:TENSOR, NAME.npz:TENSOR or, to be read,\n"
+             "NAME.safetensors.index.json:TENSOR. A type flag converts a file's values, or names\n"
+             "the type of a raw file, which is how .npy holds bf16 and fp8.\nTypes: ") +
          type_names().c_str() + "\n\nExamples:\n" + examples;
 }
 

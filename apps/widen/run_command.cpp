@@ -38,8 +38,7 @@ struct Result {
 
 Result compute(const GemmRequest &request, const widen_context &context) {
   const LoadedGemm gemm(request, context);
-  const Array out = Array::allocate(gemm.out_type(), gemm.out_shape());
-  return {out, call(gemm.args(out.tensor()))};
+  return {gemm.result(), call(gemm.args())};
 }
 
 Result compute(const ReduceRequest &request, const widen_context &context) {

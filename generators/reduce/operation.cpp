@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "generators/quotient.h"
 #include "generators/reduce/keys.h"
 
 namespace widen {
@@ -37,15 +38,21 @@ Operation Operation::without_positions() const {
   return keys_alone;
 }
 
+Type Operation::partial_value_type() const {
+  return sums_i64(spec_) ? Halide::UInt(64) : storage_type(partial_type(spec_));
+}
+
 Expr Operation::widen(const Expr &stored) const {
+  if (sums_i64(spec_)) return bits_of(stored);
   return strict_float(conversions_.widen(spec_.in, stored, storage_type(spec_.acc)));
 }
 
 State Operation::empty_sum(int count) const {
-  Type type = storage_type(spec_.acc);
+  Type type = partial_value_type();
   if (spec_.op == WIDEN_REDUCE_PROD) return {make_const(type, 1)};
   if (is_integer(spec_.in)) {
-    const double largest = std::max(-info(spec_.in).lowest(), info(spec_.in).highest());
+    const double largest =
+        std::max<double>(-static_cast<double>(info(spec_.in).lowest()), info(spec_.in).highest());
     const double worst = count * largest * (spec_.op == WIDEN_REDUCE_SUMSQ ? largest : 1);
     // A float accumulator rounds nothing while every sum fits its significand.
     const double exact = spec_.acc == WIDEN_F32 ? 0x1p24 : 0x1p31;
@@ -68,7 +75,7 @@ State Operation::empty_block(BlockShape shape) const {
 }
 
 State Operation::empty_partial() const {
-  const Type type = storage_type(partial_type(spec_));
+  const Type type = partial_value_type();
   if (has_positions_) return nothing_selected(type, Int(64));
   return {selects(spec_.op) ? type.min() : make_const(type, spec_.op == WIDEN_REDUCE_PROD ? 1 : 0)};
 }
@@ -116,7 +123,7 @@ State Operation::lane_to_block(const State &lane, BlockShape shape, const Expr &
 }
 
 State Operation::block_to_partial(const State &block, const Expr &first) const {
-  const Type type = storage_type(partial_type(spec_));
+  const Type type = partial_value_type();
   if (!has_positions_) return {cast(type, block[0])};
   if (block.size() == 2) return {block[0], first + block[1]};
   const Type packed = block[0].type();
@@ -130,9 +137,10 @@ Expr Operation::finish(const State &state, const Expr &length) const {
     const Expr element = element_with_key(spec_, cast(key_type(spec_), state[0]));
     return strict_float(conversions_.convert(spec_.in, element, spec_.out));
   }
-  const bool divides = spec_.op == WIDEN_REDUCE_MEAN;
-  const Expr result = divides ? cast<double>(state[0]) / cast<double>(length) : state[0];
-  return strict_float(conversions_.narrow(result, spec_.out));
+  const Expr sum = cast(storage_type(spec_.acc), state[0]);
+  return strict_float(spec_.op == WIDEN_REDUCE_MEAN
+                          ? narrowed_quotient(conversions_, sum, length, spec_.out)
+                          : conversions_.narrow(sum, spec_.out));
 }
 
 }  // namespace widen

@@ -52,6 +52,8 @@ class Operation {
   Halide::Expr finish(const State &state, const Halide::Expr &length) const;
 
  private:
+  // Unsigned if the sums may wrap, which Halide lets no signed one do.
+  Halide::Type partial_value_type() const;
   State empty_sum(int count) const;
 
   Spec spec_;

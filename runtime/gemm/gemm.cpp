@@ -104,7 +104,7 @@ widen_status checked_gemm(Library library, const widen_gemm_args *given, SmallEn
   widen_target target = execution.context().target;
   WIDEN_TRY(follow_devices(call, target, error));
   Selection selection;
-  WIDEN_TRY(select_kernel(library, call.spec, target, selection, error));
+  WIDEN_TRY(select_kernel(library, call.spec, target, selection, error, execution.context()));
   selection.prefer_tuned(call.spec, {call.m, call.n, call.k, call.batches * call.reduced},
                          execution.threads());
   if (selection.level != nullptr && call.packed.present()) {

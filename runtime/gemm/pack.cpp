@@ -32,7 +32,8 @@ widen_status open_source(const widen_pack_args &args, Source &source, widen_erro
     return WIDEN_INVALID(error, "give either b or source, and not both");
   }
   if (args.source != nullptr) {
-    return open_packed(args.source, args.source_size, "source", source.packed, error);
+    WIDEN_TRY(open_packed(args.source, args.source_size, "source", source.packed, error));
+    return check_padding(source.packed, "source", error);
   }
   if (source.matrix.device != WIDEN_DEVICE_CPU) {
     return WIDEN_INVALID(error, "b is on a GPU; pack it on the host, and upload the result");
@@ -47,7 +48,7 @@ widen_status open_source(const widen_pack_args &args, Source &source, widen_erro
 
 // The layout depends on the types alone, so any kernel with these types will do.
 widen_status select_packer(const Library &library, const widen_pack_args &args, widen_type b,
-                           widen_target target, Selection &selection, widen_error *error) {
+                           const widen_context &context, Selection &selection, widen_error *error) {
   for (const widen_type type : {args.a_type, args.accumulator}) {
     if (type == WIDEN_NO_TYPE || is_type(type)) continue;
     return WIDEN_INVALID(error, "a_type or accumulator is %d, which is none of %s", type,
@@ -64,10 +65,10 @@ widen_status select_packer(const Library &library, const widen_pack_args &args, 
   for (const Kernel *kernel = library.kernels; kernel < library.kernels + library.count; ++kernel) {
     const Spec &has = kernel->spec;
     if (has.kind == kGemm && has.a == wanted.a && has.b == b && has.acc == wanted.acc) {
-      return select_level(*kernel, target, selection, error);
+      return select_level(*kernel, context.target, selection, error, context);
     }
   }
-  return select_kernel(library, wanted, target, selection, error);
+  return select_kernel(library, wanted, context.target, selection, error, context);
 }
 
 PackedHeader make_header(const Source &source, const Selection &selection) {
@@ -149,8 +150,7 @@ widen_status gemm_pack(const Library &library, const widen_pack_args *given, wid
   Source source;
   WIDEN_TRY(open_source(args, source, error));
   Selection selection;
-  WIDEN_TRY(
-      select_packer(library, args, source.type(), execution.context().target, selection, error));
+  WIDEN_TRY(select_packer(library, args, source.type(), execution.context(), selection, error));
   PackedHeader header = make_header(source, selection);
   if (args.packed == nullptr && args.packed_size == nullptr) {
     return WIDEN_INVALID(error, "packed and packed_size are both NULL, so there is nothing to do");
@@ -172,6 +172,7 @@ widen_status gemm_pack(const Library &library, const widen_pack_args *given, wid
     if (header.type == WIDEN_BF16) {
       header.least_exponent = least_exponent(packed + sizeof(header), elements);
     }
+    header.checksum = header.right_checksum();
     memcpy(packed, &header, sizeof(header));
   }
   if (args.packed_size != nullptr) *args.packed_size = header.size();

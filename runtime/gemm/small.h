@@ -10,6 +10,7 @@
 #include "runtime/pipeline_call.h"
 #include "runtime/scratch.h"
 #include "runtime/thread_count.h"
+#include "runtime/view.h"
 
 #define WIDEN_INLINE inline __attribute__((always_inline))
 
@@ -73,7 +74,7 @@ WIDEN_INLINE int64_t extent(int32_t fixed, const widen_tensor &tensor, int axis)
 }
 
 WIDEN_INLINE bool is_matrix(const widen_tensor &tensor) {
-  return tensor.rank == 2 && tensor.device == WIDEN_DEVICE_CPU && tensor.shape != nullptr;
+  return tensor.rank == 2 && is_on_host(tensor) && tensor.shape != nullptr;
 }
 
 // Leaves the level NULL unless the call would run on a CPU level.

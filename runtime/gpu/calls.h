@@ -11,6 +11,8 @@ namespace widen::gpu {
 struct Calls {
   const Driver &(*driver)();
   Text (*device_name)(const Queue &open);
+  // Refuses device memory that the queue's kernels cannot reach. NULL if a launch does that.
+  widen_status (*check_memory)(const Queue &open, const void *memory, widen_error *);
   // Each takes a checked call that has some output.
   widen_status (*gemm)(const GemmCall &, const Selection &, const widen_context &, widen_error *);
   widen_status (*reduce)(const ReduceCall &, const Selection &, const widen_context &,
@@ -18,9 +20,10 @@ struct Calls {
   widen_status (*cast)(const View &in, const View &out, const Selection &, const widen_context &,
                        widen_error *);
 
-  // Whether the default device can be used; if not, why.
-  widen_status probe(widen_error *error, Text *name = nullptr) const {
-    Queue queue{};
+  // Whether the context's device can be used; if not, why.
+  widen_status probe(widen_error *error, Text *name = nullptr,
+                     const widen_context &context = {}) const {
+    Queue queue{context.gpu, context.stream, nullptr, 0};
     WIDEN_TRY(driver().open(queue, error));
     if (name != nullptr) *name = device_name(queue);
     driver().close(queue);

@@ -13,6 +13,10 @@ using Result = int;
 constexpr Result kOutOfMemory = 2;
 constexpr int kMajorCapability = 75;       // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
 constexpr int kMaxDynamicSharedBytes = 8;  // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+constexpr int kDevicePointer = 3;          // CU_POINTER_ATTRIBUTE_DEVICE_POINTER
+constexpr int kDeviceOrdinal = 9;          // CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+constexpr uintptr_t kPerThreadStream =
+    2;  // the last of the handles that stand for a default stream
 constexpr int kMaxDevices = 64;
 
 // Handles and device pointers are all 64 bits wide.
@@ -28,6 +32,8 @@ constexpr int kMaxDevices = 64;
   each(cuCtxGetDevice, int *)                                                                   \
   each(cuCtxPushCurrent_v2, void *)                                                             \
   each(cuCtxPopCurrent_v2, void **)                                                             \
+  each(cuStreamGetCtx, void *, void **)                                                         \
+  each(cuPointerGetAttribute, void *, int, const void *)                                        \
   each(cuMemAllocAsync, void **, size_t, void *)                                                \
   each(cuMemFreeAsync, void *, void *)                                                          \
   each(cuMemcpyHtoDAsync_v2, void *, const void *, size_t, void *)                              \
@@ -93,39 +99,73 @@ void load() {
   }
 }
 
-// queue.state is the device. queue.device is its primary context, if the caller had none current.
-widen_status open(Queue &queue, widen_error *error) {
-  pthread_once(&once, load);
-  const auto needs = [&](const char *what) {
-    return fail(error, WIDEN_TARGET_UNAVAILABLE, "%s", what);
-  };
-  if (load_failure.message[0] != '\0') return needs(load_failure.message);
-  if (loaded_by != getpid()) return needs(kNotAfterFork);
-  void *current = nullptr;
-  int device = 0;
-  WIDEN_CUDA(cuCtxGetCurrent, &current);
-  if (current != nullptr) {
-    WIDEN_CUDA(cuCtxGetDevice, &device);
-  } else if (api.cuDeviceGet(&device, queue.gpu) != 0) {
-    return fail(error, WIDEN_TARGET_UNAVAILABLE, "a CUDA device with the number %d", queue.gpu);
-  }
-  if (device >= kMaxDevices) return needs("one of the first 64 CUDA devices");
-  int major = 0;
-  WIDEN_CUDA(cuDeviceGetAttribute, &major, kMajorCapability, device);
-  if (major < 8) return needs("a GPU of compute capability 8.0 or later");
-  queue.state = device;
-  if (current != nullptr) return WIDEN_OK;
-
-  const Lock lock(mutex);
-  void *&primary = primary_contexts[device];
-  if (primary == nullptr) WIDEN_CUDA(cuDevicePrimaryCtxRetain, &primary, device);
-  WIDEN_CUDA(cuCtxPushCurrent_v2, primary);
-  queue.device = primary;
-  return WIDEN_OK;
+widen_status needs(const char *what, widen_error *error) {
+  return fail(error, WIDEN_TARGET_UNAVAILABLE, "%s", what);
 }
 
 void close(Queue &queue) {
   if (queue.device != nullptr) api.cuCtxPopCurrent_v2(&queue.device);
+}
+
+widen_status push(Queue &queue, void *context, widen_error *error) {
+  WIDEN_CUDA(cuCtxPushCurrent_v2, context);
+  queue.device = context;
+  return WIDEN_OK;
+}
+
+widen_status check_device(int device, widen_error *error) {
+  if (device >= kMaxDevices) return needs("one of the first 64 CUDA devices", error);
+  int major = 0;
+  WIDEN_CUDA(cuDeviceGetAttribute, &major, kMajorCapability, device);
+  return major >= 8 ? WIDEN_OK : needs("a GPU of compute capability 8.0 or later", error);
+}
+
+// Makes current the context of the stream, or else the caller's, or else the GPU's primary one.
+widen_status enter_context(Queue &queue, int &device, widen_error *error) {
+  void *current = nullptr;
+  WIDEN_CUDA(cuCtxGetCurrent, &current);
+  void *wanted = current;
+  if (reinterpret_cast<uintptr_t>(queue.stream) > kPerThreadStream)
+    WIDEN_CUDA(cuStreamGetCtx, queue.stream, &wanted);
+  if (wanted != nullptr) {
+    if (wanted != current) WIDEN_TRY(push(queue, wanted, error));
+    WIDEN_CUDA(cuCtxGetDevice, &device);
+    return check_device(device, error);
+  }
+  if (api.cuDeviceGet(&device, queue.gpu) != 0)
+    return fail(error, WIDEN_TARGET_UNAVAILABLE, "a CUDA device with the number %d", queue.gpu);
+  WIDEN_TRY(check_device(device, error));
+  const Lock lock(mutex);
+  void *&primary = primary_contexts[device];
+  if (primary == nullptr) WIDEN_CUDA(cuDevicePrimaryCtxRetain, &primary, device);
+  return push(queue, primary, error);
+}
+
+// queue.state is the device. queue.device is its context, if the caller did not have that current.
+widen_status open(Queue &queue, widen_error *error) {
+  pthread_once(&once, load);
+  if (load_failure.message[0] != '\0') return needs(load_failure.message, error);
+  if (loaded_by != getpid()) return needs(kNotAfterFork, error);
+  int device = 0;
+  const widen_status status = enter_context(queue, device, error);
+  queue.state = device;
+  if (status != WIDEN_OK) close(queue);
+  return status;
+}
+
+// Managed memory, and that of a peer, has an address on this device too. A pointer that the driver
+// does not know may still be one that the system lets a GPU follow.
+widen_status check_memory(const Queue &queue, const void *memory, widen_error *error) {
+  int owner = 0;
+  void *address = nullptr;
+  if (api.cuPointerGetAttribute(&owner, kDeviceOrdinal, memory) != 0 || owner == queue.state ||
+      (api.cuPointerGetAttribute(&address, kDevicePointer, memory) == 0 && address != nullptr)) {
+    return WIDEN_OK;
+  }
+  return WIDEN_INVALID(error,
+                       "the tensor at %p is on CUDA device %d, but this call runs on device %d; "
+                       "pass a stream of its device, or make that device current",
+                       memory, owner, static_cast<int>(queue.state));
 }
 
 widen_status allocate(Queue &queue, size_t bytes, void **memory, widen_error *error) {
@@ -204,6 +244,6 @@ Text device_name(const Queue &queue) {
 
 }  // namespace
 
-const Calls cuda = {driver, device_name, run_gemm, run_reduce, run_cast};
+const Calls cuda = {driver, device_name, check_memory, run_gemm, run_reduce, run_cast};
 
 }  // namespace widen::gpu

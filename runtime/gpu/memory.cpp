@@ -73,7 +73,9 @@ widen_status Session::temporary(const View &view, Tensor &tensor) {
 widen_status Session::output(const View &view, Tensor &tensor) {
   if (view.present() && view.device == WIDEN_DEVICE_CPU) return temporary(compacted(view), tensor);
   tensor = bounded(view);
-  return WIDEN_OK;
+  const auto check = selection_.gpu()->check_memory;
+  return check != nullptr && tensor.begin != nullptr ? check(queue_, tensor.data, error_)
+                                                     : WIDEN_OK;
 }
 
 widen_status Session::input(const View &view, Tensor &tensor) {
@@ -83,6 +85,14 @@ widen_status Session::input(const View &view, Tensor &tensor) {
 
 widen_status Session::finish(const View &view, const Tensor &tensor) {
   return transfer(view, tensor, false);
+}
+
+widen_status Session::fetch(const View &view, Scratch &room, char *&data) {
+  Tensor tensor;
+  WIDEN_TRY(input(view, tensor));
+  WIDEN_TRY(room.reserve(tensor.end - tensor.begin, error_));
+  data = room.data() + (tensor.data - tensor.begin);
+  return driver_.download(queue_, room.data(), tensor.begin, tensor.end - tensor.begin, error_);
 }
 
 // The gaps in a host tensor are not ours to touch, so such a tensor passes through scratch.

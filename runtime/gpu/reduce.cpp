@@ -3,6 +3,7 @@
 
 #include "runtime/gpu/session.h"
 #include "runtime/reduce/blocks.h"
+#include "runtime/reduce/range.h"
 
 namespace widen::gpu {
 namespace {
@@ -138,12 +139,24 @@ class Reduction {
   int64_t levels_ = 0;
 };
 
+// The call may write nothing if it is refused, so this waits for the device.
+widen_status check_sums_on_device(ReduceCall call, Session &session, const widen_context &context,
+                                  widen_error *error) {
+  Scratch copy(context);
+  WIDEN_TRY(session.fetch(call.in(), copy, call.lines.data));
+  Execution execution;
+  WIDEN_TRY(execution.prepare(&context, error));
+  return check_sums_fit(call, execution, error);
+}
+
 }  // namespace
 
 widen_status run_reduce(const ReduceCall &call, const Selection &selection,
                         const widen_context &context, widen_error *error) {
   Session session(selection, context, error);
   WIDEN_TRY(session.open());
+  if (call.lines.device != WIDEN_DEVICE_CPU && may_overflow(call))
+    WIDEN_TRY(check_sums_on_device(call, session, context, error));
   const bool is_empty = call.lines.elements() == 0 ||
                         (call.spec.op == WIDEN_REDUCE_CUMSUM && call.line.elements() == 0);
   return is_empty ? WIDEN_OK : Reduction(call, selection.tuning, session).run();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/gpu/calls.h"
+#include "runtime/scratch.h"
 
 namespace widen::gpu {
 
@@ -45,6 +46,8 @@ class Session {
   widen_status output(const View &view, Tensor &tensor);
   // Brings an output back, if it came from the host.
   widen_status finish(const View &view, const Tensor &tensor);
+  // Copies the span of a view on the device, which is not empty, to the host.
+  widen_status fetch(const View &view, Scratch &room, char *&data);
   // Room for a view that has strides but no data yet.
   widen_status temporary(const View &view, Tensor &tensor);
 

@@ -58,7 +58,7 @@ widen_status copy(const widen_context *context, void *to, const void *from, size
 
 }  // namespace
 
-const Calls vulkan = {driver, device_name, run_gemm, run_reduce, run_cast};
+const Calls vulkan = {driver, device_name, nullptr, run_gemm, run_reduce, run_cast};
 
 }  // namespace widen::gpu
 

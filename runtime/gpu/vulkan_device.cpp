@@ -79,6 +79,21 @@ void load() {
   fail(&load_failure, 0, "a Vulkan driver, but vkCreateInstance failed with %d", result);
 }
 
+void read_float_controls(const VkPhysicalDeviceFloatControlsProperties &floats, Device &device) {
+  device.keeps_specials[1] = floats.shaderSignedZeroInfNanPreserveFloat32;
+  device.keeps_specials[2] = floats.shaderSignedZeroInfNanPreserveFloat64;
+  // Widths that are not independent must be given one rounding mode.
+  const auto independence = floats.roundingModeIndependence;
+  const bool all_apart = independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+  const bool none_apart = independence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+  const bool single = floats.shaderRoundingModeRTEFloat32;
+  const bool others = floats.shaderRoundingModeRTEFloat16 && floats.shaderRoundingModeRTEFloat64 &&
+                      (single || !none_apart);
+  device.rounds_to_even[0] = others && !all_apart;
+  device.rounds_to_even[1] = single && (others || !none_apart);
+  device.rounds_to_even[2] = all_apart ? floats.shaderRoundingModeRTEFloat64 : others;
+}
+
 // Enables the types that the device has. Each program is checked against them when it is loaded.
 widen_status create_device(Device &device, uint32_t family, widen_error *error) {
   auto v12 = typed<VkPhysicalDeviceVulkan12Features>(
@@ -102,8 +117,7 @@ widen_status create_device(Device &device, uint32_t family, widen_error *error) 
       typed<VkPhysicalDeviceProperties2>(VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2);
   properties.pNext = &floats;
   api.GetPhysicalDeviceProperties2(device.physical, &properties);
-  device.keeps_specials[0] = floats.shaderSignedZeroInfNanPreserveFloat32;
-  device.keeps_specials[1] = floats.shaderSignedZeroInfNanPreserveFloat64;
+  read_float_controls(floats, device);
 
   const float priority = 1;
   const VkDeviceQueueCreateInfo queue{

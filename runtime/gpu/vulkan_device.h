@@ -61,8 +61,10 @@ struct Device {
   VkPhysicalDeviceMemoryProperties memory;
   uint64_t capabilities;  // a bit for each of the first 64 SPIR-V capabilities that is enabled
   bool stores_8_bits, stores_16_bits;
-  bool keeps_specials[2];  // -0, infinities and NaN, if asked: in f32, and in f64
-  VkDevice device;         // NULL until it is opened
+  // What a module may ask for, in floats of 16, 32 and 64 bits.
+  bool keeps_specials[3];  // -0, infinities and NaN
+  bool rounds_to_even[3];
+  VkDevice device;  // NULL until it is opened
   VkQueue queue;
   VkCommandPool pool;
   VkCommandBuffer commands;

@@ -29,18 +29,30 @@ const char *missing_feature(const Device &device, uint32_t capability) {
     case 11: return "shaderInt64";
     case 22: return "shaderInt16";
     case 39: return "shaderInt8";
-    case 4433:
-    case 4434: return device.stores_16_bits ? nullptr : "uniformAndStorageBuffer16BitAccess";
-    case 4448:
-    case 4449: return device.stores_8_bits ? nullptr : "uniformAndStorageBuffer8BitAccess";
     default: return "a feature that this release does not know";
   }
+}
+
+// Whether a buffer of the program holds integers of so many bits. Halide declares no capability
+// for that, and never has a narrow float.
+bool stores(const Program &program, uint32_t bits) {
+  constexpr uint32_t kOpTypeInt = 4 << 16 | 21, kOpTypeRuntimeArray = 3 << 16 | 29;
+  const auto *word = static_cast<const uint32_t *>(program.code());
+  const uint32_t *end = word + program.code_bytes / sizeof(uint32_t);
+  uint32_t types[2] = {};  // without a sign, and with one
+  for (word += kHeaderWords; word < end; word += *word >> 16) {
+    if (*word == kOpTypeInt && word[2] == bits) types[word[3]] = word[1];
+    if (*word == kOpTypeRuntimeArray && (word[2] == types[0] || word[2] == types[1])) return true;
+  }
+  return false;
 }
 
 widen_status check_features(const Device &device, const Program &program, widen_error *error) {
   const char *missing = program.shared_bytes > device.properties.limits.maxComputeSharedMemorySize
                             ? "32 KB of shared memory"
                             : nullptr;
+  if (!device.stores_16_bits && stores(program, 16)) missing = "uniformAndStorageBuffer16BitAccess";
+  if (!device.stores_8_bits && stores(program, 8)) missing = "uniformAndStorageBuffer8BitAccess";
   for (const auto *word = static_cast<const uint32_t *>(program.code()) + kHeaderWords;
        *word == kOpCapability && missing == nullptr; word += 2) {
     missing = missing_feature(device, word[1]);
@@ -50,11 +62,15 @@ widen_status check_features(const Device &device, const Program &program, widen_
               device.properties.deviceName);
 }
 
-// Unless a module asks otherwise, a driver may assume that no value is -0, infinite or NaN. Only a
-// device that can keep them may be asked. Returns the end of the copy.
-uint32_t *copy_keeping_specials(const Device &device, const Program &program, uint32_t *copy) {
+// Unless a module asks otherwise, a driver may round toward zero, and assume that no value is -0,
+// infinite or NaN. Only what a device offers may be asked for. Returns the end of the copy.
+uint32_t *copy_with_float_controls(const Device &device, const Program &program, uint32_t *copy) {
   constexpr uint32_t kOpExtension = 10, kOpEntryPoint = 15, kOpExecutionMode = 16;
-  constexpr uint32_t kCapability = 4466, kMode = 4461;  // SignedZeroInfNanPreserve
+  const struct {
+    uint32_t capability, mode;
+    const bool *widths;
+  } controls[] = {{4466, 4461, device.keeps_specials},   // SignedZeroInfNanPreserve
+                  {4467, 4462, device.rounds_to_even}};  // RoundingModeRTE
   constexpr char kExtension[24] = "SPV_KHR_float_controls";
   const auto *word = static_cast<const uint32_t *>(program.code());
   const uint32_t *end = word + program.code_bytes / sizeof(uint32_t);
@@ -65,27 +81,36 @@ uint32_t *copy_keeping_specials(const Device &device, const Program &program, ui
   const auto add = [&](std::initializer_list<uint32_t> words) {
     copy = std::copy(words.begin(), words.end(), copy);
   };
-  if (device.keeps_specials[0]) {
-    take(kHeaderWords);
-    while (*word == kOpCapability) take(2);
-    add({kOpCapability, kCapability, 7 << 16 | kOpExtension});
+  take(kHeaderWords);
+  while (*word == kOpCapability) take(2);
+  const uint32_t *without_controls = copy;
+  for (const auto &control : controls) {
+    if (std::count(control.widths, control.widths + 3, true) > 0)
+      add({kOpCapability, control.capability});
+  }
+  if (copy != without_controls) {
+    add({7 << 16 | kOpExtension});
     copy = static_cast<uint32_t *>(mempcpy(copy, kExtension, sizeof(kExtension)));
-    while ((*word & 0xFFFF) != kOpEntryPoint) take(*word >> 16);
-    const uint32_t entry = word[2];
-    take(*word >> 16);
-    add({4 << 16 | kOpExecutionMode, entry, kMode, 32});
-    if (device.keeps_specials[1]) add({4 << 16 | kOpExecutionMode, entry, kMode, 64});
+  }
+  while ((*word & 0xFFFF) != kOpEntryPoint) take(*word >> 16);
+  const uint32_t entry = word[2];
+  take(*word >> 16);
+  for (const auto &control : controls) {
+    for (const int at : {0, 1, 2}) {
+      if (control.widths[at]) add({4 << 16 | kOpExecutionMode, entry, control.mode, 16U << at});
+    }
   }
   return std::copy(word, end, copy);
 }
 
 widen_status create_module(const Device &device, const Program &program, VkShaderModule &module,
                            widen_error *error) {
-  constexpr size_t kAddedBytes = 17 * sizeof(uint32_t);
+  constexpr size_t kAddedBytes = (2 * (2 + 3 * 4) + 7) * sizeof(uint32_t);
   auto *code = static_cast<uint32_t *>(malloc(program.code_bytes + kAddedBytes));
   VkResult result = VK_ERROR_OUT_OF_HOST_MEMORY;
   if (code != nullptr) {
-    const size_t bytes = (copy_keeping_specials(device, program, code) - code) * sizeof(uint32_t);
+    const size_t bytes =
+        (copy_with_float_controls(device, program, code) - code) * sizeof(uint32_t);
     const VkShaderModuleCreateInfo wanted{VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, nullptr, 0,
                                           bytes, code};
     result = api.CreateShaderModule(device.device, &wanted, nullptr, &module);

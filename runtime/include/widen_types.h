@@ -70,8 +70,9 @@ enum {
 typedef int32_t widen_device;
 enum {
   WIDEN_DEVICE_CPU = 0,
-  WIDEN_DEVICE_CUDA = 2,  /* a device pointer, as from cudaMalloc */
-  WIDEN_DEVICE_VULKAN = 7 /* an address within a block from widen_vulkan_allocate */
+  WIDEN_DEVICE_DLPACK_CPU = 1, /* the same, by DLPack's number */
+  WIDEN_DEVICE_CUDA = 2,       /* a device pointer, as from cudaMalloc */
+  WIDEN_DEVICE_VULKAN = 7      /* an address within a block from widen_vulkan_allocate */
 };
 
 /* A view of the caller's memory, as in DLPack. A zeroed tensor is an absent one. */
@@ -90,7 +91,7 @@ typedef void (*widen_task)(void *closure, int32_t index);
 typedef struct widen_context {
   size_t struct_size;
   widen_target target;
-  /* 0 means WIDEN_NUM_THREADS, or else what affinity and cgroup limits allow. */
+  /* 0 means WIDEN_NUM_THREADS, or else what OMP_NUM_THREADS, affinity and cgroups allow. */
   int32_t threads;
   /* Runs task(closure, i) for each i below count, in any order, and returns when all have. */
   void (*parallel_for)(void *user, int32_t count, widen_task task, void *closure);

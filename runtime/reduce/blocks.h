@@ -66,7 +66,7 @@ constexpr int scan_levels(ReduceVariant variant) {
 // A selection's partial is an integer key. argmin and argmax add an i64 position.
 constexpr widen_type partial_type(const Spec &spec) {
   if (!selects(spec.op)) return spec.acc;
-  return spec.in == WIDEN_F64 ? WIDEN_I64 : WIDEN_I32;
+  return info(spec.in).bytes() == 8 ? WIDEN_I64 : WIDEN_I32;
 }
 
 }  // namespace widen

@@ -1,5 +1,6 @@
 #include "runtime/reduce/call.h"
 
+#include <algorithm>
 #include <cinttypes>
 
 #include "runtime/overlap.h"
@@ -47,6 +48,14 @@ widen_status check_length(const Spec &spec, int64_t length, widen_error *error) 
 }
 
 }  // namespace
+
+View ReduceCall::in() const {
+  View all = lines;
+  std::copy_n(line.shape, line.rank, all.shape + lines.rank);
+  std::copy_n(line.strides, line.rank, all.strides + lines.rank);
+  all.rank += line.rank;
+  return all;
+}
 
 widen_status check_reduce(const widen_reduce_args &args, ReduceCall &call, widen_error *error) {
   View in;

@@ -15,6 +15,9 @@ struct ReduceCall {
   View out;              // of the same shape: the first result of each line
   View line;             // the reduced axes; only the shape and the strides count
   int64_t out_step = 0;  // cumsum: from one result of a line to the next
+
+  // The axes of `lines`, and then those of `line`.
+  View in() const;
 };
 
 widen_status check_reduce(const widen_reduce_args &args, ReduceCall &call, widen_error *error);

@@ -5,6 +5,7 @@
 #include "runtime/float_mode.h"
 #include "runtime/gpu/calls.h"
 #include "runtime/reduce/drivers.h"
+#include "runtime/reduce/range.h"
 #include "runtime/reduce/whole_lines.h"
 
 namespace widen {
@@ -45,7 +46,9 @@ widen_status reduce(const Library &library, const widen_reduce_args *args, widen
   WIDEN_TRY(follow_device(call.lines, "in", target, error));
   WIDEN_TRY(follow_device(call.out, "out", target, error));
   Selection selection;
-  WIDEN_TRY(select_kernel(library, call.spec, target, selection, error));
+  WIDEN_TRY(select_kernel(library, call.spec, target, selection, error, execution.context()));
+  if (call.lines.device == WIDEN_DEVICE_CPU && may_overflow(call))
+    WIDEN_TRY(check_sums_fit(call, execution, error));
   if (const auto *gpu = selection.gpu()) {
     selection.prefer_tuned(call.spec, shape_of(call), execution.threads());
     return gpu->reduce(call, selection, execution.context(), error);

@@ -18,8 +18,12 @@ struct Line {
   const char *at(int64_t i) const {
     return call.lines.at(start + call.line.offset_of(i, call.line.rank));
   }
-  // Exact: a double holds every input value, and so does the accumulator.
-  double operator[](int64_t i) const { return load_double(call.spec.in, at(i)); }
+  // Exact, but for an i64 as a double.
+  template <typename Value>
+  Value as(int64_t i) const {
+    if constexpr (std::is_integral_v<Value>) return load_integer(call.spec.in, at(i));
+    return static_cast<Value>(load_double(call.spec.in, at(i)));
+  }
 };
 
 template <typename Acc>
@@ -55,7 +59,7 @@ Acc reduce_span(const Line &line, int64_t first, int64_t span) {
   for (int64_t start = first; start < end && start < first + kRadix * step; start += step) {
     Acc part = block ? identity : reduce_span<Acc>(line, start, step);
     for (int64_t i = start; block && i < end; i += kRadix) {
-      part = accumulate(op, part, static_cast<Acc>(line[i]));
+      part = accumulate(op, part, line.as<Acc>(i));
     }
     total = op == WIDEN_REDUCE_PROD ? total * part : total + part;
   }
@@ -69,7 +73,7 @@ void scan(const Line &line, char *out) {
   const ReduceCall &call = line.call;
   Acc running[9] = {};  // an axis is shorter than 16^8
   for (int64_t i = 0; i < line.length; ++i) {
-    running[0] += static_cast<Acc>(line[i]);
+    running[0] += line.as<Acc>(i);
     Acc sum = 0;
     for (const Acc part : running) sum += part;
     store(call.spec.out, sum, out + i * call.out_step * info(call.spec.out).bytes());
@@ -91,15 +95,18 @@ void combine(const Line &line, char *out) {
   store(spec.out, static_cast<double>(total) / static_cast<double>(line.length), out);
 }
 
+template <typename Value>
 void select(const Line &line, char *out) {
   const Spec &spec = line.call.spec;
-  const double sign = seeks_least(spec.op) ? -1 : 1;
+  const auto is_below = [&](Value low, Value high) {
+    const bool zeros_differ = !finds_index(spec.op) && std::signbit(low) && !std::signbit(high);
+    return low < high || (low == high && zeros_differ);
+  };
   int64_t best_index = 0;
-  double best = sign * line[0];
+  auto best = line.as<Value>(0);
   for (int64_t i = 1; i < line.length && !std::isnan(best); ++i) {
-    const double x = sign * line[i];
-    const bool higher_zero = x == best && std::signbit(best) && !std::signbit(x);
-    if (std::isnan(x) || x > best || (higher_zero && !finds_index(spec.op))) {
+    const auto x = line.as<Value>(i);
+    if (std::isnan(x) || (seeks_least(spec.op) ? is_below(x, best) : is_below(best, x))) {
       best = x;
       best_index = i;
     }
@@ -114,10 +121,12 @@ void reduce_line(const ReduceCall &call, int64_t index) {
   const Line line{call, call.lines.offset_of(index, call.lines.rank), call.line.elements()};
   char *out = call.out.at(call.out.offset_of(index, call.out.rank));
   switch (call.spec.acc) {
-    case WIDEN_NO_TYPE: return select(line, out);
+    case WIDEN_NO_TYPE:
+      return is_integer(call.spec.in) ? select<int64_t>(line, out) : select<double>(line, out);
     case WIDEN_F32: return combine<float>(line, out);
     case WIDEN_F64: return combine<double>(line, out);
-    default: return combine<int64_t>(line, out);
+    // The results have been checked to fit, but a sum of i64 may wrap on its way.
+    default: return combine<uint64_t>(line, out);
   }
 }
 

@@ -59,11 +59,16 @@ struct Staging::Matrix {
   Expr extent;
   int offset;
   bool strided;
+  const GemmInputs &inputs;
 
   // `value`, and a prefetch of the element at (k, index).
   Expr with_next(const Expr &value, const Expr &k, const Expr &index) const {
     const std::map<std::string, Expr> first_lane = {{lane.name(), 0}, {column.name(), 0}};
-    return strided ? value : prefetching(value, Internal::substitute(first_lane, read(k, index)));
+    if (strided) return value;
+    // Halide takes the probe for a read, and believes no promise about a lone point.
+    const Expr probe =
+        inputs.is_checked ? read(min(k, inputs.k - 1), min(index, extent - 1)) : read(k, index);
+    return prefetching(value, Internal::substitute(first_lane, probe));
   }
 
   // A strided vector is loaded lane by lane, so a mask would only add branches.
@@ -79,16 +84,22 @@ Staging::Matrix Staging::matrix_a(bool strided) const {
   return {[this](const Expr &k, const Expr &m) {
             return GemmInputs::read(inputs_.a, {k, m}, batch);
           },
-          [this](const Expr &stored, const Expr &m) { return convert_a(stored, m); }, inputs_.m,
-          a_offset(), strided};
+          [this](const Expr &stored, const Expr &m) { return convert_a(stored, m); },
+          inputs_.m,
+          a_offset(),
+          strided,
+          inputs_};
 }
 
 Staging::Matrix Staging::matrix_b(bool strided) const {
   return {[this](const Expr &k, const Expr &n) {
             return GemmInputs::read(inputs_.b, {n, k}, batch);
           },
-          [this](const Expr &stored, const Expr &n) { return convert_b(stored, n); }, inputs_.n,
-          b_offset(), strided};
+          [this](const Expr &stored, const Expr &n) { return convert_b(stored, n); },
+          inputs_.n,
+          b_offset(),
+          strided,
+          inputs_};
 }
 
 int Staging::a_offset() const {

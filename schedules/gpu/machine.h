@@ -12,7 +12,7 @@ struct Machine {
   const char *halide_features;
   int index_bits;
   bool has_dp4a;
-  bool has_f16;
+  bool is_ieee;                 // it has every float type, and keeps subnormals
   int tile_rows, tile_columns;  // of a thread's accumulators, if those have 32 bits
   int shared_bytes;             // the most that a block may use
   // Works around the faults of Halide's code generator, and fuses just what the contract fuses.
@@ -21,7 +21,7 @@ struct Machine {
   std::string (*finish)(const std::string &module);
   const char *code_start;  // the first bytes of what a driver takes, within that module
 
-  Conversions conversions() const { return {has_f16, has_f16}; }
+  Conversions conversions() const { return {is_ieee, is_ieee, is_ieee}; }
 };
 
 extern const Machine kCudaMachine, kVulkanMachine;

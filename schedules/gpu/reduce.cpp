@@ -130,6 +130,7 @@ std::pair<int, int> schedule_scan(Kernel &kernel, ReduceVariant variant) {
   Sequence elements{Func("elements"), kRadix};
   elements.values(line, position) =
       unit.load(variant == kCombine ? kPartials : kElements, storage_type(spec.in), position);
+  const Operation operation(spec, kernel.conversions());
   Sequence carries;
   if (variant == kScan) {
     // From each level: the running sum of the earlier siblings of the node that holds this unit.
@@ -137,10 +138,10 @@ std::pair<int, int> schedule_scan(Kernel &kernel, ReduceVariant variant) {
     const Expr holder = unit.x >> kernel.index(4 * position);
     const Expr at = kernel.index(position) * kernel.extent(0) + holder - 1;
     carries.values(line, position) =
-        Kernel::load(kPartials, storage_type(spec.acc), kernel.offset(kPartials, at, unit.y),
-                     unit.exists && holder % kRadix != 0);
+        Kernel::load(kPartials, operation.empty_partial()[0].type(),
+                     kernel.offset(kPartials, at, unit.y), unit.exists && holder % kRadix != 0);
   }
-  ScanStages stages = scan({spec, kernel.conversions()}, elements, 1, carries);
+  ScanStages stages = scan(operation, elements, 1, carries);
   const Unit own(kernel, kernel.thread, kRadix);
   const Expr result = stages.results(kernel.thread, kernel.item);
   const State total = {stages.total(kernel.thread)};

@@ -5,11 +5,12 @@ import itertools
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
-from toolchain import ROOT, run
+from toolchain import HOST_FAMILY, ROOT, run
 
 BLAS = os.environ.get("WIDEN_BLAS", str(ROOT / "build/lib/libwiden_blas.so"))
 blas = ctypes.CDLL(BLAS)
@@ -117,6 +118,51 @@ def test_an_output_on_top_of_an_input_gets_the_product_of_the_old_values():
     a = random((40, 40), "f8")
     want = contract(1.0, a, a, 0.5, a)
     np.testing.assert_array_equal(gemm("d", 1.0, a, a, 0.5, a), want)
+
+
+def misaligned(array):
+    moved = np.zeros(array.nbytes + 1, "u1")[1:].view(array.dtype).reshape(array.shape)
+    moved[...] = array
+    return moved
+
+
+@pytest.mark.parametrize("prefix", TYPES)
+def test_any_matrix_may_lie_at_an_odd_address(prefix):
+    done = python(
+        f"operand, out = TYPES['{prefix}']\n"
+        "two, three, c = map(np.array, ([[2]], [[3]], [[1]]), (operand, operand, out))\n"
+        f"assert gemm('{prefix}', 1.0, misaligned(two), three, 0.0, c) == 6\n"
+        "given = random((9, 301), operand), random((301, 7), operand), random((9, 7), out)\n"
+        "for moves in itertools.product([np.copy, misaligned], repeat=3):\n"
+        "    a, b, c = (move(each) for move, each in zip(moves, given))\n"
+        f"    assert (contract(0.7, a, b, -1.3, c) == gemm('{prefix}', 0.7, a, b, -1.3, c)).all()"
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_bad_thread_count_gets_one_warning():
+    done = python("test_every_layout_has_the_bits_of_the_contract('s')", WIDEN_NUM_THREADS="all")
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("\n") == done.stderr.count("WIDEN_NUM_THREADS is 'all'") == 1
+
+
+def test_a_product_that_cannot_be_made_gives_nan_and_the_program_goes_on():
+    done = python(
+        "c = np.ones((2, 2))\n"
+        "one, real = ctypes.byref(ctypes.c_int(1)), ctypes.byref(ctypes.c_double(1))\n"
+        "for out in ctypes.c_void_p(c.ctypes.data), None:\n"
+        "    blas.dgemv_(b'N', one, one, real, None, one, real, one, real, out, one)\n"
+        "print(c.ravel().tolist())"
+    )
+    assert done.stdout == "[nan, 1.0, 1.0, 1.0]\n"
+    assert done.stderr.count("data is NULL") == 2
+
+
+@pytest.mark.skipif(HOST_FAMILY != "x86", reason="it sets MXCSR")
+def test_the_callers_flush_bits_do_not_reach_alpha_or_beta(tmp_path):
+    source, library = Path(__file__).with_name("flushing.c"), Path(BLAS)
+    run("gcc", source, library, f"-Wl,-rpath,{library.parent}", "-o", tmp_path / "app")
+    assert run(tmp_path / "app").splitlines() == ["0x1p-40 0x1p-40 kept"] * 6
 
 
 def test_without_a_handler_a_wrong_argument_is_printed_and_nothing_written():

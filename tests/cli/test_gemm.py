@@ -86,3 +86,41 @@ def test_a_spec_outside_the_catalogue_is_compiled_on_the_spot():
     assert_same(np.load("out.npy"), (A @ B).astype(np.float64))
     require_tuned_level()
     assert done.stderr.endswith("compiled on the spot\n")
+
+
+X, W = np.float32([[1, 1, 1]]), np.float32([[1, 2, 3], [4, 5, 6]])
+
+
+@pytest.mark.parametrize("shape", [(2, 1), (1, 2)])
+def test_scales_may_be_a_column_or_a_row_as_checkpoints_have_them(shape):
+    s = np.float32([2, 10]).reshape(shape)
+    assert run(f"{GEMM} --trans-b --b-scale s.npy", a=X, b=W, s=s).tolist() == [[12, 150]]
+    assert run(f"{GEMM} --trans-b --bias s.npy").tolist() == [[8, 25]]
+    assert run(f"{GEMM} --trans-b --b i8 --b-zero s.npy").tolist() == [[0, -15]]
+    assert run("gemm b.npy a.npy --trans-b --a-scale s.npy").tolist() == [[12], [150]]
+    assert run("gemm b.npy a.npy --trans-b --a i8 --a-zero s.npy").tolist() == [[0], [-15]]
+    assert run(f"{GEMM} --trans-b --b-scale s.npy", s=np.float32([[2]])).tolist() == [[12, 30]]
+
+
+def test_a_column_that_also_fits_the_batches_is_read_as_theirs_with_a_warning():
+    save(a=np.stack([X] * 2), three=np.stack([X] * 3), b=W, s=np.float32([[2], [10]]))
+    flags = "--trans-b --b-scale s.npy --target reference -o out.npy"
+    assert "one value for each batch" in widen(f"run {GEMM} {flags}").stderr
+    assert np.load("out.npy").tolist() == [[[12, 30]], [[60, 150]]]
+    assert widen(f"run gemm three.npy b.npy {flags}").stderr == ""
+    assert np.load("out.npy").tolist() == [[[12, 150]]] * 3
+
+
+@pytest.mark.parametrize(
+    ("a", "b"), [((7,), (7, 3)), ((5, 7), (7,)), ((7,), (7,)), ((7,), (2, 7, 3)), ((2, 5, 7), (7,))]
+)
+def test_vectors_follow_numpys_rules(a, b):
+    a, b = small(a), small(b, 2)
+    c = small(np.shape(a @ b) or 1, 3).reshape(np.shape(a @ b))
+    assert_same(run(f"{GEMM} --c c.npy", a=a, b=b, c=c), np.asarray(a @ b + c))
+    widen(f"check {GEMM} --c c.npy --got out.npy")
+
+
+def test_transposing_a_vector_changes_nothing():
+    assert run(f"{GEMM} --trans-a --trans-b", a=X[0], b=W).tolist() == [6, 15]
+    assert "A is [3] and B is [2, 3]" in refusal(f"run {GEMM}")

@@ -63,8 +63,23 @@ def test_a_name_that_c_would_not_take_is_refused(name):
     assert "name" in refusal(f"{CAST} -o kernels --name a", f"--kernel={name}: cast in=f32 out=f16")
 
 
-@pytest.mark.parametrize("name", ["exp", "atexit", "pthread_atfork", "WCHAR_MAX"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "exp",
+        "atexit",
+        "pthread_atfork",
+        "WCHAR_MAX",
+        "assert",
+        "EOF",
+        "FILE",
+        "va_list",
+        "isfinite",
+        "SIGINT",
+    ],
+)
 def test_a_name_of_the_c_library_is_refused(name):
+    assert name in refusal(f"{CAST} -o kernels --name a", f"--kernel={name}: cast in=f32 out=f16")
     assert "choose another" in refusal(f"{CAST} -o kernels --name {name}")
 
 

@@ -1,6 +1,7 @@
 import io
 import os
 import resource
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,16 @@ def test_a_raw_file_needs_its_type_named(descr, name):
     assert run(f"{TO_F64} --in {name}").tolist() == [1.5, -3]
     assert "name their type with --in" in refusal(f"run {TO_F64}")
     assert "cannot be f32" in refusal(f"run {TO_F64} --in f32")
+
+
+def test_f1_is_e5m2_and_nothing_else():
+    write_npy(header("<f1"), np.array([1.5, -3], DTYPES["e5m2"]).tobytes())
+    for name in "e4m3", "i8", "u8":
+        assert f"cannot be {name}; name their type with --in e5m2\n" in refusal(
+            f"run {TO_F64} --in {name}"
+        )
+    save(a=np.ones((2, 2), np.float32))
+    assert "--bias-type e5m2" in refusal("run gemm a.npy a.npy --a e4m3 --bias x.npy")
 
 
 @pytest.mark.parametrize("name", DTYPES)
@@ -171,10 +182,11 @@ def test_other_contents_are_named(x, cause):
 
 
 def test_other_files_are_named():
-    np.savez("x.npz", x=[1])
+    with zipfile.ZipFile("x.pt", "w") as archive:
+        archive.writestr("data.pkl", "")
     Path("x.npy").write_text("version https://git-lfs.github.com/spec/v1\n")
     os.mkdir("folder")
-    assert "zip archive" in refusal("run cast x.npz --out f32")
+    assert "zip archive" in refusal("run cast x.pt --out f32")
     assert "Git LFS" in refusal("run cast x.npy --out f32")
     assert "folder: Is a directory" in refusal("run cast folder --out f32")
     assert "y.npy: No such file" in refusal("run cast y.npy --out f32")

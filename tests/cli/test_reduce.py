@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import DTYPES, assert_same, random, run, save, widen
+from harness import DTYPES, assert_same, random, refusal, run, save, widen
 
 OPS = ["sum", "prod", "mean", "sumsq", "min", "max", "argmin", "argmax", "cumsum"]
 
@@ -11,7 +11,7 @@ OPS = ["sum", "prod", "mean", "sumsq", "min", "max", "argmin", "argmax", "cumsum
 def with_numpy(op, x, **options):
     wide = np.float64 if x.dtype == np.float64 else np.float32
     if np.issubdtype(x.dtype, np.integer):
-        too_wide = op in ("prod", "mean") or (op == "sumsq" and x.dtype == np.int32)
+        too_wide = op in ("prod", "mean") or (op == "sumsq" and x.itemsize >= 4)
         wide = np.float64 if too_wide else np.int64
     values = x.astype(np.float64)
     result = np.sum(values**2, **options) if op == "sumsq" else getattr(np, op)(values, **options)
@@ -24,7 +24,7 @@ def unrounded(op, shape, name):
     return (abs(values) if name == "u8" else values).astype(DTYPES[name])
 
 
-@pytest.mark.parametrize("name", [name for name in DTYPES if name != "i64"])
+@pytest.mark.parametrize("name", DTYPES)
 @pytest.mark.parametrize("op", OPS)
 def test_every_op_and_type(op, name):
     x = unrounded(op, (3, 17, 2), name)
@@ -66,3 +66,25 @@ def test_no_elements(op, value):
 def test_a_bf16_sum_runs_in_f32_and_is_rounded_back_once():
     save(x=np.ones(1000, ml_dtypes.bfloat16))
     assert widen("run reduce x.npy --op sum --in bf16 --out bf16").stdout == "bf16 []\n1000\n"
+
+
+@pytest.mark.parametrize("target", ["reference", "host"])
+def test_numpys_default_integers_are_exact_or_refused(target):
+    x = np.array([2**53 + 1, 2**53])
+    assert_same(run("reduce x.npy --op max", target, x=x), x.max())
+    assert_same(run("reduce x.npy --op sum", target), x.sum())
+    for op, right in ("max", x.max()), ("sum", x.sum()):
+        save(right=right, near=right - 1)
+        widen(f"check reduce x.npy --op {op} --got right.npy")
+        widen(f"check reduce x.npy --op {op} --got near.npy", status=1)
+    save(x=np.array([2**62, 2**62]))
+    assert "overflow i64" in refusal(f"run reduce x.npy --op sum --target {target}")
+    assert run("reduce x.npy --op sum --acc f64", target) == 2.0**63
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.int64])
+def test_the_catalogue_has_numpys_other_integers(dtype):
+    save(x=np.array([3, -7], dtype))
+    done = widen("run reduce x.npy --op min --verbose")
+    assert done.stdout.endswith("\n-7\n")
+    assert "compiled" not in done.stderr

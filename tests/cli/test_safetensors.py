@@ -1,5 +1,6 @@
 import json
 import os
+import resource
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -102,6 +103,10 @@ def test_a_wrong_name_lists_the_near_ones():
         (entry(data_offsets=[0]), "data_offsets"),
         (entry(dtype="F8_E8M0"), "'F8_E8M0'"),
         (entry(dtype=4), "no dtype"),
+        (entry(shape=[[2]]), "no valid shape"),
+        (entry() | {"y": entry(shape=[1], data_offsets=[4, 8])["x"]}, "'x' and 'y' overlap"),
+        (entry() | {"y": entry()["x"]}, "overlap"),
+        (json.dumps(entry() | {"y": entry()["x"]}).replace('"y"', '"x"'), "two tensors are named"),
         ({"x": 1}, "no dtype"),
         ({}, "no tensor"),
         ('{"x": ', "not a JSON object"),
@@ -129,3 +134,56 @@ def test_runs_that_add_to_one_file_at_once_lose_no_tensor():
     with ThreadPoolExecutor(len(names)) as pool:
         list(pool.map(widen, [command + name for name in names]))
     assert sorted(load_file("all.safetensors")) == names
+
+
+@pytest.mark.parametrize("blank", [" ", "\n\t  "])
+def test_a_header_may_begin_with_blanks(blank):
+    write_file(blank + json.dumps(entry()), np.float32([1, 2]).tobytes())
+    assert run("cast m.safetensors:x --out f64").tolist() == [1, 2]
+
+
+def test_any_metadata_is_kept_and_unknown_fields_are_passed_over():
+    metadata = {"a": 'é"', "shape": [1, -2, 0.5, {"b": None, "c": []}], "dtype": {"d": True}}
+    more = {"notes": [{"shape": [9]}, 1], "other": {"dtype": "I8"}}
+    write_file({"x": entry()["x"] | more, "__metadata__": metadata}, np.float32([1, 2]).tobytes())
+    widen("run cast m.safetensors:x --out f32 --target reference -o m.safetensors:y")
+    written = Path("m.safetensors").read_bytes()
+    assert json.loads(written[8:-16])["__metadata__"] == metadata
+    assert written[-16:] == np.float32([1, 2, 1, 2]).tobytes()
+
+
+@pytest.mark.parametrize("output", ["m.safetensors", "link.npy"])
+def test_a_file_of_several_tensors_is_not_replaced_by_one(output):
+    save_file({"a": np.float32([1]), "b": np.float32([2])}, "m.safetensors")
+    os.symlink("m.safetensors", "link.npy")
+    assert ":TENSOR" in refusal(f"run cast m.safetensors:a --out bf16 -o {output}")
+
+
+def test_a_file_of_one_tensor_is_replaced():
+    save_file({"a": np.float32([1])}, "m.safetensors")
+    widen("run cast m.safetensors --out f64 --target reference -o m.safetensors")
+    assert_same(load_file("m.safetensors")["out"], np.float64([1]))
+
+
+def test_a_tensor_is_added_up_to_the_limit_of_the_header_and_not_past_it():
+    write_file(entry() | {"__metadata__": {"text": "." * (10**8 - 180)}}, bytes(8))
+    command = "run cast m.safetensors:x --out f32 --target reference -o m.safetensors:"
+    widen(command + "y")
+    assert "limit of 100 MB" in refusal(command + "z" * 50)
+    assert list(load_file("m.safetensors")) == ["x", "y"]
+    os.remove("m.safetensors")
+
+
+def test_a_million_tensors_fit_in_700_mb_and_less_is_a_message():
+    def within(megabytes):
+        return {
+            "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, [megabytes << 20] * 2)
+        }
+
+    member = '"t{0}":{{"dtype":"U8","shape":[1],"data_offsets":[{0},{1}]}}'
+    members = ",".join(member.format(at, at + 1) for at in range(10**6))
+    write_file("{" + members + "}", bytes(10**6 - 1) + b"\7")
+    command = "run cast m.safetensors:t999999 --out i8 --target reference"
+    assert widen(command, **within(700)).stdout == "i8 [1]\n[7]\n"
+    assert "out of memory" in refusal(command, status=1, **within(80))
+    os.remove("m.safetensors")

@@ -136,8 +136,8 @@ def test_a_failure_to_compile_is_recorded_and_the_next_run_tries_again(monkeypat
     os.chmod("tools/ld", 0o755)
     monkeypatch.setenv("PATH", f"{os.path.abspath('tools')}:{os.environ['PATH']}")
     said = widen(f"{GEMM} --m 2 --n 4 --k 8 --autoscheduler Anderson2021 -o t.json").stdout
-    failed = {trial["message"].strip() for trial in trials() if trial["outcome"] == "failed"}
-    assert failed == {"ld failed:", "Anderson2021 schedules only for GPUs"}
+    failed = {t["message"].split(" /")[0] for t in trials() if t["outcome"] == "failed"}
+    assert failed == {"ld failed to make", "Anderson2021 schedules only for GPUs"}
     assert "Anderson2021: failed" in said
     assert entries()[0]["measurement"]["speedup"] >= 1
 
@@ -216,3 +216,20 @@ def test_a_wrong_request_is_refused(flags, cause):
 def test_another_kind_of_file_is_not_overwritten():
     Path("t.json").write_text('{"name": "precious"}')
     assert "no tuning file" in refusal(f"{SUM} --length 9 -o t.json")
+
+
+def test_a_large_file_is_not_written_again_for_each_trial():
+    shape = f"{SUM} --length 40 --inner 20"
+    widen(f"{shape} -o small.json")
+    file = json.loads(Path("small.json").read_text())
+    (entry,) = file["entries"]
+    file["entries"] = [entry | {"shape": entry["shape"] | {"outer": n}} for n in range(2, 1002)]
+    Path("t.json").write_text(json.dumps(file))
+    versions = set()
+    with running(f"{shape} -o t.json") as tuner:
+        while tuner.poll() is None:
+            versions.add(os.stat("t.json").st_mtime_ns)
+            time.sleep(0.005)
+    *kept, added = entries()
+    assert kept == file["entries"]
+    assert len(versions) < len(added["trials"]) / 2

@@ -10,6 +10,7 @@
 #include <stdexcept>
 
 #include "apps/files/npy.h"
+#include "apps/files/npz.h"
 #include "apps/files/safetensors.h"
 #include "apps/tune/shape_list.h"
 #include "apps/tune/tuning_json.h"
@@ -58,6 +59,13 @@ void npy(std::string_view file) {
   const Array array = elements_of(parse_npy(file));
   const std::string written = npy_header(array.type, array.shape).append(array.bytes());
   require_same(again([&] { return parse_npy(written); }), array);
+}
+
+void npz(std::string_view file) {
+  const FileBytes member = npy_in_npz(file, "x");
+  const Array array = elements_of(parse_npy(member.view()));
+  const std::string written = npz_with_tensor(file, "copy", array);
+  require_same(parse_npy(again([&] { return npy_in_npz(written, "copy"); }).view()), array);
 }
 
 void safetensors(std::string_view file) {
@@ -167,8 +175,9 @@ void options(std::string_view given) {
 // Returns whether the parser accepted the input.
 bool parse(std::string_view input) {
   static const std::map<std::string, void (*)(std::string_view)> kTargets = {
-      {"npy", npy},       {"safetensors", safetensors}, {"spec", spec},     {"packed", packed},
-      {"shapes", shapes}, {"tuning", tuning},           {"cgroup", cgroup}, {"options", options}};
+      {"npy", npy},       {"npz", npz},       {"safetensors", safetensors},
+      {"spec", spec},     {"packed", packed}, {"shapes", shapes},
+      {"tuning", tuning}, {"cgroup", cgroup}, {"options", options}};
   const char *name = getenv("WIDEN_FUZZ");
   std::cerr.setstate(std::ios::failbit);  // the parsers' warnings
   return accepts([&] { kTargets.at(name != nullptr ? name : "")(input); });

@@ -24,6 +24,13 @@ def npy():
         yield file.getvalue()
 
 
+def npz():
+    for array, savez in zip(ARRAYS, [np.savez, np.savez_compressed] * 2, strict=False):
+        file = io.BytesIO()
+        savez(file, x=array, y=ARRAYS[2])
+        yield file.getvalue()
+
+
 def tensors():
     for array in ARRAYS:
         yield safetensors.numpy.save({"x": array, "é": ARRAYS[2]}, {"format": "np"})
@@ -37,8 +44,8 @@ def spec():
 
 
 def packed():
-    for type_number, columns, group, descending in (2, 16, 1, 0), (4, 8, 2, 1), (8, 4, 4, 0):
-        header = struct.pack("<4i2q24x", type_number, columns, group, descending, 5, 3)
+    for type_number, columns, group, descending in (2, 16, 1, 0), (4, 8, 2, 1), (8, 12, 4, 0):
+        header = struct.pack("<4i2q24x", type_number, columns, group, descending, 5, columns)
         yield b"\1WIDENPK" + header + bytes(range(160)) * 2
     yield b"\1WIDENPK" + struct.pack("<4i2q24x", 4, 8, 2, 1, 0, 2**31 - 1)
 
@@ -70,6 +77,7 @@ def options():
 
 SEEDS = {
     "npy": npy,
+    "npz": npz,
     "safetensors": tensors,
     "spec": spec,
     "packed": packed,

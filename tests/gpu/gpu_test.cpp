@@ -76,6 +76,27 @@ TEST_P(GpuCall, MoreBlocksThanOneLaunchTakes) {
   EXPECT_EQ(judge.fault(library_under_test(), context(), /*on_device=*/true), "");
 }
 
+TEST_P(GpuCall, AnI64SumInDeviceMemoryIsCheckedToo) {
+  const gpu::Driver &driver = gpu::calls_of(GetParam())->driver();
+  const int64_t values[] = {-1, INT64_MAX, 1};
+  gpu::Queue queue{};
+  int64_t *memory = nullptr;
+  ASSERT_EQ(driver.open(queue, nullptr), WIDEN_OK);
+  driver.allocate(queue, sizeof(values), reinterpret_cast<void **>(&memory), nullptr);
+  driver.upload(queue, memory, values, sizeof(values), nullptr);
+  const ReduceProblem sum = reduction(WIDEN_REDUCE_SUM, Tensor(WIDEN_I64, {2}));
+  const widen_context where = context();
+  widen_reduce_args args = sum.args(where);
+  args.in.device = GetParam() == WIDEN_TARGET_CUDA ? WIDEN_DEVICE_CUDA : WIDEN_DEVICE_VULKAN;
+  args.in.data = memory;
+  EXPECT_EQ(reduce(with_jit(), &args, nullptr), WIDEN_OK);
+  args.in.data = memory + 1;
+  EXPECT_EQ(reduce(with_jit(), &args, nullptr), WIDEN_COULD_OVERFLOW);
+  EXPECT_EQ(load_bits(WIDEN_I64, sum.out.elements()[0]), INT64_MAX - 1);
+  driver.release(queue, memory);
+  driver.close(queue);
+}
+
 // Rows lie 2^32 elements apart, and backwards too.
 TEST(CudaMemory, OffsetsPast32BitsWork) {
   constexpr int64_t kFar = (int64_t{1} << 32) + 8;

@@ -53,8 +53,39 @@ def test_device_pointers_take_one_launch_on_the_callers_context_and_stream(cuda)
 
 
 def test_without_a_context_the_primary_one_is_retained_once_and_left_again(cuda):
-    lines = [line for line in cuda("device", "gpu-1") if line[:4] in ("reta", "push", "pop")]
-    assert lines == ["retain 1", "push", "pop", "push", "pop"]
+    lines = cuda("device", "gpu-1", STAND_IN_OWNER="1")
+    steps = [line for line in lines if line[:4] in ("reta", "push", "pop")]
+    assert steps == ["retain 1", *["push device 1", "pop"] * 2]
+
+
+@pytest.mark.parametrize("caller", ["own-context", "no-context"])
+def test_a_call_runs_on_the_device_of_its_stream(cuda, caller):
+    lines = cuda("device", "stream-of-1", caller, STAND_IN_OWNER="1", STAND_IN_OLD="0")
+    assert [line.split(" with")[0] for line in lines[-5:-1]] == [
+        "push device 1",
+        "launch 1x2x1 of 256 on 0x52",
+        "pop",
+        "status 0",
+    ]
+    lines = cuda("device", "stream-of-1", caller, STAND_IN_OWNER="1", STAND_IN_OLD="1")
+    assert lines[-4:-1] == ["push device 1", "pop", lines[-2]]
+    assert "compute capability 8.0" in lines[-2]
+
+
+@pytest.mark.parametrize(("words", "owner"), [("own-context", 1), ("stream", 1), ("gpu-1", 0)])
+def test_a_tensor_of_another_device_is_refused_unless_that_is_a_peer(cuda, words, owner):
+    lines = cuda("device", words, STAND_IN_OWNER=str(owner))
+    assert lines[-2].startswith("status 1 ")
+    assert f"on CUDA device {owner}, but this call runs on device {1 - owner}" in lines[-2]
+    assert not any(line.startswith("launch") for line in lines)
+    assert cuda("device", words, STAND_IN_OWNER=str(owner), STAND_IN_PEERS="1")[-2] == "status 0"
+
+
+def test_a_library_for_both_gpus_asks_the_device_of_the_call(tmp_path):
+    program = link(tmp_path, "product", generate(tmp_path, "cuda,vulkan", GEMM))
+    environment = {**os.environ, "LD_LIBRARY_PATH": STAND_IN, "STAND_IN_OLD": "0"}
+    assert "launch" in run(program, "gpu-1", env=environment)
+    assert "launch" not in run(program, env=environment)
 
 
 def test_host_pointers_are_copied_on_the_stream_and_all_memory_is_freed(cuda):

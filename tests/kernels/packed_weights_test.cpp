@@ -182,6 +182,35 @@ TEST_P(Packed, UnsoundWeightsAreRefused) {
                       WIDEN_INVALID_ARGUMENT, "[6, 20]"));
 }
 
+std::string with_bit_flipped(std::string weights, size_t bit) {
+  weights[bit / 8] ^= 1 << bit % 8;
+  return weights;
+}
+
+TEST_P(Packed, AnyFlippedBitOfTheHeaderIsRefused) {
+  const GemmProblem gemm = random_product(WIDEN_F32, WIDEN_F32, {1, 70, 300});
+  const std::string sound = packed(gemm) + std::string(4096, '\0');
+  for (size_t bit = 0; bit < 8 * sizeof(PackedHeader); ++bit) {
+    const std::string damaged = with_bit_flipped(sound, bit);
+    EXPECT_THROW(packed(gemm, damaged), std::runtime_error) << "bit " << bit;
+    EXPECT_EQ(multiply(gemm, damaged), WIDEN_INVALID_ARGUMENT) << "bit " << bit;
+  }
+  EXPECT_TRUE(refused(multiply(gemm, with_bit_flipped(sound, 12 * 8 + 1)), error_,
+                      WIDEN_INVALID_ARGUMENT, "damaged"));
+}
+
+// Release 0.1.0 wrote none. Its type and its extents are the caller's to compare.
+TEST_P(Packed, WithoutAChecksumAnyFlippedBitOfTheLayoutIsRefused) {
+  const GemmProblem gemm = random_product(WIDEN_F32, WIDEN_F32, {1, 70, 300});
+  const std::string sound = packed(gemm).replace(56, 8, 8, '\0');
+  expect_usable(gemm, sound);
+  for (size_t bit = 8 * size_t{12}; bit < 8 * sizeof(PackedHeader); ++bit) {
+    if (bit / 8 >= offsetof(PackedHeader, k) && bit / 8 < offsetof(PackedHeader, least_exponent))
+      continue;
+    EXPECT_THROW(packed(gemm, with_bit_flipped(sound, bit)), std::runtime_error) << "bit " << bit;
+  }
+}
+
 TEST_P(Packed, AKernelRefusesWeightsOfAnotherType) {
   GemmProblem gemm = random_product(WIDEN_F16, WIDEN_F16, {2, 20, 6});
   Spec spec;

@@ -35,6 +35,52 @@ TEST_P(Reduction, NarrowRunningSum) {
   EXPECT_TRUE(line_gives(WIDEN_REDUCE_SUM, WIDEN_BF16, copies(1000, 1), 1000, WIDEN_BF16));
 }
 
+// `count` lines, each of these values, which a double could not hold.
+Tensor lines_of_i64(const std::vector<int64_t> &line, int64_t count = 1, bool down = false) {
+  const auto length = static_cast<int64_t>(line.size());
+  Tensor lines(WIDEN_I64, {count, length}, down ? Shape{1, count} : Shape{length, 1});
+  size_t next = 0;
+  for (char *element : lines.elements()) store_bits(WIDEN_I64, line[next++ % line.size()], element);
+  return lines;
+}
+
+TEST_P(Reduction, AnI64KeepsAllItsBits) {
+  constexpr int64_t kLarge = int64_t{1} << 53;
+  const auto expect = [](widen_reduce_op op, const std::vector<int64_t> &line,
+                         const std::vector<int64_t> &wanted) {
+    for (const auto &[count, down] : {std::pair{1, false}, {67, false}, {67, true}}) {
+      const Tensor out = run(reduction(op, lines_of_i64(line, count, down), {1}));
+      size_t next = 0;
+      for (const char *element : out.elements())
+        ASSERT_EQ(static_cast<int64_t>(load_bits(WIDEN_I64, element)),
+                  wanted[next++ % wanted.size()]);
+    }
+  };
+  expect(WIDEN_REDUCE_MAX, {kLarge + 1, kLarge}, {kLarge + 1});
+  expect(WIDEN_REDUCE_ARGMIN, {INT64_MAX, INT64_MIN + 1, INT64_MIN}, {2});
+  expect(WIDEN_REDUCE_SUM, {kLarge, 1}, {kLarge + 1});
+  expect(WIDEN_REDUCE_SUM, {INT64_MIN + 1, -1}, {INT64_MIN});
+  // Only the whole sum need fit.
+  std::vector<int64_t> there_and_back(600, INT64_MAX);
+  there_and_back.resize(1199, -INT64_MAX);
+  expect(WIDEN_REDUCE_SUM, there_and_back, {INT64_MAX});
+  expect(WIDEN_REDUCE_CUMSUM, {INT64_MIN, INT64_MAX, INT64_MAX}, {INT64_MIN, -1, INT64_MAX - 1});
+}
+
+TEST_P(Reduction, AnI64SumThatDoesNotFitIsRefused) {
+  const auto expect_refused = [](widen_reduce_op op, const std::vector<int64_t> &line) {
+    const ReduceProblem sum = reduction(op, lines_of_i64(line, 3, true), {1});
+    sum.out.assign({7});
+    widen_error error{};
+    EXPECT_TRUE(refused(attempt(sum, context(2), error), error, WIDEN_COULD_OVERFLOW, "acc=f64"));
+    EXPECT_EQ(sum.out.values(), std::vector<double>(sum.out.values().size(), 7));
+  };
+  expect_refused(WIDEN_REDUCE_SUM, {INT64_MAX, 1});
+  expect_refused(WIDEN_REDUCE_SUM, {INT64_MIN, -1});
+  expect_refused(WIDEN_REDUCE_SUM, std::vector<int64_t>(65536, int64_t{1} << 48));  // wraps to 0
+  expect_refused(WIDEN_REDUCE_CUMSUM, {INT64_MAX, 1, -1});
+}
+
 TEST_P(Reduction, NarrowRunningProduct) {
   EXPECT_TRUE(
       line_gives(WIDEN_REDUCE_PROD, WIDEN_BF16, copies(256, 1 + 0x1p-7), 7.34375, WIDEN_BF16));

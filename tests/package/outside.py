@@ -26,7 +26,7 @@ def build_project(folder, lists, source, *options):
     """Returns the build folder."""
     folder.mkdir(exist_ok=True)
     (folder / "CMakeLists.txt").write_text(lists)
-    shutil.copy(source, folder / "app.c")
+    shutil.copy(source, folder / f"app{source.suffix}")
     generator = ["-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={os.environ['NINJA']}"]
     run(CMAKE, "-S", folder, "-B", folder / "build", *generator, *options)
     run(CMAKE, "--build", folder / "build")

@@ -43,6 +43,16 @@ def test_a_project_generates_a_kernel_and_links_the_catalogue(prefix, tmp_path):
     assert "no work to do" in run(CMAKE, "--build", built)
 
 
+def test_a_project_in_fortran_alone_links_every_library(prefix, tmp_path):
+    require("gfortran", "gfortran")
+    lists = example("project(App").replace("App C", "App Fortran").replace("app.c", "app.f90")
+    lists = lists.replace("b-layout=kn)", "b-layout=kn TARGETS reference)")
+    lists = lists.replace("PRIVATE first", "PRIVATE Widen::blas Widen::widen first")
+    source = ROOT / "tests/package/product.f90"
+    built = build_project(tmp_path, lists, source, f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert run(built / "app") == "6 0\n"
+
+
 @pytest.mark.skipif(HOST_FAMILY != "x86", reason="the sample is for x86-avx2")
 def test_a_kernel_follows_its_tuning_file(prefix, tmp_path):
     spec = "gemm a=f32 b=f32 k=300 a-layout=mk b-layout=kn"

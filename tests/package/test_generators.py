@@ -232,6 +232,31 @@ def test_integers_with_zero_points_in_any_layout(target):
         np.testing.assert_array_equal(out, want)
 
 
+@pytest.mark.parametrize("target", ["host", AVX2][: 1 + (HOST_FAMILY == "x86")])
+@pytest.mark.parametrize(
+    ("dtype", "parameters", "m", "n", "k"),
+    [
+        ("f4", "a=f32 b=f32 m=1", 1, 70, 300),
+        ("f4", "a=f32 b=f32 k=1", 9, 70, 1),
+        ("f4", "a=f32 b=f32 m=1 n=1 k=1", 1, 1, 1),
+        ("i1", "a=i8 b=i8 m=1 n=1 k=3", 1, 1, 3),
+    ],
+)
+def test_a_fixed_extent_of_one_needs_no_larger_buffer(target, dtype, parameters, m, n, k):
+    gemm = pipeline(parameters, target)
+    for order in "CF":
+        a, b = random(dtype, m, k).copy(order), random(dtype, k, n).copy(order)
+        want = reference("gemm a.npy b.npy", a=a, b=b)
+        out = np.zeros_like(want)
+        assert gemm(a, b, out) == 0
+        np.testing.assert_array_equal(out, want)
+
+
+def test_an_exact_sum_of_i64_is_left_to_widen_gen():
+    with pytest.raises(AssertionError, match="needs `widen gen`"):
+        pipeline("op=sum in=i64", name="reduce")
+
+
 @pytest.mark.parametrize("target", ["host", *ON_GPUS])
 def test_a_batch_reduce_with_c_and_the_refusal_of_short_inputs(target):
     gemm = pipeline("a=bf16 b=bf16 batch_reduce=yes alpha=yes c=f32", target)

@@ -48,7 +48,7 @@ TEST(ReduceReference, SumsKeepTheErrorBound) {
 
 TEST(ReduceReference, ExactResultsAreRoundedOnce) {
   Random random(2);
-  for (widen_type type = 1; type < WIDEN_I64; ++type) {
+  for (widen_type type = 1; type <= WIDEN_I64; ++type) {
     const Tensor in = random_tensor(type, {4099}, random, Values::kSmall);
     Real sum = 0;
     Real squares = 0;
@@ -128,7 +128,8 @@ TEST_F(ReduceRefusal, OpsAndTypes) {
   problem_.op = WIDEN_REDUCE_MAX;
   EXPECT_TRUE(says("no accumulator", [](auto &args) { args.accumulator = WIDEN_F32; }));
   problem_.in = Tensor(WIDEN_I64, {2, 3});
-  EXPECT_TRUE(says("in is i64"));
+  problem_.op = WIDEN_REDUCE_SUMSQ;
+  EXPECT_TRUE(says("these can: f64", [](auto &args) { args.accumulator = WIDEN_I64; }));
 }
 
 TEST_F(ReduceRefusal, Tensors) {

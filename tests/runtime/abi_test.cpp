@@ -65,8 +65,9 @@ TEST(PublicLayout, EnumsKeepTheirValues) {
   expect_numbered_from(1, {WIDEN_REDUCE_SUM, WIDEN_REDUCE_PROD, WIDEN_REDUCE_MEAN,
                            WIDEN_REDUCE_SUMSQ, WIDEN_REDUCE_MIN, WIDEN_REDUCE_MAX,
                            WIDEN_REDUCE_ARGMIN, WIDEN_REDUCE_ARGMAX, WIDEN_REDUCE_CUMSUM});
-  EXPECT_EQ((std::vector<int>{WIDEN_DEVICE_CPU, WIDEN_DEVICE_CUDA, WIDEN_DEVICE_VULKAN}),
-            (std::vector{0, 2, 7}));
+  EXPECT_EQ((std::vector<int>{WIDEN_DEVICE_CPU, WIDEN_DEVICE_DLPACK_CPU, WIDEN_DEVICE_CUDA,
+                              WIDEN_DEVICE_VULKAN}),
+            (std::vector{0, 1, 2, 7}));
 }
 
 }  // namespace

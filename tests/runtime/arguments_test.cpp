@@ -52,6 +52,20 @@ TEST_F(Arguments, NullStructsAreRefused) {
   widen_context_destroy(nullptr);
 }
 
+TEST_F(Arguments, DlpacksNumberForTheCpuIsTaken) {
+  for (const int64_t side : {2, 70}) {
+    const Tensor twos = tensor_of(WIDEN_F32, {side, side}, {2});
+    const GemmProblem gemm = product(twos, twos);
+    Args args = gemm.args(context_);
+    args.a.device = args.b.device = args.out.device = 1;
+    ASSERT_EQ(widen_gemm(&args, nullptr), WIDEN_OK);
+    EXPECT_EQ(gemm.out.values(), std::vector<double>(side * side, 4.0 * side));
+    const widen_cast_args cast{sizeof(cast), nullptr, args.a,
+                               kept(Tensor(WIDEN_F16, {side, side}))};
+    EXPECT_EQ(widen_cast(&cast, nullptr), WIDEN_OK);
+  }
+}
+
 TEST_F(Arguments, ABadTensorIsNamed) {
   const int64_t negative[] = {-2, 4};
   const int64_t too_long[] = {2, int64_t{1} << 31};

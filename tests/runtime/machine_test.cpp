@@ -97,6 +97,7 @@ TEST_F(Cgroup, Version1ReadsTheCpuController) {
 // The default is read once, so each of these runs in a fresh process.
 [[noreturn]] void exit_with_default_threads(const char *setting, bool on_one_cpu = false) {
   setenv("WIDEN_NUM_THREADS", setting, 1);
+  unsetenv("OMP_NUM_THREADS");
   if (on_one_cpu) {
     cpu_set_t one{};
     CPU_SET(sched_getcpu(), &one);

@@ -39,6 +39,7 @@ int main(int count, char **words) {
     args.a.device = args.b.device = args.out.device = WIDEN_DEVICE_CUDA;
   }
   if (has(words, "stream")) context.stream = (void *)0x51;
+  if (has(words, "stream-of-1")) context.stream = (void *)0x52;
   if (has(words, "gpu-1")) context.gpu = 1;
   if (has(words, "gpu-9")) context.gpu = 9;
   if (has(words, "reference")) context.target = WIDEN_TARGET_REFERENCE;

@@ -1,7 +1,9 @@
 /* Stands in for libcuda.so.1 and cuBLAS. It runs no kernel, and prints each call that matters.
  *
  * With STAND_IN_EMULATES set, it prints nothing and runs kernels in the emulator.
- * STAND_IN_FAIL=NAME:CODE makes a function fail. STAND_IN_MAJOR sets the compute capability. */
+ * STAND_IN_FAIL=NAME:CODE makes a function fail. STAND_IN_MAJOR sets the compute capability,
+ * and STAND_IN_OLD names a device whose is too low. The stream 0x52 is device 1's, and so is all
+ * memory if STAND_IN_OWNER is 1; with STAND_IN_PEERS, the other device can reach it. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +11,8 @@
 
 #include "emulator.h"
 
-static __thread void *current;
+static char primary[2];
+static __thread void *current, *pushed_over;
 
 static int emulates(void) {
   return getenv("STAND_IN_EMULATES") != NULL;
@@ -48,6 +51,8 @@ int cuDeviceGet(int *device, int ordinal) {
 
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
   const char *major = getenv("STAND_IN_MAJOR");
+  const char *old = getenv("STAND_IN_OLD");
+  if (old != NULL && atoi(old) == device) major = "7";
   /* 36 and 37 are the memory's clock and its bus, which make 1 GB/s. */
   *value = attribute == 36 ? 62500 : attribute == 37 ? 64 : major != NULL ? atoi(major) : 9;
   return (attribute == 36 || attribute == 37 || attribute == 75) && device < 2 ? 0 : 1;
@@ -58,7 +63,6 @@ int cuDeviceGetName(char *name, int size, int device) {
 }
 
 int cuDevicePrimaryCtxRetain(void **context, int device) {
-  static char primary[2];
   SAY("retain %d\n", device);
   *context = &primary[device];
   return 0;
@@ -71,12 +75,29 @@ int cuCtxGetCurrent(void **context) {
 
 int cuCtxGetDevice(int *device) {
   ENTER(1);
-  *device = 0;
+  *device = current == &primary[1];
   return 0;
 }
 
+int cuStreamGetCtx(void *stream, void **context) {
+  ENTER(0);
+  const int is_callers = stream != (void *)0x52 && current != NULL && current != &primary[1];
+  *context = is_callers ? current : &primary[stream == (void *)0x52];
+  return 0;
+}
+
+int cuPointerGetAttribute(void *value, int attribute, void *memory) {
+  ENTER(1);
+  const int owner = getenv("STAND_IN_OWNER") != NULL ? atoi(getenv("STAND_IN_OWNER")) : 0;
+  const int is_reached = owner == (current == &primary[1]) || getenv("STAND_IN_PEERS") != NULL;
+  if (attribute == 9) *(int *)value = owner;
+  if (attribute == 3 && is_reached) *(void **)value = memory;
+  return attribute == 9 || (attribute == 3 && is_reached) ? 0 : 1;
+}
+
 int cuCtxPushCurrent_v2(void *context) {
-  SAY("push\n");
+  SAY("push%s\n", context == &primary[1] ? " device 1" : "");
+  pushed_over = current;
   current = context;
   return 0;
 }
@@ -84,7 +105,8 @@ int cuCtxPushCurrent_v2(void *context) {
 int cuCtxPopCurrent_v2(void **context) {
   SAY("pop\n");
   *context = current;
-  current = NULL;
+  current = pushed_over;
+  pushed_over = NULL;
   return 0;
 }
 

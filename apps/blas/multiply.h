@@ -1,0 +1,19 @@
+// A product with no status: it does what it can with what widen_gemm would refuse.
+#pragma once
+
+#include "runtime/include/widen_types.h"
+
+namespace widen::blas {
+
+struct Operand {
+  const void *data;
+  widen_type type;
+  int64_t shape[2];
+  int64_t strides[2];
+};
+
+// out = alpha a b + beta out, where the scalars have out's type. Nothing need be aligned, and out
+// may overlap the others. If that cannot be done, this says why and fills out with NaN.
+void multiply(const void *alpha, Operand a, Operand b, const void *beta, const Operand &out);
+
+}  // namespace widen::blas
