@@ -39,7 +39,7 @@ endfunction()
 set(catalogue_table ${PROJECT_BINARY_DIR}/catalogue/table.cpp)
 widen_add_catalogue_table(${catalogue_table} ${WIDEN_CATALOGUE})
 
-add_library(widen STATIC ${PROJECT_SOURCE_DIR}/runtime/catalogue_api.cpp ${catalogue_table}
+add_library(widen STATIC ${PROJECT_SOURCE_DIR}/runtime/ops/catalogue_api.cpp ${catalogue_table}
   ${catalogue_objects} $<TARGET_OBJECTS:widen_table_objects> $<TARGET_OBJECTS:widen_runtime_objects>)
 target_compile_options(widen PRIVATE ${WIDEN_RUNTIME_OPTIONS})
 target_include_directories(widen PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "apps/blas/multiply.h"
-#include "runtime/types.h"
+#include "runtime/tables/types.h"
 
 namespace widen::blas {
 namespace {

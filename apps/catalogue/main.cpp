@@ -3,9 +3,9 @@
 //   widen-catalogue table  FILE.cpp TARGETS SPEC...
 #include <iostream>
 
-#include "generators/kernel_objects.h"
-#include "generators/process.h"
-#include "generators/spec_parser.h"
+#include "generators/compiler/kernel_objects.h"
+#include "generators/compiler/process.h"
+#include "generators/ops/spec_parser.h"
 
 namespace {
 

@@ -6,7 +6,7 @@
 
 #include "apps/check/sum_faults.h"
 #include "apps/files/array.h"
-#include "runtime/gemm_call.h"
+#include "runtime/core/gemm_call.h"
 
 namespace widen::check {
 namespace {

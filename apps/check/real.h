@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "runtime/types.h"
+#include "runtime/tables/types.h"
 
 namespace widen::check {
 

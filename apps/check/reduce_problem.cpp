@@ -3,7 +3,7 @@
 #include <stdexcept>
 
 #include "apps/check/sum_faults.h"
-#include "runtime/view.h"
+#include "runtime/core/view.h"
 
 namespace widen::check {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "apps/check/problem.h"
 #include "apps/files/array.h"
-#include "runtime/reduce_spec.h"
+#include "runtime/tables/reduce_spec.h"
 
 namespace widen::check {
 

@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "apps/files/array_text.h"
-#include "runtime/execution.h"
+#include "runtime/core/execution.h"
 
 namespace widen::check {
 namespace {

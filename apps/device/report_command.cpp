@@ -9,9 +9,9 @@
 #include "apps/widen/commands.h"
 #include "apps/widen/numbers.h"
 #include "apps/widen/options.h"
-#include "generators/spec_parser.h"
-#include "runtime/gpu/calls.h"
-#include "runtime/view.h"
+#include "generators/ops/spec_parser.h"
+#include "runtime/core/gpu_calls.h"
+#include "runtime/core/view.h"
 
 namespace widen::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <limits>
 #include <stdexcept>
 
+#include "runtime/core/view.h"
 #include "runtime/reference/convert.h"
-#include "runtime/view.h"
 
 namespace widen::files {
 

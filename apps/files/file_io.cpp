@@ -10,8 +10,8 @@
 
 #include <stdexcept>
 
-#include "generators/descriptor.h"
-#include "generators/output_files.h"
+#include "generators/compiler/descriptor.h"
+#include "generators/compiler/output_files.h"
 
 namespace widen::files {
 namespace {

@@ -9,7 +9,7 @@
 #include "apps/files/npz.h"
 #include "apps/files/safetensors.h"
 #include "apps/files/shard_index.h"
-#include "generators/output_files.h"
+#include "generators/compiler/output_files.h"
 
 namespace widen::files {
 namespace {

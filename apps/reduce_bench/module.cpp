@@ -3,8 +3,8 @@
 
 #include "apps/reduce_bench/streaming_read.h"
 #include "runtime/include/widen.h"
-#include "runtime/reduce_spec.h"
-#include "runtime/targets.h"
+#include "runtime/tables/reduce_spec.h"
+#include "runtime/tables/targets.h"
 
 namespace {
 

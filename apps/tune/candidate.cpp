@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <sstream>
 
-#include "generators/pipelines.h"
-#include "runtime/gemm_variants.h"
-#include "runtime/gpu/program.h"
-#include "runtime/reduce/blocks.h"
-#include "runtime/reduce/whole_lines.h"
-#include "runtime/thread_pool.h"
+#include "generators/compiler/pipelines.h"
+#include "runtime/core/thread_pool.h"
+#include "runtime/ops/reduce/whole_lines.h"
+#include "runtime/tables/gemm_variants.h"
+#include "runtime/tables/gpu_program.h"
+#include "runtime/tables/reduce_variants.h"
 #include "schedules/cpu/machine.h"
 
 namespace widen::tune {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "apps/tune/job.h"
-#include "generators/gpu_programs.h"
+#include "generators/compiler/gpu_programs.h"
 
 namespace widen::tune {
 

@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <system_error>
 
-#include "runtime/gpu/calls.h"
+#include "runtime/core/gpu_calls.h"
 
 namespace widen::tune {
 

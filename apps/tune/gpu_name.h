@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "runtime/targets.h"
+#include "runtime/tables/targets.h"
 
 namespace widen::tune {
 

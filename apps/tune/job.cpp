@@ -4,7 +4,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "runtime/targets.h"
+#include "runtime/tables/targets.h"
 
 namespace widen::tune {
 

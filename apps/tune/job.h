@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "generators/tuned_spec.h"
+#include "generators/compiler/tuned_spec.h"
 
 namespace widen::tune {
 

@@ -7,8 +7,8 @@
 
 #include "apps/verify/reduce_problem.h"
 #include "apps/verify/workload.h"
-#include "runtime/entry_points.h"
-#include "runtime/gemm_variants.h"
+#include "runtime/ops/entry_points.h"
+#include "runtime/tables/gemm_variants.h"
 
 namespace widen::tune {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "generators/pipelines.h"
-#include "runtime/gemm_variants.h"
-#include "runtime/view.h"
+#include "generators/compiler/pipelines.h"
+#include "runtime/core/view.h"
+#include "runtime/tables/gemm_variants.h"
 
 namespace widen::tune {
 namespace {

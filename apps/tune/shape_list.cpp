@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "apps/files/csv.h"
-#include "generators/spec_parser.h"
-#include "runtime/view.h"
+#include "generators/ops/spec_parser.h"
+#include "runtime/core/view.h"
 
 namespace widen::tune {
 namespace {

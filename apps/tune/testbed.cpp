@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "apps/verify/compare.h"
-#include "generators/jit.h"
+#include "generators/compiler/jit.h"
 
 namespace widen::tune {
 namespace {

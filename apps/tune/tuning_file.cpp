@@ -5,7 +5,7 @@
 #include "apps/files/file_io.h"
 #include "apps/tune/testbed.h"
 #include "apps/tune/tuning_json.h"
-#include "generators/output_files.h"
+#include "generators/compiler/output_files.h"
 
 namespace widen::tune {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "generators/spec_parser.h"
-#include "runtime/thread_pool.h"
-#include "runtime/view.h"
+#include "generators/ops/spec_parser.h"
+#include "runtime/core/thread_pool.h"
+#include "runtime/core/view.h"
 
 namespace widen::tune {
 namespace {

@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "apps/tune/testbed.h"
-#include "generators/process.h"
+#include "generators/compiler/process.h"
 
 namespace widen::tune {
 

@@ -4,7 +4,7 @@
 
 #include "apps/verify/layouts.h"
 #include "apps/verify/values.h"
-#include "runtime/entry_points.h"
+#include "runtime/ops/entry_points.h"
 
 namespace widen::verify {
 namespace {

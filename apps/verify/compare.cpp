@@ -6,7 +6,7 @@
 
 #include "apps/verify/values.h"
 #include "runtime/reference/convert.h"
-#include "runtime/status.h"
+#include "runtime/tables/status.h"
 
 namespace widen::verify {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "apps/verify/layouts.h"
 #include "apps/verify/values.h"
-#include "runtime/gemm_variants.h"
+#include "runtime/tables/gemm_variants.h"
 
 namespace widen::verify {
 namespace {

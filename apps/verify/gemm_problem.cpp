@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "apps/verify/compare.h"
-#include "runtime/entry_points.h"
-#include "runtime/gemm_call.h"
-#include "runtime/view.h"
+#include "runtime/core/gemm_call.h"
+#include "runtime/core/view.h"
+#include "runtime/ops/entry_points.h"
 
 namespace widen::verify {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "apps/verify/cast_problem.h"
 #include "apps/verify/reduce_problem.h"
-#include "runtime/entry_points.h"
-#include "runtime/gpu/calls.h"
+#include "runtime/core/gpu_calls.h"
+#include "runtime/ops/entry_points.h"
 
 namespace widen::verify {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "apps/verify/gemm_problem.h"
-#include "runtime/gpu/driver.h"
+#include "runtime/core/gpu_driver.h"
 
 namespace widen::verify {
 

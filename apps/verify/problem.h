@@ -8,7 +8,7 @@
 
 #include "apps/verify/random.h"
 #include "apps/verify/tensor.h"
-#include "runtime/kernel.h"
+#include "runtime/tables/kernel.h"
 
 namespace widen::verify {
 

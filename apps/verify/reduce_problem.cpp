@@ -8,8 +8,8 @@
 #include "apps/verify/compare.h"
 #include "apps/verify/layouts.h"
 #include "apps/verify/values.h"
-#include "runtime/entry_points.h"
-#include "runtime/reduce_spec.h"
+#include "runtime/ops/entry_points.h"
+#include "runtime/tables/reduce_spec.h"
 
 namespace widen::verify {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "runtime/core/view.h"
 #include "runtime/reference/convert.h"
-#include "runtime/view.h"
 
 namespace widen::verify {
 namespace {

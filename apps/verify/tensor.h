@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "apps/verify/guarded_memory.h"
-#include "runtime/types.h"
+#include "runtime/tables/types.h"
 
 namespace widen::verify {
 

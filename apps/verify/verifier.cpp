@@ -11,7 +11,7 @@
 
 #include "apps/verify/compare.h"
 #include "apps/verify/gpu_memory.h"
-#include "runtime/gpu/calls.h"
+#include "runtime/core/gpu_calls.h"
 
 namespace widen::verify {
 namespace {

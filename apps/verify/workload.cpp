@@ -9,9 +9,9 @@
 #include "apps/verify/gpu_memory.h"
 #include "apps/verify/reduce_problem.h"
 #include "apps/verify/values.h"
-#include "runtime/entry_points.h"
-#include "runtime/reduce_spec.h"
-#include "runtime/view.h"
+#include "runtime/core/view.h"
+#include "runtime/ops/entry_points.h"
+#include "runtime/tables/reduce_spec.h"
 
 namespace widen::verify {
 namespace {

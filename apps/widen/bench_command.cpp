@@ -5,9 +5,9 @@
 #include "apps/verify/workload.h"
 #include "apps/widen/numbers.h"
 #include "apps/widen/options.h"
-#include "generators/jit.h"
-#include "runtime/execution.h"
-#include "runtime/view.h"
+#include "generators/compiler/jit.h"
+#include "runtime/core/execution.h"
+#include "runtime/core/view.h"
 
 namespace widen::cli {
 namespace {

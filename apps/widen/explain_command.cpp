@@ -5,9 +5,9 @@
 
 #include "apps/widen/explanation.h"
 #include "apps/widen/options.h"
-#include "generators/gpu_programs.h"
-#include "generators/pipelines.h"
-#include "generators/spec_parser.h"
+#include "generators/compiler/gpu_programs.h"
+#include "generators/compiler/pipelines.h"
+#include "generators/ops/spec_parser.h"
 
 namespace widen::cli {
 namespace {

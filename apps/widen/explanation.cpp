@@ -5,9 +5,9 @@
 #include <cmath>
 #include <vector>
 
-#include "runtime/gemm_call.h"
-#include "runtime/gemm_variants.h"
-#include "runtime/reduce_spec.h"
+#include "runtime/core/gemm_call.h"
+#include "runtime/tables/gemm_variants.h"
+#include "runtime/tables/reduce_spec.h"
 
 namespace widen::cli {
 namespace {

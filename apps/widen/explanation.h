@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "runtime/spec.h"
+#include "runtime/tables/spec.h"
 
 namespace widen::cli {
 

@@ -6,7 +6,7 @@
 
 #include "apps/files/array_text.h"
 #include "apps/widen/numbers.h"
-#include "generators/spec_parser.h"
+#include "generators/ops/spec_parser.h"
 #include "runtime/reference/convert.h"
 
 namespace widen::cli {

@@ -3,7 +3,7 @@
 
 #include "apps/verify/gemm_scalars.h"
 #include "apps/widen/inputs.h"
-#include "runtime/spec.h"
+#include "runtime/tables/spec.h"
 
 namespace widen::cli {
 

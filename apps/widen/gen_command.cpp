@@ -4,9 +4,9 @@
 
 #include "apps/tune/tuned_kernels.h"
 #include "apps/widen/options.h"
-#include "generators/library_writer.h"
-#include "generators/spec_parser.h"
-#include "runtime/gemm_call.h"
+#include "generators/compiler/library_writer.h"
+#include "generators/ops/spec_parser.h"
+#include "runtime/core/gemm_call.h"
 
 namespace widen::cli {
 namespace {

@@ -1,5 +1,5 @@
 #include "apps/widen/commands.h"
-#include "generators/leftovers.h"
+#include "generators/compiler/leftovers.h"
 
 int main(int argc, char **argv) {
   using namespace widen::cli;

@@ -6,7 +6,7 @@
 
 #include "apps/files/range_loss.h"
 #include "apps/widen/kernel_calls.h"
-#include "runtime/spec.h"
+#include "runtime/tables/spec.h"
 
 namespace widen::cli {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "apps/tune/tuned_kernels.h"
 #include "apps/verify/problem.h"
-#include "generators/jit.h"
-#include "runtime/entry_points.h"
+#include "generators/compiler/jit.h"
+#include "runtime/ops/entry_points.h"
 
 namespace widen::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "apps/widen/commands.h"
 #include "apps/widen/verify_command.h"
-#include "generators/jit.h"
-#include "generators/leftovers.h"
+#include "generators/compiler/jit.h"
+#include "generators/compiler/leftovers.h"
 
 int main(int argc, char **argv) {
   using namespace widen::cli;

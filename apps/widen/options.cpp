@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "apps/widen/numbers.h"
-#include "generators/spec_parser.h"
-#include "runtime/gpu/calls.h"
-#include "runtime/thread_pool.h"
+#include "generators/ops/spec_parser.h"
+#include "runtime/core/gpu_calls.h"
+#include "runtime/core/thread_pool.h"
 
 namespace widen::cli {
 namespace {

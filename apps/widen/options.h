@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "apps/widen/commands.h"
-#include "runtime/spec.h"
+#include "runtime/tables/spec.h"
 
 namespace CLI {
 class Option;

@@ -2,7 +2,7 @@
 
 #include "apps/verify/problem.h"
 #include "apps/widen/kernel_calls.h"
-#include "generators/spec_parser.h"
+#include "generators/ops/spec_parser.h"
 
 namespace widen::cli {
 

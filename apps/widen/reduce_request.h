@@ -2,7 +2,7 @@
 #pragma once
 
 #include "apps/widen/inputs.h"
-#include "runtime/reduce_spec.h"
+#include "runtime/tables/reduce_spec.h"
 
 namespace widen::cli {
 

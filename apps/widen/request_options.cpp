@@ -4,7 +4,7 @@
 
 #include "apps/widen/numbers.h"
 #include "apps/widen/options.h"
-#include "generators/spec_parser.h"
+#include "generators/ops/spec_parser.h"
 
 namespace widen::cli {
 namespace {

@@ -2,7 +2,7 @@
 #include <cstdio>
 
 #include "apps/widen/commands.h"
-#include "runtime/gpu/calls.h"
+#include "runtime/core/gpu_calls.h"
 
 namespace widen::cli {
 

@@ -9,9 +9,9 @@
 #include "apps/widen/numbers.h"
 #include "apps/widen/options.h"
 #include "apps/widen/tune_options.h"
-#include "generators/spec_parser.h"
-#include "runtime/execution.h"
-#include "runtime/view.h"
+#include "generators/ops/spec_parser.h"
+#include "runtime/core/execution.h"
+#include "runtime/core/view.h"
 
 namespace widen::cli {
 namespace {

@@ -8,8 +8,8 @@
 #include "apps/verify/verifier.h"
 #include "apps/widen/numbers.h"
 #include "apps/widen/options.h"
-#include "generators/spec_parser.h"
-#include "runtime/thread_pool.h"
+#include "generators/ops/spec_parser.h"
+#include "runtime/core/thread_pool.h"
 
 namespace widen::cli {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "apps/widen/commands.h"
-#include "runtime/kernel.h"
+#include "runtime/tables/kernel.h"
 
 namespace widen::cli {
 

@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "runtime/gpu/calls.h"
+#include "runtime/core/gpu_calls.h"
 #include "runtime/gpu/system_library.h"
 
 namespace widen::gpu {
@@ -244,6 +244,6 @@ Text device_name(const Queue &queue) {
 
 }  // namespace
 
-const Calls cuda = {driver, device_name, check_memory, run_gemm, run_reduce, run_cast};
+const Backend cuda_backend = {driver, device_name, check_memory};
 
 }  // namespace widen::gpu

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "runtime/core/scratch.h"
 #include "runtime/gpu/session.h"
-#include "runtime/scratch.h"
 
 namespace widen::gpu {
 namespace {
@@ -73,7 +73,7 @@ widen_status Session::temporary(const View &view, Tensor &tensor) {
 widen_status Session::output(const View &view, Tensor &tensor) {
   if (view.present() && view.device == WIDEN_DEVICE_CPU) return temporary(compacted(view), tensor);
   tensor = bounded(view);
-  const auto check = selection_.gpu()->check_memory;
+  const auto check = selection_.gpu()->backend.check_memory;
   return check != nullptr && tensor.begin != nullptr ? check(queue_, tensor.data, error_)
                                                      : WIDEN_OK;
 }

@@ -4,7 +4,7 @@
 #include <cinttypes>
 #include <cstdlib>
 
-#include "runtime/pipeline_call.h"
+#include "runtime/core/pipeline_call.h"
 
 namespace widen::gpu {
 namespace {
@@ -177,19 +177,6 @@ widen_status Session::launch_grid(const Program &program, const int64_t *blocks,
     }
   }
   return WIDEN_OK;
-}
-
-widen_status run_cast(const View &in, const View &out, const Selection &selection,
-                      const widen_context &context, widen_error *error) {
-  Session session(selection, context, error);
-  WIDEN_TRY(session.open());
-  Launch launch;
-  Tensor results;
-  WIDEN_TRY(session.input(in, launch.tensors[kElements]));
-  WIDEN_TRY(session.output(out, results));
-  sort_axes(launch.tensors[kResults] = results, launch.tensors[kElements]);
-  WIDEN_TRY(session.launch(launch));
-  return session.finish(out, results);
 }
 
 }  // namespace widen::gpu

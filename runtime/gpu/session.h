@@ -1,8 +1,8 @@
 // One call on a GPU: its copies of host tensors, its temporaries and its launches.
 #pragma once
 
-#include "runtime/gpu/calls.h"
-#include "runtime/scratch.h"
+#include "runtime/core/gpu_calls.h"
+#include "runtime/core/scratch.h"
 
 namespace widen::gpu {
 
@@ -39,7 +39,7 @@ class Session {
   // Call first.
   widen_status open();
 
-  Text device_name() const { return selection_.gpu()->device_name(queue_); }
+  Text device_name() const { return selection_.gpu()->backend.device_name(queue_); }
 
   // Each gives `view` itself if that is absent or on the device, and otherwise room for it there.
   widen_status input(const View &view, Tensor &tensor);

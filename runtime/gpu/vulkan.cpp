@@ -1,7 +1,7 @@
 // The Vulkan functions of the C interface. They are weak, and so is the driver, so that all the
 // libraries in a program share their devices and their memory.
-#include "runtime/execution.h"
-#include "runtime/gpu/calls.h"
+#include "runtime/core/execution.h"
+#include "runtime/core/gpu_calls.h"
 
 #if __has_include(<vulkan/vulkan_core.h>)
 #include "runtime/gpu/vulkan_device.h"
@@ -58,7 +58,7 @@ widen_status copy(const widen_context *context, void *to, const void *from, size
 
 }  // namespace
 
-const Calls vulkan = {driver, device_name, nullptr, run_gemm, run_reduce, run_cast};
+const Backend vulkan_backend = {driver, device_name, nullptr};
 
 }  // namespace widen::gpu
 

@@ -5,7 +5,7 @@
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>
 
-#include "runtime/gpu/driver.h"
+#include "runtime/core/gpu_driver.h"
 #include "runtime/gpu/system_library.h"
 
 namespace widen::gpu::vk {

@@ -9,8 +9,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/core/view.h"
 #include "runtime/gpu/vulkan_device.h"
-#include "runtime/view.h"
 
 namespace widen::gpu::vk {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "runtime/types.h"
+#include "runtime/tables/types.h"
 
 namespace widen::reference {
 

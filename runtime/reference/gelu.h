@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstddef>
 
-#include "runtime/gelu_constants.h"
+#include "runtime/tables/gelu_constants.h"
 
 namespace widen::reference {
 

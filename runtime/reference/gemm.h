@@ -1,8 +1,8 @@
 // The GEMM of the contract, in plain scalar code. It defines the right answer.
 #pragma once
 
-#include "runtime/execution.h"
-#include "runtime/gemm_call.h"
+#include "runtime/core/execution.h"
+#include "runtime/core/gemm_call.h"
 
 namespace widen::reference {
 

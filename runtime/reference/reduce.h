@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "runtime/reduce/call.h"
+#include "runtime/core/reduce_call.h"
 
 namespace widen::reference {
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "runtime/targets.h"
+#include "runtime/tables/targets.h"
 
 namespace widen {
 

@@ -1,7 +1,7 @@
 #include "schedules/gpu/machine.h"
 
-#include "runtime/gpu/program.h"
-#include "schedules/gpu/lowering.h"
+#include "runtime/tables/gpu_program.h"
+#include "schedules/lowering/gpu.h"
 
 namespace widen::gpu {
 namespace {

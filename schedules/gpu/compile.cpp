@@ -2,7 +2,7 @@
 #include <stdexcept>
 
 #include "schedules/gpu/kernel.h"
-#include "schedules/gpu/lowering.h"
+#include "schedules/lowering/gpu.h"
 
 namespace widen::gpu {
 namespace {

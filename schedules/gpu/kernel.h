@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "Halide.h"
-#include "runtime/gpu/program.h"
-#include "runtime/tuning.h"
+#include "runtime/tables/gpu_program.h"
+#include "runtime/tables/tuning.h"
 #include "schedules/gpu/machine.h"
 
 // A field of gpu::Arguments, or its low part.

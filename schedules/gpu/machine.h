@@ -4,7 +4,7 @@
 #include <string>
 
 #include "Halide.h"
-#include "generators/conversions.h"
+#include "generators/formats/conversions.h"
 
 namespace widen::gpu {
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "generators/gemm_inputs.h"
-#include "generators/reduce/algorithm.h"
+#include "generators/algorithms/gemm/inputs.h"
+#include "generators/algorithms/reduce/algorithm.h"
 #include "schedules/gpu/machine.h"
 
 namespace widen::gpu {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "schedules/gpu/lowering.h"
 #include "schedules/gpu/whole.h"
+#include "schedules/lowering/gpu.h"
 
 namespace widen::gpu {
 namespace {

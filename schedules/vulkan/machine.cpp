@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "schedules/gpu/lowering.h"
+#include "schedules/lowering/gpu.h"
 
 namespace widen::gpu {
 namespace {

@@ -15,11 +15,11 @@
 #include "apps/tune/shape_list.h"
 #include "apps/tune/tuning_json.h"
 #include "apps/widen/tune_options.h"
-#include "generators/process.h"
-#include "generators/spec_parser.h"
-#include "runtime/entry_points.h"
-#include "runtime/thread_count.h"
-#include "runtime/thread_pool.h"
+#include "generators/compiler/process.h"
+#include "generators/ops/spec_parser.h"
+#include "runtime/core/thread_count.h"
+#include "runtime/core/thread_pool.h"
+#include "runtime/ops/entry_points.h"
 
 namespace {
 

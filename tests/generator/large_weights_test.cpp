@@ -1,8 +1,8 @@
 // Weights that no cache holds take loops of their own, which drawn problems are too small to reach.
 #include <tuple>
 
-#include "generators/spec_parser.h"
-#include "runtime/gemm_variants.h"
+#include "generators/ops/spec_parser.h"
+#include "runtime/tables/gemm_variants.h"
 #include "tests/generator/levels.h"
 #include "tests/support/support.h"
 

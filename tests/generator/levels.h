@@ -1,8 +1,8 @@
 // Runs a CPU level natively, or modelled on x86-avx2 if the host lacks it.
 #pragma once
 
-#include "generators/jit.h"
-#include "runtime/targets.h"
+#include "generators/compiler/jit.h"
+#include "runtime/tables/targets.h"
 
 namespace widen::test {
 

@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "generators/jit.h"
-#include "generators/spec_parser.h"
+#include "generators/compiler/jit.h"
+#include "generators/ops/spec_parser.h"
 #include "tests/generator/levels.h"
 #include "tests/support/support.h"
 

@@ -1,8 +1,8 @@
 // Small products of a fixed shape, which programs call in their innermost loops.
 #include <cstdlib>
 
-#include "generators/spec_parser.h"
-#include "runtime/gemm_variants.h"
+#include "generators/ops/spec_parser.h"
+#include "runtime/tables/gemm_variants.h"
 #include "tests/generator/levels.h"
 #include "tests/support/support.h"
 

@@ -3,10 +3,10 @@
 #include <fstream>
 
 #include "apps/verify/gpu_memory.h"
-#include "generators/jit.h"
-#include "generators/spec_parser.h"
-#include "runtime/entry_points.h"
-#include "runtime/gpu/calls.h"
+#include "generators/compiler/jit.h"
+#include "generators/ops/spec_parser.h"
+#include "runtime/core/gpu_calls.h"
+#include "runtime/ops/entry_points.h"
 #include "tests/support/reductions.h"
 
 namespace widen::test {

@@ -1,5 +1,5 @@
 // The bits depend on the values alone.
-#include "runtime/entry_points.h"
+#include "runtime/ops/entry_points.h"
 #include "tests/support/support.h"
 
 namespace widen::test {

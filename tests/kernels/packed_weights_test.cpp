@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "generators/process.h"
-#include "runtime/entry_points.h"
-#include "runtime/gemm_variants.h"
-#include "runtime/packed_weights.h"
+#include "generators/compiler/process.h"
+#include "runtime/core/packed_weights.h"
+#include "runtime/ops/entry_points.h"
+#include "runtime/tables/gemm_variants.h"
 #include "tests/support/support.h"
 
 namespace widen::test {

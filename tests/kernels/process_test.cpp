@@ -7,7 +7,7 @@
 #include <cstring>
 #include <thread>
 
-#include "runtime/entry_points.h"
+#include "runtime/ops/entry_points.h"
 #include "tests/support/support.h"
 
 namespace widen::test {

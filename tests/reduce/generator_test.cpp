@@ -2,11 +2,11 @@
 #include <regex>
 
 #include "Halide.h"
-#include "generators/conversions.h"
-#include "generators/jit.h"
-#include "generators/pipelines.h"
-#include "generators/spec_parser.h"
-#include "runtime/reduce/blocks.h"
+#include "generators/compiler/jit.h"
+#include "generators/compiler/pipelines.h"
+#include "generators/formats/conversions.h"
+#include "generators/ops/spec_parser.h"
+#include "runtime/tables/reduce_variants.h"
 #include "tests/support/reductions.h"
 
 namespace widen::test {

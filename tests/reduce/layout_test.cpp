@@ -1,7 +1,7 @@
 // Every way through the runtime, at the edges of its blocks, against the reference. Each tensor
 // touches a guard page.
-#include "generators/jit.h"
-#include "generators/spec_parser.h"
+#include "generators/compiler/jit.h"
+#include "generators/ops/spec_parser.h"
 #include "tests/support/reductions.h"
 
 namespace widen::test {

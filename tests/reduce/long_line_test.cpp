@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "runtime/entry_points.h"
+#include "runtime/ops/entry_points.h"
 #include "tests/support/reductions.h"
 
 namespace widen::test {

@@ -1,5 +1,5 @@
 // The division of a mean, as a target without f64 does it.
-#include "generators/quotient.h"
+#include "generators/formats/quotient.h"
 
 #include "runtime/reference/convert.h"
 #include "tests/support/support.h"

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/entry_points.h"
+#include "runtime/ops/entry_points.h"
 #include "tests/support/formats.h"
 #include "tests/support/reductions.h"
 

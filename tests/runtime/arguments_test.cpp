@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <functional>
 
-#include "runtime/entry_points.h"
 #include "runtime/include/widen.h"
+#include "runtime/ops/entry_points.h"
 #include "tests/support/support.h"
 
 namespace widen::test {

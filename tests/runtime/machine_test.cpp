@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "generators/process.h"
-#include "runtime/thread_count.h"
+#include "generators/compiler/process.h"
+#include "runtime/core/thread_count.h"
 #include "tests/support/support.h"
 
 namespace widen::test {

@@ -1,5 +1,5 @@
 // The overlap checks against a list of every byte.
-#include "runtime/overlap.h"
+#include "runtime/core/overlap.h"
 
 #include <algorithm>
 #include <set>

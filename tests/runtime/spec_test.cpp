@@ -1,6 +1,6 @@
 #include <stdexcept>
 
-#include "generators/spec_parser.h"
+#include "generators/ops/spec_parser.h"
 #include "tests/support/support.h"
 
 namespace widen::test {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <vector>
 
-#include "runtime/execution.h"
+#include "runtime/core/execution.h"
 #include "tests/support/support.h"
 
 namespace widen::test {

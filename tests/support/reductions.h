@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "apps/verify/reduce_problem.h"
-#include "runtime/reduce_spec.h"
+#include "runtime/tables/reduce_spec.h"
 #include "tests/support/support.h"
 
 namespace widen::test {

@@ -1,0 +1,113 @@
+#include "generators/compiler/gpu_programs.h"
+
+#include <stdexcept>
+
+#include "generators/compiler/loop_nest.h"
+#include "generators/compiler/process.h"
+#include "runtime/tables/reduce_spec.h"
+#include "schedules/gpu/gemm/tile.h"
+#include "schedules/gpu/kernel.h"
+
+namespace widen {
+namespace {
+
+// Embeds bytes in a pipeline, and makes it store their address, which no Func can name.
+class StoreAddress : public Halide::Internal::IRMutator {
+ public:
+  explicit StoreAddress(std::string &bytes)
+      : bytes_(reinterpret_cast<uint8_t *>(bytes.data()), static_cast<int>(bytes.size())) {}
+
+ private:
+  using IRMutator::visit;
+
+  Halide::Internal::Stmt visit(const Halide::Internal::Store *store) override {
+    using namespace Halide::Internal;
+    const Halide::Expr buffer =
+        Variable::make(Halide::type_of<halide_buffer_t *>(), bytes_.name() + ".buffer", bytes_);
+    const Halide::Expr address =
+        Call::make(Halide::Handle(), Call::buffer_get_host, {buffer}, Call::Extern);
+    return Store::make(store->name, Halide::reinterpret<uint64_t>(address), store->index,
+                       store->param, store->predicate, store->alignment);
+  }
+
+  Halide::Buffer<uint8_t> bytes_;
+};
+
+const gpu::Machine &machine_of(widen_target target) {
+  return target == WIDEN_TARGET_CUDA ? gpu::kCudaMachine : gpu::kVulkanMachine;
+}
+
+// Returns Program::tile.
+std::pair<int, int> define(gpu::Kernel &kernel, const PipelineId &id) {
+  if (id.spec.kind == kCast) return schedule_cast(kernel);
+  if (id.spec.kind == kReduce)
+    return schedule_reduce(kernel, static_cast<gpu::ReduceVariant>(id.variant));
+  return schedule_gemm(kernel, static_cast<gpu::GemmVariant>(id.variant), id.tuning);
+}
+
+}  // namespace
+
+Level plan_gpu_level(const Spec &spec, widen_target target) {
+  Level level{target, {}, 1, {}};
+  if (spec.kind == kGemm) {
+    level.geometry = {16, 64, gpu::kPanelColumns, 1, 0};
+    level.variants =
+        spec.m != 0 ? 1 << gpu::gemm_variant(spec.m) : 1 << gpu::kTiled | 1 << gpu::kFewRows;
+  } else if (spec.kind == kReduce) {
+    level.variants =
+        1 << gpu::kByThread | 1 << gpu::kCombine |
+        (spec.op == WIDEN_REDUCE_CUMSUM ? 1 << gpu::kScan : 1 << gpu::kByLanes | 1 << gpu::kCopy);
+  }
+  return level;
+}
+
+const char *gpu_variant_name(Kind kind, int variant) {
+  constexpr const char *kNames[kKindCount][5] = {
+      {"tiled", "few-rows"}, {"elements"}, {"copy", "by-thread", "by-lanes", "combine", "scan"}};
+  return kNames[kind][variant];
+}
+
+GpuTile gpu_tile(const PipelineId &id) {
+  const gpu::Machine &machine = machine_of(id.target);
+  const gpu::GemmTile tile =
+      choose_tile(id.spec, machine, static_cast<gpu::GemmVariant>(id.variant), id.tuning);
+  return {tile.rows.each, tile.columns.each, tile.rows.extent(), tile.columns.extent(),
+          is_possible(tile, id.spec, machine)};
+}
+
+std::string gpu_program(const PipelineId &id) try {
+  gpu::Kernel kernel(id.spec, machine_of(id.target));
+  const auto [columns, rows] = define(kernel, id);
+  return kernel.compile(pipeline_symbol(id), columns, rows);
+} catch (const Halide::Error &error) {
+  throw std::runtime_error("Halide could not compile " + pipeline_symbol(id) + ": " + error.what());
+}
+
+std::string gpu_assembly(const PipelineId &id) {
+  const std::string code = gpu_program(id).substr(sizeof(gpu::Program));
+  if (id.target == WIDEN_TARGET_CUDA) return code.substr(0, code.size() - 1);  // its terminator
+  const TemporaryFolder folder;
+  write_text_file(folder.path() / "kernel.spv", code);
+  return run_tool({"spirv-dis", folder.path() / "kernel.spv"}, "spirv-tools");
+}
+
+std::string gpu_loop_nest(const PipelineId &id) {
+  gpu::Kernel kernel(id.spec, machine_of(id.target));
+  define(kernel, id);
+  return loop_nest(Halide::Pipeline(kernel.work));
+}
+
+void compile_gpu_pipeline(const PipelineId &id, const std::string &family,
+                          const std::filesystem::path &object) {
+  std::string program = gpu_program(id);
+  Halide::Func address;
+  address() = Halide::cast<uint64_t>(0);
+  address.add_custom_lowering_pass(new StoreAddress(program));
+  const Halide::Target target(family + "-64-linux-no_runtime-no_asserts-no_bounds_query");
+  write_through_memory(object, [&](const std::string &file) {
+    address.compile_to_object(file, {Halide::Param<void *>("scratch")}, pipeline_symbol(id),
+                              target);
+  });
+}
+
+}  // namespace widen

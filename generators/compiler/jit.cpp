@@ -1,0 +1,143 @@
+#include "generators/compiler/jit.h"
+
+#include <dlfcn.h>
+
+#include <cstring>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <stdexcept>
+
+#include "generators/compiler/pipelines.h"
+#include "generators/compiler/process.h"
+#include "generators/compiler/toolchain.h"
+#include "schedules/cpu/machine.h"
+
+namespace widen {
+namespace {
+
+struct JitKernel : Kernel {
+  std::vector<Level> owned_levels;
+  std::vector<widen_target> compiled_as;  // for each level
+  bool modelled = false;
+  Tuning tuning;
+  std::vector<TunedKernel> owned_tuned;
+};
+
+std::mutex mutex;
+
+Pipeline load(const PipelineId &id) {
+  const std::string symbol = pipeline_symbol(id);
+  const std::lock_guard lock(mutex);
+  static std::map<std::pair<std::string, widen_target>, Pipeline> loaded;
+  Pipeline &pipeline = loaded[{symbol, id.modelled_on}];
+  if (pipeline != nullptr) return pipeline;
+
+  const TemporaryFolder folder;
+  const std::string object = folder.path() / "pipeline.o";
+  const std::string library = folder.path() / ("pipeline" + std::to_string(loaded.size()) + ".so");
+  compile_pipeline(id, host_family(), object);
+  run_family_tool(host_family(), "ld", {"-shared", "-z", "noexecstack", "-o", library, object});
+  void *handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr) {
+    throw std::runtime_error(std::string("cannot load a compiled kernel: ") + dlerror() +
+                             "; set TMPDIR to a folder that may hold programs");
+  }
+  pipeline = reinterpret_cast<Pipeline>(dlsym(handle, (symbol + "_argv").c_str()));
+  return pipeline;
+}
+
+// The runtime has no exceptions, so none may pass through it.
+template <typename Action>
+auto or_null(widen_error *error, const Action &action) -> decltype(action()) {
+  try {
+    return action();
+  } catch (const std::exception &failure) {
+    fail(error, WIDEN_INTERNAL_ERROR, "%s", failure.what());
+    return nullptr;
+  }
+}
+
+Pipeline compile(const Kernel &kernel, const Level &level, int variant, widen_error *error) {
+  const auto &jit = static_cast<const JitKernel &>(kernel);
+  return or_null(error, [&] {
+    const widen_target modelled_on = jit.modelled ? WIDEN_TARGET_X86_AVX2 : WIDEN_TARGET_HOST;
+    return load({jit.spec, jit.compiled_as[&level - jit.levels], variant, modelled_on, jit.tuning});
+  });
+}
+
+// `modelled` is a level, or WIDEN_TARGET_HOST for none.
+const Kernel &kernel_for(const Spec &spec, widen_target modelled) {
+  const std::lock_guard lock(mutex);
+  static std::map<std::pair<std::string, widen_target>, JitKernel> kernels;
+  JitKernel &kept = kernels[{spec_text(spec).c_str(), modelled}];
+  if (kept.compile != nullptr) return kept;
+
+  // Planning may throw, and must then leave nothing half made.
+  JitKernel kernel{};
+  kernel.modelled = modelled != WIDEN_TARGET_HOST;
+  for (const Machine &machine : machines()) {
+    const bool of_host = strcmp(target_info(machine.target).family, host_family()) == 0;
+    if (kernel.modelled ? machine.target != modelled : !of_host) continue;
+    LevelPlan plan = plan_level(spec, machine.target);
+    if (kernel.modelled) plan.level.target = WIDEN_TARGET_X86_AVX2;
+    kernel.owned_levels.push_back(plan.level);
+    kernel.compiled_as.push_back(plan.compiled_as);
+  }
+  for (const widen_target target : {WIDEN_TARGET_CUDA, WIDEN_TARGET_VULKAN}) {
+    kernel.owned_levels.push_back(plan_level(spec, target).level);
+    kernel.owned_levels.back().gpu = gpu::calls_of(target);
+    kernel.compiled_as.push_back(target);
+  }
+  static_cast<Kernel &>(kernel) = {spec, kernel.owned_levels.data(),
+                                   static_cast<int>(kernel.owned_levels.size()), compile};
+  return kept = std::move(kernel);
+}
+
+}  // namespace
+
+Library with_jit(Library known) {
+  known.make = [](const Spec &call, widen_error *error) {
+    return or_null(error, [&] { return &kernel_for(generalized(call), WIDEN_TARGET_HOST); });
+  };
+  return known;
+}
+
+TunedKernel jit_tuned_kernel(const TunedSpec &tuned) {
+  const LevelPlan plan = plan_level(tuned.spec, tuned.target, tuned.tuning);
+  const std::lock_guard lock(mutex);
+  static std::map<std::string, JitKernel> kernels;
+  const auto [entry, is_new] =
+      kernels.try_emplace(pipeline_symbol({tuned.spec, tuned.target, 0, false, tuned.tuning}));
+  JitKernel &kernel = entry->second;
+  if (is_new) {
+    kernel.owned_levels = {plan.level};
+    kernel.owned_levels[0].gpu = gpu::calls_of(tuned.target);
+    kernel.compiled_as = {plan.compiled_as};
+    kernel.tuning = tuned.tuning;
+    static_cast<Kernel &>(kernel) = {tuned.spec, kernel.owned_levels.data(), 1, compile};
+  }
+  return {&kernel, tuned.shape, tuned.threads, tuned.tuning};
+}
+
+Library jit_library(const Spec &spec) {
+  return {&kernel_for(spec, WIDEN_TARGET_HOST), 1};
+}
+
+Library jit_tuned_library(const Spec &spec, const std::vector<TunedSpec> &tuned) {
+  JitKernel made = static_cast<const JitKernel &>(kernel_for(spec, WIDEN_TARGET_HOST));
+  for (const TunedSpec &each : tuned) made.owned_tuned.push_back(jit_tuned_kernel(each));
+  const std::lock_guard lock(mutex);
+  static std::deque<JitKernel> kernels;
+  JitKernel &kernel = kernels.emplace_back(std::move(made));
+  kernel.tuned = kernel.owned_tuned.data();
+  kernel.tuned_count = static_cast<int>(tuned.size());
+  return {&kernel, 1};
+}
+
+Library jit_library_modelling(const Spec &spec, widen_target level) {
+  return {&kernel_for(spec, level), 1};
+}
+
+}  // namespace widen

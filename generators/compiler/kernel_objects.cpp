@@ -1,0 +1,152 @@
+#include "generators/compiler/kernel_objects.h"
+
+#include <cstring>
+#include <set>
+#include <sstream>
+#include <stdexcept>
+
+#include "generators/compiler/toolchain.h"
+
+namespace widen {
+namespace {
+
+// The members of a struct that holds only int32_t, as an initializer.
+template <typename Struct>
+std::string initializer(const Struct &value, const std::string &first_type) {
+  int32_t members[sizeof(Struct) / sizeof(int32_t)];
+  memcpy(members, &value, sizeof(members));
+  std::string text = "{" + first_type;
+  for (const int32_t member : members) text += "(" + std::to_string(member) + "), ";
+  return text + "}";
+}
+
+std::string level_initializer(const Spec &spec, widen_target target, const Tuning &tuning) {
+  const LevelPlan plan = plan_level(spec, target, tuning);
+  std::ostringstream source;
+  source << "{" << target << ", " << initializer(plan.level.geometry, "") << ", "
+         << plan.level.variants << "U, {";
+  for (int variant = 0; plan.level.variants >> variant != 0; ++variant) {
+    source << (plan.level.has(variant)
+                   ? pipeline_symbol({spec, plan.compiled_as, variant, WIDEN_TARGET_HOST, tuning}) +
+                         "_argv, "
+                   : "nullptr, ");
+  }
+  source << "}";
+  if (is_gpu(target)) source << ", &widen::gpu::" << target_info(target).name;
+  return source.str() + "}";
+}
+
+// Defines an array, and returns its address and length as two initializers.
+std::string define_array(std::ostream &source, const std::string &type, const std::string &name,
+                         const std::vector<std::string> &elements) {
+  if (elements.empty()) return "nullptr, 0";
+  source << "static const widen::" << type << " " << name << "[] = {\n";
+  for (const std::string &element : elements) source << "  " << element << ",\n";
+  source << "};\n";
+  return name + ", " + std::to_string(elements.size());
+}
+
+// Defines the kernel `name`, and returns the initializer of its TunedKernel.
+std::string define_tuned(std::ostream &source, const std::string &name, const TunedSpec &tuned) {
+  const std::string level =
+      define_array(source, "Level", name + "_level",
+                   {level_initializer(tuned.spec, tuned.target, tuned.tuning)});
+  define_array(source, "Kernel", name,
+               {"{" + initializer(tuned.spec, "widen::Kind") + ", " + level + "}"});
+  std::string extents;
+  for (const int64_t extent : tuned.shape.extents) extents += std::to_string(extent) + ", ";
+  return "{" + name + ", {{" + extents + "}}, " + std::to_string(tuned.threads) + ", " +
+         initializer(tuned.tuning, "") + "}";
+}
+
+}  // namespace
+
+std::vector<PipelineId> pipelines_of(const std::vector<Spec> &specs,
+                                     const std::vector<widen_target> &targets,
+                                     const std::vector<TunedSpec> &tuned) {
+  std::vector<PipelineId> ids;
+  std::set<std::string> seen;
+  const auto add = [&](const Spec &spec, widen_target target, const Tuning &tuning) {
+    if (target == WIDEN_TARGET_REFERENCE) return;
+    const LevelPlan plan = plan_level(spec, target, tuning);
+    for (int variant = 0; variant < kMaxVariants; ++variant) {
+      const PipelineId id{spec, plan.compiled_as, variant, WIDEN_TARGET_HOST, tuning};
+      if (plan.level.has(variant) && seen.insert(pipeline_symbol(id)).second) ids.push_back(id);
+    }
+  };
+  for (const Spec &spec : specs) {
+    for (const widen_target target : targets) add(spec, target, {});
+  }
+  for (const TunedSpec &each : tuned) add(each.spec, each.target, each.tuning);
+  return ids;
+}
+
+std::string kernel_table_source(const std::vector<Spec> &specs,
+                                const std::vector<widen_target> &targets,
+                                const std::vector<TunedSpec> &tuned) {
+  std::ostringstream source;
+  source << "#include \"runtime/ops/entry_points.h\"\n\n";
+  if (is_gpu(targets.back())) source << "#include \"runtime/core/gpu_calls.h\"\n\n";
+  for (const PipelineId &id : pipelines_of(specs, targets, tuned)) {
+    source << R"(extern "C" __attribute__((visibility("hidden"))) int )" << pipeline_symbol(id)
+           << "_argv(void **);\n";
+  }
+  std::vector<std::string> kernels;
+  for (size_t index = 0; index < specs.size(); ++index) {
+    std::vector<std::string> levels;
+    for (const widen_target target : targets) {
+      if (target == WIDEN_TARGET_REFERENCE) continue;
+      levels.push_back(level_initializer(specs[index], target, {}));
+    }
+    std::vector<std::string> replacements;
+    for (size_t at = 0; at < tuned.size(); ++at) {
+      if (tuned[at].replaces != index) continue;
+      replacements.push_back(define_tuned(source, "tuned" + std::to_string(at), tuned[at]));
+    }
+    const std::string number = std::to_string(index);
+    std::string kernel = "{" + initializer(specs[index], "widen::Kind") + ", ";
+    kernel += define_array(source, "Level", "levels" + number, levels) + ", nullptr, ";
+    kernel += define_array(source, "TunedKernel", "replacements" + number, replacements) + "}";
+    kernels.push_back(kernel);
+  }
+  define_array(source, "Kernel", "kernels", kernels);
+  return source.str();
+}
+
+std::string family_of(const std::vector<widen_target> &targets) {
+  std::string family;
+  for (const widen_target target : targets) {
+    if (target == WIDEN_TARGET_REFERENCE || is_gpu(target)) continue;
+    const std::string own = target_info(target).family;
+    if (!family.empty() && family != own) {
+      throw std::invalid_argument(
+          Text()
+              .add("one library cannot hold both %s and %s code; generate one for each",
+                   family.c_str(), own.c_str())
+              .c_str());
+    }
+    family = own;
+  }
+  return family.empty() ? host_family() : family;
+}
+
+void seal_objects(const std::string &family, const std::vector<std::string> &inputs,
+                  const std::vector<std::string> &exported, const std::filesystem::path &output) {
+  // A section group that stayed one could be dropped in favour of another library's, whose
+  // symbols are local.
+  std::vector<std::string> link = {
+      "-r", "--force-group-allocation", "--gc-sections", "-z", "noexecstack", "-o", output};
+  std::vector<std::string> localize = {output};
+  for (const std::string &symbol : exported) {
+    link.push_back("--undefined=" + symbol);
+    localize.push_back("--keep-global-symbol=" + symbol);
+  }
+  link.insert(link.end(), inputs.begin(), inputs.end());
+  run_family_tool(family, "ld", link);
+  // GCC makes inline and local static variables "unique", and objcopy localizes them only once they
+  // are weak.
+  run_family_tool(family, "objcopy", {"--wildcard", "--weaken-symbol=_Z*", output});
+  run_family_tool(family, "objcopy", localize);
+}
+
+}  // namespace widen

@@ -1,0 +1,23 @@
+// Turns specs into a static C library that needs only itself.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "generators/compiler/tuned_spec.h"
+
+namespace widen {
+
+struct NamedSpec {
+  std::string name;  // of the C function; a GEMM also gets NAME_pack
+  Spec spec;
+};
+
+// Writes folder/libNAME.a and folder/NAME.h, and makes the folder if need be. On any failure it
+// throws a std::exception whose message names the cause, and leaves both files as they were.
+void write_library(const std::string &name, const std::vector<NamedSpec> &kernels,
+                   const std::vector<widen_target> &targets, const std::filesystem::path &folder,
+                   const std::vector<TunedSpec> &tuned = {});
+
+}  // namespace widen

@@ -1,0 +1,177 @@
+#include "generators/compiler/pipelines.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cstring>
+#include <regex>
+#include <sstream>
+#include <stdexcept>
+
+#include "Halide.h"
+#include "generators/compiler/gpu_programs.h"
+#include "generators/compiler/loop_nest.h"
+#include "generators/compiler/process.h"
+#include "generators/compiler/toolchain.h"
+#include "generators/compiler/tuned_spec.h"
+#include "generators/ops/kinds.h"
+#include "runtime/tables/gemm_variants.h"
+#include "runtime/tables/reduce_variants.h"
+#include "schedules/lowering/autoscheduled.h"
+
+namespace widen {
+namespace {
+
+using Halide::OutputFileType;
+using Halide::Target;
+
+const Machine &code_machine(const PipelineId &id) {
+  return machine_for(id.modelled_on != WIDEN_TARGET_HOST ? id.modelled_on : id.target);
+}
+
+Halide::Internal::AbstractGeneratorPtr make_generator(const PipelineId &id) {
+  Target target(std::string("linux-") + code_machine(id).halide_target);
+  // The runtime has checked everything, and Halide's runtime is not linked.
+  target.set_features({Target::NoRuntime, Target::NoAsserts, Target::NoBoundsQuery});
+  Halide::AutoschedulerParams autoscheduler;
+  if (id.tuning.autoscheduler != 0) {
+    autoscheduler = load_autoscheduler(kAutoschedulers[id.tuning.autoscheduler - 1]);
+  }
+  auto generator = Halide::Internal::GeneratorRegistry::create(
+      kKindNames[id.spec.kind], Halide::GeneratorContext(target, autoscheduler));
+  generator->set_generatorparam_values({{"spec", spec_text(id.spec).c_str()},
+                                        {"level", target_info(id.target).name},
+                                        {"tile_rows", std::to_string(id.tuning.tile_rows)},
+                                        {"tile_vectors", std::to_string(id.tuning.tile_vectors)},
+                                        {"variant", std::to_string(id.variant)}});
+  return generator;
+}
+
+template <typename Action>
+auto with_generator(const PipelineId &id, const Action &action) {
+  try {
+    return action(*make_generator(id));
+  } catch (const Halide::Error &error) {
+    const int32_t number = id.tuning.autoscheduler;
+    const std::string failure = number == 0 ? "Halide could not compile `"
+                                            : std::string("choose another schedule: Halide's ") +
+                                                  kAutoschedulers[number - 1] + " fails on `";
+    throw std::runtime_error(failure + spec_text(id.spec).c_str() + "` for " +
+                             target_info(id.target).name + ": " + error.what());
+  }
+}
+
+// The generator's own build_module leaves no room between scheduling and lowering.
+Halide::Module build_autoscheduled(Halide::Internal::AbstractGenerator &generator,
+                                   const std::string &name) {
+  const Halide::GeneratorContext context = generator.context();
+  Halide::Pipeline pipeline = generator.build_pipeline();
+  pipeline.apply_autoscheduler(context.target(), context.autoscheduler_params());
+  std::vector<Halide::Argument> arguments;
+  for (const auto &argument : generator.arginfos()) {
+    if (argument.dir != Halide::Internal::ArgInfoDirection::Input) continue;
+    const Halide::Parameter input = generator.input_parameter(argument.name).front();
+    const auto kind =
+        input.is_buffer() ? Halide::Argument::InputBuffer : Halide::Argument::InputScalar;
+    arguments.emplace_back(input.name(), kind, input.type(), input.dimensions(),
+                           Halide::ArgumentEstimates());
+  }
+  return lower_autoscheduled(pipeline, arguments, name, context.target());
+}
+
+void compile(const PipelineId &id, OutputFileType type, const std::filesystem::path &path) {
+  with_generator(id, [&](Halide::Internal::AbstractGenerator &generator) {
+    const std::string name = pipeline_symbol(id);
+    const Halide::Module module = id.tuning.autoscheduler != 0
+                                      ? build_autoscheduled(generator, name)
+                                      : generator.build_module(name);
+    write_through_memory(path, [&](const std::string &file) { module.compile({{type, file}}); });
+  });
+}
+
+bool holds_forbidden_instruction(const PipelineId &id, const std::filesystem::path &object) {
+  const char *forbidden = code_machine(id).forbidden;
+  if (forbidden == nullptr) return false;
+  const std::regex pattern(forbidden, std::regex::optimize);
+  std::istringstream listing(
+      run_family_tool(target_info(id.target).family, "objdump",
+                      {"-d", "--no-show-raw-insn", "--no-addresses", object}));
+  for (std::string mnemonic, operands; listing >> mnemonic; std::getline(listing, operands)) {
+    if (std::regex_match(mnemonic, pattern)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+LevelPlan plan_level(const Spec &spec, widen_target target, const Tuning &tuning) {
+  if (is_gpu(target)) return {plan_gpu_level(spec, target), target};
+  const auto plan = [&tuning](const Spec &planned, Machine machine) {
+    machine.tile_rows = tuning.tile_rows;
+    machine.tile_vectors = tuning.tile_vectors;
+    Level level = schedules_of(planned.kind).plan(planned, machine);
+    if (tuning.autoscheduler == 0) return level;
+    level.variants = planned.kind == kGemm ? 1U << kGemmDeep : 1U << kAlong | 1U << kDown;
+    return level;
+  };
+  const Machine &machine = machine_for(target);
+  const Level level = plan(spec, machine);
+  if (tuning.autoscheduler != 0) return {level, target};
+  const auto converts_natively = [&spec](const Machine &any) {
+    const auto passes_through_f16 = [&spec](const SpecKey &key) {
+      const widen_type type = key.value == SpecKey::kType ? spec.*key.field : WIDEN_NO_TYPE;
+      return is_float(type) && holds(WIDEN_F16, type);
+    };
+    return any.has_f16 && std::any_of(spec_keys().begin(), spec_keys().end(), passes_through_f16);
+  };
+  const auto has_same_code = [&](const Machine &other) {
+    const Level other_level = plan(spec, other);
+    return strcmp(target_info(other.target).family, target_info(target).family) == 0 &&
+           other.vector_bytes == machine.vector_bytes && other_level.variants == level.variants &&
+           converts_natively(other) == converts_natively(machine) &&
+           memcmp(&other_level.geometry, &level.geometry, sizeof(Geometry)) == 0;
+  };
+  return {level, std::find_if(machines().begin(), machines().end(), has_same_code)->target};
+}
+
+const char *variant_name(Kind kind, int variant) {
+  return schedules_of(kind).variant_names[variant];
+}
+
+std::string pipeline_symbol(const PipelineId &id) {
+  const auto name = is_gpu(id.target) ? gpu_variant_name : variant_name;
+  std::string symbol = std::string("widen ") + spec_text(id.spec).c_str() + " " +
+                       target_info(id.target).name + " " + name(id.spec.kind, id.variant);
+  const Tuning &tuning = id.tuning;
+  if (tuning.autoscheduler != 0) (symbol += " ") += kAutoschedulers[tuning.autoscheduler - 1];
+  if (tuning.tile_rows != 0 || tuning.tile_vectors != 0) {
+    symbol += Text().add(" %dx%d", tuning.tile_rows, tuning.tile_vectors).c_str();
+  }
+  std::replace_if(
+      symbol.begin(), symbol.end(), [](char c) { return std::isalnum(c) == 0; }, '_');
+  return symbol;
+}
+
+void compile_pipeline(const PipelineId &id, const std::string &family,
+                      const std::filesystem::path &object) {
+  if (is_gpu(id.target)) return compile_gpu_pipeline(id, family, object);
+  compile(id, OutputFileType::object, object);
+  if (!holds_forbidden_instruction(id, object)) return;
+  // LLVM cannot be told to leave out AMD's SSE4a, which it uses for rows of a few bytes.
+  PipelineId plainer = id;
+  plainer.modelled_on = WIDEN_TARGET_X86_AVX512;
+  compile(plainer, OutputFileType::object, object);
+}
+
+std::string pipeline_assembly(const PipelineId &id) {
+  const TemporaryFolder folder;
+  compile(id, OutputFileType::assembly, folder.path() / "pipeline.s");
+  return read_text_file(folder.path() / "pipeline.s");
+}
+
+std::string pipeline_loop_nest(const PipelineId &id) {
+  return with_generator(id, [](Halide::Internal::AbstractGenerator &generator) {
+    return loop_nest(generator.build_pipeline());
+  });
+}
+
+}  // namespace widen

@@ -1,0 +1,45 @@
+// From a spec and a target to compiled pipelines. Shows no Halide type, and throws
+// std::runtime_error on failure.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "runtime/tables/kernel.h"
+
+namespace widen {
+
+// What a target's schedule makes of a spec, known without compiling.
+struct LevelPlan {
+  Level level;  // with no pipelines yet
+  // The lowest target with the same code. A float GEMM, for one, gains nothing from VNNI.
+  widen_target compiled_as;
+};
+
+LevelPlan plan_level(const Spec &spec, widen_target target, const Tuning &tuning = {});
+
+// One pipeline of a kernel.
+struct PipelineId {
+  Spec spec;
+  widen_target target;
+  int variant;
+  // If this is a level, the target's schedule is compiled for it, with dot instructions imitated.
+  widen_target modelled_on = WIDEN_TARGET_HOST;
+  Tuning tuning{};
+};
+
+const char *variant_name(Kind kind, int variant);
+
+// Spec, target and variant, as in widen_gemm_a_f16_b_f16_out_f32_x86_avx2_deep.
+std::string pipeline_symbol(const PipelineId &id);
+
+// The object defines SYMBOL_argv, a Pipeline, and needs nothing but libc. `family` is that of the
+// CPUs that will call it.
+void compile_pipeline(const PipelineId &id, const std::string &family,
+                      const std::filesystem::path &object);
+
+std::string pipeline_assembly(const PipelineId &id);
+std::string pipeline_loop_nest(const PipelineId &id);
+
+}  // namespace widen

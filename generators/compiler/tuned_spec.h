@@ -1,0 +1,24 @@
+// A kernel whose schedule is not the default, and the calls that it serves.
+#pragma once
+
+#include <cstddef>
+
+#include "runtime/tables/spec.h"
+#include "runtime/tables/tuning.h"
+
+namespace widen {
+
+// Those of Halide's autoschedulers that schedule for CPUs.
+inline constexpr const char *kAutoschedulers[] = {"Adams2019", "Li2018", "Mullapudi2016"};
+
+// What a TunedKernel is made from.
+struct TunedSpec {
+  Spec spec;  // with the extents and layouts that it was tuned for
+  widen_target target;
+  CallShape shape;
+  int32_t threads;
+  Tuning tuning;
+  size_t replaces = 0;  // the place of the default kernel in its library
+};
+
+}  // namespace widen

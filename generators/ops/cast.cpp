@@ -1,0 +1,43 @@
+#include "schedules/cpu/cast/cast.h"
+#include "generators/ops/kernel_generator.h"
+
+namespace widen {
+
+// Out(column, row) = narrow(In(column, row))
+class CastGenerator : public KernelGenerator<CastGenerator, kCast> {
+ public:
+  void configure() {
+    read_parameters();
+    in_ = add_input<Buffer<>>("In", storage_type(spec().in), 2);
+    out_ = add_output<Buffer<>>("Out", storage_type(spec().out), 2);
+  }
+
+  void generate() {
+    const Var column("column");
+    const Var row("row");
+    (*out_)(column, row) = conversions().convert(spec().in, (*in_)(column, row), spec().out);
+    if (!using_autoscheduler()) schedule_by_hand();
+    add_lowering_passes();
+  }
+
+  void init_from_context(const Halide::GeneratorContext &context) override {
+    KernelGenerator::init_from_context(
+        context.with_target(context.target().with_feature(Target::StrictFloat)));
+  }
+
+ private:
+  void schedule_by_hand() {
+    if (gpu_machine()) {
+      gpu::schedule_elements(*out_);
+    } else {
+      schedule_cast(*out_, spec(), machine(), variant() == kWhole);
+    }
+  }
+
+  Input<Buffer<>> *in_ = nullptr;
+  Output<Buffer<>> *out_ = nullptr;
+};
+
+}  // namespace widen
+
+HALIDE_REGISTER_GENERATOR(widen::CastGenerator, cast)

@@ -1,0 +1,95 @@
+// What the Generator classes share: reading a spec and a machine from their parameters.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+
+#include "Halide.h"
+#include "generators/formats/conversions.h"
+#include "generators/ops/spec_parser.h"
+#include "schedules/cpu/machine.h"
+#include "schedules/gpu/whole.h"
+#include "schedules/lowering/cpu.h"
+#include "schedules/lowering/intrinsics.h"
+
+namespace widen {
+
+// The machine of the target named `level`; if that is empty, the best that `target` can run.
+Machine choose_machine(const std::string &level, const Halide::Target &target);
+
+// Autoschedulers need a size for every buffer, and a value for every scalar.
+void estimate_arguments(Halide::Internal::AbstractGenerator &generator);
+
+// With no `variant`, a generator makes one whole, threaded Halide pipeline. With one, it makes that
+// serial pipeline of Widen's runtime, whose first argument is a PipelineScratch.
+template <typename Derived, Kind kKind>
+class KernelGenerator : public Halide::Generator<Derived> {
+ public:
+  KernelGenerator() {
+    auto parameter = keys_.begin();
+    for (const SpecKey &key : spec_keys()) {
+      std::string name = key.name;
+      std::replace(name.begin(), name.end(), '-', '_');
+      if (key.belongs_to(kKind)) parameter->emplace(name, "");
+      ++parameter;
+    }
+  }
+
+ protected:
+  static constexpr int kWhole = -1;
+
+  // Call first in configure(), before adding any input.
+  void read_parameters() {
+    spec_.kind = kKind;
+    if (!spec_text_.value().empty()) spec_ = parse_spec(spec_text_);
+    auto parameter = keys_.begin();
+    for (const SpecKey &key : spec_keys()) {
+      if (*parameter && !(*parameter)->value().empty())
+        set_key(spec_, key.name, (*parameter)->value());
+      ++parameter;
+    }
+    spec_ = completed(spec_);
+    if (variant() == kWhole && level_.value().empty()) gpu_ = gpu::machine_for(this->get_target());
+    machine_ = gpu_ ? machines().front() : choose_machine(level_, this->get_target());
+    machine_.tile_rows = tile_rows_;
+    machine_.tile_vectors = tile_vectors_;
+    if (variant() != kWhole) this->template add_input<Halide::Expr>("scratch", Halide::Handle());
+  }
+
+  // Call last in generate().
+  void add_lowering_passes() {
+    Halide::Pipeline pipeline = this->get_pipeline();
+    if (this->using_autoscheduler()) estimate_arguments(*this);
+    if (gpu_) return lower_whole(pipeline, this->get_target(), *gpu_, !this->using_autoscheduler());
+    if (variant() != kWhole) allocate_from_scratch(pipeline, "scratch");
+    if (!machine_.has_masks) branch_around_masks(pipeline);
+    if (variant() != kWhole) widen_indices(pipeline);
+    lower_intrinsics(pipeline);
+  }
+
+  const Spec &spec() const { return spec_; }
+  const Machine &machine() const { return machine_; }
+  int variant() const { return variant_; }
+  // If there is one, the whole pipeline runs on it, and machine() means nothing.
+  const std::optional<gpu::Machine> &gpu_machine() const { return gpu_; }
+  Conversions conversions() const {
+    return gpu_ ? gpu_->conversions() : Conversions{machine_.has_f16, machine_.has_i64, true};
+  }
+
+ private:
+  Halide::GeneratorParam<std::string> spec_text_{"spec", ""};
+  Halide::GeneratorParam<std::string> level_{"level", ""};
+  Halide::GeneratorParam<int> variant_{"variant", kWhole};
+  Halide::GeneratorParam<int> tile_rows_{"tile_rows", 0, 0, 48};
+  Halide::GeneratorParam<int> tile_vectors_{"tile_vectors", 0, 0, 16};
+  // One for each key of the kind. Halide finds parameters only inside the object itself.
+  std::array<std::optional<Halide::GeneratorParam<std::string>>, sizeof(Spec) / sizeof(int32_t)>
+      keys_;
+  Spec spec_;
+  Machine machine_{};
+  std::optional<gpu::Machine> gpu_;
+};
+
+}  // namespace widen

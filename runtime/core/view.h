@@ -1,0 +1,58 @@
+// A checked tensor, and the questions that argument checks ask of one.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/tables/extents.h"
+#include "runtime/tables/status.h"
+#include "runtime/tables/types.h"
+
+namespace widen {
+
+// Strides are in elements, and 0 along an axis of extent 1. Every byte offset fits in 63 bits.
+struct View {
+  char *data = nullptr;
+  widen_type type = WIDEN_NO_TYPE;
+  int rank = 0;
+  int64_t shape[WIDEN_MAX_RANK];
+  int64_t strides[WIDEN_MAX_RANK];
+  widen_device device = WIDEN_DEVICE_CPU;
+
+  bool present() const { return type != WIDEN_NO_TYPE; }
+  int64_t elements() const;
+  char *at(int64_t offset) const { return data + offset * info(type).bytes(); }
+  // The offset of the index-th position of the first `axes` axes, counted in row-major order.
+  int64_t offset_of(int64_t index, int axes) const;
+};
+
+constexpr bool is_on_host(const widen_tensor &tensor) {
+  return tensor.device == WIDEN_DEVICE_CPU || tensor.device == WIDEN_DEVICE_DLPACK_CPU;
+}
+
+// Checks a caller's tensor, which may be absent. NULL data is left to check_data, since some calls
+// read nothing.
+widen_status make_view(const widen_tensor &tensor, const char *name, View &view,
+                       widen_error *error);
+widen_status require_view(const widen_tensor &tensor, const char *name, View &view,
+                          widen_error *error);
+widen_status check_data(const View &view, const char *name, widen_error *error);
+
+// If the view is on a GPU, makes that the target, or refuses another target.
+widen_status follow_device(const View &view, const char *name, widen_target &target,
+                           widen_error *error);
+
+// Stretches `view` to `shape` as NumPy does. Returns false, with `view` unchanged, if it cannot.
+bool broadcast(View &view, const int64_t *shape, int rank);
+
+bool same_shape(const View &first, const View &second);
+Text shape_text(const int64_t *shape, int rank);
+inline Text shape_text(const View &view) {
+  return shape_text(view.shape, view.rank);
+}
+
+// Copies a rows x columns matrix of `bytes`-sized elements. Strides are in elements.
+void copy_matrix(const char *from, int64_t from_row_stride, int64_t from_column_stride, char *to,
+                 int64_t to_row_stride, int64_t to_column_stride, int64_t rows, int64_t columns,
+                 int bytes);
+
+}  // namespace widen

@@ -1,0 +1,19 @@
+// The C functions of libwiden.a.
+#include "runtime/include/widen.h"
+#include "runtime/ops/entry_points.h"
+
+widen_status widen_gemm(const widen_gemm_args *args, widen_error *error) {
+  return widen::gemm(widen::kCatalogue, args, error);
+}
+
+widen_status widen_gemm_pack(const widen_pack_args *args, widen_error *error) {
+  return widen::gemm_pack(widen::kCatalogue, args, error);
+}
+
+widen_status widen_reduce(const widen_reduce_args *args, widen_error *error) {
+  return widen::reduce(widen::kCatalogue, args, error);
+}
+
+widen_status widen_cast(const widen_cast_args *args, widen_error *error) {
+  return widen::cast(widen::kCatalogue, args, error);
+}

@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/core/overlap.h"
+#include "runtime/gpu/session.h"
+#include "runtime/ops/gpu.h"
+
+namespace widen::gpu {
+namespace {
+
+widen_status place_b(const GemmCall &call, widen_device device, Session &session, Launch &launch) {
+  Tensor &b = launch.tensors[kB];
+  if (!call.packed.present()) {
+    WIDEN_TRY(session.input(call.b, b));
+    launch.arguments.panel_stride = kPanelColumns * b.strides[b.rank - 1];
+    return WIDEN_OK;
+  }
+  const PackedHeader &header = call.packed.header;
+  View panels =
+      byte_range(call.packed.data + sizeof(header), header.panels() * header.panel_elements());
+  panels.type = header.type;
+  if (call.packed.on_device) panels.device = device;
+  WIDEN_TRY(session.input(panels, b));
+  char *const data = b.data;
+  static_cast<View &>(b) = call.b;
+  b.data = data;
+  b.strides[b.rank - 2] = kPanelColumns;
+  b.strides[b.rank - 1] = 1;
+  launch.arguments.panel_stride = header.panel_elements();
+  return WIDEN_OK;
+}
+
+// The kernel walks the batches of a sum itself, so A and B are left as matrices.
+void take_reduced_axes(const GemmCall &call, Launch &launch) {
+  const int axes = call.k > 0 && call.spec.batch_reduce != 0 ? call.batch_rank : 0;
+  for (int at = 0; at < kMaxBatchRank; ++at) {
+    const int axis = axes - 1 - at;
+    auto &reduced = launch.arguments.reduced_axes[at];
+    reduced.extent = axis >= 0 ? call.a.shape[axis] : 1;
+    if (axis < 0) continue;
+    for (const int operand : {0, 1}) {
+      Tensor &tensor = launch.tensors[kA + operand];
+      reduced.strides[operand] = tensor.strides[axis];
+      tensor.shape[axis] = 1;
+    }
+  }
+  merge_axes(launch.tensors + kA, 2, axes);
+  launch.arguments.batches = call.reduced;
+}
+
+void set_scalars(const GemmCall &call, const Spec &kernel, Arguments &arguments) {
+  const auto set = [&](uint64_t &field, double value, int64_t integer = 0) {
+    const auto single = static_cast<float>(value);
+    const widen_type type = epilogue_type(kernel);
+    const void *from = type == WIDEN_F32   ? static_cast<const void *>(&single)
+                       : type == WIDEN_F64 ? static_cast<const void *>(&value)
+                                           : &integer;
+    memcpy(&field, from, info(type).bytes());
+  };
+  set(arguments.scale, call.scale);
+  set(arguments.alpha, call.alpha);
+  set(arguments.beta, call.beta);
+  set(arguments.clamp_min, call.clamp_min, call.integer_min);
+  set(arguments.clamp_max, call.clamp_max, call.integer_max);
+  arguments.out_zero = call.out_zero;
+  arguments.steps = steps_of(call);
+}
+
+// lavapipe ends every loop of a thread once they have had 65535 turns in all, and says nothing.
+widen_status check_loop_turns(const GemmCall &call, const Session &session, widen_error *error) {
+  constexpr double kMostTurns = 65000;
+  const Spec &spec = call.spec;
+  const bool tiled = gemm_variant(call.m) == kTiled;
+  const int group = sums_bytes(spec) ? 4 : 1;
+  const int64_t runs = divide_up(call.k, kFloatBlock * (tiled ? 1 : kFewRowsBlocks));
+  const int64_t steps = std::min(divide_up(call.k, group), runs * kFloatBlock / group);
+  // No tile spends more than these on staging a run and adding it to the totals.
+  const int64_t other_turns = runs * (tiled && group > 1 ? 60 : 140);
+  if (static_cast<double>(call.reduced) * static_cast<double>(steps + other_turns) <= kMostTurns ||
+      strncmp(session.device_name().c_str(), "llvmpipe", 8) != 0) {
+    return WIDEN_OK;
+  }
+  return fail(error, WIDEN_TARGET_UNAVAILABLE,
+              "these sums are too long for lavapipe, which cuts loops short after 65535 turns; "
+              "use a GPU or a CPU target");
+}
+
+}  // namespace
+
+widen_status run_gemm(const GemmCall &call, const Selection &selection,
+                      const widen_context &context, widen_error *error) {
+  Session session(selection, context, error);
+  WIDEN_TRY(session.open());
+  WIDEN_TRY(check_loop_turns(call, session, error));
+  Launch launch;
+  launch.variant = gemm_variant(call.m);
+  launch.inner = 2;
+  Tensor *tensors = launch.tensors;
+  WIDEN_TRY(session.output(call.out, tensors[kOut]));
+  if (call.k > 0) {
+    WIDEN_TRY(session.input(call.a, tensors[kA]));
+    const bool is_cuda = selection.level->target == WIDEN_TARGET_CUDA;
+    WIDEN_TRY(place_b(call, is_cuda ? WIDEN_DEVICE_CUDA : WIDEN_DEVICE_VULKAN, session, launch));
+  }
+  WIDEN_TRY(session.input(call.c, tensors[kC]));
+  int slot = kBias;
+  for (const View *vector :
+       {&call.bias, &call.a_scale, &call.b_scale, &call.a_zero, &call.b_zero}) {
+    WIDEN_TRY(
+        session.input(vector->present() ? with_axis(*vector, 1, 0) : *vector, tensors[slot++]));
+  }
+  take_reduced_axes(call, launch);
+  set_scalars(call, selection.kernel->spec, launch.arguments);
+  launch.arguments.extents[0] = call.n;
+  launch.arguments.extents[1] = call.m;
+  launch.arguments.count = call.k;
+  WIDEN_TRY(session.launch(launch));
+  return session.finish(call.out, tensors[kOut]);
+}
+
+}  // namespace widen::gpu

@@ -1,0 +1,74 @@
+#include "runtime/ops/gemm/reshape.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "runtime/core/axes.h"
+#include "runtime/core/pipeline_call.h"
+#include "runtime/ops/gemm/variant.h"
+
+namespace widen {
+namespace {
+
+// Whether the rows of the batches along `axis` lie at one stride. Their axis follows the batches'.
+bool rows_continue(const GemmCall &call, const View &view, int axis) {
+  return !view.present() ||
+         (call.m == 1 ? fits_stride(view.strides[axis])
+                      : view.strides[axis] == call.m * view.strides[call.batch_rank]);
+}
+
+bool join_batches(GemmCall &call, int axis) {
+  const int64_t count = call.out.shape[axis];
+  const auto by_row = {&call.a, &call.out, &call.c, &call.a_scale, &call.a_zero};
+  const auto by_column = {&call.b, &call.bias, &call.b_scale, &call.b_zero};
+  const auto continues = [&](const View *view) { return rows_continue(call, *view, axis); };
+  const auto is_shared = [&](const View *view) {
+    return !view->present() || view->strides[axis] == 0;
+  };
+  if (count == 1) return true;
+  if (count * call.m > kMaxExtent - kBandRows ||
+      !std::all_of(by_column.begin(), by_column.end(), is_shared) ||
+      !std::all_of(by_row.begin(), by_row.end(), continues)) {
+    return false;
+  }
+  for (View *view : by_row) {
+    if (call.m == 1 && view->present()) view->strides[call.batch_rank] = view->strides[axis];
+    view->shape[call.batch_rank] = count * call.m;
+    view->shape[axis] = 1;
+    view->strides[axis] = 0;
+  }
+  for (View *view : by_column) view->shape[axis] = 1;
+  call.m *= count;
+  call.batches /= count;
+  return true;
+}
+
+void transpose(GemmCall &call) {
+  std::swap(call.a, call.b);
+  std::swap(call.m, call.n);
+  for (View *view : {&call.a, &call.b, &call.out, &call.c}) {
+    if (view->present()) swap_axes(*view, view->rank - 1, view->rank - 2);
+  }
+}
+
+}  // namespace
+
+GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection) {
+  const Spec &kernel = selection.kernel->spec;
+  if (kernel.m == 0 && kernel.a_layout != kTransposedA) {
+    for (int axis = call.batch_rank - 1; call.batches > 1 && join_batches(call, axis);) --axis;
+  }
+  // A column's vectors would have to become a row's.
+  const bool has_vectors = call.bias.present() || call.a_scale.present() ||
+                           call.b_scale.present() || call.a_zero.present() || call.b_zero.present();
+  if (call.m > kThinRows && gains_by_transposing(kernel, selection.level->geometry, call.n) &&
+      !has_vectors && !call.packed.present() && selection.tuning.variant == 0) {
+    transpose(call);
+    // Only the thin variants are free of the kernel's own shape and layouts.
+    if (const auto thin = choose_thin_variant(call, selection)) return *thin;
+    transpose(call);
+  }
+  return choose_variant(call, selection);
+}
+
+}  // namespace widen

@@ -1,0 +1,178 @@
+#include "runtime/ops/gemm/variant.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace widen {
+namespace {
+
+// The thin and streamed variants widen all of A at once.
+constexpr int64_t kThinBytes = int64_t{2} << 20;
+// A smaller B does not pay for that.
+constexpr int64_t kLeastThinElements = 4096;
+// Streams that lie closer together confuse the prefetcher.
+constexpr int64_t kLeastStreamBytes = 8192;
+
+class Chooser {
+ public:
+  Chooser(const GemmCall &call, const Selection &selection)
+      : call_(call),
+        kernel_(selection.kernel->spec),
+        level_(*selection.level),
+        shape_(level_.geometry),
+        b_(call.b) {}
+
+  // Whether the variant would give this call's result.
+  bool can_run(GemmVariant variant) const {
+    if (!level_.has(variant)) return false;
+    if (variant == kGemmDeep) return true;
+    if (call_.k == 0 || reduces_several_axes()) return false;
+    const bool unpacked = !call_.packed.present();
+    switch (variant) {
+      case kGemmShallow: return a_is_in_rows() && staged_column_bytes() <= kShallowBytes;
+      case kGemmDeepRows: return a_is_in_rows();
+      case kGemmShortRagged: return Strides(call_.a).column == 1 && fits_short();
+      case kGemmShort: return a_is_in_rows() && fits_short();
+      case kGemmInPlace: return a_is_in_rows() && b_is_in_panels() && fits_short();
+      case kGemmInPlaceDeep: return a_is_in_rows() && b_is_in_panels();
+      case kGemmStreamed:
+        return !unpacked && a_is_in_rows() && call_.m <= shape_.tile_rows &&
+               staged_column_bytes() <= kThinBytes / shape_.tile_rows;
+      case kGemmThin: return unpacked && b_.column == 1 && fits_thin();
+      case kGemmThinTurned: return unpacked && b_.row == 1 && fits_thin();
+      case kGemmDotForm:
+        return (is_integer(kernel_.acc) || call_.spec.order == WIDEN_ORDER_ANY) && unpacked &&
+               Strides(call_.a).column == 1 && b_.row == 1 && call_.m <= kDotFormRows &&
+               call_.k >= 8 * shape_.lanes;
+      default: return false;
+    }
+  }
+
+  std::optional<GemmVariant> thin() const {
+    if (call_.m > kThinRows || call_.n < shape_.lanes || call_.k * call_.n < kLeastThinElements)
+      return {};
+    if (can_run(kGemmThinTurned)) return kGemmThinTurned;
+    if (can_run(kGemmThin)) return kGemmThin;
+    return {};
+  }
+
+  GemmVariant fastest() const {
+    if (can_run(kGemmDotForm)) return kGemmDotForm;
+    if (can_run(kGemmStreamed) && has_long_panels()) return kGemmStreamed;
+    const bool b_is_small = b_is_as_stored() && block_of_b_is_small();
+    if (!(b_is_small && (can_run(kGemmInPlace) || can_run(kGemmInPlaceDeep)))) {
+      if (const auto variant = thin()) return *variant;
+    }
+    if (gains_by_fetching() && can_run(kGemmInPlaceDeep)) return kGemmInPlaceDeep;
+    // Widening B in registers is repeated for each tile, and staging it is not.
+    const bool in_place =
+        call_.packed.present() ? b_is_as_stored() || widens_b_cheaply() : b_is_small;
+    if (in_place && can_run(kGemmInPlace) && is_shallow()) return kGemmInPlace;
+    // Many rows pay for staging a small B, if that keeps their totals out of memory.
+    const bool deep = call_.packed.present() || has_few_tiles(call_, shape_) || !is_shallow();
+    if (in_place && deep && can_run(kGemmInPlaceDeep)) return kGemmInPlaceDeep;
+    if (can_run(kGemmShort) && is_shallow()) return kGemmShort;
+    if (can_run(kGemmShortRagged) && is_shallow()) return kGemmShortRagged;
+    if (level_.has(kGemmDeep) && rows_of_a_collide()) return kGemmDeep;
+    if (can_run(kGemmShallow) && is_shallow()) return kGemmShallow;
+    return can_run(kGemmDeepRows) ? kGemmDeepRows : kGemmDeep;
+  }
+
+ private:
+  bool reduces_several_axes() const {
+    const auto is_batch_axis = [](int64_t extent) { return extent > 1; };
+    return call_.reduced > 1 &&
+           std::count_if(call_.a.shape, call_.a.shape + call_.batch_rank, is_batch_axis) > 1;
+  }
+  bool a_is_in_rows() const {
+    return Strides(call_.a).column == 1 && has_whole_groups(kernel_, shape_, call_.k);
+  }
+  bool b_is_in_panels() const {
+    return call_.packed.present() ||
+           (b_.column == 1 && call_.reduced == 1 && rows_serve_as_panels(kernel_, shape_, call_.n));
+  }
+  bool fits_short() const {
+    return (call_.reduced == 1 || is_integer(kernel_.acc)) &&
+           call_.k * call_.reduced <= short_depth(kernel_, shape_);
+  }
+  bool fits_thin() const {
+    return call_.m <= kBandRows &&
+           round_up(call_.k, kFloatBlock) * call_.reduced <=
+               kThinBytes / (thin_rows(call_.m) * info(kernel_.acc).bytes());
+  }
+  int64_t staged_column_bytes() const {
+    return padded_k(call_, shape_) * std::min(call_.reduced, kThinBytes) * shape_.staged_bytes;
+  }
+
+  // Unless it is deep, a variant reads all of A again for each rectangle, so those must be wide.
+  bool is_shallow() const {
+    const int64_t column_bytes = staged_column_bytes();
+    // A tile's rows in many batches are many short streams, which cost more to read again.
+    const bool scattered = call_.reduced > 1 && is_float(kernel_.acc);
+    const int64_t wide = scattered ? 512 : reads_a_in_place(kernel_, shape_) ? 128 : 256;
+    const int64_t least_columns = std::min(call_.n, wide);
+    return !level_.has(kGemmDeep) || (column_bytes <= kShallowBytes &&
+                                      column_bytes * least_columns <= level2_cache_bytes() / 2);
+  }
+  // Rows that lie whole pages apart share their sets of L1. That shows in a narrow tile, whose
+  // loads are mostly of A, and staging cures it if the product is wide enough to pay.
+  bool rows_of_a_collide() const {
+    return shape_.panel_columns * shape_.group * shape_.staged_bytes <= 64 && call_.n >= 256 &&
+           reads_a_in_place(kernel_, shape_) &&
+           Strides(call_.a).row * shape_.staged_bytes % 4096 == 0;
+  }
+  bool has_long_panels() const {
+    return call_.n >= streamed_panels(kernel_, shape_) * shape_.panel_columns &&
+           call_.k * shape_.panel_columns * info(kernel_.b).bytes() >= kLeastStreamBytes;
+  }
+  // Bytes would fit in kGemmInPlace, which waits for its weights. A last block fetches nothing.
+  bool gains_by_fetching() const {
+    return call_.packed.present() && b_is_as_stored() && fetches_next_block(kernel_, shape_) &&
+           has_few_tiles(call_, shape_) && call_.k / 2 >= block_length(kernel_) &&
+           call_.n > kCachedWeightBytes / info(kernel_.b).bytes() / call_.k;
+  }
+  bool b_is_as_stored() const {
+    return is_float(kernel_.acc)
+               ? info(kernel_.b).bytes() == shape_.staged_bytes && kernel_.b != WIDEN_TF32
+               : kernel_.b == WIDEN_I8 && shape_.staged_bytes == 1;
+  }
+  // Only e4m3 takes more than an instruction or two.
+  bool widens_b_cheaply() const {
+    return kernel_.b == WIDEN_E4M3 ? call_.m <= shape_.tile_rows : has_few_tiles(call_, shape_);
+  }
+  // Then a row-major matrix is as good as panels.
+  bool block_of_b_is_small() const {
+    return std::min<int64_t>(call_.k, block_length(kernel_)) * llabs(b_.row) *
+               info(kernel_.b).bytes() <=
+           level2_cache_bytes() / (has_few_tiles(call_, shape_) ? 4 : 16);
+  }
+
+  const GemmCall &call_;
+  const Spec &kernel_;
+  const Level &level_;
+  const Geometry &shape_;
+  const Strides b_;
+};
+
+}  // namespace
+
+int64_t columns_within(int64_t bytes, int64_t column_bytes, const Geometry &geometry) {
+  const int64_t columns = std::min(bytes / std::max<int64_t>(column_bytes, 1), kMaxColumns);
+  return std::max<int64_t>(columns / geometry.panel_columns, 1) * geometry.panel_columns;
+}
+
+std::optional<GemmVariant> choose_thin_variant(const GemmCall &call, const Selection &selection) {
+  return Chooser(call, selection).thin();
+}
+
+GemmVariant choose_variant(const GemmCall &call, const Selection &selection) {
+  const Chooser chooser(call, selection);
+  const GemmVariant fastest = chooser.fastest();
+  if (selection.tuning.variant == 0) return fastest;
+  const auto tuned = static_cast<GemmVariant>(selection.tuning.variant - 1);
+  // The dot form adds floats in its own order, so leaving it would change bits.
+  const bool keeps_bits = fastest != kGemmDotForm || is_integer(call.spec.acc);
+  return keeps_bits && chooser.can_run(tuned) ? tuned : fastest;
+}
+
+}  // namespace widen

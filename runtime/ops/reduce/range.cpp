@@ -1,0 +1,89 @@
+#include "runtime/ops/reduce/range.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cinttypes>
+
+#include "runtime/core/axes.h"
+#include "runtime/tables/reduce_spec.h"
+
+namespace widen {
+namespace {
+
+constexpr int64_t kTaskElements = 32768;
+
+// Calls visit(value) for the elements from `first` up to `end`, counted in row-major order.
+template <typename Visit>
+void visit_elements(const View &view, int64_t first, int64_t end, const Visit &visit) {
+  const int64_t run = view.shape[view.rank - 1];
+  const int64_t step = view.strides[view.rank - 1];
+  for (int64_t count = 0; first < end; first += count) {
+    const auto *values =
+        reinterpret_cast<const int64_t *>(view.at(view.offset_of(first, view.rank)));
+    count = std::min(run - first % run, end - first);
+#pragma GCC unroll 4
+    for (int64_t at = 0; at < count; ++at) visit(values[at * step]);
+  }
+}
+
+// Every element lies from -1 - bound to bound.
+widen_status find_bound(View in, const Execution &execution, int64_t &bound, widen_error *error) {
+  for (int axis = 0; axis < in.rank; ++axis) {
+    if (in.strides[axis] == 0) in.shape[axis] = 1;
+  }
+  View twin = in;
+  sort_axes(in, twin);
+  join_axes(in, twin);
+  const int64_t count = in.elements();
+  std::atomic<int64_t> all_bits{0};
+  const auto task = [&](int64_t index, Workspace) {
+    int64_t bits = 0;
+    visit_elements(in, index * kTaskElements, std::min((index + 1) * kTaskElements, count),
+                   [&](int64_t value) { bits |= value ^ value >> 63; });
+    all_bits |= bits;
+    return true;
+  };
+  const int32_t threads = execution.threads_for(static_cast<double>(count), kTaskElements);
+  WIDEN_TRY(execution.run(divide_up(count, kTaskElements), threads, 0, task, error));
+  bound = all_bits;
+  return WIDEN_OK;
+}
+
+}  // namespace
+
+bool may_overflow(const ReduceCall &call) {
+  return sums_i64(call.spec) && call.line.elements() > 1 && call.lines.elements() > 0;
+}
+
+widen_status check_sums_fit(const ReduceCall &call, const Execution &execution,
+                            widen_error *error) {
+  const View in = call.in();
+  const int64_t length = call.line.elements();
+  int64_t bound = 0;
+  WIDEN_TRY(find_bound(in, execution, bound, error));
+  if (bound < INT64_MAX / length) return WIDEN_OK;
+
+  const bool scans = call.spec.op == WIDEN_REDUCE_CUMSUM;
+  std::atomic<bool> all_fit{true};
+  const auto task = [&](int64_t line, Workspace) {
+    int64_t sum = 0;
+    int64_t wraps = 0;  // up, less down
+    bool has_wrapped = false;
+    visit_elements(in, line * length, (line + 1) * length, [&](int64_t value) {
+      if (!__builtin_add_overflow(sum, value, &sum)) return;
+      wraps += value > 0 ? 1 : -1;
+      has_wrapped = true;
+    });
+    if (scans ? has_wrapped : wraps != 0) all_fit = false;
+    return true;
+  };
+  const int32_t threads = execution.threads_for(static_cast<double>(in.elements()), kTaskElements);
+  WIDEN_TRY(execution.run(call.lines.elements(), threads, 0, task, error));
+  if (all_fit) return WIDEN_OK;
+  return fail(error, WIDEN_COULD_OVERFLOW,
+              "a %s of these %" PRId64
+              " i64 values would overflow i64, the widest integer; use acc=f64, which rounds",
+              reduce_op_name(call.spec.op).c_str(), length);
+}
+
+}  // namespace widen

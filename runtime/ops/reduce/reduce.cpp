@@ -1,0 +1,74 @@
+#include "runtime/reference/reduce.h"
+
+#include "runtime/core/execution.h"
+#include "runtime/core/float_mode.h"
+#include "runtime/core/gpu_calls.h"
+#include "runtime/ops/entry_points.h"
+#include "runtime/ops/reduce/drivers.h"
+#include "runtime/ops/reduce/range.h"
+#include "runtime/ops/reduce/whole_lines.h"
+
+namespace widen {
+namespace {
+
+widen_status run_reference(const ReduceCall &call, const Execution &execution, widen_error *error) {
+  constexpr double kElementsPerThread = 4096;
+  const int64_t lines = call.lines.elements();
+  const double elements = static_cast<double>(lines) * static_cast<double>(call.line.elements());
+  const auto body = [&](int64_t index, Workspace) {
+    reference::reduce_line(call, index);
+    return true;
+  };
+  return execution.run(lines, execution.threads_for(elements, kElementsPerThread), 0, body, error);
+}
+
+// As if the input were dense, with the reduced axes between the outer and the inner ones.
+CallShape shape_of(const ReduceCall &call) {
+  int64_t step = 1;
+  for (int axis = 0; axis < call.line.rank; ++axis) {
+    if (call.line.shape[axis] > 1) step = call.line.strides[axis];
+  }
+  const int64_t inner = step > 0 && call.lines.elements() % step == 0 ? step : 1;
+  return {call.lines.elements() / inner, call.line.elements(), inner, 0};
+}
+
+}  // namespace
+
+widen_status reduce(const Library &library, const widen_reduce_args *args, widen_error *error) {
+  const ContractFloatMode mode;
+  widen_reduce_args given;
+  WIDEN_TRY(read_sized(args, given, "widen_reduce_args", error));
+  Execution execution;
+  WIDEN_TRY(execution.prepare(given.context, error));
+  ReduceCall call;
+  WIDEN_TRY(check_reduce(given, call, error));
+  widen_target target = execution.context().target;
+  WIDEN_TRY(follow_device(call.lines, "in", target, error));
+  WIDEN_TRY(follow_device(call.out, "out", target, error));
+  Selection selection;
+  WIDEN_TRY(select_kernel(library, call.spec, target, selection, error, execution.context()));
+  if (call.lines.device == WIDEN_DEVICE_CPU && may_overflow(call))
+    WIDEN_TRY(check_sums_fit(call, execution, error));
+  if (const auto *gpu = selection.gpu()) {
+    selection.prefer_tuned(call.spec, shape_of(call), execution.threads());
+    return gpu->reduce(call, selection, execution.context(), error);
+  }
+  const bool scans = call.spec.op == WIDEN_REDUCE_CUMSUM;
+  if (call.out.elements() == 0 || (scans && call.line.elements() == 0)) return WIDEN_OK;
+  // With no element to read there is nothing to tune: each result is a constant.
+  if (selection.level == nullptr || call.line.elements() == 0) {
+    return run_reference(call, execution, error);
+  }
+  const Selection usual = selection;
+  selection.prefer_tuned(call.spec, shape_of(call), execution.threads());
+  if (selection.tuning.autoscheduler != 0) {
+    const WholeLines lines(call);
+    if (lines.fit()) return lines.run(selection, execution, error);
+    selection = usual;
+  }
+  const Tiling tiling(call, selection, execution);
+  const auto run = scans ? run_scan : run_tree;
+  return run(tiling, selection, execution, error);
+}
+
+}  // namespace widen

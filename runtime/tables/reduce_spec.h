@@ -1,0 +1,56 @@
+// What a reduction's spec and axes mean: its types, and the shape of its result.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/tables/spec.h"
+
+namespace widen {
+
+// In the order of widen_reduce_op. There is no default, so the value 0 has no name.
+inline constexpr const char *kReduceOpChoices = "|sum|prod|mean|sumsq|min|max|argmin|argmax|cumsum";
+
+constexpr bool is_reduce_op(widen_reduce_op op) {
+  return op >= WIDEN_REDUCE_SUM && op <= WIDEN_REDUCE_CUMSUM;
+}
+constexpr bool finds_index(widen_reduce_op op) {
+  return op == WIDEN_REDUCE_ARGMIN || op == WIDEN_REDUCE_ARGMAX;
+}
+// These pick an element, so they have no accumulator.
+constexpr bool selects(widen_reduce_op op) {
+  return op == WIDEN_REDUCE_MIN || op == WIDEN_REDUCE_MAX || finds_index(op);
+}
+constexpr bool seeks_least(widen_reduce_op op) {
+  return op == WIDEN_REDUCE_MIN || op == WIDEN_REDUCE_ARGMIN;
+}
+
+// An exact sum of i64 has no wider type to run in, so its values decide whether it fits, and not
+// its length. It may wrap on its way.
+constexpr bool sums_i64(const Spec &spec) {
+  return spec.in == WIDEN_I64 && spec.acc == WIDEN_I64;
+}
+
+Text reduce_op_name(widen_reduce_op op);
+
+// The reduction's parts of complete() and default_accumulator().
+widen_status complete_reduce(Spec &spec, widen_error *error);
+widen_type default_reduce_accumulator(const Spec &spec);
+
+// The longest line whose worst case fits an integer accumulator, and whose last index fits out.
+int64_t longest_line(const Spec &spec);
+
+// A bit for each reduced axis.
+using AxisSet = uint32_t;
+constexpr bool has_axis(AxisSet axes, int axis) {
+  return (axes >> axis & 1) != 0;
+}
+
+// Checks a caller's list of axes against a rank. An empty list means every axis.
+widen_status resolve_axes(widen_reduce_op op, int rank, const int32_t *axes, int32_t count,
+                          AxisSet &resolved, widen_error *error);
+
+// Writes the shape of the result, and returns its rank.
+int reduced_shape(widen_reduce_op op, const int64_t *shape, int rank, AxisSet axes, bool keepdims,
+                  int64_t *result);
+
+}  // namespace widen

@@ -1,0 +1,72 @@
+// How a reduction is cut into pipelines: what the generator and the runtime agree on.
+//
+// A line is cut into blocks, and each block gives one partial result. Partials are merged, 16
+// neighbours at a time, until one is left, which is finished into the output's type.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "runtime/tables/reduce_spec.h"
+
+namespace widen {
+
+// The fixed order. Result bits depend on these two, so they never change.
+inline constexpr int kRadix = 16;
+inline constexpr int kBlock = kRadix * kRadix;
+
+// Every pipeline works on several lines at once. Its buffers are (line, position).
+enum ReduceVariant : int {
+  kAlong,   // blocks to partials, or a cumsum's chunk, where positions have stride 1
+  kDown,    // the same, where lines have stride 1
+  kWide,    // kDown, on more lines at once; only for narrow types
+  kMerge,   // partials to fewer partials
+  kFinish,  // partials to results; a cumsum has none
+  kShort,   // kDown and kFinish in one, for lines of at most 16 elements; a cumsum has none
+  kPeaks,   // a selection's greatest key in each block, as in kAlong, of exactly kPeakLines lines
+};
+
+// Whether another order could change a bit. If not, blocks may have any shape.
+constexpr bool order_matters(const Spec &spec) {
+  return is_float(spec.acc);
+}
+
+// The rows that kDown reads side by side. Hardware prefetchers follow this many, but not 16.
+inline constexpr int kStreams = 8;
+
+// Where kDown needs two passes over the rows, it keeps this many lanes between them.
+inline constexpr int kLanesInGroup = 4;
+
+// The lines that kPeaks reads side by side. A core that does little else reads two faster than one.
+inline constexpr int kPeakLines = 2;
+
+// Lane j of a block takes its elements j, j + lanes, j + 2 lanes, ..., `depth` of them.
+struct BlockShape {
+  int lanes, depth;
+
+  constexpr int size() const { return lanes * depth; }
+};
+
+constexpr BlockShape block_shape(const Spec &spec, ReduceVariant variant) {
+  if (variant == kShort) return order_matters(spec) ? BlockShape{kRadix, 1} : BlockShape{1, kRadix};
+  if (order_matters(spec)) return {kRadix, kRadix};
+  // Long blocks give long streams, but a position in a short one takes half the bits.
+  if (variant != kAlong)
+    return {(finds_index(spec.op) ? kBlock : 16 * kBlock) / kStreams, kStreams};
+  // The deepest at which a lane of bytes has a 16-bit sum, and an 8-bit position.
+  constexpr int kDepth = 128;
+  return {std::max(64 / info(spec.in).bytes(), 16), kDepth};
+}
+
+// A cumsum's pipeline covers a chunk of 16^levels positions.
+constexpr int scan_levels(ReduceVariant variant) {
+  return variant == kAlong ? 3 : 1;
+}
+
+// A selection's partial is an integer key. argmin and argmax add an i64 position.
+constexpr widen_type partial_type(const Spec &spec) {
+  if (!selects(spec.op)) return spec.acc;
+  return info(spec.in).bytes() == 8 ? WIDEN_I64 : WIDEN_I32;
+}
+
+}  // namespace widen

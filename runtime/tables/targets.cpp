@@ -1,0 +1,109 @@
+#include "runtime/tables/targets.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <initializer_list>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
+namespace widen {
+namespace {
+
+bool has(uint64_t word, std::initializer_list<int> bits) {
+  for (const int bit : bits) {
+    if ((word >> bit & 1) == 0) return false;
+  }
+  return true;
+}
+
+#if defined(__x86_64__)
+TargetSet detect() {
+  X86Report report{};
+  uint32_t last_subleaf = 0;
+  uint32_t unused[3];
+  __get_cpuid(1, &unused[0], &unused[1], &report.leaf1_ecx, &unused[2]);
+  __get_cpuid_count(7, 0, &last_subleaf, &report.leaf7_ebx, &report.leaf7_ecx, &unused[0]);
+  if (last_subleaf >= 1) {
+    __get_cpuid_count(7, 1, &report.leaf7_1_eax, &unused[0], &unused[1], &unused[2]);
+  }
+  __get_cpuid(0x80000001, &unused[0], &unused[1], &report.extended1_ecx, &unused[2]);
+  if (has(report.leaf1_ecx, {27})) {  // without OSXSAVE, xgetbv faults
+    uint32_t low = 0;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(unused[0]) : "c"(0));
+    report.xcr0 = low;
+  }
+  return x86_targets(report);
+}
+#elif defined(__aarch64__)
+TargetSet detect() {
+  const uint64_t capabilities = getauxval(AT_HWCAP);
+  TargetSet set = 0;
+  if ((capabilities & HWCAP_ASIMD) != 0) set |= target_bit(WIDEN_TARGET_ARM_NEON);
+  constexpr uint64_t kDot = HWCAP_ASIMDDP | HWCAP_FPHP | HWCAP_ASIMDHP;
+  if ((capabilities & kDot) == kDot) set |= target_bit(WIDEN_TARGET_ARM_NEON_DOT);
+  return set;
+}
+#else
+TargetSet detect() {
+  return 0;
+}
+#endif
+
+std::atomic<TargetSet> known_targets{0};
+std::atomic<int64_t> known_level2_bytes{0};
+
+}  // namespace
+
+// Each level asks for all that LLVM may use when it compiles for that level's CPU model.
+TargetSet x86_targets(const X86Report &report) {
+  // FMA, MOVBE, POPCNT, OSXSAVE, AVX, F16C; BMI1, AVX2, BMI2; LZCNT; the XMM and YMM state.
+  const bool avx2 = has(report.leaf1_ecx, {12, 22, 23, 27, 28, 29}) &&
+                    has(report.leaf7_ebx, {3, 5, 8}) && has(report.extended1_ecx, {5}) &&
+                    has(report.xcr0, {1, 2});
+  // F, DQ, CD, BW, VL; the mask and ZMM state.
+  const bool avx512 =
+      avx2 && has(report.leaf7_ebx, {16, 17, 28, 30, 31}) && has(report.xcr0, {5, 6, 7});
+  // IFMA; VBMI, VBMI2, GFNI, VNNI, BITALG, VPOPCNTDQ.
+  const bool vnni =
+      avx512 && has(report.leaf7_ebx, {21}) && has(report.leaf7_ecx, {1, 6, 8, 11, 12, 14});
+  const bool bf16 = vnni && has(report.leaf7_1_eax, {5});
+  return (avx2 ? target_bit(WIDEN_TARGET_X86_AVX2) : 0) |
+         (avx512 ? target_bit(WIDEN_TARGET_X86_AVX512) : 0) |
+         (vnni ? target_bit(WIDEN_TARGET_X86_AVX512_VNNI) : 0) |
+         (bf16 ? target_bit(WIDEN_TARGET_X86_AVX512_DOT) : 0);
+}
+
+TargetSet available_targets() {
+  TargetSet set = known_targets.load(std::memory_order_relaxed);
+  if (set == 0) {
+    set = detect() | target_bit(WIDEN_TARGET_REFERENCE);
+    known_targets.store(set, std::memory_order_relaxed);
+  }
+  return set;
+}
+
+widen_target best_available_target() {
+  widen_target best = WIDEN_TARGET_ARM_NEON_DOT;
+  while (!is_available(best)) --best;
+  return best;
+}
+
+int64_t level2_cache_bytes() {
+  constexpr int64_t kWhenUnknown = int64_t{512} * 1024;
+  int64_t bytes = known_level2_bytes.load(std::memory_order_relaxed);
+  if (bytes == 0) {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+    bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#endif
+    if (bytes <= 0) bytes = kWhenUnknown;
+    known_level2_bytes.store(bytes, std::memory_order_relaxed);
+  }
+  return bytes;
+}
+
+}  // namespace widen

@@ -1,0 +1,117 @@
+// A few rows of A times a B that is contiguous along k, with nothing staged. Each lane sums every
+// lanes-th product and the lanes are added last, which is another order than the fixed one.
+//
+//   for one column from each stretch of B: as many long streams from memory
+//     for row
+//       for k, a vector at a time: multiply-add
+//       add the lanes
+//   out = epilogue(sums)
+#include "generators/algorithms/gemm/algorithm.h"
+#include "generators/algorithms/gemm/epilogue.h"
+#include "generators/algorithms/gemm/plain.h"
+#include "schedules/cpu/gemm/gemm.h"
+#include "schedules/lowering/cpu.h"
+
+namespace widen {
+
+using namespace Halide;
+
+void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func out) {
+  const Spec &spec = inputs.spec;
+  constexpr int kStreams = 4;
+  // Neighbouring columns side by side would be short streams, which confuse the prefetcher.
+  const Expr stretch = (inputs.n - 1) / kStreams + 1;
+  const int lanes = machine.vector_bytes / info(spec.acc).bytes();
+  // Bytes less their zero points fit in i16, whose pairs any target multiplies and adds quickly.
+  const bool pairs = spec.acc == WIDEN_I32 && info(spec.a).bytes() + info(spec.b).bytes() == 2;
+  // sdot and udot take bytes of one sign as they are.
+  const bool quads = pairs && machine.byte_dot == ByteDot::kSignedBySigned && spec.a == spec.b &&
+                     spec.a_zero == 0 && spec.b_zero == 0;
+  const Type operand_type = storage_type(quads                   ? spec.a
+                                         : pairs                 ? WIDEN_I16
+                                         : spec.acc == WIDEN_I64 ? WIDEN_I32
+                                                                 : spec.acc);
+  const Var lane("lane");
+  const Var n("n");
+  const Var m("m");
+  const Var stream("stream");
+
+  Products products;
+  products.at = {lane, stream, n, m};
+  products.group = quads ? 4 : pairs ? 2 : 1;
+  const auto k_of = [&](const Term &term) {
+    return (term.step * lanes + lane) * products.group + term.member;
+  };
+  // Past the end both are 0, also where there is a zero point.
+  const auto operand = [&](const Expr &k, widen_type type, const Expr &load, const Parameter &zeros,
+                           const Expr &index) {
+    const Expr value =
+        centred(inputs, type, masked(likely(k < inputs.k), load), zeros, index, operand_type);
+    return zeros.defined() ? select_exactly(likely(k < inputs.k), value, cast(operand_type, 0))
+                           : value;
+  };
+  products.a = [&](const Term &term) {
+    const Expr k = k_of(term);
+    return operand(k, spec.a, GemmInputs::read(inputs.a, {k, m}, term.batch), inputs.a_zero, m);
+  };
+  products.b = [&](const Term &term) {
+    const Expr k = k_of(term);
+    const Expr column = min(stream * stretch + n, inputs.n - 1);
+    return operand(k, spec.b, GemmInputs::read(inputs.b, {column, k}, term.batch), inputs.b_zero,
+                   column);
+  };
+  products.accumulator = storage_type(spec.acc);
+  products.depth = ((inputs.k - 1) / (lanes * products.group) + 1) * products.group;
+  products.batches = inputs.batches;
+  products.zero = inputs.opaque_zero();
+  products.block_length = block_length(spec);
+  BlockSums blocks = multiply_accumulate(products);
+  Total total = add_blocks(products, blocks);
+
+  // The upper half of the lanes is added to the lower, until one is left.
+  Func sums("sums");
+  const RDom each(0, kStreams, 0, stretch, "column");
+  Func folded = total.total;
+  for (int half = lanes / 2; half > 0; half /= 2) {
+    Func next("folded");
+    next(lane, stream, n, m) =
+        strict_float(folded(lane, stream, n, m) + folded(lane + half, stream, n, m));
+    if (half > 1)
+      next.compute_at(sums, each.x)
+          .store_in(MemoryType::Stack)
+          .bound(lane, 0, half)
+          .vectorize(lane);
+    folded = next;
+  }
+  sums(n, m) = undef(products.accumulator);
+  sums(each.x * stretch + each.y, m) = folded(0, each.x, each.y, m);
+  out(n, m) = epilogue(inputs, sums(n, m), n, m, read_column_values(inputs, n));
+
+  out.vectorize(n, lanes, TailStrategy::GuardWithIf);
+  sums.compute_root().store_in(MemoryType::Heap);
+  sums.update().never_partition_all().reorder(each.x, m, each.y);
+  total.total.compute_at(sums, m)
+      .store_in(MemoryType::Stack)
+      .bound(lane, 0, lanes)
+      .bound(stream, 0, kStreams);
+  total.total.vectorize(lane).unroll(stream);
+  total.total.update()
+      .never_partition_all()
+      .reorder(lane, stream, total.blocks.x, total.blocks.y)
+      .vectorize(lane)
+      .unroll(stream);
+  const RDom &r = blocks.terms[0];
+  blocks.sums.compute_at(total.total, total.blocks.x)
+      .store_in(MemoryType::Stack)
+      .vectorize(lane)
+      .unroll(stream);
+  blocks.sums.update()
+      .reorder(r.x, lane, stream, r.y)
+      .never_partition_all()
+      .partition(r.y, Partition::Auto)
+      .vectorize(lane)
+      .unroll(stream);
+  if (pairs) blocks.sums.update().atomic().vectorize(r.x);
+}
+
+}  // namespace widen

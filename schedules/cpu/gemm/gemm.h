@@ -1,0 +1,35 @@
+// The CPU schedules of a GEMM. Each hands the algorithm its operands, and defines out(n, m).
+#pragma once
+
+#include "generators/algorithms/gemm/inputs.h"
+#include "schedules/cpu/machine.h"
+
+namespace widen {
+
+// Any variant that is_tiled, but kGemmStreamed. `threaded` cuts the output into rectangles, one for
+// each task, where the runtime otherwise does.
+void schedule_tiled_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,
+                         bool threaded, Halide::Func out);
+
+void schedule_streamed_gemm(const GemmInputs &inputs, const Machine &machine, Halide::Func out);
+
+void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Halide::Func out);
+
+void schedule_thin_gemm(const GemmInputs &inputs, const Machine &machine, bool turned,
+                        Halide::Func out);
+
+// Doubling drops the sign of a bf16, and less one, a zero wraps to the greatest key.
+inline Halide::Expr exponent_key(const Halide::Expr &bits) {
+  return bits + bits - 1;
+}
+inline Halide::Expr exponent_of_key(const Halide::Expr &key) {
+  return Halide::min((Halide::cast<int32_t>(key) + 1) >> 8, kNoExponent);
+}
+
+// Makes a tiled pipeline report the least exponent of each bf16 operand that it stages.
+void watch_exponents(Halide::Pipeline pipeline, GemmVariant variant, int lanes);
+
+// out() is the least exponent of the bf16 matrix `in`.
+void schedule_scan(const Halide::Parameter &in, const Machine &machine, Halide::Func out);
+
+}  // namespace widen

@@ -1,0 +1,222 @@
+#include "schedules/cpu/gemm/operands.h"
+
+#include <utility>
+
+#include "schedules/lowering/cpu.h"
+#include "schedules/lowering/intrinsics.h"
+
+namespace widen {
+
+using namespace Halide;
+
+namespace {
+
+// `inner`, and outside them the steps and any batches of a block's terms.
+std::vector<VarOrRVar> within_steps(std::vector<VarOrRVar> inner, const RDom &terms) {
+  for (int axis = 1; axis < terms.dimensions(); ++axis) inner.emplace_back(terms[axis]);
+  return inner;
+}
+
+}  // namespace
+
+TileOperands::TileOperands(const GemmInputs &inputs, const Machine &machine, const GemmTile &shape,
+                           GemmVariant variant, std::vector<int> panels_at_once)
+    : inputs_(inputs),
+      spec_(inputs.spec),
+      tile_(shape),
+      variant_(variant),
+      modelled_(machine.modelled),
+      staging_(inputs, shape, choose_tile(spec_, machine).geometry(), machine.has_masks),
+      weights_(inputs, shape, variant, std::move(panels_at_once)) {
+  if (takes_any_call(variant) || variant == kGemmShortRagged ||
+      !reads_a_in_place(spec_, tile_.geometry())) {
+    staged_a_ = staging_.stage_a(takes_any_call(variant));
+  }
+  if (stages_b(variant)) staged_b_ = staging_.stage_b();
+}
+
+Products TileOperands::products() {
+  if (spec_.b_zero != 0)
+    b_zero_ = stage_columns(inputs_.b_zero, [](const Expr &zero) { return cast<int32_t>(zero); });
+  Products products;
+  products.at = {lane, vector, row, panel, tile};
+  products.a = [this](const Term &term) { return a(term); };
+  products.b = [this](const Term &term) { return b(term); };
+  products.accumulator = storage_type(spec_.acc);
+  products.depth = inputs_.k;
+  products.batches = inputs_.batches;
+  products.zero = inputs_.opaque_zero();
+  products.blocks = has_one_block()            ? Products::kOne
+                    : takes_any_call(variant_) ? Products::kAnyNumber
+                                               : Products::kAtLeastOne;
+  products.block_length =
+      is_short(variant_) ? short_depth(spec_, tile_.geometry()) : block_length(spec_);
+  products.group = tile_.group;
+  const bool offset = spec_.a_zero != 0 || spec_.b_zero != 0 || staging_.a_offset() != 0 ||
+                      staging_.b_offset() != 0;
+  if (offset && tile_.group > 1) {
+    products.correction = [this, products](const Expr &block, const Expr &batch) {
+      return correction(products, block, batch);
+    };
+  }
+
+  // LLVM takes only the second factor of sdot by lane.
+  if (tile_.a_by_lane) std::swap(products.a, products.b);
+  return products;
+}
+
+void TileOperands::stage_at(const LoopLevel &a_level, const LoopLevel &b_level) {
+  a_level_.set(a_level);
+  b_level_.set(b_level);
+  if (staged_a_.defined()) staged_a_.compute_at(a_level);
+  if (staged_b_.defined()) staged_b_.compute_at(b_level);
+}
+
+void TileOperands::step_at(size_t part, const LoopLevel &level, const LoopLevel &thread_level) {
+  if (!tile_.a_by_lane) return;
+  Func column = a_columns_[part];
+  // Hoisted, or it takes over a stack slot of the staging, and then stays in memory.
+  column.compute_at(level).hoist_storage(thread_level);
+  column.store_in(MemoryType::Stack).bound(row, 0, tile_.rows).bound_extent(column.args()[2], 1);
+  column.vectorize(row, tile_.lanes).unroll(row);
+}
+
+void TileOperands::schedule_steps(size_t part, Stage adding, const RDom &terms,
+                                  const std::vector<VarOrRVar> &outer) const {
+  std::vector<VarOrRVar> loops = models_pairs()
+                                     ? std::vector<VarOrRVar>{lane, vector, row, terms.x, terms.y}
+                                     : within_steps({terms.x, lane, vector, row}, terms);
+  loops.insert(loops.end(), outer.begin(), outer.end());
+  adding.reorder(loops);
+  if (tile_.group > 1 && !models_pairs()) adding.atomic().vectorize(terms.x);
+  adding.never_partition_all().vectorize(lane).unroll(vector).unroll(row);
+  weights_.specialize(adding, part);
+}
+
+Func TileOperands::stage_columns(const Parameter &source,
+                                 const std::function<Expr(const Expr &)> &convert) const {
+  Func staged("staged_" + source.name());
+  staged(lane, vector, panel) = convert(masked(n() < inputs_.n, GemmInputs::read(source, {n()})));
+  staged.compute_root().store_in(MemoryType::Heap).never_partition_all();
+  staged.bound(lane, 0, tile_.lanes).bound(vector, 0, tile_.vectors).vectorize(lane);
+  staged.specialize(stride_of(source, 0) == 1);
+  return staged;
+}
+
+Expr TileOperands::a(const Term &term) {
+  if (tile_.a_by_lane) {
+    // Each part of the sum gets a column of its own.
+    const Var step("step");
+    const Var batch("batch");
+    Func column("a_column");
+    const Expr staged_step = Internal::promise_clamped(step, 0, (inputs_.k - 1) / tile_.group);
+    column(row, tile, step, batch) = staged_a_(staged_step, m(), batch);
+    a_columns_.push_back(column);
+    return member_of(column(row, tile, term.step, term.batch), term, tile_.a);
+  }
+  if (staged_a_.defined())
+    return multiplicand(member_of(staged_a_(term.step, m(), term.batch), term, tile_.a));
+  return GemmInputs::read(inputs_.a, {term.step * tile_.group + term.member, clamped_m()},
+                          term.batch);
+}
+
+Expr TileOperands::b(const Term &term) const {
+  if (staged_b_.defined()) {
+    return multiplicand(member_of(
+        staged_b_(vector * tile_.lanes + lane, term.step, panel, term.batch), term, tile_.b));
+  }
+  const Expr stored = weights_.read(term, stored_member(term));
+  if (tile_.group > 1 || spec_.b_zero == 0) return multiplicand(staging_.convert_b(stored, n()));
+  return cast(storage_type(tile_.b), cast<int32_t>(stored) - b_zero_(lane, vector, panel));
+}
+
+Expr TileOperands::stored_member(const Term &term) const {
+  return models_pairs() ? 1 - term.member : term.member;
+}
+
+Expr TileOperands::member_of(const Expr &word, const Term &term, widen_type type) const {
+  if (tile_.group == 1) return word;
+  if (models_pairs()) return cast<uint16_t>(word >> cast<uint32_t>(16 * stored_member(term)));
+  return word_member(word, term.member, storage_type(type));
+}
+
+Expr TileOperands::multiplicand(const Expr &value) const {
+  if (tile_.b != WIDEN_BF16) return value;
+  return models_pairs() ? inputs_.conversions.widen(WIDEN_BF16, value, Float(32))
+                        : reinterpret(BFloat(16), value);
+}
+
+// With a and b as staged, and their zero points offset alike, a block of `count` terms has
+//   sum (a - a_zero)(b - b_zero) = sum ab - a_zero sum b - b_zero (sum a - count a_zero)
+Expr TileOperands::correction(const Products &products, const Expr &block, const Expr &batch) {
+  const auto wrapping = [](const Expr &value) { return cast<uint32_t>(value); };
+  Expr a_zero = staging_.a_offset();
+  if (spec_.a_zero != 0) a_zero += GemmInputs::read(inputs_.a_zero, {clamped_m()});
+  Expr b_zero = staging_.b_offset();
+  if (spec_.b_zero != 0) b_zero += b_zero_(lane, vector, panel);
+
+  Expr lost = wrapping(0);
+  if (spec_.a_zero != 0 || staging_.a_offset() != 0)
+    lost += wrapping(a_zero) * wrapping(column_sum(products, block, batch));
+  if (spec_.b_zero != 0 || staging_.b_offset() != 0) {
+    const Expr count =
+        min(inputs_.k - block * products.block_length, products.block_length) * batches_in_block();
+    lost += wrapping(b_zero) * wrapping(row_sum(products, block, batch) - count * a_zero);
+  }
+  return wrapping(0) - lost;
+}
+
+Expr TileOperands::column_sum(Products products, const Expr &block, const Expr &batch) {
+  if (!staged_b_.defined()) {
+    // Packed weights bring the sums of all their blocks, which count once in each batch.
+    const Expr offset = cast<int64_t>(inputs_.k) * staging_.b_offset();
+    const Func sums = stage_columns(inputs_.column_sums, [&](const Expr &sum) {
+      return cast<uint32_t>((sum + offset) * batches_in_block());
+    });
+    return select(block == 0, sums(lane, vector, panel), 0);
+  }
+  products.at = {lane, vector, panel};
+  // Ones that the compiler could see would cost it the dot instruction.
+  products.a = [&](const Term &) { return cast(storage_type(tile_.a), inputs_.opaque_zero() + 1); };
+  BlockSums sums = multiply_accumulate(products, "column_sum");
+  Func held = sums.sums.in();
+  held.compute_at(b_level_).store_in(MemoryType::Heap).vectorize(lane).unroll(vector);
+  held.bound(lane, 0, tile_.lanes).bound(vector, 0, tile_.vectors);
+  const RDom &r = sums.terms[0];
+  sums.sums.compute_at(held, panel).vectorize(lane).unroll(vector);
+  sums.sums.update()
+      .reorder(within_steps({r.x, lane, vector}, r))
+      .atomic()
+      .vectorize(r.x)
+      .vectorize(lane)
+      .unroll(vector);
+  return sums.sums(lane, vector, panel, block, batch);
+}
+
+// Each lane sums every lanes-th word of the row, and then the lanes are added.
+Expr TileOperands::row_sum(Products products, const Expr &block, const Expr &batch) {
+  const Expr steps = (inputs_.k - 1) / tile_.group + 1;
+  products.at = {lane, row, tile};
+  products.a = [&](const Term &term) {
+    // Staged rows are padded with zeros to whole vectors.
+    return word_member(staged_a_(term.step * tile_.lanes + lane, m(), term.batch), term.member,
+                       storage_type(tile_.a));
+  };
+  products.b = [&](const Term &) { return cast(storage_type(tile_.b), inputs_.opaque_zero() + 1); };
+  products.depth = ((steps - 1) / tile_.lanes + 1) * tile_.group;
+  products.block_length /= tile_.lanes;
+  BlockSums lanes = multiply_accumulate(products, "row_lanes");
+
+  const std::vector<Var> at = lanes.sums.args();
+  const RDom each(0, tile_.lanes, "lanes");
+  Func sums("row_sum");
+  sums(row, tile, at[3], at[4]) += lanes.sums(each, row, tile, at[3], at[4]);
+  sums.compute_at(a_level_).store_in(MemoryType::Heap).bound(row, 0, tile_.rows);
+  sums.update().atomic().vectorize(each);
+  const RDom &r = lanes.terms[0];
+  lanes.sums.compute_at(sums, row).vectorize(lane);
+  lanes.sums.update().reorder(within_steps({r.x, lane}, r)).atomic().vectorize(r.x).vectorize(lane);
+  return sums(row, tile, block, batch);
+}
+
+}  // namespace widen

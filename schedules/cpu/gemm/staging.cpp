@@ -1,0 +1,291 @@
+#include "schedules/cpu/gemm/staging.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "generators/algorithms/gemm/plain.h"
+#include "schedules/cpu/gemm/transpose.h"
+#include "schedules/lowering/cpu.h"
+#include "schedules/lowering/intrinsics.h"
+#include "schedules/lowering/prefetch.h"
+
+namespace widen {
+
+using namespace Halide;
+
+namespace {
+
+const Var lane("lane");
+const Var column("column");
+const Var vector("vector");
+const Var line("line");
+const Var step("step");
+const Var chunk("chunk");  // of `lanes` steps
+const Var row("row");
+const Var strip("strip");  // of `lanes` rows
+const Var panel("panel");
+const Var batch("batch");
+
+// Rows that are far apart are new to the hardware prefetcher, so each is asked for this early.
+constexpr int kRowsAhead = 8;
+
+// Picks among a stage's ways to read its source. Each gets a loop nest of its own.
+struct Path {
+  Expr condition;
+  std::function<Expr()> word;
+  std::function<void(Stage)> schedule;
+};
+
+// The last path is taken if no other is.
+void define_paths(Func &staged, const std::vector<Var> &at, const std::vector<Path> &paths) {
+  Expr word = paths.back().word();
+  for (auto path = paths.rbegin() + 1; path != paths.rend(); ++path) {
+    word = select(path->condition, path->word(), word);
+  }
+  staged(at) = word;
+  staged.store_in(MemoryType::Heap).never_partition_all();
+  for (const Path &path : paths) {
+    path.schedule(&path == &paths.back() ? Stage(staged) : staged.specialize(path.condition));
+  }
+}
+
+}  // namespace
+
+// A or B, with `index` along M or N.
+struct Staging::Matrix {
+  std::function<Expr(const Expr &k, const Expr &index)> read;
+  std::function<Expr(const Expr &stored, const Expr &index)> convert;
+  Expr extent;
+  int offset;
+  bool strided;
+  const GemmInputs &inputs;
+
+  // `value`, and a prefetch of the element at (k, index).
+  Expr with_next(const Expr &value, const Expr &k, const Expr &index) const {
+    const std::map<std::string, Expr> first_lane = {{lane.name(), 0}, {column.name(), 0}};
+    if (strided) return value;
+    // Halide takes the probe for a read, and believes no promise about a lone point.
+    const Expr probe =
+        inputs.is_checked ? read(min(k, inputs.k - 1), min(index, extent - 1)) : read(k, index);
+    return prefetching(value, Internal::substitute(first_lane, probe));
+  }
+
+  // A strided vector is loaded lane by lane, so a mask would only add branches.
+  template <typename Read>
+  Expr up_to(const Expr &end, const Expr &position, const Read &read_at) const {
+    if (!strided) return masked(likely(position < end), read_at(position));
+    const Expr value = read_at(min(position, end - 1));
+    return select_exactly(position < end, value, cast(value.type(), 0));
+  }
+};
+
+Staging::Matrix Staging::matrix_a(bool strided) const {
+  return {[this](const Expr &k, const Expr &m) {
+            return GemmInputs::read(inputs_.a, {k, m}, batch);
+          },
+          [this](const Expr &stored, const Expr &m) { return convert_a(stored, m); },
+          inputs_.m,
+          a_offset(),
+          strided,
+          inputs_};
+}
+
+Staging::Matrix Staging::matrix_b(bool strided) const {
+  return {[this](const Expr &k, const Expr &n) {
+            return GemmInputs::read(inputs_.b, {n, k}, batch);
+          },
+          [this](const Expr &stored, const Expr &n) { return convert_b(stored, n); },
+          inputs_.n,
+          b_offset(),
+          strided,
+          inputs_};
+}
+
+int Staging::a_offset() const {
+  return inputs_.spec.a != tile_.offset_a ? 0 : tile_.a == WIDEN_U8 ? 128 : -128;
+}
+
+int Staging::b_offset() const {
+  return inputs_.spec.b == WIDEN_U8 && tile_.b == WIDEN_I8 ? -128 : 0;
+}
+
+Expr Staging::convert(widen_type from, const Expr &stored, widen_type to, const Parameter &zeros,
+                      const Expr &index) const {
+  if (tile_.group == 1) return centred(inputs_, from, stored, zeros, index, storage_type(to));
+  if (from == to) return stored;
+  if (to == WIDEN_BF16)
+    return cast<uint16_t>(bits_of(inputs_.conversions.widen(from, stored, Float(32))) >> 16);
+  // Between the two kinds of byte, this adds or subtracts 128.
+  return info(to).bytes() == 1 ? reinterpret(storage_type(to), bits_of(stored) ^ 0x80)
+                               : cast(storage_type(to), stored);
+}
+
+Expr Staging::convert_a(const Expr &stored, const Expr &m) const {
+  return convert(inputs_.spec.a, stored, tile_.a, inputs_.a_zero, min(m, inputs_.m - 1));
+}
+
+Expr Staging::convert_b(const Expr &stored, const Expr &n) const {
+  return convert(inputs_.spec.b, stored, tile_.b, inputs_.b_zero, min(n, inputs_.n - 1));
+}
+
+// For vectors of `width` that run along `index`.
+Expr Staging::word_across(const Matrix &matrix, const Expr &step, const Expr &index,
+                          int width) const {
+  std::vector<Expr> members;
+  for (int member = 0; member < tile_.group; ++member) {
+    const Expr k = step * tile_.group + member;
+    const auto read_at = [&](const Expr &at) { return matrix.read(min(k, inputs_.k - 1), at); };
+    Expr stored = matrix.up_to(matrix.extent, index, read_at);
+    const int in_line = kCacheLineBytes / stored.type().bytes();
+    for (int first = 0; first < width; first += in_line) {
+      stored = matrix.with_next(stored, k + kRowsAhead, index + first);
+    }
+    const Expr value = matrix.convert(stored, index);
+    members.push_back(tile_.group == 1 ? value
+                                       : select(k < inputs_.k, value, cast(value.type(), 0)));
+  }
+  if (tile_.group == 1) return members[0];
+  if (descending()) std::reverse(members.begin(), members.end());
+  return word_of(members);
+}
+
+// For vectors that run along k.
+Expr Staging::element_along(const Matrix &matrix, const Expr &k, const Expr &index,
+                            int ahead) const {
+  const auto read_at = [&](const Expr &at) {
+    return matrix.read(at, min(index, matrix.extent - 1));
+  };
+  const Expr stored = matrix.up_to(inputs_.k, k, read_at);
+  const Expr value = matrix.convert(matrix.with_next(stored, k, index + ahead), index);
+  return matrix.offset == 0 ? value : select(k < inputs_.k, value, cast(value.type(), 0));
+}
+
+// The at[0]-th word of a line of elements.
+Expr Staging::word_of_line(const Func &line, const std::vector<Expr> &at, bool reverse) const {
+  if (tile_.group == 1) return line(at);
+  const Expr word = line_as_words(line(at));
+  return reverse ? word << 16 | word >> 16 : word;
+}
+
+Expr Staging::packed_word(const Func &staged) const {
+  const auto element = [&](const Expr &index, const Expr &packed_step) {
+    return convert_b(GemmInputs::read(inputs_.panels, {index, packed_step, panel}),
+                     panel * tile_.columns() + index / packed_.group);
+  };
+  if (packed_.group != tile_.group) return element(column * 2 + 1 - step % 2, step / 2);
+  if (tile_.group == 1) return element(column, step);
+
+  Func elements("packed_elements");
+  elements(lane, line, vector, step, panel) =
+      element(vector * tile_.lanes * tile_.group + lane, step);
+  schedule_square(elements, tile_.lanes * tile_.group, 1, LoopLevel(staged, vector));
+  const Expr word =
+      word_of_line(elements, {column % tile_.lanes, 0, column / tile_.lanes, step, panel}, false);
+  // The offset must not reach the padding.
+  const Expr padding = cast<uint32_t>(max((step + 1) * tile_.group - inputs_.k, 0));
+  return b_offset() == 0 ? word : word & (UInt(32).max() >> padding * 8);
+}
+
+Expr Staging::transposed_b_word(const Func &staged) const {
+  const int lanes = tile_.lanes;
+  const LoopLevel level(staged, chunk);
+  Func elements("b_lines");
+  elements(lane, line, chunk, vector, panel, batch) =
+      element_along(matrix_b(), chunk * lanes * tile_.group + lane,
+                    panel * tile_.columns() + vector * lanes + line, lanes);
+  schedule_square(elements, lanes * tile_.group, lanes, level);
+  // Without masks, each line brings a long path for the edge.
+  if (has_masks_) elements.unroll(line);
+  Func words("b_words");
+  words(lane, line, chunk, vector, panel, batch) =
+      word_of_line(elements, {lane, line, chunk, vector, panel, batch}, descending());
+  return transposed(words, lanes, level)(column % lanes, step % lanes, step / lanes, column / lanes,
+                                         panel, batch);
+}
+
+Expr Staging::transposed_a_word(const Func &staged) const {
+  const int lanes = tile_.lanes;
+  const LoopLevel level(staged, strip);
+  Func words("a_words");
+  words(lane, line, strip, chunk, batch) =
+      word_across(matrix_a(), chunk * lanes + line, strip * lanes + lane, lanes);
+  schedule_square(words, lanes, lanes, level);
+  return transposed(words, lanes, level)(step % lanes, row % lanes, row / lanes, step / lanes,
+                                         batch);
+}
+
+Func Staging::stage_a(bool any_layout) const {
+  const int lanes = tile_.lanes;
+  const int32_t layout = any_layout ? inputs_.spec.a_layout : kRowMajorA;
+  Func staged(kStagedNames[0]);
+  const auto along_word = [&](bool strided) {
+    Func elements("a_line");
+    elements(lane, line, chunk, row, batch) =
+        element_along(matrix_a(strided), chunk * lanes * tile_.group + lane, row, tile_.rows);
+    schedule_square(elements, lanes * tile_.group, 1, LoopLevel(staged, chunk));
+    return word_of_line(elements, {step % lanes, 0, step / lanes, row, batch}, descending());
+  };
+  const auto along = [&](Stage stage) {
+    stage.split(step, chunk, lane, lanes, TailStrategy::RoundUp)
+        .vectorize(lane)
+        .partition(chunk, Partition::Auto);
+  };
+  const auto turned = [&](Stage stage) {
+    stage.tile(step, row, chunk, strip, lane, line, lanes, lanes, TailStrategy::RoundUp)
+        .reorder(lane, line, strip, chunk)
+        .vectorize(lane)
+        .unroll(line);
+  };
+
+  std::vector<Path> paths;
+  if (layout != kRowMajorA)
+    paths.push_back({is_dense(inputs_.a, 1), [&] { return transposed_a_word(staged); }, turned});
+  if (layout == kAnyA)
+    paths.push_back({is_dense(inputs_.a, 0), [&] { return along_word(false); }, along});
+  if (layout != kTransposedA)
+    paths.push_back({{}, [&] { return along_word(layout == kAnyA); }, along});
+  define_paths(staged, {step, row, batch}, paths);
+  if (tile_.a_by_lane) staged.reorder_storage(row, step, batch);
+  return staged;
+}
+
+Func Staging::stage_b() const {
+  const int32_t layout = inputs_.spec.b_layout;
+  Func staged(kStagedNames[1]);
+  const auto across_word = [&](bool strided) {
+    return word_across(matrix_b(strided), step, panel * tile_.columns() + column, tile_.columns());
+  };
+  // Each order follows its source through memory.
+  const auto copied = [&](Stage stage) {
+    stage.split(column, vector, lane, tile_.lanes).vectorize(lane);
+  };
+  const auto across = [&](Stage stage) {
+    stage.reorder(column, panel, step).vectorize(column).partition(panel, Partition::Auto);
+  };
+  const auto gathered = [&](Stage stage) { stage.vectorize(column, tile_.lanes); };
+  const auto turned = [&](Stage stage) {
+    stage.split(column, vector, lane, tile_.lanes)
+        .split(step, chunk, line, tile_.lanes, TailStrategy::RoundUp)
+        .reorder(lane, line, chunk, vector)
+        .partition(chunk, Partition::Auto)
+        .vectorize(lane)
+        .unroll(line);
+  };
+
+  std::vector<Path> paths;
+  const auto may_be = [&](BLayout wanted) { return layout == kAnyB || layout == wanted; };
+  if (may_be(kPackedB) && inputs_.panels.defined()) {
+    paths.push_back({inputs_.b_is_packed, [&] { return packed_word(staged); }, copied});
+  }
+  if (may_be(kTransposedB))
+    paths.push_back({is_dense(inputs_.b, 1), [&] { return transposed_b_word(staged); }, turned});
+  if (may_be(kRowMajorB))
+    paths.push_back({is_dense(inputs_.b, 0), [&] { return across_word(false); }, across});
+  if (layout == kAnyB) paths.push_back({{}, [&] { return across_word(true); }, gathered});
+  define_paths(staged, {column, step, panel, batch}, paths);
+  staged.bound(column, 0, tile_.columns());
+  return staged;
+}
+
+}  // namespace widen

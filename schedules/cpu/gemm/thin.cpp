@@ -1,0 +1,198 @@
+// A few rows of A times an unpacked B, summed as floats in the fixed order. Such a product waits
+// for memory, so B is read once, in a few long streams, and is never copied.
+//
+//   thin: B is contiguous along n             thin-turned: B is contiguous along k
+//     for block of K                            for strip of columns: as many streams
+//       for run of k: as many streams             for block of K
+//         for strip of columns                      for run of k
+//           for k: multiply-add                       transpose the square
+//       total += block sum                            for k: multiply-add
+//                                                   total += block sum
+//   out = epilogue(total)
+//
+// The loop over k is never unrolled, since LLVM may then reorder the additions.
+#include "generators/algorithms/gemm/algorithm.h"
+#include "generators/algorithms/gemm/epilogue.h"
+#include "generators/algorithms/gemm/plain.h"
+#include "schedules/cpu/gemm/gemm.h"
+#include "schedules/cpu/gemm/staging.h"
+#include "schedules/cpu/gemm/transpose.h"
+#include "schedules/lowering/cpu.h"
+#include "schedules/lowering/intrinsics.h"
+
+namespace widen {
+namespace {
+
+using namespace Halide;
+
+// Rows of B that are read side by side, where it is contiguous along n.
+constexpr int kRowStreams = 8;
+// Of the prefetch in each stream, where it is contiguous along k.
+constexpr int kRunBytesAhead = 256;
+
+class ThinGemm {
+ public:
+  ThinGemm(const GemmInputs &inputs, const Machine &machine, bool turned)
+      : inputs_(inputs),
+        turned_(turned),
+        has_masks_(machine.has_masks),
+        type_(storage_type(inputs.spec.acc)),
+        lanes_(machine.vector_bytes / type_.bytes()),
+        pairs_(inputs.spec.b == WIDEN_BF16 && type_.bytes() == 4),
+        run_(turned ? lanes_ * (pairs_ ? 2 : 1) : kRowStreams),
+        width_(turned && !pairs_ ? lanes_ : 2 * lanes_),
+        most_rows_(std::min(kThinRows, machine.registers / 2 * lanes_ / width_)),
+        rows_(select(inputs.m <= 2, inputs.m, inputs.m <= 4, 4,
+                     (inputs.m + most_rows_ - 1) / most_rows_ * most_rows_)) {}
+
+  void schedule(Func out) {
+    const Func a = stage_a();
+    Products products;
+    products.at = {n, m};
+    products.a = [&](const Term &term) {
+      const int runs = kFloatBlock / run_;
+      return a(term.step % runs * run_ + term.member, Internal::promise_clamped(m, 0, rows_ - 1),
+               term.step / runs, term.batch);
+    };
+    products.b = [&](const Term &term) {
+      return less_zero_point(turned_ ? turned_b(term) : streamed_b(term));
+    };
+    products.accumulator = type_;
+    products.depth = inputs_.k;
+    products.batches = inputs_.batches;
+    products.zero = inputs_.opaque_zero();
+    products.blocks = Products::kAtLeastOne;
+    products.block_length = kFloatBlock;
+    products.group = run_;
+    products.padded = false;
+    BlockSums blocks = multiply_accumulate(products);
+    Total total = add_blocks(products, blocks);
+    out(n, m) = epilogue(inputs_, total({n, m}), n, m, read_column_values(inputs_, n));
+    out.vectorize(n, lanes_, TailStrategy::GuardWithIf);
+
+    total.total.compute_root().store_in(MemoryType::Heap).bound(m, 0, rows_);
+    total.total.align_bounds(n, width_);
+    Stage adding = total.total.update().never_partition_all();
+    adding.split(n, strip, n, width_, TailStrategy::RoundUp).vectorize(n);
+    if (turned_) {
+      adding.reorder(n, m, total.blocks.x, total.blocks.y, strip);
+      blocks.sums.bound_extent(n, width_);
+    } else {
+      adding.reorder(n, strip, m, total.blocks.x, total.blocks.y);
+      // Only with a constant stride does LLVM keep the rows' sums in registers.
+      blocks.sums.bound_storage(n, kThinSumStride);
+    }
+    blocks.sums.compute_at(total.total, total.blocks.x).store_in(MemoryType::Heap);
+    schedule_sums(blocks);
+  }
+
+ private:
+  // (k in the block, m, block, batch). Rows past the edge repeat the last one.
+  Func stage_a() const {
+    const Var k("k");
+    const Var block("block");
+    const Expr row = min(m, inputs_.m - 1);
+    const auto element = [&](const Expr &at) {
+      return GemmInputs::read(inputs_.a, {at, row}, batch);
+    };
+    const Expr at = block * kFloatBlock + k;
+    const Expr dense = is_dense(inputs_.a, 0);
+    const Expr stored =
+        select(dense, masked(at < inputs_.k, element(at)), element(min(at, inputs_.k - 1)));
+    Func staged("thin_a");
+    staged(k, m, block, batch) =
+        centred(inputs_, inputs_.spec.a, stored, inputs_.a_zero, row, type_);
+    staged.compute_root().store_in(MemoryType::Heap).never_partition_all();
+    staged.bound(k, 0, kFloatBlock).vectorize(k, lanes_).specialize(dense);
+    return staged;
+  }
+
+  Expr widened_b(const Expr &stored) const {
+    return inputs_.conversions.widen(inputs_.spec.b, stored, type_);
+  }
+
+  // Integers that have a zero point are short enough for this to be exact.
+  Expr less_zero_point(const Expr &b) const {
+    if (inputs_.spec.b_zero == 0) return b;
+    Func zeros("thin_b_zero");
+    zeros(n) = cast(type_, GemmInputs::read(inputs_.b_zero, {min(n, inputs_.n - 1)}));
+    zeros.compute_root().store_in(MemoryType::Heap);
+    return strict_float(b - zeros(n));
+  }
+
+  Expr streamed_b(const Term &term) const {
+    const Expr k = term.step * run_ + term.member;
+    return widened_b(
+        masked(likely(n < inputs_.n), GemmInputs::read(inputs_.b, {n, k}, term.batch)));
+  }
+
+  Expr turned_b(const Term &term) {
+    const Var lane("lane");
+    const Var line("line");
+    const Var vector("vector");
+    const Var run("run");
+    Func columns("b_columns");
+    const LoopLevel level(columns, vector);
+
+    const Expr k = run * run_ + lane;
+    const Expr column = min(vector * lanes_ + line, inputs_.n - 1);
+    const auto element = [&](const Expr &at) {
+      return GemmInputs::read(inputs_.b, {column, at}, batch);
+    };
+    const Expr stored =
+        prefetching(masked(likely(k < inputs_.k), element(k)),
+                    element(run * run_ + kRunBytesAhead / info(inputs_.spec.b).bytes()));
+    const std::vector<Var> at = {lane, line, run, vector, batch};
+    Func lines("b_lines");
+    lines(at) = pairs_ ? stored : widened_b(stored);
+    schedule_square(lines, run_, lanes_, level);
+    // Without masks, each element of a line brings a branch for the edge.
+    if (has_masks_ || run_ <= 8) lines.unroll(line);
+    Func words("b_words");
+    words(at) = pairs_ ? line_as_words(lines(at)) : Expr(lines(at));
+
+    const Expr word = transposed(words, lanes_, level)(
+        n % lanes_, line / (run_ / lanes_), run, strip * (width_ / lanes_) + n / lanes_, batch);
+    columns(n, line, run, strip, batch) =
+        pairs_ ? reinterpret<float>(select(line % 2 == 0, word << 16, word & Expr(0xFFFF0000U)))
+               : word;
+    columns.compute_at(run_level_).store_in(MemoryType::Stack).never_partition_all();
+    columns.bound(n, 0, width_).bound(line, 0, run_);
+    columns.bound_extent(run, 1).bound_extent(strip, 1).bound_extent(batch, 1);
+    columns.split(n, vector, lane, lanes_).reorder(lane, line, vector).vectorize(lane).unroll(line);
+    return columns(n % width_, term.member, term.step, n / width_, term.batch);
+  }
+
+  void schedule_sums(BlockSums &blocks) {
+    const Var tile("tile");
+    const RDom &r = blocks.terms[0];
+    blocks.sums.vectorize(n, width_, TailStrategy::RoundUp);
+    Stage any_rows = blocks.sums.update().never_partition_all();
+    any_rows.split(n, strip, n, width_, TailStrategy::RoundUp).vectorize(n);
+    for (int rows = 1; rows <= most_rows_; rows *= 2) {
+      Stage stage = rows < most_rows_ ? any_rows.specialize(inputs_.m <= rows) : any_rows;
+      stage.split(m, tile, m, rows, TailStrategy::RoundUp).unroll(m);
+      stage.reorder(n, m, r.x, tile, strip, r.y);
+      stage.partition(turned_ ? VarOrRVar(r.y) : strip, Partition::Auto);
+    }
+    run_level_.set(LoopLevel(blocks.sums, r.y));
+  }
+
+  const Var n{"n"}, m{"m"}, strip{"strip"}, batch{"batch"};
+  const GemmInputs &inputs_;
+  const bool turned_, has_masks_;
+  const Type type_;
+  const int lanes_;
+  const bool pairs_;  // transposed as one word, which halves the shuffles
+  const int run_, width_, most_rows_;
+  const Expr rows_;  // of A, rounded up to whole tiles
+  LoopLevel run_level_;
+};
+
+}  // namespace
+
+void schedule_thin_gemm(const GemmInputs &inputs, const Machine &machine, bool turned, Func out) {
+  ThinGemm(inputs, machine, turned).schedule(out);
+}
+
+}  // namespace widen

@@ -1,0 +1,48 @@
+// The register tile of a GEMM, and the types that it multiplies.
+#pragma once
+
+#include <vector>
+
+#include "Halide.h"
+#include "runtime/tables/gemm_variants.h"
+#include "schedules/cpu/machine.h"
+
+namespace widen {
+
+// Everything that a CPU schedule of a GEMM is free to choose.
+struct GemmTile {
+  int lanes;        // accumulators in a vector
+  int rows;         // of the tile
+  int vectors;      // in each row
+  int group;        // products that one lane adds in one instruction
+  widen_type a, b;  // as that instruction takes them
+  widen_type offset_a;
+  bool a_by_lane;
+  int packed_columns;
+
+  int columns() const { return lanes * vectors; }
+  Geometry geometry() const {
+    return {lanes, rows, columns(), group, info(b).bytes(), offset_a, a_by_lane, packed_columns};
+  }
+};
+
+// An output is at row `row` of tile `tile`, and at lane `lane` of vector `vector` of panel `panel`.
+struct TileCoordinates {
+  const Halide::Var lane{"lane"}, vector{"vector"}, row{"row"}, panel{"panel"}, tile{"tile"};
+};
+
+GemmTile choose_tile(const Spec &spec, const Machine &machine);
+
+// The tile without the bf16 dot instruction.
+GemmTile choose_exact_tile(const Spec &spec, Machine machine);
+
+// The loops for tiles that have `least_rows` to `rows` rows, and just this many vectors.
+struct TileVersion {
+  int least_rows, rows, vectors;
+};
+// Smaller versions serve the edges. A fixed shape gets only those that it reaches.
+std::vector<TileVersion> tile_versions(const Spec &spec, const GemmTile &tile, GemmVariant variant);
+
+Level plan_gemm(const Spec &spec, const Machine &machine);
+
+}  // namespace widen

@@ -1,0 +1,172 @@
+#include "schedules/gpu/gemm/sums.h"
+
+namespace widen::gpu {
+namespace {
+
+using namespace Halide;
+
+constexpr int kLoadsInFlight = 8;  // in one thread
+
+template <typename Coordinate>
+std::vector<Coordinate> followed_by(std::vector<Coordinate> at, const std::vector<Var> &rest) {
+  at.insert(at.end(), rest.begin(), rest.end());
+  return at;
+}
+
+}  // namespace
+
+TileSums::TileSums(const Spec &spec, const GemmTile &tile, TileOperands operands)
+    : spec_(spec), tile_(tile), operands_(std::move(operands)) {
+  Products products;
+  products.at = followed_by<Var>({column_, row_, across_, down_}, operands_.position);
+  // dp4a adds products of unsigned bytes only to an unsigned sum.
+  const bool unsigned_sum = tile.group > 1 && spec.a == WIDEN_U8 && spec.b == WIDEN_U8;
+  products.accumulator = unsigned_sum ? UInt(32) : storage_type(spec.acc);
+  products.a = [this](const Term &term) { return staged(kA, term); };
+  products.b = [this](const Term &term) { return staged(kB, term); };
+  products.depth = operands_.depth;
+  products.batches = operands_.batches;
+  products.zero = opaque_zero();
+  products.block_length = kFloatBlock;
+  products.group = tile.group;
+  // Sums of bytes as they are stored may wrap.
+  if (tile.group > 1)
+    products.correction = [](const Expr &, const Expr &) { return cast<uint32_t>(0); };
+  blocks_ = multiply_accumulate(products);
+  totals_ = add_blocks(products, blocks_);
+}
+
+Expr TileSums::operator()(const Expr &column, const Expr &row) const {
+  const Side &columns = tile_.columns;
+  const Side &rows = tile_.rows;
+  const auto total = [&](const Expr &own_column, const Expr &own_row) -> Expr {
+    return totals_.total(followed_by<Expr>(
+        {own_column, own_row, columns.thread_of(column), rows.thread_of(row)}, operands_.position));
+  };
+  Expr sum = total(columns.own_of(column), rows.own_of(row));
+  if (tile_.group == 1) return sum;
+  const Expr a_zero = cast<uint32_t>(zero_point(kA, row));
+  const Expr b_zero = cast<uint32_t>(zero_point(kB, column));
+  if (rows.ones) sum -= a_zero * total(columns.own_of(column), rows.each);
+  if (columns.ones) sum -= b_zero * total(columns.each, rows.own_of(row));
+  sum += a_zero * b_zero * cast<uint32_t>(operands_.depth) * cast<uint32_t>(operands_.batches);
+  return reinterpret<int32_t>(sum);
+}
+
+Expr TileSums::opaque_zero() const {
+  return reinterpret<uint32_t>(operands_.depth) >> 31;
+}
+
+Expr TileSums::zero_point(GemmTensor operand, const Expr &place) const {
+  if ((operand == kA ? spec_.a_zero : spec_.b_zero) == 0) return 0;
+  return cast<int32_t>(operands_.zero_point(operand, place));
+}
+
+// Bytes are staged as they are; all else in the accumulator's type.
+Func TileSums::stage(GemmTensor operand) const {
+  const Expr k = cast<uint32_t>(block_) * kFloatBlock +
+                 cast<uint32_t>((chunk_ * tile_.steps + step_) * tile_.group + member_);
+  const Expr within_depth = k < cast<uint32_t>(operands_.depth);
+  Expr value = operands_.element(operand, place_, k, batch_, within_depth);
+  if (tile_.group == 1) {
+    const Expr zero = zero_point(operand, place_);
+    const Type sum = storage_type(spec_.acc);
+    value = Internal::is_const_zero(zero)
+                ? operands_.conversions.widen(operand == kA ? spec_.a : spec_.b, value, sum)
+                : cast(sum, select(within_depth, cast<int32_t>(value) - zero, 0));
+  }
+  Func staged(operand == kA ? "a_tile" : "b_tile");
+  staged(followed_by<Var>({member_, place_, step_, chunk_, block_, batch_}, operands_.position)) =
+      value;
+  return staged;
+}
+
+Expr TileSums::staged(GemmTensor operand, const Term &term) const {
+  const Side &side = tile_.side_of(operand);
+  const Var &own = operand == kA ? row_ : column_;
+  const Expr place = side.place(operand == kA ? down_ : across_, min(own, side.each - 1));
+  // The tile has zeros past the depth, so the algorithm's promise is not needed.
+  const Expr step = Internal::simplify(term.step.as<Internal::Call>()->args[0] -
+                                       block_ * (kFloatBlock / tile_.group));
+  const Expr value = (operand == kA ? a_ : b_)(followed_by<Expr>(
+      {term.member, place, step % tile_.steps, step / tile_.steps, block_, term.batch},
+      operands_.position));
+  // A one that Halide could see would leave no product for dp4a.
+  return side.ones ? select(own == side.each, cast(value.type(), opaque_zero() + 1), value) : value;
+}
+
+void TileSums::bound_tile(Func sums) const {
+  sums.bound(column_, 0, tile_.columns.sums()).bound(row_, 0, tile_.rows.sums());
+  sums.bound(across_, 0, tile_.columns.threads).bound(down_, 0, tile_.rows.threads);
+  for (const Var &axis : operands_.position) sums.bound_extent(axis, 1);
+}
+
+void TileSums::spread_tile(Stage stage, bool over_blocks) const {
+  stage.unroll(column_).unroll(row_).fuse(across_, down_, thread_);
+  if (over_blocks) stage.fuse(thread_, block_, thread_);
+  stage.gpu_threads(thread_).never_partition_all();
+}
+
+void TileSums::schedule(const LoopLevel &block, const Machine &machine) {
+  Func total = totals_.total;
+  const RVar run("run");
+  const RVar in_run("in_run");
+  total.compute_at(block).store_in(MemoryType::GPUShared);
+  total.reorder_storage(across_, down_, column_, row_);
+  bound_tile(total);
+  spread_tile(total, false);
+  total.update().split(totals_.blocks.x, run, in_run, tile_.blocks, TailStrategy::GuardWithIf);
+  total.update().reorder(column_, row_, in_run, across_, down_, run, totals_.blocks.y);
+  spread_tile(total.update(), false);
+
+  Func sums = blocks_.sums;
+  const auto place = [&](Func each, MemoryType memory) {
+    each.compute_at(total, run).store_in(memory);
+    each.bound_extent(block_, tile_.blocks).bound_extent(batch_, 1);
+    bound_tile(each);
+    spread_tile(each, true);
+  };
+  if (tile_.blocks > 1) {
+    place(sums.in().reorder_storage(across_, down_, column_, row_, block_, batch_),
+          MemoryType::GPUShared);
+  }
+  place(sums, MemoryType::Register);
+  const RDom &terms = blocks_.terms[0];
+  const RVar chunk("chunk_of_block");
+  const RVar step("step_of_chunk");
+  Stage update = sums.update();
+  update.split(terms.y, chunk, step, tile_.steps);
+  update.reorder(terms.x, column_, row_, step, across_, down_, block_, chunk);
+  if (tile_.group > 1 && machine.has_dp4a) {
+    update.atomic().vectorize(terms.x);
+  } else {
+    update.unroll(terms.x);
+  }
+  spread_tile(update, true);
+  for (const GemmTensor operand : {kA, kB}) schedule_staging(operand, {sums, chunk});
+}
+
+// Neighbouring threads load neighbouring elements, whichever way the operand lies.
+void TileSums::schedule_staging(GemmTensor operand, const LoopLevel &chunks) const {
+  Func staged = operand == kA ? a_ : b_;
+  const Side &side = tile_.side_of(operand);
+  staged.compute_at(chunks).store_in(MemoryType::GPUShared);
+  staged.bound(member_, 0, tile_.group).bound(place_, 0, side.extent());
+  staged.bound(step_, 0, tile_.steps).bound_storage(place_, side.stored());
+  staged.bound_extent(chunk_, 1).bound_extent(block_, tile_.blocks).bound_extent(batch_, 1);
+  for (const Var &axis : operands_.position) staged.bound_extent(axis, 1);
+  const auto spread = [&](Stage stage, const std::vector<VarOrRVar> &order) {
+    const Var all("all");
+    const Var turn("turn");
+    stage.reorder(order).fuse(order[0], order[1], all);
+    stage.fuse(all, order[2], all).fuse(all, order[3], all);
+    stage.split(all, turn, thread_, kThreads, TailStrategy::RoundUp);
+    stage.reorder(turn, thread_).gpu_threads(thread_).never_partition_all();
+    stage.unroll(turn, std::min(kLoadsInFlight, tile_.staged(operand) / kThreads),
+                 TailStrategy::RoundUp);
+  };
+  spread(staged.specialize(operands_.runs_along_k(operand)), {member_, step_, place_, block_});
+  spread(staged, {place_, member_, step_, block_});
+}
+
+}  // namespace widen::gpu

@@ -1,0 +1,84 @@
+// How the threads of a block share one tile of a GEMM's output.
+#pragma once
+
+#include <algorithm>
+
+#include "runtime/tables/gpu_program.h"
+#include "runtime/tables/tuning.h"
+#include "schedules/gpu/machine.h"
+
+namespace widen::gpu {
+
+// A thread's tile is made of runs of this many neighbours, so that one instruction can load a run,
+// and neighbouring threads use different banks.
+inline constexpr int kRun = 4;
+
+// The rows or the columns of a block's tile.
+struct Side {
+  int threads, each;
+  // For zero points, each thread has one more row or column, of ones, to sum the other operand.
+  bool ones = false;
+
+  int extent() const { return threads * each; }
+  int sums() const { return each + (ones ? 1 : 0); }
+  int run() const { return std::min(kRun, each); }
+  // Of a staged line. The padding keeps threads that differ in k off each other's banks.
+  int stored() const { return extent() + kRun; }
+
+  Halide::Expr place(const Halide::Expr &thread, const Halide::Expr &own) const {
+    return (own / run() * threads + thread) * run() + own % run();
+  }
+  Halide::Expr thread_of(const Halide::Expr &place) const { return place / run() % threads; }
+  Halide::Expr own_of(const Halide::Expr &place) const {
+    return place / (run() * threads) * run() + place % run();
+  }
+};
+
+struct GemmTile {
+  Side columns, rows;
+  int blocks;  // of k, summed side by side
+  int group;   // of k in one step
+  int steps;   // in a staged chunk
+
+  const Side &side_of(GemmTensor operand) const { return operand == kA ? rows : columns; }
+  // The elements of one chunk.
+  int staged(GemmTensor operand) const {
+    return side_of(operand).extent() * steps * group * blocks;
+  }
+};
+
+// kTiled spreads its threads over rows and columns, and takes one block of k at a time. kFewRows
+// spreads them over columns and 8 blocks, since the contract lets blocks be summed side by side.
+inline GemmTile choose_tile(const Spec &spec, const Machine &machine, GemmVariant variant,
+                            const Tuning &tuning = {}) {
+  const bool wide = info(spec.acc).bytes() == 8;
+  const bool bytes = sums_bytes(spec);
+  GemmTile tile{{kThreads / kFewRowsBlocks, 1},
+                {1, 4},
+                0,
+                bytes ? 4 : 1,
+                bytes || (wide && variant == kFewRows) ? 8 : 16};
+  if (variant == kTiled) {
+    tile.columns = {16, machine.tile_columns / (wide ? 2 : 1)};
+    tile.rows = {16, machine.tile_rows};
+  }
+  if (tuning.tile_rows != 0) tile.rows.each = tuning.tile_rows;
+  if (tuning.tile_vectors != 0) tile.columns.each = tuning.tile_vectors;
+  tile.blocks = kThreads / tile.columns.threads / tile.rows.threads;
+  tile.columns.ones = bytes && spec.b_zero != 0;
+  tile.rows.ones = bytes && spec.a_zero != 0;
+  return tile;
+}
+
+// Whether the tile fits in shared memory, and every thread has an equal part in staging it.
+inline bool is_possible(const GemmTile &tile, const Spec &spec, const Machine &machine) {
+  const int totals =
+      tile.columns.threads * tile.columns.sums() * tile.rows.threads * tile.rows.sums();
+  const int block_sums = tile.blocks > 1 ? totals * tile.blocks : 0;
+  // A group of bytes takes the room of one sum.
+  const int staged = (tile.columns.stored() + tile.rows.stored()) * tile.steps * tile.blocks;
+  return (totals + block_sums + staged) * info(spec.acc).bytes() <= machine.shared_bytes &&
+         tile.staged(kA) % kThreads == 0 && tile.staged(kB) % kThreads == 0;
+}
+
+}  // namespace widen::gpu

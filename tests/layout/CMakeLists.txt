@@ -1,0 +1,1 @@
+widen_add_pytest(layout test_layout.py)
