@@ -154,12 +154,13 @@ std::string pipeline_symbol(const PipelineId &id) {
 void compile_pipeline(const PipelineId &id, const std::string &family,
                       const std::filesystem::path &object) {
   if (is_gpu(id.target)) return compile_gpu_pipeline(id, family, object);
-  compile(id, OutputFileType::object, object);
-  if (!holds_forbidden_instruction(id, object)) return;
   // LLVM cannot be told to leave out AMD's SSE4a, which it uses for rows of a few bytes.
-  PipelineId plainer = id;
-  plainer.modelled_on = WIDEN_TARGET_X86_AVX512;
-  compile(plainer, OutputFileType::object, object);
+  for (PipelineId tried = id;; tried.modelled_on = code_machine(tried).fallback) {
+    compile(tried, OutputFileType::object, object);
+    if (!holds_forbidden_instruction(tried, object)) return;
+    if (code_machine(tried).fallback == WIDEN_TARGET_HOST)
+      throw std::runtime_error(pipeline_symbol(id) + " has an instruction that its level lacks");
+  }
 }
 
 std::string pipeline_assembly(const PipelineId &id) {

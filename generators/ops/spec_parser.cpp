@@ -99,7 +99,11 @@ std::vector<widen_target> parse_targets(const std::string &list) {
       if (name == target.name || name == target.family) chosen.insert(target.target);
     }
   }
-  return {chosen.begin(), chosen.end()};
+  std::vector<widen_target> targets;
+  for (const TargetInfo &row : kTargets) {
+    if (chosen.count(row.target) != 0) targets.push_back(row.target);
+  }
+  return targets;
 }
 
 }  // namespace widen

@@ -88,8 +88,10 @@ TargetSet available_targets() {
 }
 
 widen_target best_available_target() {
-  widen_target best = WIDEN_TARGET_ARM_NEON_DOT;
-  while (!is_available(best)) --best;
+  widen_target best = WIDEN_TARGET_REFERENCE;
+  for (const TargetInfo &row : kTargets) {
+    if (is_available(row.target)) best = row.target;
+  }
   return best;
 }
 

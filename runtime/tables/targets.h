@@ -10,10 +10,11 @@ namespace widen {
 struct TargetInfo {
   widen_target target;
   const char *name;
-  const char *family;  // within a family, later rows are better
+  const char *family;
   const char *needs;
 };
 
+// Within a family, later rows are better, and GPUs come last. The public numbers imply no order.
 inline constexpr TargetInfo kTargets[] = {
     {WIDEN_TARGET_REFERENCE, "reference", "reference", "nothing"},
     {WIDEN_TARGET_X86_AVX2, "x86-avx2", "x86", "an x86-64 CPU with AVX2, FMA and F16C"},
@@ -32,12 +33,18 @@ inline constexpr TargetInfo kTargets[] = {
 
 inline constexpr int kTargetCount = sizeof(kTargets) / sizeof(kTargets[0]);
 
+// The target's place in the table, or kTargetCount.
+constexpr int rank_of(widen_target target) {
+  int rank = 0;
+  while (rank < kTargetCount && kTargets[rank].target != target) ++rank;
+  return rank;
+}
 // False for WIDEN_TARGET_HOST, which stands for one of these.
 constexpr bool is_target(widen_target target) {
-  return target >= 1 && target <= kTargetCount;
+  return rank_of(target) < kTargetCount;
 }
 constexpr const TargetInfo &target_info(widen_target target) {
-  return kTargets[target - 1];
+  return kTargets[rank_of(target)];
 }
 
 constexpr bool is_gpu(widen_target target) {

@@ -28,6 +28,7 @@ struct Machine {
   bool has_i64;            // and between i64 and floats
   // A regex for instructions that `halide_target` permits but the target's CPU test does not.
   const char *forbidden;
+  widen_target fallback;  // for which code that has any of those is compiled again
   // The schedule is compiled for a lesser target, which must imitate its dot instructions.
   bool modelled = false;
   // The register tile of a GEMM, where tuning has chosen one.

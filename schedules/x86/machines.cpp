@@ -24,6 +24,7 @@ std::vector<Machine> x86_machines() {
   vnni.target = WIDEN_TARGET_X86_AVX512_VNNI;
   vnni.halide_target = "x86-64-sse41-avx-avx2-fma-f16c-avx512-avx512_skylake-avx512_zen4";
   vnni.byte_dot = ByteDot::kUnsignedBySigned;
+  vnni.fallback = avx512.target;
   vnni.forbidden = "extrq|insertq|movnts[sd]|v[a-z0-9]*bf16[a-z]*";
 
   Machine dot = vnni;
