@@ -9,6 +9,7 @@
 
 #include "generators/compiler/process.h"
 #include "generators/compiler/toolchain.h"
+#include "generators/ops/kinds.h"
 #include "runtime/tables/targets.h"
 
 namespace widen {
@@ -74,12 +75,13 @@ std::vector<CFunction> c_functions(const std::string &library,
   for (size_t index = 0; index < kernels.size(); ++index) {
     const auto &[name, spec] = kernels[index];
     const std::string kind = kKindNames[spec.kind];
+    const bool has_weights = kind_info(spec.kind).has_weights;
     const std::string entry_point =
-        spec.kind == kGemm ? "gemm_of<kernels, " + std::to_string(index) + ">" : kind;
+        has_weights ? kind + "_of<kernels, " + std::to_string(index) + ">" : kind;
     functions.push_back(
         {name, entry_point, "widen_" + kind + "_args", index, spec_text(spec).c_str()});
-    if (spec.kind == kGemm) {
-      functions.push_back({name + "_pack", "gemm_pack", "widen_pack_args", index,
+    if (has_weights) {
+      functions.push_back({name + "_pack", kind + "_pack", "widen_pack_args", index,
                            "Packs weights for " + name + "."});
     }
   }

@@ -4,7 +4,7 @@
 
 #include "generators/compiler/loop_nest.h"
 #include "generators/compiler/process.h"
-#include "runtime/tables/reduce_spec.h"
+#include "generators/ops/kinds.h"
 #include "schedules/gpu/gemm/tile.h"
 #include "schedules/gpu/kernel.h"
 
@@ -39,32 +39,17 @@ const gpu::Machine &machine_of(widen_target target) {
 
 // Returns Program::tile.
 std::pair<int, int> define(gpu::Kernel &kernel, const PipelineId &id) {
-  if (id.spec.kind == kCast) return schedule_cast(kernel);
-  if (id.spec.kind == kReduce)
-    return schedule_reduce(kernel, static_cast<gpu::ReduceVariant>(id.variant));
-  return schedule_gemm(kernel, static_cast<gpu::GemmVariant>(id.variant), id.tuning);
+  return kind_info(id.spec.kind).schedule_gpu(kernel, id.variant, id.tuning);
 }
 
 }  // namespace
 
 Level plan_gpu_level(const Spec &spec, widen_target target) {
-  Level level{target, {}, 1, {}};
-  if (spec.kind == kGemm) {
-    level.geometry = {16, 64, gpu::kPanelColumns, 1, 0};
-    level.variants =
-        spec.m != 0 ? 1 << gpu::gemm_variant(spec.m) : 1 << gpu::kTiled | 1 << gpu::kFewRows;
-  } else if (spec.kind == kReduce) {
-    level.variants =
-        1 << gpu::kByThread | 1 << gpu::kCombine |
-        (spec.op == WIDEN_REDUCE_CUMSUM ? 1 << gpu::kScan : 1 << gpu::kByLanes | 1 << gpu::kCopy);
-  }
-  return level;
+  return kind_info(spec.kind).plan_gpu(spec, target);
 }
 
 const char *gpu_variant_name(Kind kind, int variant) {
-  constexpr const char *kNames[kKindCount][5] = {
-      {"tiled", "few-rows"}, {"elements"}, {"copy", "by-thread", "by-lanes", "combine", "scan"}};
-  return kNames[kind][variant];
+  return kind_info(kind).gpu_variant_names[variant];
 }
 
 GpuTile gpu_tile(const PipelineId &id) {

@@ -108,9 +108,9 @@ LevelPlan plan_level(const Spec &spec, widen_target target, const Tuning &tuning
   const auto plan = [&tuning](const Spec &planned, Machine machine) {
     machine.tile_rows = tuning.tile_rows;
     machine.tile_vectors = tuning.tile_vectors;
-    Level level = schedules_of(planned.kind).plan(planned, machine);
+    Level level = kind_info(planned.kind).plan(planned, machine);
     if (tuning.autoscheduler == 0) return level;
-    level.variants = planned.kind == kGemm ? 1U << kGemmDeep : 1U << kAlong | 1U << kDown;
+    level.variants = kind_info(planned.kind).autoscheduled_variants;
     return level;
   };
   const Machine &machine = machine_for(target);
@@ -134,7 +134,7 @@ LevelPlan plan_level(const Spec &spec, widen_target target, const Tuning &tuning
 }
 
 const char *variant_name(Kind kind, int variant) {
-  return schedules_of(kind).variant_names[variant];
+  return kind_info(kind).variant_names[variant];
 }
 
 std::string pipeline_symbol(const PipelineId &id) {

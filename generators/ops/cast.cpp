@@ -1,5 +1,7 @@
 #include "schedules/cpu/cast/cast.h"
 #include "generators/ops/kernel_generator.h"
+#include "generators/ops/kinds.h"
+#include "schedules/gpu/kernel.h"
 
 namespace widen {
 
@@ -37,6 +39,20 @@ class CastGenerator : public KernelGenerator<CastGenerator, kCast> {
   Input<Buffer<>> *in_ = nullptr;
   Output<Buffer<>> *out_ = nullptr;
 };
+
+KindInfo describe_cast() {
+  return {.plan =
+              [](const Spec &, const Machine &machine) {
+                return Level{machine.target, {}, 1, {}};
+              },
+          .variant_names = {"rows"},
+          .plan_gpu =
+              [](const Spec &, widen_target target) {
+                return Level{target, {}, 1, {}};
+              },
+          .gpu_variant_names = {"elements"},
+          .schedule_gpu = gpu::schedule_cast};
+}
 
 }  // namespace widen
 

@@ -1,12 +1,13 @@
 #include "schedules/cpu/gemm/gemm.h"
 #include "generators/algorithms/gemm/plain.h"
 #include "generators/ops/kernel_generator.h"
+#include "generators/ops/kinds.h"
 #include "schedules/cpu/gemm/tile.h"
+#include "schedules/gpu/kernel.h"
 
 namespace widen {
 
-// Out(n, m) = epilogue(sum over k of A(k, m) B(n, k)). An argument exists only if the spec asks for
-// it. task.cpp and small.h in runtime/ops/gemm pass them in this order.
+// Out(n, m) = epilogue(sum over k of A(k, m) B(n, k))
 class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
  public:
   void configure() {
@@ -19,29 +20,11 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     const Spec &has = spec();
     if (variant() == kWhole && (has.activation == kAnyActivation || has.b_layout == kPackedB))
       throw std::invalid_argument("activation=any and b-layout=packed need `widen gen`");
-    const int axes = 2 + batch_axes(has, static_cast<GemmVariant>(variant()));
-    add_buffer(inputs_.a, "A", has.a, axes);
-    add_buffer(inputs_.b, "B", has.b, axes);
-    if (variant() != kWhole) {
-      add_buffer(inputs_.panels, "Panels", has.b, 3);
-      add_buffer(inputs_.column_sums, "ColumnSums", WIDEN_I64, 1);
-      add_scalar(inputs_.b_is_packed, "BIsPacked", true, Bool());
-    }
-    add_buffer(inputs_.a_zero, "AZero", has.a_zero != 0 ? has.a : 0, 1);
-    add_buffer(inputs_.b_zero, "BZero", has.b_zero != 0 ? has.b : 0, 1);
-    add_buffer(inputs_.a_scale, "AScale", has.a_scale, 1);
-    add_buffer(inputs_.b_scale, "BScale", has.b_scale, 1);
-    add_buffer(inputs_.bias, "Bias", has.bias, 1);
-    add_buffer(inputs_.c, "C", has.c, 2);
-    const Halide::Type scalar = storage_type(epilogue_type(has));
-    add_scalar(inputs_.scale, "Scale", has.scale != 0, scalar);
-    add_scalar(inputs_.alpha, "Alpha", has.alpha != 0, scalar);
-    add_scalar(inputs_.beta, "Beta", has_beta(has), scalar);
-    add_scalar(inputs_.clamp_min, "ClampMin", has.clamp != 0, scalar);
-    add_scalar(inputs_.clamp_max, "ClampMax", has.clamp != 0, scalar);
-    add_scalar(inputs_.out_zero, "OutZero", has.out_zero != 0, Int(64));
     inputs_.steps = Expr(~uint32_t{0});
-    add_scalar(inputs_.steps, "Steps", variant() != kWhole, UInt(32));
+    const GemmSignature signature(has);
+    for (int at = 0; at < static_cast<int>(GemmArgument::kOut); ++at) {
+      if (signature.has(static_cast<GemmArgument>(at))) declare(static_cast<GemmArgument>(at));
+    }
     out_ = add_output<Buffer<>>("Out", storage_type(has.out), 2);
   }
 
@@ -61,17 +44,8 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
           sums.bound(sums.args().back(), 0, inputs_.batches);
       } else if (gpu_machine()) {
         schedule_whole_gemm(inputs_, *gpu_machine(), out);
-      } else if (variant() == kGemmDotForm) {
-        schedule_dot_form(inputs_, machine(), out);
-      } else if (variant() == kGemmStreamed) {
-        schedule_streamed_gemm(inputs_, machine(), out);
-      } else if (thin()) {
-        schedule_thin_gemm(inputs_, machine(), variant() == kGemmThinTurned, out);
-      } else if (variant() == kWhole) {
-        // Only the runtime can run a product again, if the bf16 dot instruction has flushed.
-        schedule_tiled_gemm(inputs_, machine(), kGemmExact, true, out);
       } else {
-        schedule_tiled_gemm(inputs_, machine(), static_cast<GemmVariant>(variant()), false, out);
+        schedule_on_cpu(out);
       }
     }
     *out_ = out;
@@ -80,19 +54,63 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     }
     if (using_autoscheduler()) add_estimates(inputs_, out);
     const Geometry geometry = choose_tile(spec(), machine()).geometry();
-    if (variant() != kWhole && is_tiled(static_cast<GemmVariant>(variant())) &&
-        may_flush(spec(), geometry) && variant() != kGemmExact && !using_autoscheduler()) {
-      watch_exponents(get_pipeline(), static_cast<GemmVariant>(variant()), geometry.lanes);
-    }
+    if (is_tiled(nest()) && nest() != kGemmExact && may_flush(spec(), geometry) &&
+        !using_autoscheduler())
+      watch_exponents(get_pipeline(), nest(), geometry.lanes);
     add_lowering_passes();
   }
 
  private:
-  bool thin() const { return is_thin(static_cast<GemmVariant>(variant())); }
+  // Only the runtime can run a product again, if the bf16 dot instruction has flushed.
+  GemmVariant nest() const {
+    return variant() == kWhole ? kGemmExact : static_cast<GemmVariant>(variant());
+  }
+
+  void schedule_on_cpu(const Func &out) {
+    switch (info(nest()).nest) {
+      case GemmVariantInfo::kDotForm: return schedule_dot_form(inputs_, machine(), out);
+      case GemmVariantInfo::kStreamed: return schedule_streamed_gemm(inputs_, machine(), out);
+      case GemmVariantInfo::kThin:
+        return schedule_thin_gemm(inputs_, machine(), nest() == kGemmThinTurned, out);
+      default: return schedule_tiled_gemm(inputs_, machine(), nest(), variant() == kWhole, out);
+    }
+  }
+
+  // A whole pipeline has no packed weights, takes every step, and has at most one batch axis.
+  void declare(GemmArgument argument) {
+    using Argument = GemmArgument;
+    const Spec &has = spec();
+    const bool whole = variant() == kWhole;
+    const int axes = 2 + batch_axes(has, whole ? kGemmDeepRows : nest());
+    const Halide::Type scalar = storage_type(epilogue_type(has));
+    switch (argument) {
+      case Argument::kA: return add_buffer(inputs_.a, "A", has.a, axes);
+      case Argument::kB: return add_buffer(inputs_.b, "B", has.b, axes);
+      case Argument::kPanels:
+        return whole ? void() : add_buffer(inputs_.panels, "Panels", has.b, 3);
+      case Argument::kColumnSums:
+        return whole ? void() : add_buffer(inputs_.column_sums, "ColumnSums", WIDEN_I64, 1);
+      case Argument::kBIsPacked:
+        return whole ? void() : add_scalar(inputs_.b_is_packed, "BIsPacked", Bool());
+      case Argument::kAZero: return add_buffer(inputs_.a_zero, "AZero", has.a, 1);
+      case Argument::kBZero: return add_buffer(inputs_.b_zero, "BZero", has.b, 1);
+      case Argument::kAScale: return add_buffer(inputs_.a_scale, "AScale", has.a_scale, 1);
+      case Argument::kBScale: return add_buffer(inputs_.b_scale, "BScale", has.b_scale, 1);
+      case Argument::kBias: return add_buffer(inputs_.bias, "Bias", has.bias, 1);
+      case Argument::kC: return add_buffer(inputs_.c, "C", has.c, 2);
+      case Argument::kScale: return add_scalar(inputs_.scale, "Scale", scalar);
+      case Argument::kAlpha: return add_scalar(inputs_.alpha, "Alpha", scalar);
+      case Argument::kBeta: return add_scalar(inputs_.beta, "Beta", scalar);
+      case Argument::kClampMin: return add_scalar(inputs_.clamp_min, "ClampMin", scalar);
+      case Argument::kClampMax: return add_scalar(inputs_.clamp_max, "ClampMax", scalar);
+      case Argument::kOutZero: return add_scalar(inputs_.out_zero, "OutZero", Int(64));
+      case Argument::kSteps: return whole ? void() : add_scalar(inputs_.steps, "Steps", UInt(32));
+      case Argument::kOut: return;
+    }
+  }
 
   // Halide lets an input be used only in generate().
   void add_buffer(Halide::Parameter &slot, const std::string &name, widen_type type, int axes) {
-    if (type == WIDEN_NO_TYPE) return;
     auto *input = add_input<Buffer<>>(name, storage_type(type), axes);
     bindings_.emplace_back([&slot, input, axes] {
       slot = Halide::ImageParam(*input).parameter();
@@ -101,15 +119,14 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     });
   }
 
-  void add_scalar(Expr &slot, const std::string &name, bool wanted, Halide::Type type) {
-    if (!wanted) return;
+  void add_scalar(Expr &slot, const std::string &name, Halide::Type type) {
     auto *input = add_input<Expr>(name, type);
     bindings_.emplace_back([&slot, input] { slot = *input; });
   }
 
   void describe_operands() {
     Spec has = spec();
-    if (thin()) {
+    if (is_thin(nest())) {
       // The runtime may have transposed the product.
       has.m = has.n = 0;
       has.a_layout = kAnyA;
@@ -136,9 +153,8 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     for (int axis = 2; axis < inputs_.a.dimensions(); ++axis)
       inputs_.batches *= extent_of(inputs_.a, axis);
 
-    const bool dot_form = variant() == kGemmDotForm;
-    const bool any_a =
-        thin() || variant() == kWhole || variant() == kGemmDeep || variant() == kGemmExact;
+    const bool dot_form = nest() == kGemmDotForm;
+    const bool any_a = (info(nest()).needs & kAAlongK) == 0;
     const auto dense_if = [](bool dense) { return dense ? Expr(1) : Expr(); };
     inputs_.a.set_stride_constraint(0, dense_if(!any_a || has.a_layout == kRowMajorA));
     inputs_.a.set_stride_constraint(1, dense_if(has.a_layout == kTransposedA));
@@ -164,6 +180,23 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
   std::vector<std::function<void()>> bindings_;
   Output<Buffer<>> *out_ = nullptr;
 };
+
+KindInfo describe_gemm() {
+  const auto plan_gpu = [](const Spec &spec, widen_target target) {
+    const uint32_t variants =
+        spec.m != 0 ? 1U << gpu::gemm_variant(spec.m) : 1U << gpu::kTiled | 1U << gpu::kFewRows;
+    return Level{target, {16, 64, gpu::kPanelColumns, 1, 0}, variants, {}};
+  };
+  std::vector<const char *> names;
+  for (const GemmVariantInfo &variant : kGemmVariants) names.push_back(variant.name);
+  return {.plan = plan_gemm,
+          .variant_names = names,
+          .autoscheduled_variants = 1U << kGemmDeep,
+          .plan_gpu = plan_gpu,
+          .gpu_variant_names = {"tiled", "few-rows"},
+          .schedule_gpu = gpu::schedule_gemm,
+          .has_weights = true};
+}
 
 }  // namespace widen
 

@@ -1,19 +1,38 @@
-// The table that leads from a kind of kernel to its schedules. Its Generator is registered under
-// the kind's name.
+// What the compiler knows of each operation. Its Generator is registered under its name.
 #pragma once
+
+#include <vector>
 
 #include "runtime/tables/kernel.h"
 #include "schedules/cpu/machine.h"
 
 namespace widen {
 
-struct KindSchedules {
+namespace gpu {
+class Kernel;
+}
+
+struct KindInfo {
   // The geometry and the variants. Machines for which these and the vector width are equal share
   // their code.
   Level (*plan)(const Spec &, const Machine &);
-  const char *const *variant_names;
+  std::vector<const char *> variant_names;
+  uint32_t autoscheduled_variants = 0;  // a bit for each that an autoscheduler makes in their place
+
+  Level (*plan_gpu)(const Spec &, widen_target);
+  std::vector<const char *> gpu_variant_names;
+  // Defines the kernel's work, and returns Program::tile.
+  std::pair<int, int> (*schedule_gpu)(gpu::Kernel &, int variant, const Tuning &);
+
+  // It has a pack function, and an entry point that folds a constant kernel.
+  bool has_weights = false;
 };
 
-const KindSchedules &schedules_of(Kind kind);
+const KindInfo &kind_info(Kind kind);
+
+// Each is defined beside its Generator.
+KindInfo describe_gemm();
+KindInfo describe_cast();
+KindInfo describe_reduce();
 
 }  // namespace widen

@@ -1,5 +1,7 @@
 #include "schedules/cpu/reduce/reduce.h"
 #include "generators/ops/kernel_generator.h"
+#include "generators/ops/kinds.h"
+#include "schedules/gpu/kernel.h"
 
 namespace widen {
 
@@ -188,6 +190,20 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
   Output<Buffer<>> *out_ = nullptr;
   Output<Buffer<>> *total_ = nullptr;
 };
+
+KindInfo describe_reduce() {
+  const auto plan_gpu = [](const Spec &spec, widen_target target) {
+    const uint32_t own =
+        spec.op == WIDEN_REDUCE_CUMSUM ? 1U << gpu::kScan : 1U << gpu::kByLanes | 1U << gpu::kCopy;
+    return Level{target, {}, 1U << gpu::kByThread | 1U << gpu::kCombine | own, {}};
+  };
+  return {.plan = plan_reduce,
+          .variant_names = {"along", "down", "wide", "merge", "finish", "short", "peaks"},
+          .autoscheduled_variants = 1U << kAlong | 1U << kDown,
+          .plan_gpu = plan_gpu,
+          .gpu_variant_names = {"copy", "by-thread", "by-lanes", "combine", "scan"},
+          .schedule_gpu = gpu::schedule_reduce};
+}
 
 }  // namespace widen
 

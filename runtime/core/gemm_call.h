@@ -38,6 +38,9 @@ widen_status follow_devices(const GemmCall &call, widen_target &target, widen_er
 // The GemmStep bits of the steps that the call takes.
 uint32_t steps_of(const GemmCall &call);
 
+// A scalar of the epilogue, as the bits of its type. `integer` is its value if that is i64.
+uint64_t scalar_bits(const Spec &kernel, double value, int64_t integer = 0);
+
 // Refuses an integer sum of `terms` products that could overflow. Each `reach` is the largest
 // |operand - zero point|.
 widen_status check_sum_fits(const Spec &spec, int64_t terms, int64_t a_reach, int64_t b_reach,

@@ -21,7 +21,7 @@ struct Axis {
   int64_t extent, stride;
 };
 
-// Add the arguments in the order in which the generator declares them: inputs, then outputs.
+// Add the arguments in the order in which the generator declares them, or say where each goes.
 // The scratch comes first, and is added for you. Pipelines check nothing.
 class PipelineCall {
   static constexpr int kMaxArguments = 24;
@@ -33,6 +33,12 @@ class PipelineCall {
   }
   PipelineCall(const PipelineCall &) = delete;
   PipelineCall &operator=(const PipelineCall &) = delete;
+
+  // The next argument is the place-th after the scratch.
+  PipelineCall &at(int place) {
+    count_ = 1 + place;
+    return *this;
+  }
 
   template <typename Value>
   void scalar(Value value) {

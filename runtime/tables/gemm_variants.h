@@ -3,67 +3,143 @@
 
 #include <cstdint>
 
+#include "runtime/tables/gemm_arguments.h"
 #include "runtime/tables/kernel.h"
 
 namespace widen {
 
-// Each pipeline computes one rectangle of the output, over all of K. schedules/cpu/gemm/tiled.cpp
-// draws their loop nests.
+// Each pipeline computes one rectangle of the output, over all of K. schedules/cpu/gemm draws their
+// loop nests.
 enum GemmVariant : int32_t {
-  kGemmDeep,         // stages one block of K at a time, and takes any call
-  kGemmShallow,      // stages all of its B at once; A is row-major, as in the next three
-  kGemmShort,        // the same for a sum of one block, whose total stays in registers
-  kGemmInPlace,      // the same, with B read where it lies, in panels
-  kGemmInPlaceDeep,  // reads B in panels, one block of K at a time
-  kGemmDotForm,      // order=any or integers: few rows, with A and B both contiguous along k
-  kGemmExact,        // kGemmDeep without the bf16 dot instruction, for operands that it would flush
-  kGemmScan,         // finds the least exponent of a bf16 matrix
-  kGemmThin,        // float sums: a few rows of any A, and an unpacked B that is contiguous along n
-  kGemmThinTurned,  // the same, with B contiguous along k
-  kGemmDeepRows,    // kGemmDeep for a row-major A, which it stages tile by tile, if at all
-  kGemmShortRagged,  // kGemmShort for rows of A that end within a group, and so must be staged
-  kGemmStreamed,     // one tile of rows of a row-major A, and packed weights
+  kGemmDeep,
+  kGemmShallow,
+  kGemmShort,
+  kGemmInPlace,
+  kGemmInPlaceDeep,
+  kGemmDotForm,
+  kGemmExact,
+  kGemmScan,
+  kGemmThin,
+  kGemmThinTurned,
+  kGemmDeepRows,
+  kGemmShortRagged,
+  kGemmStreamed,
   kGemmVariantCount
 };
 static_assert(kGemmVariantCount <= kMaxVariants);
-inline constexpr const char *kGemmVariantNames[kGemmVariantCount] = {
-    "deep", "shallow", "short",       "in-place",  "in-place-deep", "dot-form", "exact",
-    "scan", "thin",    "thin-turned", "deep-rows", "short-ragged",  "streamed"};
 
-constexpr bool is_thin(GemmVariant variant) {
-  return variant == kGemmThin || variant == kGemmThinTurned;
-}
-constexpr bool is_tiled(GemmVariant variant) {
-  return variant != kGemmDotForm && variant != kGemmScan && !is_thin(variant);
-}
-constexpr bool takes_any_call(GemmVariant variant) {
-  return variant == kGemmDeep || variant == kGemmExact;
-}
-constexpr bool is_short(GemmVariant variant) {
-  return variant == kGemmShort || variant == kGemmShortRagged || variant == kGemmInPlace;
-}
-constexpr bool stages_b(GemmVariant variant) {
-  return is_tiled(variant) && variant != kGemmInPlace && variant != kGemmInPlaceDeep &&
-         variant != kGemmStreamed;
-}
-// Whether the totals of the whole rectangle are kept in memory.
-constexpr bool is_deep(GemmVariant variant) {
-  return variant != kGemmShallow && !is_short(variant);
+// What can be true of a call, given its kernel. A kernel has a variant if each of that variant's
+// facts could be true of some call, and a call can run it if they all are.
+using GemmFacts = uint32_t;
+enum GemmFact : GemmFacts {
+  kPlainSum = 1 << 0,     // it has terms, and at most one axis of batches
+  kAAlongK = 1 << 1,      // A is contiguous that way
+  kWholeGroups = 1 << 2,  // has_whole_groups()
+  kBAlongK = 1 << 3,      // B is not packed, and is contiguous that way
+  kBAlongN = 1 << 4,
+  kBPacked = 1 << 5,
+  kBInPanels = 1 << 6,       // it is packed, or its rows_serve_as_panels()
+  kFitsShort = 1 << 7,       // short_depth()
+  kFitsShallow = 1 << 8,     // kShallowBytes
+  kOneTile = 1 << 9,         // of rows, all of which can be staged at once
+  kThinFloats = 1 << 10,     // a float sum of a few rows, all of which can be widened at once
+  kFewInAnyOrder = 1 << 11,  // kDotFormRows of a long sum that is exact, or has order=any
+
+  // These are only ever asked of a kernel.
+  kMayBeLong = 1 << 12,      // for the short variants
+  kMayNotBeShort = 1 << 13,  // that, or one of those may be ruled out otherwise
+  kMayBeRagged = 1 << 14,    // some call lacks kWholeGroups
+  kHasMiddle = 1 << 15,      // a sum can be too long for kFitsShort, and not for kFitsShallow
+  kMayFlush = 1 << 16,       // may_flush()
+};
+inline constexpr GemmFacts kRowsOfA = kPlainSum | kAAlongK | kWholeGroups;
+
+constexpr GemmFacts fact_if(bool holds, GemmFacts facts) {
+  return holds ? facts : 0;
 }
 
-// The bits of a pipeline's `steps` argument, for steps that have no identity value.
-enum GemmStep : uint32_t {
-  kStepBScale = 1,
-  kStepC = 2,
-  kStepBias = 4,
-  kStepRelu = 8,
-  kStepGelu = 16,
-  kStepAScale = 32,
+struct GemmVariantInfo {
+  enum Nest { kTiled, kStreamed, kThin, kDotForm, kScan };
+  enum Totals { kInMemory, kForEachTile, kInRegisters };
+
+  const char *name;
+  Nest nest = kTiled;
+  Totals totals = kInMemory;
+  bool stages_b = false;
+  GemmFacts needs = 0;     // with none, it takes any call
+  GemmFacts worth_it = 0;  // what else a kernel needs, to be given it
+
+  constexpr bool can_run(GemmFacts facts) const { return (facts & needs) == needs; }
 };
 
-// An integer C is added to an integer sum as it is.
-constexpr bool has_beta(const Spec &spec) {
-  return is_float(spec.c) || (spec.c != 0 && is_float(spec.acc));
+// In the order of GemmVariant.
+inline constexpr GemmVariantInfo kGemmVariants[kGemmVariantCount] = {
+    // Stages one block of K at a time.
+    {.name = "deep", .stages_b = true, .worth_it = kMayNotBeShort},
+    // Stages all of its B at once.
+    {.name = "shallow",
+     .totals = GemmVariantInfo::kForEachTile,
+     .stages_b = true,
+     .needs = kRowsOfA | kFitsShallow,
+     .worth_it = kMayBeLong | kHasMiddle},
+    // The same for a sum of one block.
+    {.name = "short",
+     .totals = GemmVariantInfo::kInRegisters,
+     .stages_b = true,
+     .needs = kRowsOfA | kFitsShort},
+    // The same, with B read where it lies.
+    {.name = "in-place",
+     .totals = GemmVariantInfo::kInRegisters,
+     .needs = kRowsOfA | kBInPanels | kFitsShort},
+    {.name = "in-place-deep", .needs = kRowsOfA | kBInPanels, .worth_it = kMayNotBeShort},
+    // Lanes run along k, with nothing staged.
+    {.name = "dot-form",
+     .nest = GemmVariantInfo::kDotForm,
+     .needs = kPlainSum | kAAlongK | kBAlongK | kFewInAnyOrder},
+    // deep without the bf16 dot instruction, for operands that it would flush.
+    {.name = "exact", .stages_b = true, .worth_it = kMayFlush},
+    // No product: it finds the least exponent of a bf16 matrix.
+    {.name = "scan", .nest = GemmVariantInfo::kScan, .worth_it = kMayFlush},
+    // These read an unpacked B once, for any A.
+    {.name = "thin", .nest = GemmVariantInfo::kThin, .needs = kPlainSum | kThinFloats | kBAlongN},
+    {.name = "thin-turned",
+     .nest = GemmVariantInfo::kThin,
+     .needs = kPlainSum | kThinFloats | kBAlongK},
+    // deep, with A staged tile by tile, if at all.
+    {.name = "deep-rows", .stages_b = true, .needs = kRowsOfA, .worth_it = kMayBeLong},
+    // short, for rows of A that end within a group, and so must be staged.
+    {.name = "short-ragged",
+     .totals = GemmVariantInfo::kInRegisters,
+     .stages_b = true,
+     .needs = kPlainSum | kAAlongK | kFitsShort,
+     .worth_it = kMayBeRagged},
+    // Reads packed weights once, in long streams.
+    {.name = "streamed",
+     .nest = GemmVariantInfo::kStreamed,
+     .needs = kRowsOfA | kBPacked | kOneTile,
+     .worth_it = kMayNotBeShort},
+};
+
+constexpr const GemmVariantInfo &info(GemmVariant variant) {
+  return kGemmVariants[variant];
+}
+constexpr bool is_thin(GemmVariant variant) {
+  return info(variant).nest == GemmVariantInfo::kThin;
+}
+constexpr bool is_tiled(GemmVariant variant) {
+  return info(variant).nest <= GemmVariantInfo::kStreamed;
+}
+constexpr bool takes_any_call(GemmVariant variant) {
+  return is_tiled(variant) && info(variant).needs == 0;
+}
+constexpr bool is_short(GemmVariant variant) {
+  return info(variant).totals == GemmVariantInfo::kInRegisters;
+}
+constexpr bool is_deep(GemmVariant variant) {
+  return info(variant).totals == GemmVariantInfo::kInMemory;
+}
+constexpr bool stages_b(GemmVariant variant) {
+  return info(variant).stages_b;
 }
 
 inline constexpr int kMaxBatchRank = WIDEN_MAX_RANK - 2;
@@ -139,24 +215,8 @@ constexpr int64_t thin_rows(int64_t m) {
   return m <= 2 ? m : m <= 4 ? 4 : (m + kThinRows - 1) / kThinRows * kThinRows;
 }
 
-constexpr bool has_wide_vectors(const Spec &spec, const Geometry &geometry) {
-  return geometry.lanes * info(spec.acc).bytes() == 64;
-}
-
-// kGemmStreamed reads up to this many panels side by side. Zen 3 is fastest with several prefetched
-// streams, and Zen 4, with AVX-512, with one plain one.
-constexpr int streamed_panels(const Spec &spec, const Geometry &geometry) {
-  return has_wide_vectors(spec, geometry) ? 1 : 4;
-}
-
 // Weights of this size may well be in a cache, and then a prefetch only slows their product.
 inline constexpr int kCachedWeightBytes = 4 << 20;
-
-// Whether a kernel fetches larger ones a block ahead. The gain is known only for x86.
-constexpr bool fetches_next_block(const Spec &spec, const Geometry &geometry) {
-  return geometry.lanes * info(spec.acc).bytes() >= 32 &&
-         (spec.b_layout == kAnyB || spec.b_layout == kPackedB);
-}
 
 // Whether `n` columns leave so many lanes idle that the transposed product is faster.
 constexpr bool gains_by_transposing(const Spec &spec, const Geometry &geometry, int64_t n) {

@@ -26,9 +26,11 @@ struct Geometry {
   int32_t group;          // consecutive k that sit together in packed weights
   int32_t staged_bytes;   // of one staged operand element
   widen_type offset_a =
-      WIDEN_NO_TYPE;           // the byte type that the dot instruction cannot take as A, if any
-  int32_t a_by_lane = 0;       // nonzero: the tile loads one k of several rows of A as one vector
-  int32_t packed_columns = 0;  // if nonzero, the kernel takes no packed B, and packs it this wide
+      WIDEN_NO_TYPE;            // the byte type that the dot instruction cannot take as A, if any
+  int32_t a_by_lane = 0;        // nonzero: the tile loads one k of several rows of A as one vector
+  int32_t packed_columns = 0;   // if nonzero, the kernel takes no packed B, and packs it this wide
+  int32_t streamed_panels = 1;  // that kGemmStreamed reads side by side, at most
+  int32_t fetches_next_block = 0;  // nonzero: of packed weights that no cache holds
 };
 
 // Each kind of kernel numbers its own variants: the pipelines that suit different calls.

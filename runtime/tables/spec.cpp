@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <iterator>
 
+#include "runtime/tables/gemm_spec.h"
 #include "runtime/tables/reduce_spec.h"
 
 namespace widen {
@@ -57,6 +58,29 @@ constexpr SpecKey kKeys[] = {
      "Zero point of an integer output"},
 };
 
+widen_status complete_cast(Spec &spec, widen_error *error) {
+  if (spec.in != 0 && spec.out != 0) return WIDEN_OK;
+  return WIDEN_INVALID(error, "a cast needs both in and out, from %s", type_names().c_str());
+}
+
+// What the keys leave unsaid of an operation's specs.
+struct Rules {
+  widen_status (*complete)(Spec &, widen_error *);
+  widen_type (*default_accumulator)(const Spec &) = nullptr;
+  // The type that a sum is finished in. Skipping a step must not change it.
+  widen_type (*path)(const Spec &) = nullptr;
+};
+
+// In the order of Kind.
+constexpr Rules kRules[kKindCount] = {
+    {.complete = complete_gemm,
+     .default_accumulator =
+         [](const Spec &spec) { return default_gemm_accumulator(spec.a, spec.b); },
+     .path = epilogue_type},
+    {.complete = complete_cast},
+    {.complete = complete_reduce, .default_accumulator = default_reduce_accumulator},
+};
+
 Text print(const Spec &spec, const char *before_key, const char *before_value) {
   Text text;
   text.add("%s", kKindNames[spec.kind]);
@@ -71,59 +95,6 @@ Text print(const Spec &spec, const char *before_key, const char *before_value) {
   return text;
 }
 
-widen_status check_operand(const char *name, widen_type type, widen_error *error) {
-  if (type != 0 && info(type).operand) return WIDEN_OK;
-  return WIDEN_INVALID(error, "%s %s%s; a GEMM's operands can be %s", name,
-                       type == 0 ? "has no type" : "is ", type == 0 ? "" : info(type).name,
-                       type_names([](const TypeInfo &t) { return t.operand; }).c_str());
-}
-
-bool can_accumulate(widen_type acc, const Spec &spec) {
-  return info(acc).accumulator && holds(acc, spec.a) && holds(acc, spec.b);
-}
-
-widen_status check_accumulator(const Spec &spec, widen_error *error) {
-  if (can_accumulate(spec.acc, spec)) return WIDEN_OK;
-  const Text usable = type_names([&](const TypeInfo &t) { return can_accumulate(t.type, spec); });
-  return WIDEN_INVALID(error, "%s cannot be the accumulator of %s by %s; these can: %s",
-                       info(spec.acc).name, info(spec.a).name, info(spec.b).name, usable.c_str());
-}
-
-widen_status check_zero_point(const char *name, bool present, widen_type owner,
-                              widen_error *error) {
-  if (!present || is_integer(owner)) return WIDEN_OK;
-  return WIDEN_INVALID(error, "%s is given for %s, but zero points belong to the integer types: %s",
-                       name, info(owner).name,
-                       type_names([](const TypeInfo &t) { return !t.is_float(); }).c_str());
-}
-
-widen_status complete_gemm(Spec &spec, widen_error *error) {
-  WIDEN_TRY(check_operand("a", spec.a, error));
-  WIDEN_TRY(check_operand("b", spec.b, error));
-  if (spec.acc == 0) spec.acc = default_accumulator(spec);
-  WIDEN_TRY(check_accumulator(spec, error));
-  if (spec.out == 0) spec.out = spec.acc;
-  WIDEN_TRY(check_zero_point("a-zero", spec.a_zero != 0, spec.a, error));
-  WIDEN_TRY(check_zero_point("b-zero", spec.b_zero != 0, spec.b, error));
-  WIDEN_TRY(check_zero_point("out-zero", spec.out_zero != 0, spec.out, error));
-  for (const widen_type type : {spec.a_scale, spec.b_scale}) {
-    if (!is_integer(type)) continue;
-    return WIDEN_INVALID(error, "a-scale and b-scale cannot be %s; they can be %s", info(type).name,
-                         type_names([](const TypeInfo &t) { return t.is_float(); }).c_str());
-  }
-  if (spec.activation == kAnyActivation && is_integer(epilogue_type(spec))) {
-    return WIDEN_INVALID(error,
-                         "activation=any needs a float epilogue, and this sum stays an integer; "
-                         "use activation=relu or gelu, or add a scale");
-  }
-  return WIDEN_OK;
-}
-
-widen_status complete_cast(const Spec &spec, widen_error *error) {
-  if (spec.in != 0 && spec.out != 0) return WIDEN_OK;
-  return WIDEN_INVALID(error, "a cast needs both in and out, from %s", type_names().c_str());
-}
-
 }  // namespace
 
 void add_choice(Text &text, const char *choices, int32_t index) {
@@ -136,8 +107,7 @@ SpecKeys spec_keys() {
 }
 
 widen_status complete(Spec &spec, widen_error *error) {
-  if (spec.kind == kReduce) return complete_reduce(spec, error);
-  return spec.kind == kGemm ? complete_gemm(spec, error) : complete_cast(spec, error);
+  return kRules[spec.kind].complete(spec, error);
 }
 
 bool covers(const Spec &kernel, const Spec &call) {
@@ -152,8 +122,8 @@ bool covers(const Spec &kernel, const Spec &call) {
                         key.field == &Spec::order;  // the call's order picks among the variants
     if (!served) return false;
   }
-  // A skipped step must not change the path: an unscaled integer sum never becomes a float.
-  return kernel.kind != kGemm || epilogue_type(kernel) == epilogue_type(call);
+  const auto path = kRules[call.kind].path;
+  return path == nullptr || path(kernel) == path(call);
 }
 
 Spec generalized(Spec call) {
@@ -172,17 +142,8 @@ Text spec_flags(const Spec &spec) {
 }
 
 widen_type default_accumulator(const Spec &spec) {
-  if (spec.kind == kReduce) return default_reduce_accumulator(spec);
-  return default_gemm_accumulator(spec.a, spec.b);
-}
-
-widen_type epilogue_type(const Spec &spec) {
-  if (is_float(spec.acc)) return spec.acc;
-  const bool needs_float = spec.scale != 0 || spec.a_scale != 0 || spec.b_scale != 0 ||
-                           spec.alpha != 0 || spec.activation == WIDEN_ACTIVATION_GELU ||
-                           is_float(spec.c) || is_float(spec.bias);
-  if (!needs_float) return WIDEN_I64;
-  return spec.acc == WIDEN_I64 || spec.out == WIDEN_F64 ? WIDEN_F64 : WIDEN_F32;
+  const auto choose = kRules[spec.kind].default_accumulator;
+  return choose != nullptr ? choose(spec) : WIDEN_NO_TYPE;
 }
 
 }  // namespace widen

@@ -26,6 +26,13 @@ struct Machine {
   bool has_masks;          // loads and stores of any width take a mask at no cost
   bool has_f16;            // vectors convert between f16 and f32
   bool has_i64;            // and between i64 and floats
+
+  // What has been measured on the CPUs that stop at this level. The defaults suit any.
+  int streamed_panels = 0;  // of weights, read side by side for a few rows; 0 for no such variant
+  bool fetches_next_block = false;  // of packed weights that no cache holds
+  int row_prefetch_bytes = 2048;    // of a reduction down an outer axis
+  int line_prefetch_bytes = 0;      // of one along a line, unless its loop is light
+
   // A regex for instructions that `halide_target` permits but the target's CPU test does not.
   const char *forbidden;
   widen_target fallback;  // for which code that has any of those is compiled again

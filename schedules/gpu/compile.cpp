@@ -136,7 +136,7 @@ class ReadLaunch : public IRVisitor {
 std::string Kernel::compile(const std::string &name, int columns, int rows) {
   // The host is never compiled for.
   const Target target(std::string("x86-64-linux-no_runtime-no_asserts-no_bounds_query-") +
-                      machine.halide_features + (spec.kind == kCast ? "-strict_float" : ""));
+                      machine.halide_features + (is_strict ? "-strict_float" : ""));
   Halide::Pipeline pipeline(work);
   pipeline.add_custom_lowering_pass(new MakeKernel(machine));
   const Module module = pipeline.compile_to_module(pipeline.infer_arguments(), name, target);

@@ -35,6 +35,7 @@ class Kernel {
 
   const Spec spec;
   const Machine &machine;
+  bool is_strict = false;  // compile it with Target::StrictFloat
 
   Conversions conversions() const { return machine.conversions(); }
 
@@ -79,8 +80,8 @@ class Kernel {
 };
 
 // Each defines the kernel's work, and returns Program::tile.
-std::pair<int, int> schedule_gemm(Kernel &kernel, GemmVariant variant, const Tuning &tuning);
-std::pair<int, int> schedule_reduce(Kernel &kernel, ReduceVariant variant);
-std::pair<int, int> schedule_cast(Kernel &kernel);
+std::pair<int, int> schedule_gemm(Kernel &kernel, int variant, const Tuning &tuning);
+std::pair<int, int> schedule_reduce(Kernel &kernel, int variant, const Tuning &tuning);
+std::pair<int, int> schedule_cast(Kernel &kernel, int variant, const Tuning &tuning);
 
 }  // namespace widen::gpu

@@ -10,6 +10,7 @@ std::vector<Machine> x86_machines() {
   avx2.registers = 16;
   avx2.byte_dot = ByteDot::kPairsOfI16;
   avx2.has_f16 = true;
+  avx2.fetches_next_block = true;
 
   Machine avx512 = avx2;
   avx512.target = WIDEN_TARGET_X86_AVX512;
@@ -18,6 +19,14 @@ std::vector<Machine> x86_machines() {
   avx512.registers = 32;
   avx512.has_masks = true;
   avx512.has_i64 = true;
+
+  // Zen 3 is fastest with several prefetched streams, and Zen 4 with one plain one.
+  avx2.streamed_panels = 4;
+  avx512.streamed_panels = 1;
+  // On Zen 3, eight rows 2 KiB ahead are slower than none. A cache line takes so many instructions
+  // there that the core reads too little ahead, and a line is slower with half or twice this.
+  avx2.row_prefetch_bytes = 256;
+  avx2.line_prefetch_bytes = 1024;
 
   // Halide offers VNNI and BF16 only as parts of Zen 4, whose SSE4a no Intel CPU has.
   Machine vnni = avx512;

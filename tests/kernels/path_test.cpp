@@ -1,5 +1,5 @@
 // Calls that the runtime reshapes, or gives a pipeline of their own, have the reference's bits.
-#include "tests/support/support.h"
+#include "tests/support/variants.h"
 
 namespace widen::test {
 namespace {
@@ -176,6 +176,10 @@ TEST_P(Path, Bf16SubnormalsAreAddedToTheOutputOnce) {
       EXPECT_TRUE(gives(gemm, {(2 + alpha) * 0x1p-25}));
     }
   }
+}
+
+TEST_P(Path, EveryVariantEqualsTheReference) {
+  for (const VariantCase &each : kVariantCases) EXPECT_TRUE(equals_reference(each.problem()));
 }
 
 }  // namespace

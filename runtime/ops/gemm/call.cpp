@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cinttypes>
+#include <cstring>
 
 #include "runtime/core/overlap.h"
 #include "runtime/reference/convert.h"
@@ -296,6 +297,15 @@ uint32_t steps_of(const GemmCall &call) {
          step(call.c.present(), kStepC) | step(call.bias.present(), kStepBias) |
          step(call.spec.activation == WIDEN_ACTIVATION_RELU, kStepRelu) |
          step(call.spec.activation == WIDEN_ACTIVATION_GELU, kStepGelu);
+}
+
+uint64_t scalar_bits(const Spec &kernel, double value, int64_t integer) {
+  const widen_type type = epilogue_type(kernel);
+  const auto single = static_cast<float>(value);
+  uint64_t bits = type == WIDEN_I64 ? integer : 0;
+  if (type == WIDEN_F32) memcpy(&bits, &single, sizeof(single));
+  if (type == WIDEN_F64) memcpy(&bits, &value, sizeof(value));
+  return bits;
 }
 
 widen_status check_gemm(const widen_gemm_args &args, GemmCall &call, widen_error *error) {

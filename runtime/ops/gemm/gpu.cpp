@@ -49,19 +49,11 @@ void take_reduced_axes(const GemmCall &call, Launch &launch) {
 }
 
 void set_scalars(const GemmCall &call, const Spec &kernel, Arguments &arguments) {
-  const auto set = [&](uint64_t &field, double value, int64_t integer = 0) {
-    const auto single = static_cast<float>(value);
-    const widen_type type = epilogue_type(kernel);
-    const void *from = type == WIDEN_F32   ? static_cast<const void *>(&single)
-                       : type == WIDEN_F64 ? static_cast<const void *>(&value)
-                                           : &integer;
-    memcpy(&field, from, info(type).bytes());
-  };
-  set(arguments.scale, call.scale);
-  set(arguments.alpha, call.alpha);
-  set(arguments.beta, call.beta);
-  set(arguments.clamp_min, call.clamp_min, call.integer_min);
-  set(arguments.clamp_max, call.clamp_max, call.integer_max);
+  arguments.scale = scalar_bits(kernel, call.scale);
+  arguments.alpha = scalar_bits(kernel, call.alpha);
+  arguments.beta = scalar_bits(kernel, call.beta);
+  arguments.clamp_min = scalar_bits(kernel, call.clamp_min, call.integer_min);
+  arguments.clamp_max = scalar_bits(kernel, call.clamp_max, call.integer_max);
   arguments.out_zero = call.out_zero;
   arguments.steps = steps_of(call);
 }

@@ -27,7 +27,7 @@ class Planner {
         tuning_(selection.tuning),
         shape_(selection.level->geometry) {
     if (variant == kGemmExact || is_thin(variant)) shape_.staged_bytes = info(kernel_.acc).bytes();
-    if (variant == kGemmStreamed) shape_.panel_columns *= streamed_panels(kernel_, shape_);
+    if (variant == kGemmStreamed) shape_.panel_columns *= shape_.streamed_panels;
     plan_.variant = variant;
     plan_.copies_out = Strides(call.out).column != 1;
     plan_.copies_c = call.c.present() && Strides(call.c).column != 1;

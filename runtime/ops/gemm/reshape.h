@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/core/gemm_call.h"
+#include "runtime/core/selection.h"
 #include "runtime/tables/gemm_variants.h"
 
 namespace widen {

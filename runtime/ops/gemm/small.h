@@ -133,12 +133,17 @@ WIDEN_INLINE SmallEnd run_small_gemm(const Kernel &kernel, const widen_gemm_args
   const Level &level = *selection.level;
   // A tuned kernel may have fixed what this one leaves open.
   const Spec &chosen = selection.kernel->spec;
-  const bool in_place = spec.b == spec.acc && level.has(kGemmInPlace) &&
-                        selection.tuning.variant != 1 + kGemmShort &&
-                        rows_serve_as_panels(chosen, level.geometry, n);
-  const GemmVariant variant = in_place                                      ? kGemmInPlace
-                              : has_whole_groups(chosen, level.geometry, k) ? kGemmShort
-                                                                            : kGemmShortRagged;
+  const GemmFacts facts = kPlainSum | kAAlongK | kFitsShort |
+                          fact_if(has_whole_groups(chosen, level.geometry, k), kWholeGroups) |
+                          fact_if(rows_serve_as_panels(chosen, level.geometry, n), kBInPanels);
+  const auto can_run = [&](GemmVariant each) {
+    return level.has(each) && info(each).can_run(facts);
+  };
+  const bool in_place =
+      spec.b == spec.acc && can_run(kGemmInPlace) && selection.tuning.variant != 1 + kGemmShort;
+  const GemmVariant variant = in_place              ? kGemmInPlace
+                              : can_run(kGemmShort) ? kGemmShort
+                                                    : kGemmShortRagged;
   if (!level.has(variant)) return SmallEnd::kDeclined;
   const Pipeline pipeline =
       selection.kernel->compile == nullptr
@@ -150,13 +155,16 @@ WIDEN_INLINE SmallEnd run_small_gemm(const Kernel &kernel, const widen_gemm_args
   alignas(kScratchAlignment) char workspace[20 * 1024];
   PipelineCall call({workspace, sizeof(workspace)});
   const int64_t width = level.geometry.panel_columns;
-  call.buffer(args->a.data, {{k, 1}, {m, a.stride}});
-  call.buffer(args->b.data, {{n, 1}, {k, b.stride}});
-  call.buffer(args->b.data, {{width, 1}, {k, b.stride}, {n, width}});
-  call.buffer(nullptr, {{n, 1}});
-  call.scalar(false);
-  call.scalar(uint32_t{0});
-  call.buffer(args->out.data, {{n, 1}, {m, out.stride}});
+  constexpr GemmSignature kPlain{Spec{}};
+  using Argument = GemmArgument;
+  call.at(kPlain.place(Argument::kA)).buffer(args->a.data, {{k, 1}, {m, a.stride}});
+  call.at(kPlain.place(Argument::kB)).buffer(args->b.data, {{n, 1}, {k, b.stride}});
+  call.at(kPlain.place(Argument::kPanels))
+      .buffer(args->b.data, {{width, 1}, {k, b.stride}, {n, width}});
+  call.at(kPlain.place(Argument::kColumnSums)).buffer(nullptr, {{n, 1}});
+  call.at(kPlain.place(Argument::kBIsPacked)).scalar(false);
+  call.at(kPlain.place(Argument::kSteps)).scalar(uint32_t{0});
+  call.at(kPlain.place(Argument::kOut)).buffer(args->out.data, {{n, 1}, {m, out.stride}});
   if (!call.run(pipeline)) return SmallEnd::kDeclined;
   return call.may_have_flushed() ? SmallEnd::kMayHaveFlushed : SmallEnd::kDone;
 }

@@ -11,6 +11,21 @@ namespace {
 // Stands in for each input that the kernel has and the call lacks. It is never written.
 alignas(64) int64_t zeros[kMaxColumns];
 
+using Argument = GemmArgument;
+
+// A call whose arguments are given by name.
+class Arguments : public PipelineCall {
+ public:
+  Arguments(const Spec &kernel, Workspace workspace)
+      : PipelineCall(workspace), signature_(kernel) {}
+
+  bool has(Argument argument) const { return signature_.has(argument); }
+  PipelineCall &operator[](Argument argument) { return at(signature_.place(argument)); }
+
+ private:
+  const GemmSignature signature_;
+};
+
 struct Rectangle {
   int64_t batch, top, left, rows, columns;
 };
@@ -21,8 +36,7 @@ char *corner(const View &matrix, int64_t batch, int64_t top, int64_t left) {
                    left * matrix.strides[axes + 1]);
 }
 
-void add_reduced_axes(const GemmCall &call, const View &operand, int count,
-                      PipelineCall &arguments) {
+void add_reduced_axes(const GemmCall &call, const View &operand, int count, Arguments &arguments) {
   for (int axis = call.batch_rank - 1; axis >= 0 && call.reduced > 1; --axis) {
     if (operand.shape[axis] == 1) continue;
     arguments.axis({operand.shape[axis], operand.strides[axis]});
@@ -32,17 +46,17 @@ void add_reduced_axes(const GemmCall &call, const View &operand, int count,
 }
 
 void add_operands(const GemmCall &call, const Selection &selection, GemmVariant variant,
-                  const Rectangle &at, PipelineCall &arguments) {
+                  const Rectangle &at, Arguments &arguments) {
   const int reduced_axes = batch_axes(selection.kernel->spec, variant);
   const bool packed = call.packed.present();
   const bool reads = call.k > 0;
   const Strides a(call.a);
   const Strides b(call.b);
-  arguments.buffer(reads ? corner(call.a, at.batch, at.top, 0) : nullptr,
-                   {{call.k, a.column}, {at.rows, a.row}});
+  arguments[Argument::kA].buffer(reads ? corner(call.a, at.batch, at.top, 0) : nullptr,
+                                 {{call.k, a.column}, {at.rows, a.row}});
   add_reduced_axes(call, call.a, reduced_axes, arguments);
   const char *b_corner = reads && !packed ? corner(call.b, at.batch, 0, at.left) : nullptr;
-  arguments.buffer(b_corner, {{at.columns, b.column}, {call.k, b.row}});
+  arguments[Argument::kB].buffer(b_corner, {{at.columns, b.column}, {call.k, b.row}});
   add_reduced_axes(call, call.b, reduced_axes, arguments);
 
   const int64_t width = selection.level->geometry.panel_columns;
@@ -52,59 +66,56 @@ void add_operands(const GemmCall &call, const Selection &selection, GemmVariant 
                         at.left / width * header.panel_elements() * info(header.type).bytes();
     const int64_t step = width * header.group;
     // The extents are those of all the weights: a kernel decides by them whether to prefetch.
-    arguments.buffer(
+    arguments[Argument::kPanels].buffer(
         first, {{step, 1}, {header.groups(), step}, {header.panels(), header.panel_elements()}});
   } else {
-    arguments.buffer(b_corner, {{width, 1}, {call.k, b.row}, {at.columns, width}});
+    arguments[Argument::kPanels].buffer(b_corner,
+                                        {{width, 1}, {call.k, b.row}, {at.columns, width}});
   }
   const bool has_sums = packed && is_integer(header.type);
-  arguments.buffer(has_sums ? call.packed.data + header.sums_offset() + at.left * 8 : nullptr,
-                   {{at.columns, 1}});
-  arguments.scalar(packed);
+  arguments[Argument::kColumnSums].buffer(
+      has_sums ? call.packed.data + header.sums_offset() + at.left * 8 : nullptr,
+      {{at.columns, 1}});
+  arguments[Argument::kBIsPacked].scalar(packed);
 }
 
-void add_vectors(const GemmCall &call, const Spec &kernel, const Rectangle &at,
-                 PipelineCall &arguments) {
-  const auto add = [&](int32_t in_kernel, const View &vector, int64_t first, int64_t count) {
-    if (in_kernel == 0) return;
-    if (!vector.present()) return arguments.buffer(zeros, {{count, count <= kMaxColumns ? 1 : 0}});
+void add_vectors(const GemmCall &call, const Rectangle &at, Arguments &arguments) {
+  const auto add = [&](Argument which, const View &vector, int64_t first, int64_t count) {
+    if (!arguments.has(which)) return;
+    if (!vector.present())
+      return arguments[which].buffer(zeros, {{count, count <= kMaxColumns ? 1 : 0}});
     const int64_t stride = vector.strides[vector.rank - 1];
-    arguments.buffer(vector.at(vector.offset_of(at.batch, vector.rank - 1) + first * stride),
-                     {{count, stride}});
+    arguments[which].buffer(vector.at(vector.offset_of(at.batch, vector.rank - 1) + first * stride),
+                            {{count, stride}});
   };
-  add(kernel.a_zero, call.a_zero, at.top, at.rows);
-  add(kernel.b_zero, call.b_zero, at.left, at.columns);
-  add(kernel.a_scale, call.a_scale, at.top, at.rows);
-  add(kernel.b_scale, call.b_scale, at.left, at.columns);
-  add(kernel.bias, call.bias, at.left, at.columns);
+  add(Argument::kAZero, call.a_zero, at.top, at.rows);
+  add(Argument::kBZero, call.b_zero, at.left, at.columns);
+  add(Argument::kAScale, call.a_scale, at.top, at.rows);
+  add(Argument::kBScale, call.b_scale, at.left, at.columns);
+  add(Argument::kBias, call.bias, at.left, at.columns);
 }
 
-void add_c(const GemmCall &call, const Rectangle &at, char *copy, PipelineCall &arguments) {
-  if (!call.c.present()) return arguments.buffer(zeros, {{at.columns, 1}, {at.rows, 0}});
+void add_c(const GemmCall &call, const Rectangle &at, char *copy, PipelineCall &c) {
+  if (!call.c.present()) return c.buffer(zeros, {{at.columns, 1}, {at.rows, 0}});
   const Strides strides(call.c);
   const char *first = corner(call.c, at.batch, at.top, at.left);
-  if (copy == nullptr) return arguments.buffer(first, {{at.columns, 1}, {at.rows, strides.row}});
+  if (copy == nullptr) return c.buffer(first, {{at.columns, 1}, {at.rows, strides.row}});
   copy_matrix(first, strides.row, strides.column, copy, at.columns, 1, at.rows, at.columns,
               info(call.c.type).bytes());
-  arguments.buffer(copy, {{at.columns, 1}, {at.rows, at.columns}});
+  c.buffer(copy, {{at.columns, 1}, {at.rows, at.columns}});
 }
 
-void add_scalars(const GemmCall &call, const Spec &kernel, PipelineCall &arguments) {
-  const auto add = [&](bool in_kernel, double value, int64_t integer = 0) {
-    if (!in_kernel) return;
-    switch (epilogue_type(kernel)) {
-      case WIDEN_F32: return arguments.scalar(static_cast<float>(value));
-      case WIDEN_F64: return arguments.scalar(value);
-      default: return arguments.scalar(integer);
-    }
+void add_scalars(const GemmCall &call, const Spec &kernel, Arguments &arguments) {
+  const auto add = [&](Argument which, double value, int64_t integer = 0) {
+    if (arguments.has(which)) arguments[which].scalar(scalar_bits(kernel, value, integer));
   };
-  add(kernel.scale != 0, call.scale);
-  add(kernel.alpha != 0, call.alpha);
-  add(has_beta(kernel), call.beta);
-  add(kernel.clamp != 0, call.clamp_min, call.integer_min);
-  add(kernel.clamp != 0, call.clamp_max, call.integer_max);
-  if (kernel.out_zero != 0) arguments.scalar(call.out_zero);
-  arguments.scalar(steps_of(call));
+  add(Argument::kScale, call.scale);
+  add(Argument::kAlpha, call.alpha);
+  add(Argument::kBeta, call.beta);
+  add(Argument::kClampMin, call.clamp_min, call.integer_min);
+  add(Argument::kClampMax, call.clamp_max, call.integer_max);
+  if (arguments.has(Argument::kOutZero)) arguments[Argument::kOutZero].scalar(call.out_zero);
+  arguments[Argument::kSteps].scalar(steps_of(call));
 }
 
 struct Copies {
@@ -112,16 +123,16 @@ struct Copies {
 };
 
 void add_arguments(const GemmCall &call, const Selection &selection, GemmVariant variant,
-                   const Rectangle &at, const Copies &copies, PipelineCall &arguments) {
+                   const Rectangle &at, const Copies &copies, Arguments &arguments) {
   const Spec &kernel = selection.kernel->spec;
   add_operands(call, selection, variant, at, arguments);
-  add_vectors(call, kernel, at, arguments);
-  if (kernel.c != 0) add_c(call, at, copies.c, arguments);
+  add_vectors(call, at, arguments);
+  if (arguments.has(Argument::kC)) add_c(call, at, copies.c, arguments[Argument::kC]);
   add_scalars(call, kernel, arguments);
   if (copies.out != nullptr)
-    return arguments.buffer(copies.out, {{at.columns, 1}, {at.rows, at.columns}});
-  arguments.buffer(corner(call.out, at.batch, at.top, at.left),
-                   {{at.columns, 1}, {at.rows, Strides(call.out).row}});
+    return arguments[Argument::kOut].buffer(copies.out, {{at.columns, 1}, {at.rows, at.columns}});
+  arguments[Argument::kOut].buffer(corner(call.out, at.batch, at.top, at.left),
+                                   {{at.columns, 1}, {at.rows, Strides(call.out).row}});
 }
 
 // The task's first rectangle, and the number of batches in which it computes that.
@@ -151,11 +162,11 @@ TaskEnd run_task(const GemmCall &call, const Selection &selection, const GemmPla
   const Copies copies{
       plan.copies_out ? workspace.take(at.rows * at.columns * out_bytes) : nullptr,
       plan.copies_c ? workspace.take(at.rows * at.columns * info(kernel.c).bytes()) : nullptr};
-  PipelineCall arguments(workspace);
+  Arguments arguments(kernel, workspace);
   add_arguments(call, selection, plan.variant, at, copies, arguments);
   PipelineCall::Steps steps;
   if (batches > 1) {
-    PipelineCall second(workspace);
+    Arguments second(kernel, workspace);
     add_arguments(call, selection, plan.variant, {at.batch + 1, 0, 0, at.rows, at.columns}, copies,
                   second);
     arguments.measure_steps_to(second, steps);

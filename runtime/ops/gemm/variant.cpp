@@ -24,28 +24,7 @@ class Chooser {
 
   // Whether the variant would give this call's result.
   bool can_run(GemmVariant variant) const {
-    if (!level_.has(variant)) return false;
-    if (variant == kGemmDeep) return true;
-    if (call_.k == 0 || reduces_several_axes()) return false;
-    const bool unpacked = !call_.packed.present();
-    switch (variant) {
-      case kGemmShallow: return a_is_in_rows() && staged_column_bytes() <= kShallowBytes;
-      case kGemmDeepRows: return a_is_in_rows();
-      case kGemmShortRagged: return Strides(call_.a).column == 1 && fits_short();
-      case kGemmShort: return a_is_in_rows() && fits_short();
-      case kGemmInPlace: return a_is_in_rows() && b_is_in_panels() && fits_short();
-      case kGemmInPlaceDeep: return a_is_in_rows() && b_is_in_panels();
-      case kGemmStreamed:
-        return !unpacked && a_is_in_rows() && call_.m <= shape_.tile_rows &&
-               staged_column_bytes() <= kThinBytes / shape_.tile_rows;
-      case kGemmThin: return unpacked && b_.column == 1 && fits_thin();
-      case kGemmThinTurned: return unpacked && b_.row == 1 && fits_thin();
-      case kGemmDotForm:
-        return (is_integer(kernel_.acc) || call_.spec.order == WIDEN_ORDER_ANY) && unpacked &&
-               Strides(call_.a).column == 1 && b_.row == 1 && call_.m <= kDotFormRows &&
-               call_.k >= 8 * shape_.lanes;
-      default: return false;
-    }
+    return level_.has(variant) && info(variant).can_run(facts_);
   }
 
   std::optional<GemmVariant> thin() const {
@@ -84,21 +63,30 @@ class Chooser {
     return call_.reduced > 1 &&
            std::count_if(call_.a.shape, call_.a.shape + call_.batch_rank, is_batch_axis) > 1;
   }
-  bool a_is_in_rows() const {
-    return Strides(call_.a).column == 1 && has_whole_groups(kernel_, shape_, call_.k);
-  }
-  bool b_is_in_panels() const {
-    return call_.packed.present() ||
-           (b_.column == 1 && call_.reduced == 1 && rows_serve_as_panels(kernel_, shape_, call_.n));
-  }
-  bool fits_short() const {
-    return (call_.reduced == 1 || is_integer(kernel_.acc)) &&
-           call_.k * call_.reduced <= short_depth(kernel_, shape_);
+  GemmFacts find_facts() const {
+    const bool packed = call_.packed.present();
+    const bool rows_serve =
+        b_.column == 1 && call_.reduced == 1 && rows_serve_as_panels(kernel_, shape_, call_.n);
+    const bool one_block = (call_.reduced == 1 || is_integer(kernel_.acc)) &&
+                           call_.k * call_.reduced <= short_depth(kernel_, shape_);
+    const bool one_tile = packed && call_.m <= shape_.tile_rows &&
+                          staged_column_bytes() <= kThinBytes / shape_.tile_rows;
+    const bool any_order = is_integer(kernel_.acc) || call_.spec.order == WIDEN_ORDER_ANY;
+    return fact_if(call_.k != 0 && !reduces_several_axes(), kPlainSum) |
+           fact_if(Strides(call_.a).column == 1, kAAlongK) |
+           fact_if(has_whole_groups(kernel_, shape_, call_.k), kWholeGroups) |
+           fact_if(!packed && b_.row == 1, kBAlongK) |
+           fact_if(!packed && b_.column == 1, kBAlongN) | fact_if(packed, kBPacked) |
+           fact_if(packed || rows_serve, kBInPanels) | fact_if(one_block, kFitsShort) |
+           fact_if(staged_column_bytes() <= kShallowBytes, kFitsShallow) |
+           fact_if(one_tile, kOneTile) | fact_if(fits_thin(), kThinFloats) |
+           fact_if(any_order && call_.m <= kDotFormRows && call_.k >= 8 * shape_.lanes,
+                   kFewInAnyOrder);
   }
   bool fits_thin() const {
-    return call_.m <= kBandRows &&
-           round_up(call_.k, kFloatBlock) * call_.reduced <=
-               kThinBytes / (thin_rows(call_.m) * info(kernel_.acc).bytes());
+    const int64_t depth = round_up(call_.k, kFloatBlock) * call_.reduced;
+    return call_.m <= kBandRows && depth <= kThinBytes &&
+           depth * thin_rows(call_.m) * info(kernel_.acc).bytes() <= kThinBytes;
   }
   int64_t staged_column_bytes() const {
     return padded_k(call_, shape_) * std::min(call_.reduced, kThinBytes) * shape_.staged_bytes;
@@ -122,12 +110,12 @@ class Chooser {
            Strides(call_.a).row * shape_.staged_bytes % 4096 == 0;
   }
   bool has_long_panels() const {
-    return call_.n >= streamed_panels(kernel_, shape_) * shape_.panel_columns &&
+    return call_.n >= shape_.streamed_panels * shape_.panel_columns &&
            call_.k * shape_.panel_columns * info(kernel_.b).bytes() >= kLeastStreamBytes;
   }
   // Bytes would fit in kGemmInPlace, which waits for its weights. A last block fetches nothing.
   bool gains_by_fetching() const {
-    return call_.packed.present() && b_is_as_stored() && fetches_next_block(kernel_, shape_) &&
+    return call_.packed.present() && b_is_as_stored() && shape_.fetches_next_block != 0 &&
            has_few_tiles(call_, shape_) && call_.k / 2 >= block_length(kernel_) &&
            call_.n > kCachedWeightBytes / info(kernel_.b).bytes() / call_.k;
   }
@@ -152,6 +140,7 @@ class Chooser {
   const Level &level_;
   const Geometry &shape_;
   const Strides b_;
+  const GemmFacts facts_ = find_facts();
 };
 
 }  // namespace

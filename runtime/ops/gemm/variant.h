@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "runtime/core/gemm_call.h"
+#include "runtime/core/selection.h"
 #include "runtime/tables/gemm_variants.h"
 
 namespace widen {

@@ -6,6 +6,9 @@
 
 namespace widen {
 
+// The tile's geometry, and the variants that some call of the kernel could need.
+Level plan_gemm(const Spec &spec, const Machine &machine);
+
 // Any variant that is_tiled, but kGemmStreamed. `threaded` cuts the output into rectangles, one for
 // each task, where the runtime otherwise does.
 void schedule_tiled_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,

@@ -63,8 +63,8 @@ class StreamedGemm : TileCoordinates {
   }
 
  private:
-  GemmTile strip_of(GemmTile tile) const {
-    tile.vectors *= streamed_panels(inputs_.spec, tile.geometry());
+  static GemmTile strip_of(GemmTile tile) {
+    tile.vectors *= tile.streamed_panels;
     return tile;
   }
 

@@ -96,6 +96,9 @@ GemmTile choose_tile(const Spec &spec, const Machine &machine) {
   } else {
     span_columns(spec, machine, tile);
   }
+  const bool may_be_packed = spec.b_layout == kAnyB || spec.b_layout == kPackedB;
+  tile.streamed_panels = std::max(machine.streamed_panels, 1);
+  tile.fetches_next_block = may_be_packed && machine.fetches_next_block;
   if (machine.tile_rows != 0) tile.rows = machine.tile_rows;
   if (machine.tile_vectors != 0) tile.vectors = machine.tile_vectors;
   if (kBandRows % tile.rows != 0) {
@@ -133,55 +136,6 @@ std::vector<TileVersion> tile_versions(const Spec &spec, const GemmTile &tile,
     }
   }
   return versions;
-}
-
-Level plan_gemm(const Spec &spec, const Machine &machine) {
-  const Geometry geometry = choose_tile(spec, machine).geometry();
-  // An A that is a vector has both layouts, but kGemmDeep serves that too.
-  const bool row_major_a =
-      spec.a_layout != kTransposedA && has_whole_groups(spec, geometry, spec.k);
-  const bool may_be_short = spec.k <= short_depth(spec, geometry);
-  const bool may_be_long = spec.k == 0 || !may_be_short || spec.batch_reduce != 0;
-  const bool shallow_is_longer = short_depth(spec, geometry) == kFloatBlock;
-  const bool may_be_shallow = int64_t{spec.k} * geometry.staged_bytes <= kShallowBytes;
-  const bool packed = spec.b_layout == kAnyB || spec.b_layout == kPackedB;
-  const bool in_panels = packed || (spec.b_layout == kRowMajorB && geometry.group == 1);
-  const bool always_short =
-      row_major_a && spec.a_layout == kRowMajorA && !may_be_long && spec.alpha == 0;
-  const bool scans = may_flush(spec, geometry);
-  const bool thin = is_float(spec.acc) && spec.b_layout != kPackedB && !is_one_rectangle(spec);
-  const bool few_rows = thin && spec.m <= kThinRows;
-  const bool few_columns = thin && gains_by_transposing(spec, geometry, std::max(spec.n, 1));
-
-  // On ARM the tile leaves no register to widen B to 64 bits, or to subtract its zero points.
-  const bool crowded = machine.has_lane_operands && geometry.group == 1 &&
-                       (spec.acc == WIDEN_I64 || spec.b_zero != 0);
-
-  Level level{machine.target, geometry, 0, {}};
-  const auto include = [&](GemmVariant variant, bool wanted) {
-    level.variants |= (wanted ? 1U : 0U) << variant;
-  };
-  include(kGemmDeep, !always_short);
-  include(kGemmDeepRows, row_major_a && may_be_long);
-  include(kGemmShortRagged, spec.a_layout != kTransposedA && may_be_short &&
-                                !has_whole_groups(spec, geometry, std::max(spec.k, 1)));
-  include(kGemmShallow, row_major_a && may_be_long && may_be_shallow && shallow_is_longer);
-  include(kGemmShort, row_major_a && may_be_short);
-  include(kGemmInPlace, row_major_a && may_be_short && in_panels && !crowded);
-  include(kGemmInPlaceDeep, row_major_a && in_panels && !always_short && !crowded);
-  include(kGemmStreamed, row_major_a && packed && !always_short && spec.m <= geometry.tile_rows &&
-                             !machine.has_lane_operands);
-  include(kGemmDotForm, (spec.order == WIDEN_ORDER_ANY || is_integer(spec.acc)) &&
-                            spec.a_layout != kTransposedA &&
-                            (spec.b_layout == kAnyB || spec.b_layout == kTransposedB) &&
-                            spec.m <= kDotFormRows);
-  include(kGemmThin, (few_rows && spec.b_layout != kTransposedB) ||
-                         (few_columns && spec.a_layout != kRowMajorA));
-  include(kGemmThinTurned, (few_rows && spec.b_layout != kRowMajorB) ||
-                               (few_columns && spec.a_layout != kTransposedA));
-  include(kGemmExact, scans);
-  include(kGemmScan, scans);
-  return level;
 }
 
 }  // namespace widen

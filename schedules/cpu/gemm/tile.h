@@ -19,10 +19,13 @@ struct GemmTile {
   widen_type offset_a;
   bool a_by_lane;
   int packed_columns;
+  int streamed_panels;
+  bool fetches_next_block;
 
   int columns() const { return lanes * vectors; }
   Geometry geometry() const {
-    return {lanes, rows, columns(), group, info(b).bytes(), offset_a, a_by_lane, packed_columns};
+    return {lanes,    rows,      columns(),      group,           info(b).bytes(),
+            offset_a, a_by_lane, packed_columns, streamed_panels, fetches_next_block};
   }
 };
 
@@ -42,7 +45,5 @@ struct TileVersion {
 };
 // Smaller versions serve the edges. A fixed shape gets only those that it reaches.
 std::vector<TileVersion> tile_versions(const Spec &spec, const GemmTile &tile, GemmVariant variant);
-
-Level plan_gemm(const Spec &spec, const Machine &machine);
 
 }  // namespace widen

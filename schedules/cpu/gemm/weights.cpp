@@ -17,7 +17,7 @@ WeightReader::WeightReader(const GemmInputs &inputs, const GemmTile &shape, Gemm
       tile_(shape),
       variant_(variant),
       panels_at_once_(std::move(panels_at_once)),
-      panels_(variant == kGemmStreamed ? streamed_panels(inputs.spec, shape.geometry()) : 1),
+      panels_(variant == kGemmStreamed ? shape.streamed_panels : 1),
       vectors_(shape.vectors / panels_),
       step_elements_(vectors_ * shape.lanes * shape.group),
       block_steps_(block_length(inputs.spec) / shape.group),
@@ -52,7 +52,7 @@ Expr WeightReader::load(const Term &term, const Expr &member) const {
 }
 
 bool WeightReader::has_far_hints(size_t part) const {
-  if (!fetches_next_block(inputs_.spec, tile_.geometry())) return false;
+  if (!tile_.fetches_next_block) return false;
   // Decoding e4m3 takes longer than fetching it.
   if (panels_ > 1) return panels_at_once_[part] == 1 && inputs_.spec.b != WIDEN_E4M3;
   return variant_ == kGemmInPlaceDeep && !masks_panel(inputs_.spec, tile_.geometry());

@@ -9,16 +9,6 @@ namespace {
 using namespace Halide;
 using namespace Halide::Internal;
 
-constexpr int kPrefetchBytes = 2048;
-// Eight rows that far ahead are slower than none on a CPU that has only AVX2.
-constexpr int kAvx2RowPrefetchBytes = 256;
-// On Zen 3, one line is slower with half or twice this.
-constexpr int kAvx2LinePrefetchBytes = 1024;
-
-bool is_avx2(const Machine &machine) {
-  return machine.target == WIDEN_TARGET_X86_AVX2;
-}
-
 // LLVM splits a load that is only widened into one for each half, and rows then stream more slowly.
 // It keeps the load whole for an OR with a zero that it cannot see: the top bit of the address.
 class WholeLineLoader : public IRMutator {
@@ -47,17 +37,17 @@ void schedule_row_loads(Halide::Pipeline pipeline, const std::string &input,
   if (widens && machine.vector_bytes == kCacheLineBytes) {
     pipeline.add_custom_lowering_pass(new WholeLineLoader(input));
   }
-  prefetch_ahead(pipeline, input, is_avx2(machine) ? kAvx2RowPrefetchBytes : kPrefetchBytes);
+  prefetch_ahead(pipeline, input, machine.row_prefetch_bytes);
 }
 
-// With AVX2, a cache line takes so many instructions that the core reads too little ahead. The
-// light loops are the exception, and a prefetch slows them.
+// A prefetch slows the light loops.
 void schedule_line_loads(Halide::Pipeline pipeline, const std::string &input,
                          const Operation &operation, const Machine &machine) {
   const Spec &spec = operation.spec();
   const int bytes = info(spec.in).bytes();
   const bool light = selects(spec.op) ? bytes == 1 && !finds_index(spec.op) : bytes >= 4;
-  if (is_avx2(machine) && !light) prefetch_ahead(pipeline, input, kAvx2LinePrefetchBytes);
+  if (machine.line_prefetch_bytes != 0 && !light)
+    prefetch_ahead(pipeline, input, machine.line_prefetch_bytes);
 }
 
 }  // namespace widen

@@ -12,9 +12,6 @@
 
 namespace widen {
 
-inline constexpr const char *kReduceVariantNames[] = {"along",  "down",  "wide", "merge",
-                                                      "finish", "short", "peaks"};
-
 // Geometry::lanes is the lines that kDown takes at once, and panel_columns those of kWide.
 Level plan_reduce(const Spec &spec, const Machine &machine);
 

@@ -145,8 +145,9 @@ class GemmKernel {
 
 }  // namespace
 
-std::pair<int, int> schedule_gemm(Kernel &kernel, GemmVariant variant, const Tuning &tuning) {
-  const GemmTile tile = choose_tile(kernel.spec, kernel.machine, variant, tuning);
+std::pair<int, int> schedule_gemm(Kernel &kernel, int variant, const Tuning &tuning) {
+  const GemmTile tile =
+      choose_tile(kernel.spec, kernel.machine, static_cast<GemmVariant>(variant), tuning);
   GemmKernel(kernel, tile).define();
   return {tile.columns.extent(), tile.rows.extent()};
 }

@@ -121,7 +121,7 @@ std::pair<int, int> schedule_combine(Kernel &kernel, const Operation &operation)
 }
 
 // A thread scans 16 elements, or 16 totals of the level below, in registers.
-std::pair<int, int> schedule_scan(Kernel &kernel, ReduceVariant variant) {
+std::pair<int, int> schedule_scan(Kernel &kernel, int variant) {
   const ReduceVars vars;
   const auto &[line, position, lane] = vars;
   Spec spec = kernel.spec;
@@ -165,11 +165,12 @@ std::pair<int, int> schedule_scan(Kernel &kernel, ReduceVariant variant) {
 
 }  // namespace
 
-std::pair<int, int> schedule_cast(Kernel &kernel) {
+std::pair<int, int> schedule_cast(Kernel &kernel, int /*variant*/, const Tuning & /*tuning*/) {
+  kernel.is_strict = true;
   return schedule_elementwise(kernel, true);
 }
 
-std::pair<int, int> schedule_reduce(Kernel &kernel, ReduceVariant variant) {
+std::pair<int, int> schedule_reduce(Kernel &kernel, int variant, const Tuning & /*tuning*/) {
   if (variant == kCopy) return schedule_elementwise(kernel, false);
   if (kernel.spec.op == WIDEN_REDUCE_CUMSUM) return schedule_scan(kernel, variant);
   const Operation operation(kernel.spec, kernel.conversions());

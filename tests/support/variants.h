@@ -1,0 +1,57 @@
+// One GEMM call of each kind, and the variant that it takes. None depends on the size of L2, from
+// 256 KiB to 4 MiB.
+#pragma once
+
+#include "generators/ops/spec_parser.h"
+#include "tests/support/support.h"
+
+namespace widen::test {
+
+struct VariantCase {
+  const char *spec;
+  Extents extents;
+  ALayout a_layout;
+  BLayout b_layout;
+  const char *on_avx2, *on_vnni, *on_neon_dot;
+
+  GemmProblem problem() const {
+    const Spec kernel = parse_spec(spec);
+    Random random(1);
+    const auto matrix = [&](widen_type type, int64_t rows, int64_t columns, bool transposed) {
+      return transposed ? random_tensor(type, {columns, rows}, random).with_axes_swapped()
+                        : random_tensor(type, {rows, columns}, random);
+    };
+    const Tensor a = matrix(kernel.a, extents.m, extents.k, a_layout == kTransposedA);
+    GemmProblem gemm = product(a, matrix(kernel.b, extents.k, extents.n, b_layout == kTransposedB));
+    gemm.packs_b = b_layout == kPackedB;
+    gemm.order = kernel.order;
+    return gemm;
+  }
+};
+
+inline constexpr const char *kFloats = "gemm a=f32 b=f32";
+inline constexpr const char *kBytes = "gemm a=u8 b=i8";
+
+// clang-format off
+inline constexpr VariantCase kVariantCases[] = {
+    // spec   m, n, k         A             B             x86-avx2         x86-avx512-vnni  arm-neon-dot
+    {kFloats, {70, 33, 40},   kTransposedA, kRowMajorB,   "deep",          "deep",          "deep"},
+    {kFloats, {70, 33, 40},   kRowMajorA,   kTransposedB, "short",         "short",         "short"},
+    {kFloats, {70, 33, 300},  kRowMajorA,   kTransposedB, "shallow",       "shallow",       "shallow"},
+    {kFloats, {20, 17, 2100}, kRowMajorA,   kTransposedB, "deep-rows",     "deep-rows",     "deep-rows"},
+    {kFloats, {70, 32, 40},   kRowMajorA,   kRowMajorB,   "in-place",      "in-place",      "in-place"},
+    {kFloats, {70, 33, 40},   kRowMajorA,   kPackedB,     "in-place",      "in-place",      "in-place"},
+    {kFloats, {20, 33, 300},  kRowMajorA,   kPackedB,     "in-place-deep", "in-place-deep", "in-place-deep"},
+    {kFloats, {3, 130, 300},  kRowMajorA,   kPackedB,     "streamed",      "streamed",      "in-place-deep"},
+    {kFloats, {3, 131, 300},  kRowMajorA,   kRowMajorB,   "thin",          "thin",          "thin"},
+    {kFloats, {3, 131, 300},  kRowMajorA,   kTransposedB, "thin-turned",   "thin-turned",   "thin-turned"},
+    {kFloats, {131, 2, 300},  kRowMajorA,   kRowMajorB,   "thin-turned",   "thin-turned",   "thin-turned"},
+    {"gemm a=f32 b=f32 order=any",
+              {3, 131, 300},  kRowMajorA,   kTransposedB, "dot-form",      "dot-form",      "dot-form"},
+    {kBytes,  {3, 131, 300},  kRowMajorA,   kTransposedB, "dot-form",      "dot-form",      "dot-form"},
+    {kBytes,  {70, 33, 41},   kRowMajorA,   kRowMajorB,   "short",         "short-ragged",  "short"},
+    {kBytes,  {70, 33, 40},   kRowMajorA,   kPackedB,     "short",         "in-place",      "in-place"},
+};
+// clang-format on
+
+}  // namespace widen::test
