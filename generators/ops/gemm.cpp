@@ -1,11 +1,31 @@
 #include "schedules/cpu/gemm/gemm.h"
-#include "generators/algorithms/gemm/plain.h"
+#include "generators/algorithms/gemm/algorithm.h"
 #include "generators/ops/kernel_generator.h"
 #include "generators/ops/kinds.h"
 #include "schedules/cpu/gemm/tile.h"
 #include "schedules/gpu/kernel.h"
 
 namespace widen {
+
+// The extents that an autoscheduler plans for: the spec's, and 1024 where it fixes none.
+static void add_estimates(const GemmInputs &inputs, Halide::Func out) {
+  const auto usual = [](int fixed) { return fixed != 0 ? fixed : 1024; };
+  const int m = usual(inputs.spec.m);
+  const int n = usual(inputs.spec.n);
+  const int k = usual(inputs.spec.k);
+  const auto estimate = [](Halide::Parameter buffer, const std::vector<int> &extents) {
+    for (int axis = 0; buffer.defined() && axis < static_cast<int>(extents.size()); ++axis) {
+      buffer.set_extent_constraint_estimate(axis, extents[axis]);
+    }
+  };
+  estimate(inputs.a, {k, m});
+  estimate(inputs.b, {n, k});
+  estimate(inputs.c, {n, m});
+  for (const Halide::Parameter &rows : {inputs.a_zero, inputs.a_scale}) estimate(rows, {m});
+  for (const Halide::Parameter &columns : {inputs.b_zero, inputs.b_scale, inputs.bias})
+    estimate(columns, {n});
+  estimate(out.output_buffer().parameter(), {n, m});
+}
 
 // Out(n, m) = epilogue(sum over k of A(k, m) B(n, k))
 class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {

@@ -69,9 +69,7 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
   bool along() const { return is(kAlong, kPeaks); }
   bool down() const { return is(kDown, kWide); }
   Operation operation() const {
-    // One chain of a narrow type's squares keeps up with memory only if it may be unrolled.
-    const bool states_fma = along() && info(spec().in).bytes() < 4;
-    const Operation whole(spec(), conversions(), states_fma ? fused_multiply_add : nullptr);
+    const Operation whole(spec(), conversions());
     return variant() == kPeaks ? whole.without_positions() : whole;
   }
   Sequence input(int index) const { return {*ins_[index], ins_[index]->dim(1).extent()}; }

@@ -1,78 +1,15 @@
 #include "schedules/gpu/machine.h"
 
-#include "runtime/tables/gpu_program.h"
-#include "schedules/lowering/gpu.h"
+#include "schedules/lowering/ptx.h"
 
 namespace widen::gpu {
-namespace {
-
-using namespace Halide;
-using namespace Halide::Internal;
-
-// LLVM and ptxas each fuse any plain multiply and add, strict or not, and LLVM divides
-// approximately. Neither touches an instruction that names its rounding.
-class NameRoundings : public IRMutator {
-  using IRMutator::visit;
-
-  Expr visit(const Add *sum) override {
-    const Expr fused = match_multiply_add(sum, "llvm.fma.f" + std::to_string(sum->type.bits()));
-    return fused.defined() ? mutate(fused) : IRMutator::visit(sum);
-  }
-
-  Expr visit(const Call *call) override {
-    Expr result = IRMutator::visit(call);
-    std::vector<Expr> operands = result.as<Call>()->args;
-    const bool single = call->type.bits() == 32;
-    const auto named = [&](const std::string &name) {
-      return Call::make(call->type, name, operands, Call::PureExtern);
-    };
-    const auto rounded = [&](const std::string &operation) {
-      return named("llvm.nvvm." + operation + (single ? ".rn.f" : ".rn.d"));
-    };
-    if (call->is_intrinsic(Call::strict_sub)) {
-      const Expr sign = make_const(UInt(call->type.bits()), uint64_t{1} << (call->type.bits() - 1));
-      operands[1] = reinterpret(call->type, bits_of(operands[1]) ^ sign);
-      return rounded("add");
-    }
-    if (call->is_intrinsic(Call::strict_add)) return rounded("add");
-    if (call->is_intrinsic(Call::strict_mul)) return rounded("mul");
-    if (call->is_intrinsic(Call::strict_div)) return rounded("div");
-    // Halide's own flushes subnormals.
-    return call->name == "trunc_f32" ? named("llvm.trunc.f32") : result;
-  }
-};
-
-Stmt lower(const Stmt &kernel) {
-  return NameRoundings().mutate(kernel);
-}
-
-// Halide takes a block's shared memory to start at address 0. On sm_90 the first 1 KB is the
-// driver's, so each address becomes an index into a declared array, which ptxas places.
-std::string name_shared_memory(const std::string &module) {
-  std::string ptx = module;
-  for (size_t at = 0; (at = ptx.find(".shared.", at)) != std::string::npos;) {
-    at = ptx.find('[', at);
-    ptx.insert(at, "block_memory");
-  }
-  const size_t header_end = ptx.find('\n', ptx.find(".address_size"));
-  return ptx.insert(header_end, "\n.extern .shared .align 16 .b8 block_memory[];");
-}
-
-// Left to itself, ptxas spills registers so that more blocks can run at once.
-std::string finish(const std::string &module) {
-  std::string ptx = name_shared_memory(module);
-  const size_t body = ptx.find("\n{", ptx.find(".entry"));
-  return ptx.insert(body, "\n.maxntid " + std::to_string(kThreads) + ", 1, 1\n.minnctapersm 1");
-}
-
-}  // namespace
 
 // PTX for sm_80 also runs on every later GPU. sm_86 has the least shared memory among those.
 const Machine kCudaMachine = {
-    "cuda-cuda_capability_80", 64, true, true, 8, 8, 99 << 10, lower, finish, ""};
+    "cuda-cuda_capability_80", 64, true, true, 8, 8, 99 << 10, lower_for_ptx, finish_ptx, ""};
 
 // Halide's runtime gives a thread 64 registers, and a block 48 KB of shared memory.
-const Machine kWholeCudaMachine = {"", 32, true, true, 4, 4, 48 << 10, lower, name_shared_memory,
-                                   ""};
+const Machine kWholeCudaMachine = {
+    "", 32, true, true, 4, 4, 48 << 10, lower_for_ptx, name_shared_memory, ""};
 
 }  // namespace widen::gpu

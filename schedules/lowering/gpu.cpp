@@ -59,13 +59,6 @@ class KeepOwnRegisters : public IRMutator {
 
 }  // namespace
 
-Expr match_multiply_add(const Add *sum, const std::string &fuse) {
-  const Mul *product = sum->a.as<Mul>() != nullptr ? sum->a.as<Mul>() : sum->b.as<Mul>();
-  if (!sum->type.is_float() || product == nullptr) return {};
-  const Expr &addend = product == sum->a.as<Mul>() ? sum->b : sum->a;
-  return Call::make(sum->type, fuse, {product->a, product->b, addend}, Call::PureExtern);
-}
-
 Stmt keep_own_registers(const Stmt &kernel) {
   return KeepOwnRegisters().mutate(kernel);
 }

@@ -7,9 +7,6 @@
 
 namespace widen::gpu {
 
-// A call of fuse(a, b, c), if `sum` is a * b + c in floats that are not strict; else undefined.
-Halide::Expr match_multiply_add(const Halide::Internal::Add *sum, const std::string &fuse);
-
 // A Func that a whole block computes in MemoryType::Register must have the threads as its outer
 // storage axes. Halide gives each thread a copy of all of it, which then lands in memory. This
 // leaves each thread its own part. It also drops atomic(), which only permits a dot instruction.

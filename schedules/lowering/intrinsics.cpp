@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "generators/formats/fma.h"
 #include "schedules/lowering/prefetch.h"
 
 namespace widen {
@@ -65,6 +66,9 @@ class IntrinsicLowering : public IRMutator {
         {"widen_line_as_words", lower_line_as_words}, {"widen_butterfly", lower_butterfly},
         {"widen_prefetching", lower_prefetching},
     };
+    // Halide emits this lane by lane, and LLVM makes vectors of those again.
+    if (is_fma(op))
+      return fma_as("llvm.fma.f" + std::to_string(op->type.bits()), IRMutator::visit(op));
     const auto found = lowerings.find(op->name);
     if (found == lowerings.end()) return IRMutator::visit(op);
     return found->second(op->type, mutate_with_changes(op->args).first);
@@ -92,11 +96,6 @@ Expr butterfly(const Expr &first, const Expr &second, int width, const Expr &sid
 
 Expr prefetching(const Expr &value, const Expr &probe) {
   return Call::make(value.type(), "widen_prefetching", {value, probe}, Call::PureExtern);
-}
-
-Expr fused_multiply_add(const Expr &a, const Expr &b, const Expr &c) {
-  const std::string name = "llvm.fma.f" + std::to_string(a.type().bits());
-  return Call::make(a.type(), name, {a, b, c}, Call::PureExtern);
 }
 
 void lower_intrinsics(Halide::Pipeline &pipeline) {

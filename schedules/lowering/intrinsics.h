@@ -28,12 +28,7 @@ Halide::Expr butterfly(const Halide::Expr &first, const Halide::Expr &second, in
 // must not depend on the lane. If it has simplified to no load, nothing is fetched.
 Halide::Expr prefetching(const Halide::Expr &value, const Halide::Expr &probe);
 
-// a * b + c with one rounding, which LLVM neither splits nor reorders. Halide emits it lane by
-// lane, and LLVM makes vectors of those again. It needs no lowering.
-Halide::Expr fused_multiply_add(const Halide::Expr &a, const Halide::Expr &b,
-                                const Halide::Expr &c);
-
-// Add this after the other lowering passes.
+// Lowers these, and fused_multiply_add(). Add it after the other lowering passes.
 void lower_intrinsics(Halide::Pipeline &pipeline);
 
 }  // namespace widen

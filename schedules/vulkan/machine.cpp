@@ -1,167 +1,8 @@
 #include "schedules/gpu/machine.h"
 
-#include <cstring>
-
-#include "schedules/lowering/gpu.h"
+#include "schedules/lowering/spirv.h"
 
 namespace widen::gpu {
-namespace {
-
-using namespace Halide;
-using namespace Halide::Internal;
-
-// Halide has no way to ask for GLSL's fma, so mix stands in for it until finish().
-constexpr const char *kFused = "mix";
-
-Expr f64_constant(double value) {
-  return Reinterpret::make(Float(64), make_const(UInt(64), reinterpret_bits<uint64_t>(value)));
-}
-
-// Leaves only what Halide's SPIR-V is right for, and what every driver computes alike.
-class Legalize : public IRMutator {
-  using IRMutator::visit;
-
-  // Halide rounds these to f32.
-  Expr visit(const FloatImm *constant) override {
-    return constant->type.bits() == 64 ? f64_constant(constant->value) : constant;
-  }
-
-  Expr visit(const Add *sum) override {
-    const Expr fused = match_multiply_add(sum, kFused);
-    return fused.defined() ? mutate(fused) : IRMutator::visit(sum);
-  }
-
-  // Its signed division shifts, and so has the fault below.
-  Expr visit(const Div *quotient) override {
-    if (!quotient->type.is_int()) return IRMutator::visit(quotient);
-    return mutate(lower_euclidean_div(quotient->a, quotient->b));
-  }
-
-  // It makes the mask for a power of two in 32 bits.
-  Expr visit(const Mod *remainder) override {
-    const std::optional<int> bits = is_const_power_of_two_integer(remainder->b);
-    if (bits) return mutate(remainder->a) & make_const(remainder->type, (uint64_t{1} << *bits) - 1);
-    if (!remainder->type.is_int()) return IRMutator::visit(remainder);
-    return mutate(lower_euclidean_mod(remainder->a, remainder->b));
-  }
-
-  // A driver may flush an f32 subnormal in a conversion, so those go by way of integers.
-  Expr visit(const Cast *conversion) override {
-    const Type from = conversion->value.type();
-    const Type to = conversion->type;
-    if (!from.is_float() || !to.is_float() || from == to) return IRMutator::visit(conversion);
-    return with_value(mutate(conversion->value), [&](const Expr &value) {
-      const Expr bits = bits_of(value);
-      const Expr magnitude = bits & (bits.type().max() >> 1);
-      const Expr sign = cast(UInt(to.bits()), bits >> (from.bits() - 1)) << (to.bits() - 1);
-      const Expr least = to.bits() == 64 ? bits_of(0x1p-126F) : bits_of(f64_constant(0x1p-126));
-      // Beside 2^-97, the last place of an f64 is worth one subnormal step of an f32.
-      const Expr tiny =
-          to.bits() == 64
-              ? bits_of(cast<double>(magnitude) * f64_constant(0x1p-149))
-              : cast<uint32_t>(bits_of(reinterpret<double>(magnitude) + f64_constant(0x1p-97)));
-      return reinterpret(to,
-                         select(magnitude < least, tiny | sign, bits_of(Cast::make(to, value))));
-    });
-  }
-
-  // It shifts signed integers as if they had no sign.
-  Expr shift_right(const Expr &shifted, const Expr &count) {
-    return with_value(shifted, [&](const Expr &value) {
-      const Type bits = UInt(value.type().bits());
-      const Expr sign = select(value < 0, bits.max(), make_zero(bits));
-      return reinterpret(value.type(), ((bits_of(value) ^ sign) >> cast(bits, count)) ^ sign);
-    });
-  }
-
-  // Adding +0 only turns -0 into +0, and lavapipe drops it.
-  static Expr plus_zero(const Expr &value) {
-    return with_value(bits_of(value), [&](const Expr &bits) {
-      return reinterpret(value.type(), select(bits << 1 == 0, make_zero(bits.type()), bits));
-    });
-  }
-
-  // On a CPU without AVX-512, lavapipe truncates an f64 that it should round.
-  static Expr round_f64(const Expr &value) {
-    return with_value(bits_of(value), [](const Expr &bits) {
-      const auto code = [](double of) {
-        return make_const(UInt(64), reinterpret_bits<uint64_t>(of));
-      };
-      const Expr magnitude = bits & ~code(-0.0);
-      const Expr dropped = (1075 - (magnitude >> 52)) & 63;
-      const Expr fraction = (make_one(UInt(64)) << dropped) - 1;
-      const Expr rounded = (magnitude + (fraction >> 1) + (magnitude >> dropped & 1)) & ~fraction;
-      const Expr whole = select(magnitude <= code(0.5), code(0), magnitude < code(1), code(1),
-                                magnitude < code(0x1p52), rounded, magnitude);
-      return reinterpret<double>(whole | (bits & code(-0.0)));
-    });
-  }
-
-  Expr visit(const Call *call) override {
-    if (call->is_intrinsic(Call::round) && call->type == Float(64))
-      return mutate(round_f64(call->args[0]));
-    for (int at = 0; at < 2 && call->is_intrinsic(Call::strict_add); ++at) {
-      if (is_const_zero(call->args[at])) return plus_zero(mutate(call->args[1 - at]));
-    }
-    if (call->is_intrinsic(Call::shift_right) && call->type.is_int()) {
-      return shift_right(mutate(call->args[0]), mutate(call->args[1]));
-    }
-    // It cannot nest branches in an expression. An absent tensor is bound to something readable.
-    if (call->is_intrinsic(Call::if_then_else)) {
-      return mutate(Select::make(call->args[0], call->args[1], call->args[2]));
-    }
-    const Expr lowered = call->is_intrinsic() ? lower_intrinsic(call) : Expr();
-    return lowered.defined() ? mutate(common_subexpression_elimination(lowered))
-                             : IRMutator::visit(call);
-  }
-};
-
-Stmt lower(const Stmt &kernel) {
-  return Legalize().mutate(kernel);
-}
-
-using Words = std::vector<uint32_t>;
-
-// Restores each fma, and forbids the driver to fuse or reorder any other operation. The SPIR-V
-// follows a header of Halide's, which starts with its own length.
-void finish_kernel(Words &words) {
-  enum : uint32_t { kOpExtInst = 12, kOpDecorate = 71 };
-  enum : uint32_t { kOpFAdd = 129, kOpFSub = 131, kOpFMul = 133, kOpFDiv = 136 };
-  enum : uint32_t { kHeaderWords = 5, kNoContraction = 42, kFMix = 46, kFma = 50 };
-  Words decorations;
-  size_t last_decoration = 0;
-  for (size_t at = words[0] + kHeaderWords; at < words.size(); at += words[at] >> 16) {
-    const uint32_t operation = words[at] & 0xFFFF;
-    if (operation == kOpDecorate) last_decoration = at;
-    if (operation == kOpExtInst && words[at + 4] == kFMix) words[at + 4] = kFma;
-    if (operation == kOpFAdd || operation == kOpFSub || operation == kOpFMul ||
-        operation == kOpFDiv) {
-      decorations.insert(decorations.end(), {3 << 16 | kOpDecorate, words[at + 2], kNoContraction});
-    }
-  }
-  words.insert(words.begin() + last_decoration, decorations.begin(), decorations.end());
-}
-
-// A module is a count of kernels; for each its bytes, the words of its name and that name; and
-// then the kernels.
-std::string finish(const std::string &module) {
-  Words given(module.size() / sizeof(uint32_t));
-  memcpy(given.data(), module.data(), given.size() * sizeof(uint32_t));
-  std::vector<size_t> size_places;
-  size_t at = 1;
-  for (; size_places.size() < given[0]; at += 2 + given[at + 1]) size_places.push_back(at);
-  Words words(given.begin(), given.begin() + at);
-  for (const size_t place : size_places) {
-    Words kernel(given.begin() + at, given.begin() + at + given[place] / sizeof(uint32_t));
-    at += kernel.size();
-    finish_kernel(kernel);
-    words[place] = kernel.size() * sizeof(uint32_t);
-    words.insert(words.end(), kernel.begin(), kernel.end());
-  }
-  return {reinterpret_cast<const char *>(words.data()), words.size() * sizeof(uint32_t)};
-}
-
-}  // namespace
 
 // lavapipe and many mobile GPUs have 32 KB of shared memory.
 const Machine kVulkanMachine = {"vulkan-vk_int8-vk_int16-vk_int64-vk_float64-vk_v12",
@@ -171,8 +12,8 @@ const Machine kVulkanMachine = {"vulkan-vk_int8-vk_int16-vk_int64-vk_float64-vk_
                                 4,
                                 4,
                                 32 << 10,
-                                lower,
-                                finish,
+                                lower_for_spirv,
+                                finish_spirv,
                                 "\x03\x02\x23\x07"};
 
 }  // namespace widen::gpu

@@ -252,6 +252,17 @@ def test_a_fixed_extent_of_one_needs_no_larger_buffer(target, dtype, parameters,
         np.testing.assert_array_equal(out, want)
 
 
+def test_strict_float_changes_no_bit():
+    a, b = random("f4", M, K), random("f4", K, N)
+    out, sums = np.zeros((M, N), "f4"), np.zeros(M, "f4")
+    assert pipeline("a=f32 b=f32", "host-strict_float")(a, b, out) == 0
+    np.testing.assert_array_equal(out, reference("gemm a.npy b.npy", a=a, b=b))
+    os.mkdir("sumsq")
+    os.chdir("sumsq")
+    assert pipeline("op=sumsq in=f32", "host-strict_float", "reduce")(a, sums) == 0
+    np.testing.assert_array_equal(sums, reference("reduce a.npy --op sumsq --axis 1", a=a))
+
+
 def test_an_exact_sum_of_i64_is_left_to_widen_gen():
     with pytest.raises(AssertionError, match="needs `widen gen`"):
         pipeline("op=sum in=i64", name="reduce")

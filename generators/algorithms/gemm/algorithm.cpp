@@ -1,13 +1,49 @@
 #include "generators/algorithms/gemm/algorithm.h"
 
+#include "generators/algorithms/gemm/epilogue.h"
 #include "generators/formats/conversions.h"
+#include "generators/formats/fma.h"
 
 namespace widen {
 
 using namespace Halide;
 
-// Halide has no fma(). It relies on LLVM to fuse this multiply and add, and on the bit-for-bit
-// tests to notice if that ever stops.
+Products::Products(const Spec &spec, const Expr &k, const Expr &batch_count,
+                   const Expr &opaque_zero)
+    : accumulator(storage_type(spec.acc)),
+      depth(k),
+      batches(batch_count),
+      zero(opaque_zero),
+      block_length(widen::block_length(spec)) {}
+
+Products::Products(const GemmInputs &inputs)
+    : Products(inputs.spec, inputs.k, inputs.batches, inputs.opaque_zero()) {}
+
+Expr centred(const Conversions &conversions, widen_type from, const Expr &stored,
+             const Expr &zero_point, Type type) {
+  if (!zero_point.defined()) return conversions.widen(from, stored, type);
+  return cast(type, cast<int32_t>(stored) - zero_point);
+}
+
+// sum (a - a_zero)(b - b_zero) = sum ab - a_zero sum b - b_zero (sum a - count a_zero)
+Expr zero_point_correction(const Uncentred &operands) {
+  const auto &[count, a_zero, b_zero, sum_of_a, sum_of_b] = operands;
+  const auto wrapping = [](const Expr &value) { return cast<uint32_t>(value); };
+  Expr lost = wrapping(0);
+  if (sum_of_b.defined()) lost += wrapping(a_zero) * wrapping(sum_of_b);
+  if (sum_of_a.defined()) lost += wrapping(b_zero) * wrapping(sum_of_a - count * a_zero);
+  return wrapping(0) - lost;
+}
+
+// Widen, then multiply and add. Integers are exact, and bf16 comes only for its dot instruction,
+// which fuses. Halide finds a dot instruction only in the plain form.
+static Expr multiply_add(const Expr &a, const Expr &b, const Expr &sum) {
+  const Type type = sum.type();
+  if (!type.is_float() || a.type().is_bfloat()) return sum + cast(type, a) * cast(type, b);
+  return fused_multiply_add(cast(type, a), cast(type, b), sum);
+}
+
+// Each block of k starts from 0, and takes its products in ascending order.
 BlockSums multiply_accumulate(const Products &products, const std::string &name) {
   const Type accumulator = products.accumulator;
   const int steps_in_block = products.block_length / products.group;
@@ -30,12 +66,13 @@ BlockSums multiply_accumulate(const Products &products, const std::string &name)
       r.where(r.x < products.depth - (block * steps_in_block + r.y) * products.group);
     const Term term{r.x, Internal::promise_clamped(block * steps_in_block + r.y, 0, steps - 1),
                     spans_batches ? Expr(r.z) : batch, result.terms.size()};
-    result.sums(at) += cast(accumulator, products.a(term)) * cast(accumulator, products.b(term));
+    result.sums(at) = multiply_add(products.a(term), products.b(term), result.sums(at));
     result.terms.push_back(r);
   }
   return result;
 }
 
+// The total starts from 0, and takes its blocks in ascending order, batch after batch.
 Total add_blocks(const Products &products, const BlockSums &blocks) {
   const bool one = products.blocks == Products::kOne;
   const Expr blocks_in_batch = (products.depth - 1) / products.block_length + 1;
@@ -56,6 +93,48 @@ Total add_blocks(const Products &products, const BlockSums &blocks) {
   if (!may_be_empty) so_far = select_exactly(r.x == 0 && r.y == 0, zero, so_far);
   total(products.at) = strict_float(so_far + block_sum);
   return {total, r, products.accumulator};
+}
+
+// Each lane sums every lanes-th step in the fixed order. Then the upper half of the lanes is added
+// to the lower, until one is left.
+LaneSums sum_in_lanes(Products products, int lanes) {
+  const Var lane = products.at.front();
+  for (Operand *operand : {&products.a, &products.b}) {
+    *operand = [lanes, lane, whole = *operand](const Term &term) {
+      return whole({term.member, term.step * lanes + lane, term.batch});
+    };
+  }
+  products.depth = ((products.depth - 1) / (lanes * products.group) + 1) * products.group;
+  LaneSums sums{multiply_accumulate(products), {}, {}};
+  sums.lanes = add_blocks(products, sums.blocks);
+  std::vector<Expr> upper(products.at.begin(), products.at.end());
+  for (int half = lanes / 2; half > 0; half /= 2) {
+    const Func last = sums.folds.empty() ? sums.lanes.total : sums.folds.back();
+    upper.front() = lane + half;
+    sums.folds.emplace_back("folded")(products.at) = strict_float(last(products.at) + last(upper));
+  }
+  return sums;
+}
+
+Func define_plain_gemm(const GemmInputs &inputs, Func out) {
+  const Var n("n");
+  const Var m("m");
+  Products products(inputs);
+  products.at = {n, m};
+  products.a = [&](const Term &term) {
+    const Expr stored = GemmInputs::read(inputs.a, {term.step, m}, term.batch);
+    return centred(inputs.conversions, inputs.spec.a, stored, inputs.zero_of_row(m),
+                   products.accumulator);
+  };
+  products.b = [&](const Term &term) {
+    const Expr stored = GemmInputs::read(inputs.b, {n, term.step}, term.batch);
+    return centred(inputs.conversions, inputs.spec.b, stored, inputs.zero_of_column(n),
+                   products.accumulator);
+  };
+  const BlockSums blocks = multiply_accumulate(products);
+  const Total total = add_blocks(products, blocks);
+  out(n, m) = epilogue(inputs, total({n, m}), n, m, read_column_values(inputs, n));
+  return blocks.sums;
 }
 
 }  // namespace widen

@@ -1,4 +1,5 @@
-// The multiply-accumulate of every GEMM, for all types, forms and targets. It holds no schedule.
+// All the arithmetic of a GEMM up to its epilogue, for every type, order and target. A schedule
+// says only where the operands lie, and in which coordinates.
 #pragma once
 
 #include <functional>
@@ -6,6 +7,7 @@
 #include <vector>
 
 #include "Halide.h"
+#include "generators/algorithms/gemm/inputs.h"
 
 namespace widen {
 
@@ -20,16 +22,21 @@ struct Term {
 using Operand = std::function<Halide::Expr(const Term &)>;
 
 struct Products {
-  std::vector<Halide::Var> at;  // the coordinates of an output, in whatever tiling
-  Operand a, b;
+  Products(const Spec &spec, const Halide::Expr &k, const Halide::Expr &batch_count,
+           const Halide::Expr &opaque_zero);
+  explicit Products(const GemmInputs &inputs);
+
   Halide::Type accumulator;
   Halide::Expr depth, batches;
-  // A 0 that the compiler cannot see. LLVM takes a block's sum to be finite, and would drop the
-  // epilogue's tests for NaN if it knew what the total starts from.
+  // A 0 that the compiler cannot see. LLVM would drop the epilogue's tests for NaN if it knew what
+  // the total starts from.
   Halide::Expr zero;
+  int block_length;
+
+  std::vector<Halide::Var> at;  // the coordinates of an output, in whatever tiling
+  Operand a, b;
   // What is known of the number of blocks. A lone block of integers spans all the batches.
   enum Blocks { kAnyNumber, kAtLeastOne, kOne } blocks = kAnyNumber;
-  int block_length;
   int group = 1;
   bool padded = true;  // to whole groups
   // Conditions that split the outputs into disjoint parts, so that each can have its own loops.
@@ -53,7 +60,31 @@ struct Total {
   }
 };
 
+// An element of A or B in `type`, less its zero point if that is defined.
+Halide::Expr centred(const Conversions &conversions, widen_type from, const Halide::Expr &stored,
+                     const Halide::Expr &zero_point, Halide::Type type);
+
+// Operands that are multiplied as they are stored, `count` of each. A sum is undefined where the
+// other operand has no zero point.
+struct Uncentred {
+  Halide::Expr count, a_zero, b_zero, sum_of_a, sum_of_b;
+};
+// What their product's sum lacks, modulo 2^32.
+Halide::Expr zero_point_correction(const Uncentred &operands);
+
+// The fixed order is these two.
 BlockSums multiply_accumulate(const Products &products, const std::string &name = "block_sum");
 Total add_blocks(const Products &products, const BlockSums &blocks);
+
+struct LaneSums {
+  BlockSums blocks;
+  Total lanes;
+  std::vector<Halide::Func> folds;  // (at...), with ever fewer lanes; the last has one
+};
+// order=any. The first coordinate is the lane. Operands must be 0 past the depth.
+LaneSums sum_in_lanes(Products products, int lanes);
+
+// Defines out(n, m) in its own coordinates, with nothing staged, and returns its blocks' sums.
+Halide::Func define_plain_gemm(const GemmInputs &inputs, Halide::Func out);
 
 }  // namespace widen

@@ -31,6 +31,14 @@ struct GemmInputs {
   Halide::Expr m, n, k, batches;
 
   Halide::Expr takes(GemmStep step) const { return (steps & static_cast<int>(step)) != 0; }
+  // Undefined unless the spec has those zero points.
+  Halide::Expr zero_of_row(const Halide::Expr &row) const {
+    return a_zero.defined() ? read(a_zero, {row}) : Halide::Expr();
+  }
+  Halide::Expr zero_of_column(const Halide::Expr &column) const {
+    return b_zero.defined() ? read(b_zero, {column}) : Halide::Expr();
+  }
+
   // A 0 that the compiler cannot see.
   Halide::Expr opaque_zero() const;
   // The element at `at`, which is promised to exist, in the batch-th of the reduced batches.

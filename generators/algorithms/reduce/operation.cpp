@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "generators/algorithms/reduce/keys.h"
+#include "generators/formats/fma.h"
 #include "generators/formats/quotient.h"
 
 namespace widen {
@@ -89,16 +90,11 @@ State Operation::take(const State &lane, const Expr &stored, const Expr &step) c
   if (takes_pairs()) return {lane[0] + widening_mul(cast<int16_t>(stored), cast<int16_t>(stored))};
   const Expr x = lane[0].type().is_float() ? widen(stored) : cast(lane[0].type(), stored);
   if (spec_.op != WIDEN_REDUCE_SUMSQ) return combine(lane, {x});
-  // Halide has no fma(). LLVM fuses the plain form, but is free to reorder a run of them.
-  return {fused_ != nullptr && x.type().is_float() ? fused_(x, x, lane[0]) : lane[0] + x * x};
+  return {x.type().is_float() ? fused_multiply_add(x, x, lane[0]) : lane[0] + x * x};
 }
 
 bool Operation::takes_pairs() const {
   return spec_.op == WIDEN_REDUCE_SUMSQ && is_integer(spec_.acc) && info(spec_.in).bytes() == 1;
-}
-
-bool Operation::may_unroll() const {
-  return spec_.op != WIDEN_REDUCE_SUMSQ || !order_matters(spec_) || fused_ != nullptr;
 }
 
 State Operation::combine(const State &first, const State &second) const {

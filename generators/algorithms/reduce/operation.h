@@ -16,12 +16,7 @@ State state_of(const Halide::FuncRef &stage);
 
 class Operation {
  public:
-  // A target's own fused a * b + c.
-  using MultiplyAdd = Halide::Expr (*)(const Halide::Expr &a, const Halide::Expr &b,
-                                       const Halide::Expr &c);
-
-  Operation(const Spec &spec, Conversions conversions, MultiplyAdd fused = nullptr)
-      : spec_(spec), conversions_(conversions), fused_(fused) {}
+  Operation(const Spec &spec, Conversions conversions) : spec_(spec), conversions_(conversions) {}
 
   const Spec &spec() const { return spec_; }
   // For argmin and argmax: finds the greatest key, but not where it is.
@@ -39,8 +34,6 @@ class Operation {
   State take(const State &lane, const Halide::Expr &stored, const Halide::Expr &step) const;
   // Whether the sum is of squares of bytes, and exact, so that a dot instruction can take two.
   bool takes_pairs() const;
-  // Whether a lane keeps its order when its steps are unrolled.
-  bool may_unroll() const;
   // Both are blocks, or both are partials.
   State combine(const State &first, const State &second) const;
 
@@ -58,7 +51,6 @@ class Operation {
 
   Spec spec_;
   Conversions conversions_;
-  MultiplyAdd fused_;
   bool has_positions_ = finds_index(spec_.op);
 };
 

@@ -1,5 +1,4 @@
-// A few rows of A times a B that is contiguous along k, with nothing staged. Each lane sums every
-// lanes-th product and the lanes are added last, which is another order than the fixed one.
+// A few rows of A times a B that is contiguous along k, with nothing staged. Its lanes run along k.
 //
 //   for one column from each stretch of B: as many long streams from memory
 //     for row
@@ -8,7 +7,6 @@
 //   out = epilogue(sums)
 #include "generators/algorithms/gemm/algorithm.h"
 #include "generators/algorithms/gemm/epilogue.h"
-#include "generators/algorithms/gemm/plain.h"
 #include "schedules/cpu/gemm/gemm.h"
 #include "schedules/lowering/cpu.h"
 
@@ -36,60 +34,43 @@ void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func ou
   const Var m("m");
   const Var stream("stream");
 
-  Products products;
+  Products products(inputs);
   products.at = {lane, stream, n, m};
   products.group = quads ? 4 : pairs ? 2 : 1;
-  const auto k_of = [&](const Term &term) {
-    return (term.step * lanes + lane) * products.group + term.member;
-  };
+  const auto k_of = [&](const Term &term) { return term.step * products.group + term.member; };
   // Past the end both are 0, also where there is a zero point.
-  const auto operand = [&](const Expr &k, widen_type type, const Expr &load, const Parameter &zeros,
-                           const Expr &index) {
+  const auto operand = [&](const Expr &k, widen_type type, const Expr &load, const Expr &zero) {
     const Expr value =
-        centred(inputs, type, masked(likely(k < inputs.k), load), zeros, index, operand_type);
-    return zeros.defined() ? select_exactly(likely(k < inputs.k), value, cast(operand_type, 0))
-                           : value;
+        centred(inputs.conversions, type, masked(likely(k < inputs.k), load), zero, operand_type);
+    return zero.defined() ? select_exactly(likely(k < inputs.k), value, cast(operand_type, 0))
+                          : value;
   };
   products.a = [&](const Term &term) {
     const Expr k = k_of(term);
-    return operand(k, spec.a, GemmInputs::read(inputs.a, {k, m}, term.batch), inputs.a_zero, m);
+    return operand(k, spec.a, GemmInputs::read(inputs.a, {k, m}, term.batch),
+                   inputs.zero_of_row(m));
   };
   products.b = [&](const Term &term) {
     const Expr k = k_of(term);
     const Expr column = min(stream * stretch + n, inputs.n - 1);
-    return operand(k, spec.b, GemmInputs::read(inputs.b, {column, k}, term.batch), inputs.b_zero,
-                   column);
+    return operand(k, spec.b, GemmInputs::read(inputs.b, {column, k}, term.batch),
+                   inputs.zero_of_column(column));
   };
-  products.accumulator = storage_type(spec.acc);
-  products.depth = ((inputs.k - 1) / (lanes * products.group) + 1) * products.group;
-  products.batches = inputs.batches;
-  products.zero = inputs.opaque_zero();
-  products.block_length = block_length(spec);
-  BlockSums blocks = multiply_accumulate(products);
-  Total total = add_blocks(products, blocks);
+  auto [blocks, total, folds] = sum_in_lanes(products, lanes);
 
-  // The upper half of the lanes is added to the lower, until one is left.
   Func sums("sums");
   const RDom each(0, kStreams, 0, stretch, "column");
-  Func folded = total.total;
-  for (int half = lanes / 2; half > 0; half /= 2) {
-    Func next("folded");
-    next(lane, stream, n, m) =
-        strict_float(folded(lane, stream, n, m) + folded(lane + half, stream, n, m));
-    if (half > 1)
-      next.compute_at(sums, each.x)
-          .store_in(MemoryType::Stack)
-          .bound(lane, 0, half)
-          .vectorize(lane);
-    folded = next;
-  }
   sums(n, m) = undef(products.accumulator);
-  sums(each.x * stretch + each.y, m) = folded(0, each.x, each.y, m);
+  sums(each.x * stretch + each.y, m) = folds.back()(0, each.x, each.y, m);
   out(n, m) = epilogue(inputs, sums(n, m), n, m, read_column_values(inputs, n));
 
   out.vectorize(n, lanes, TailStrategy::GuardWithIf);
   sums.compute_root().store_in(MemoryType::Heap);
   sums.update().never_partition_all().reorder(each.x, m, each.y);
+  for (size_t at = 0; at + 1 < folds.size(); ++at) {
+    folds[at].compute_at(sums, each.x).store_in(MemoryType::Stack);
+    folds[at].bound(lane, 0, lanes >> (at + 1)).vectorize(lane);
+  }
   total.total.compute_at(sums, m)
       .store_in(MemoryType::Stack)
       .bound(lane, 0, lanes)

@@ -38,19 +38,14 @@ TileOperands::TileOperands(const GemmInputs &inputs, const Machine &machine, con
 Products TileOperands::products() {
   if (spec_.b_zero != 0)
     b_zero_ = stage_columns(inputs_.b_zero, [](const Expr &zero) { return cast<int32_t>(zero); });
-  Products products;
+  Products products(inputs_);
   products.at = {lane, vector, row, panel, tile};
   products.a = [this](const Term &term) { return a(term); };
   products.b = [this](const Term &term) { return b(term); };
-  products.accumulator = storage_type(spec_.acc);
-  products.depth = inputs_.k;
-  products.batches = inputs_.batches;
-  products.zero = inputs_.opaque_zero();
   products.blocks = has_one_block()            ? Products::kOne
                     : takes_any_call(variant_) ? Products::kAnyNumber
                                                : Products::kAtLeastOne;
-  products.block_length =
-      is_short(variant_) ? short_depth(spec_, tile_.geometry()) : block_length(spec_);
+  if (is_short(variant_)) products.block_length = short_depth(spec_, tile_.geometry());
   products.group = tile_.group;
   const bool offset = spec_.a_zero != 0 || spec_.b_zero != 0 || staging_.a_offset() != 0 ||
                       staging_.b_offset() != 0;
@@ -127,7 +122,8 @@ Expr TileOperands::b(const Term &term) const {
   }
   const Expr stored = weights_.read(term, stored_member(term));
   if (tile_.group > 1 || spec_.b_zero == 0) return multiplicand(staging_.convert_b(stored, n()));
-  return cast(storage_type(tile_.b), cast<int32_t>(stored) - b_zero_(lane, vector, panel));
+  return centred(inputs_.conversions, spec_.b, stored, b_zero_(lane, vector, panel),
+                 storage_type(tile_.b));
 }
 
 Expr TileOperands::stored_member(const Term &term) const {
@@ -146,24 +142,20 @@ Expr TileOperands::multiplicand(const Expr &value) const {
                         : reinterpret(BFloat(16), value);
 }
 
-// With a and b as staged, and their zero points offset alike, a block of `count` terms has
-//   sum (a - a_zero)(b - b_zero) = sum ab - a_zero sum b - b_zero (sum a - count a_zero)
+// The operands are as staged, and their zero points are offset alike.
 Expr TileOperands::correction(const Products &products, const Expr &block, const Expr &batch) {
-  const auto wrapping = [](const Expr &value) { return cast<uint32_t>(value); };
-  Expr a_zero = staging_.a_offset();
-  if (spec_.a_zero != 0) a_zero += GemmInputs::read(inputs_.a_zero, {clamped_m()});
-  Expr b_zero = staging_.b_offset();
-  if (spec_.b_zero != 0) b_zero += b_zero_(lane, vector, panel);
-
-  Expr lost = wrapping(0);
+  Uncentred staged;
+  staged.count =
+      min(inputs_.k - block * products.block_length, products.block_length) * batches_in_block();
+  staged.a_zero = staging_.a_offset();
+  if (spec_.a_zero != 0) staged.a_zero += inputs_.zero_of_row(clamped_m());
+  staged.b_zero = staging_.b_offset();
+  if (spec_.b_zero != 0) staged.b_zero += b_zero_(lane, vector, panel);
   if (spec_.a_zero != 0 || staging_.a_offset() != 0)
-    lost += wrapping(a_zero) * wrapping(column_sum(products, block, batch));
-  if (spec_.b_zero != 0 || staging_.b_offset() != 0) {
-    const Expr count =
-        min(inputs_.k - block * products.block_length, products.block_length) * batches_in_block();
-    lost += wrapping(b_zero) * wrapping(row_sum(products, block, batch) - count * a_zero);
-  }
-  return wrapping(0) - lost;
+    staged.sum_of_b = column_sum(products, block, batch);
+  if (spec_.b_zero != 0 || staging_.b_offset() != 0)
+    staged.sum_of_a = row_sum(products, block, batch);
+  return zero_point_correction(staged);
 }
 
 Expr TileOperands::column_sum(Products products, const Expr &block, const Expr &batch) {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <map>
 
-#include "generators/algorithms/gemm/plain.h"
+#include "generators/algorithms/gemm/algorithm.h"
 #include "schedules/cpu/gemm/transpose.h"
 #include "schedules/lowering/cpu.h"
 #include "schedules/lowering/intrinsics.h"
@@ -110,9 +110,10 @@ int Staging::b_offset() const {
   return inputs_.spec.b == WIDEN_U8 && tile_.b == WIDEN_I8 ? -128 : 0;
 }
 
-Expr Staging::convert(widen_type from, const Expr &stored, widen_type to, const Parameter &zeros,
-                      const Expr &index) const {
-  if (tile_.group == 1) return centred(inputs_, from, stored, zeros, index, storage_type(to));
+Expr Staging::convert(widen_type from, const Expr &stored, widen_type to,
+                      const Expr &zero_point) const {
+  if (tile_.group == 1)
+    return centred(inputs_.conversions, from, stored, zero_point, storage_type(to));
   if (from == to) return stored;
   if (to == WIDEN_BF16)
     return cast<uint16_t>(bits_of(inputs_.conversions.widen(from, stored, Float(32))) >> 16);
@@ -122,11 +123,11 @@ Expr Staging::convert(widen_type from, const Expr &stored, widen_type to, const 
 }
 
 Expr Staging::convert_a(const Expr &stored, const Expr &m) const {
-  return convert(inputs_.spec.a, stored, tile_.a, inputs_.a_zero, min(m, inputs_.m - 1));
+  return convert(inputs_.spec.a, stored, tile_.a, inputs_.zero_of_row(min(m, inputs_.m - 1)));
 }
 
 Expr Staging::convert_b(const Expr &stored, const Expr &n) const {
-  return convert(inputs_.spec.b, stored, tile_.b, inputs_.b_zero, min(n, inputs_.n - 1));
+  return convert(inputs_.spec.b, stored, tile_.b, inputs_.zero_of_column(min(n, inputs_.n - 1)));
 }
 
 // For vectors of `width` that run along `index`.

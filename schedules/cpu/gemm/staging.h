@@ -40,7 +40,7 @@ class Staging {
   Matrix matrix_b(bool strided = false) const;
 
   Halide::Expr convert(widen_type from, const Halide::Expr &stored, widen_type to,
-                       const Halide::Parameter &zeros, const Halide::Expr &index) const;
+                       const Halide::Expr &zero_point) const;
   Halide::Expr word_across(const Matrix &matrix, const Halide::Expr &step,
                            const Halide::Expr &index, int width) const;
   Halide::Expr element_along(const Matrix &matrix, const Halide::Expr &k, const Halide::Expr &index,

@@ -9,11 +9,8 @@
 //       total += block sum                            for k: multiply-add
 //                                                   total += block sum
 //   out = epilogue(total)
-//
-// The loop over k is never unrolled, since LLVM may then reorder the additions.
 #include "generators/algorithms/gemm/algorithm.h"
 #include "generators/algorithms/gemm/epilogue.h"
-#include "generators/algorithms/gemm/plain.h"
 #include "schedules/cpu/gemm/gemm.h"
 #include "schedules/cpu/gemm/staging.h"
 #include "schedules/cpu/gemm/transpose.h"
@@ -47,7 +44,7 @@ class ThinGemm {
 
   void schedule(Func out) {
     const Func a = stage_a();
-    Products products;
+    Products products(inputs_);
     products.at = {n, m};
     products.a = [&](const Term &term) {
       const int runs = kFloatBlock / run_;
@@ -57,12 +54,7 @@ class ThinGemm {
     products.b = [&](const Term &term) {
       return less_zero_point(turned_ ? turned_b(term) : streamed_b(term));
     };
-    products.accumulator = type_;
-    products.depth = inputs_.k;
-    products.batches = inputs_.batches;
-    products.zero = inputs_.opaque_zero();
     products.blocks = Products::kAtLeastOne;
-    products.block_length = kFloatBlock;
     products.group = run_;
     products.padded = false;
     BlockSums blocks = multiply_accumulate(products);
@@ -101,7 +93,7 @@ class ThinGemm {
         select(dense, masked(at < inputs_.k, element(at)), element(min(at, inputs_.k - 1)));
     Func staged("thin_a");
     staged(k, m, block, batch) =
-        centred(inputs_, inputs_.spec.a, stored, inputs_.a_zero, row, type_);
+        centred(inputs_.conversions, inputs_.spec.a, stored, inputs_.zero_of_row(row), type_);
     staged.compute_root().store_in(MemoryType::Heap).never_partition_all();
     staged.bound(k, 0, kFloatBlock).vectorize(k, lanes_).specialize(dense);
     return staged;

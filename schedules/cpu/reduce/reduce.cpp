@@ -28,6 +28,11 @@ void schedule_pass(LanePass &pass, const Var &across, int unrolled, int lines = 
   }
 }
 
+// Only along a line of a narrow type do these need unrolling to keep up with memory.
+bool sums_float_squares(const Spec &spec) {
+  return spec.op == WIDEN_REDUCE_SUMSQ && order_matters(spec);
+}
+
 // Takes `lines` at a time if there are as many, and otherwise one. Masks would be slower. The
 // scalar case comes first, or Halide would keep its values in the vector case's storage.
 void vectorize_if_wide(Func output, const Var &vectors, int lines) {
@@ -94,7 +99,8 @@ void schedule_blocks_along(BlockStages &stages, const Operation &operation, int 
 
   pass.lanes.compute_at(stages.lanes, block).reorder_storage(lane, line, block);
   const int unrolled = order_matters(spec) ? kRadix : 4 / lines;
-  schedule_pass(pass, lane, operation.may_unroll() ? unrolled : 1, lines);
+  schedule_pass(pass, lane, sums_float_squares(spec) && info(spec.in).bytes() >= 4 ? 1 : unrolled,
+                lines);
   if (lines > 1) stages.lanes.unroll(line);
 
   stages.blocks.compute_at(partials, block);
@@ -141,7 +147,7 @@ void schedule_blocks_down(BlockStages &stages, const Operation &operation, int l
     }
     pass.lanes.compute_at(consumer, vectors);
     const int steps = operation.takes_pairs() ? kStreams / 2 : kStreams;
-    schedule_pass(pass, line, operation.may_unroll() ? steps : 1);
+    schedule_pass(pass, line, sums_float_squares(operation.spec()) ? 1 : steps);
   }
 }
 

@@ -17,16 +17,13 @@ std::vector<Coordinate> followed_by(std::vector<Coordinate> at, const std::vecto
 
 TileSums::TileSums(const Spec &spec, const GemmTile &tile, TileOperands operands)
     : spec_(spec), tile_(tile), operands_(std::move(operands)) {
-  Products products;
+  Products products(spec, operands_.depth, operands_.batches, opaque_zero());
   products.at = followed_by<Var>({column_, row_, across_, down_}, operands_.position);
   // dp4a adds products of unsigned bytes only to an unsigned sum.
   const bool unsigned_sum = tile.group > 1 && spec.a == WIDEN_U8 && spec.b == WIDEN_U8;
-  products.accumulator = unsigned_sum ? UInt(32) : storage_type(spec.acc);
+  if (unsigned_sum) products.accumulator = UInt(32);
   products.a = [this](const Term &term) { return staged(kA, term); };
   products.b = [this](const Term &term) { return staged(kB, term); };
-  products.depth = operands_.depth;
-  products.batches = operands_.batches;
-  products.zero = opaque_zero();
   products.block_length = kFloatBlock;
   products.group = tile.group;
   // Sums of bytes as they are stored may wrap.
@@ -45,12 +42,13 @@ Expr TileSums::operator()(const Expr &column, const Expr &row) const {
   };
   Expr sum = total(columns.own_of(column), rows.own_of(row));
   if (tile_.group == 1) return sum;
-  const Expr a_zero = cast<uint32_t>(zero_point(kA, row));
-  const Expr b_zero = cast<uint32_t>(zero_point(kB, column));
-  if (rows.ones) sum -= a_zero * total(columns.own_of(column), rows.each);
-  if (columns.ones) sum -= b_zero * total(columns.each, rows.own_of(row));
-  sum += a_zero * b_zero * cast<uint32_t>(operands_.depth) * cast<uint32_t>(operands_.batches);
-  return reinterpret<int32_t>(sum);
+  Uncentred stored;
+  stored.count = cast<uint32_t>(operands_.depth) * cast<uint32_t>(operands_.batches);
+  stored.a_zero = cast<uint32_t>(zero_point(kA, row));
+  stored.b_zero = zero_point(kB, column);
+  if (rows.ones) stored.sum_of_b = total(columns.own_of(column), rows.each);
+  if (columns.ones) stored.sum_of_a = total(columns.each, rows.own_of(row));
+  return reinterpret<int32_t>(sum + zero_point_correction(stored));
 }
 
 Expr TileSums::opaque_zero() const {
@@ -71,9 +69,10 @@ Func TileSums::stage(GemmTensor operand) const {
   if (tile_.group == 1) {
     const Expr zero = zero_point(operand, place_);
     const Type sum = storage_type(spec_.acc);
-    value = Internal::is_const_zero(zero)
-                ? operands_.conversions.widen(operand == kA ? spec_.a : spec_.b, value, sum)
-                : cast(sum, select(within_depth, cast<int32_t>(value) - zero, 0));
+    const bool has_zero = !Internal::is_const_zero(zero);
+    // Past the depth the element is 0, and must stay so.
+    value = centred(operands_.conversions, operand == kA ? spec_.a : spec_.b, value,
+                    has_zero ? select(within_depth, zero, 0) : Expr(), sum);
   }
   Func staged(operand == kA ? "a_tile" : "b_tile");
   staged(followed_by<Var>({member_, place_, step_, chunk_, block_, batch_}, operands_.position)) =

@@ -1,0 +1,30 @@
+// Halide has no fused multiply-add, so this is an opaque call, which each target lowers.
+#pragma once
+
+#include "Halide.h"
+
+namespace widen {
+
+// The ending tells an autoscheduler what the call costs.
+inline std::string fma_name(Halide::Type type) {
+  return "widen_fma_f" + std::to_string(type.bits());
+}
+
+// a * b + c, with one rounding.
+inline Halide::Expr fused_multiply_add(const Halide::Expr &a, const Halide::Expr &b,
+                                       const Halide::Expr &c) {
+  using Halide::Internal::Call;
+  return Call::make(c.type(), fma_name(c.type()), {a, b, c}, Call::PureExtern);
+}
+
+inline bool is_fma(const Halide::Internal::Call *call) {
+  return call->name == fma_name(call->type);
+}
+
+// The same operands, given to a target's own function.
+inline Halide::Expr fma_as(const std::string &function, const Halide::Expr &fma) {
+  using Halide::Internal::Call;
+  return Call::make(fma.type(), function, fma.as<Call>()->args, Call::PureExtern);
+}
+
+}  // namespace widen
