@@ -5,6 +5,8 @@ option(WIDEN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WIDEN_WERROR "Treat warnings as errors" OFF)
 set(WIDEN_CATALOGUE_GPUS "" CACHE STRING "GPU targets to add to libwiden.a: cuda, vulkan or cuda,vulkan")
 set(WIDEN_CATALOGUE_FILTER "" CACHE STRING "Put only the specs that match this regex in libwiden.a")
+# The build and the tests leave the user's own cache alone.
+set(WIDEN_BUILD_CACHE ${PROJECT_BINARY_DIR}/cache)
 
 # Inside another project, only what that project uses is built, and its flags change no result.
 if(NOT PROJECT_IS_TOP_LEVEL)

@@ -21,7 +21,8 @@ function(widen_add_catalogue_objects folder)
   foreach(spec IN LISTS WIDEN_CATALOGUE)
     string(MAKE_C_IDENTIFIER ${spec} stem)
     add_custom_command(OUTPUT ${folder}/${stem}.o
-      COMMAND widen_catalogue_tool object ${folder}/${stem}.o ${catalogue_targets} ${spec}
+      COMMAND ${CMAKE_COMMAND} -E env WIDEN_CACHE_DIR=${WIDEN_BUILD_CACHE}
+              $<TARGET_FILE:widen_catalogue_tool> object ${folder}/${stem}.o ${catalogue_targets} ${spec}
       DEPENDS widen_catalogue_tool COMMENT "Generating ${spec}" VERBATIM)
     list(APPEND objects ${folder}/${stem}.o)
   endforeach()
@@ -39,9 +40,22 @@ endfunction()
 set(catalogue_table ${PROJECT_BINARY_DIR}/catalogue/table.cpp)
 widen_add_catalogue_table(${catalogue_table} ${WIDEN_CATALOGUE})
 
-add_library(widen STATIC ${PROJECT_SOURCE_DIR}/runtime/ops/catalogue_api.cpp ${catalogue_table}
-  ${catalogue_objects} $<TARGET_OBJECTS:widen_table_objects> $<TARGET_OBJECTS:widen_runtime_objects>)
-target_compile_options(widen PRIVATE ${WIDEN_RUNTIME_OPTIONS})
+add_library(widen_api_objects OBJECT ${PROJECT_SOURCE_DIR}/runtime/ops/catalogue_api.cpp ${catalogue_table})
+target_compile_options(widen_api_objects PRIVATE ${WIDEN_RUNTIME_OPTIONS})
+add_library(widen STATIC ${catalogue_objects} $<TARGET_OBJECTS:widen_api_objects>
+  $<TARGET_OBJECTS:widen_table_objects> $<TARGET_OBJECTS:widen_runtime_objects>)
 target_include_directories(widen PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
 target_link_libraries(widen PUBLIC pthread m ${CMAKE_DL_LIBS})
 add_library(Widen::widen ALIAS widen)
+
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+add_library(widen_shared SHARED $<TARGET_OBJECTS:widen_api_objects>)
+target_include_directories(widen_shared PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
+target_link_libraries(widen_shared PRIVATE widen)
+set(exports ${PROJECT_SOURCE_DIR}/runtime/exports.map)
+target_link_options(widen_shared PRIVATE -Wl,--as-needed,--gc-sections,--undefined=widen_context_create
+  -Xlinker --version-script=${exports})
+set_target_properties(widen_shared PROPERTIES OUTPUT_NAME widen EXPORT_NAME shared LINK_DEPENDS ${exports})
+add_library(Widen::shared ALIAS widen_shared)

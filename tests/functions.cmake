@@ -2,7 +2,8 @@
 # are compiled on the spot. The arguments after the filter are the command.
 function(widen_add_test name filter)
   add_test(NAME ${name} COMMAND ${ARGN} --gtest_filter=${filter})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77
+    ENVIRONMENT_MODIFICATION WIDEN_CACHE_DIR=set:${WIDEN_BUILD_CACHE})
 endfunction()
 
 # Stands for the tests that a missing tool rules out. In CI it fails.
@@ -31,6 +32,7 @@ function(widen_add_pytest name module)
   # pytest succeeds when it skips every test, which CTest should not report as a pass.
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/binaries;${ARGN}"
+    ENVIRONMENT_MODIFICATION WIDEN_CACHE_DIR=set:${WIDEN_BUILD_CACHE}
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
 endfunction()
 

@@ -82,14 +82,13 @@ std::string gpu_loop_nest(const PipelineId &id) {
   return loop_nest(Halide::Pipeline(kernel.work));
 }
 
-void compile_gpu_pipeline(const PipelineId &id, const std::string &family,
-                          const std::filesystem::path &object) {
+std::string compile_gpu_pipeline(const PipelineId &id, const std::string &family) {
   std::string program = gpu_program(id);
   Halide::Func address;
   address() = Halide::cast<uint64_t>(0);
   address.add_custom_lowering_pass(new StoreAddress(program));
   const Halide::Target target(family + "-64-linux-no_runtime-no_asserts-no_bounds_query");
-  write_through_memory(object, [&](const std::string &file) {
+  return written_by([&](const std::string &file) {
     address.compile_to_object(file, {Halide::Param<void *>("scratch")}, pipeline_symbol(id),
                               target);
   });

@@ -25,8 +25,7 @@ std::string gpu_program(const PipelineId &id);
 std::string gpu_assembly(const PipelineId &id);
 std::string gpu_loop_nest(const PipelineId &id);
 
-// Writes the pipeline that returns that program, for the CPUs of `family`.
-void compile_gpu_pipeline(const PipelineId &id, const std::string &family,
-                          const std::filesystem::path &object);
+// The object file of the pipeline that returns that program, for the CPUs of `family`.
+std::string compile_gpu_pipeline(const PipelineId &id, const std::string &family);
 
 }  // namespace widen

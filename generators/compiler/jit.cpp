@@ -9,6 +9,7 @@
 #include <mutex>
 #include <stdexcept>
 
+#include "generators/compiler/cache.h"
 #include "generators/compiler/pipelines.h"
 #include "generators/compiler/process.h"
 #include "generators/compiler/toolchain.h"
@@ -37,8 +38,13 @@ Pipeline load(const PipelineId &id) {
   const TemporaryFolder folder;
   const std::string object = folder.path() / "pipeline.o";
   const std::string library = folder.path() / ("pipeline" + std::to_string(loaded.size()) + ".so");
-  compile_pipeline(id, host_family(), object);
-  run_family_tool(host_family(), "ld", {"-shared", "-z", "noexecstack", "-o", library, object});
+  write_text_file(library, cached("shared " + pipeline_key(id, host_family()), [&] {
+                    const std::string linked = folder.path() / "linked.so";
+                    compile_pipeline(id, host_family(), object);
+                    run_family_tool(host_family(), "ld",
+                                    {"-shared", "-z", "noexecstack", "-o", linked, object});
+                    return read_text_file(linked);
+                  }));
   void *handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
     throw std::runtime_error(std::string("cannot load a compiled kernel: ") + dlerror() +
@@ -108,8 +114,8 @@ TunedKernel jit_tuned_kernel(const TunedSpec &tuned) {
   const LevelPlan plan = plan_level(tuned.spec, tuned.target, tuned.tuning);
   const std::lock_guard lock(mutex);
   static std::map<std::string, JitKernel> kernels;
-  const auto [entry, is_new] =
-      kernels.try_emplace(pipeline_symbol({tuned.spec, tuned.target, 0, false, tuned.tuning}));
+  const auto [entry, is_new] = kernels.try_emplace(
+      pipeline_symbol({tuned.spec, tuned.target, 0, WIDEN_TARGET_HOST, tuned.tuning}));
   JitKernel &kernel = entry->second;
   if (is_new) {
     kernel.owned_levels = {plan.level};

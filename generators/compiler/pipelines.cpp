@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "Halide.h"
+#include "generators/compiler/cache.h"
 #include "generators/compiler/gpu_programs.h"
 #include "generators/compiler/loop_nest.h"
 #include "generators/compiler/process.h"
@@ -78,19 +79,22 @@ Halide::Module build_autoscheduled(Halide::Internal::AbstractGenerator &generato
   return lower_autoscheduled(pipeline, arguments, name, context.target());
 }
 
-void compile(const PipelineId &id, OutputFileType type, const std::filesystem::path &path) {
-  with_generator(id, [&](Halide::Internal::AbstractGenerator &generator) {
+std::string compile(const PipelineId &id, OutputFileType type) {
+  return with_generator(id, [&](Halide::Internal::AbstractGenerator &generator) {
     const std::string name = pipeline_symbol(id);
     const Halide::Module module = id.tuning.autoscheduler != 0
                                       ? build_autoscheduled(generator, name)
                                       : generator.build_module(name);
-    write_through_memory(path, [&](const std::string &file) { module.compile({{type, file}}); });
+    return written_by([&](const std::string &file) { module.compile({{type, file}}); });
   });
 }
 
-bool holds_forbidden_instruction(const PipelineId &id, const std::filesystem::path &object) {
+bool holds_forbidden_instruction(const PipelineId &id, const std::string &code) {
   const char *forbidden = code_machine(id).forbidden;
   if (forbidden == nullptr) return false;
+  const TemporaryFolder folder;
+  const std::filesystem::path object = folder.path() / "pipeline.o";
+  write_text_file(object, code);
   const std::regex pattern(forbidden, std::regex::optimize);
   std::istringstream listing(
       run_family_tool(target_info(id.target).family, "objdump",
@@ -99,6 +103,16 @@ bool holds_forbidden_instruction(const PipelineId &id, const std::filesystem::pa
     if (std::regex_match(mnemonic, pattern)) return true;
   }
   return false;
+}
+
+// LLVM cannot be told to leave out AMD's SSE4a, which it uses for rows of a few bytes.
+std::string compile_cpu_pipeline(PipelineId id) {
+  for (;; id.modelled_on = code_machine(id).fallback) {
+    std::string code = compile(id, OutputFileType::object);
+    if (!holds_forbidden_instruction(id, code)) return code;
+    if (code_machine(id).fallback == WIDEN_TARGET_HOST)
+      throw std::runtime_error(pipeline_symbol(id) + " has an instruction that its level lacks");
+  }
 }
 
 }  // namespace
@@ -151,22 +165,21 @@ std::string pipeline_symbol(const PipelineId &id) {
   return symbol;
 }
 
+std::string pipeline_key(const PipelineId &id, const std::string &family) {
+  return pipeline_symbol(id) + " for " + family + ", as for level " +
+         std::to_string(id.modelled_on);
+}
+
 void compile_pipeline(const PipelineId &id, const std::string &family,
                       const std::filesystem::path &object) {
-  if (is_gpu(id.target)) return compile_gpu_pipeline(id, family, object);
-  // LLVM cannot be told to leave out AMD's SSE4a, which it uses for rows of a few bytes.
-  for (PipelineId tried = id;; tried.modelled_on = code_machine(tried).fallback) {
-    compile(tried, OutputFileType::object, object);
-    if (!holds_forbidden_instruction(tried, object)) return;
-    if (code_machine(tried).fallback == WIDEN_TARGET_HOST)
-      throw std::runtime_error(pipeline_symbol(id) + " has an instruction that its level lacks");
-  }
+  write_text_file(object, cached(pipeline_key(id, family), [&] {
+                    return is_gpu(id.target) ? compile_gpu_pipeline(id, family)
+                                             : compile_cpu_pipeline(id);
+                  }));
 }
 
 std::string pipeline_assembly(const PipelineId &id) {
-  const TemporaryFolder folder;
-  compile(id, OutputFileType::assembly, folder.path() / "pipeline.s");
-  return read_text_file(folder.path() / "pipeline.s");
+  return compile(id, OutputFileType::assembly);
 }
 
 std::string pipeline_loop_nest(const PipelineId &id) {

@@ -34,6 +34,9 @@ const char *variant_name(Kind kind, int variant);
 // Spec, target and variant, as in widen_gemm_a_f16_b_f16_out_f32_x86_avx2_deep.
 std::string pipeline_symbol(const PipelineId &id);
 
+// Tells apart any two pipelines whose code could differ.
+std::string pipeline_key(const PipelineId &id, const std::string &family);
+
 // The object defines SYMBOL_argv, a Pipeline, and needs nothing but libc. `family` is that of the
 // CPUs that will call it.
 void compile_pipeline(const PipelineId &id, const std::string &family,

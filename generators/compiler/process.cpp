@@ -98,12 +98,11 @@ void write_text_file(const std::filesystem::path &path, const std::string &text)
   if (!(file << text).flush()) fail_with_errno("cannot write " + path.string());
 }
 
-void write_through_memory(const std::filesystem::path &path,
-                          const std::function<void(const std::string &)> &write) {
+std::string written_by(const std::function<void(const std::string &path)> &write) {
   const Descriptor memory(memfd_create("widen", MFD_CLOEXEC));
   const std::string name = "/proc/self/fd/" + std::to_string(memory.number());
   write(name);
-  write_text_file(path, read_text_file(name));
+  return read_text_file(name);
 }
 
 TemporaryFolder::TemporaryFolder() : TemporaryFolder(temporary_root()) {}

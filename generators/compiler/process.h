@@ -24,10 +24,8 @@ std::string run_tool(const std::vector<std::string> &command, const std::string 
 std::string read_text_file(const std::filesystem::path &path);
 void write_text_file(const std::filesystem::path &path, const std::string &text);
 
-// Has `write` write to a path in memory, and then copies that to `path`. LLVM would end the process
-// on a full disk.
-void write_through_memory(const std::filesystem::path &path,
-                          const std::function<void(const std::string &)> &write);
+// What `write` puts in a file, which lies in memory. LLVM would end the process on a full disk.
+std::string written_by(const std::function<void(const std::string &path)> &write);
 
 // A fresh folder, removed with all that it holds.
 class TemporaryFolder {

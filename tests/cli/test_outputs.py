@@ -29,6 +29,7 @@ def with_an_input_and_a_temporary_folder(in_an_empty_folder, monkeypatch):
     save(x=np.float32([[1, 2]]))
     os.mkdir("tmp")
     monkeypatch.setenv("TMPDIR", os.path.abspath("tmp"))
+    monkeypatch.setenv("WIDEN_CACHE_DIR", "off")
 
 
 @pytest.mark.parametrize("output", ["/dev/stdout", "/dev/fd/1", "/proc/self/fd/1", "link.npy"])

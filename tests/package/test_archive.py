@@ -36,10 +36,14 @@ def test_nothing_leads_back_to_the_checkout(prefix):
 def test_a_project_generates_a_kernel_and_links_the_catalogue(prefix, tmp_path):
     more = f"add_executable(hello {prefix / HELLO})\n"
     more += "target_link_libraries(hello PRIVATE Widen::widen)\n"
+    more += f"add_executable(dynamic {prefix / HELLO})\n"
+    more += "target_link_libraries(dynamic PRIVATE Widen::shared)\n"
     lists = example("project(App") + more
     built = build_project(tmp_path / "with space", lists, APP, f"-DCMAKE_PREFIX_PATH={prefix}")
     assert run(built / "app") == "600\n"
-    assert run(built / "hello") == PRODUCT
+    assert run(built / "hello") == run(built / "dynamic") == PRODUCT
+    assert "libwiden.so" in run("ldd", built / "dynamic")
+    assert "libstdc++" not in run("ldd", built / "dynamic")
     assert "no work to do" in run(CMAKE, "--build", built)
 
 

@@ -35,12 +35,8 @@ widen_add_test(sanitize.thread "Threads.*:Process.*/x86_avx2:Process.*/arm_neon"
 file(GLOB sources CONFIGURE_DEPENDS ${root}/apps/check/*.cpp ${root}/apps/files/*.cpp
   ${root}/apps/tune/*.cpp ${root}/apps/verify/*.cpp ${root}/apps/widen/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/gen_main\\.cpp$")
-set(without_halide c_header jit kernel_objects leftovers library_writer output_files process toolchain)
-foreach(stem IN LISTS without_halide)
-  list(APPEND sources ${root}/generators/compiler/${stem}.cpp)
-endforeach()
-list(JOIN without_halide "|" stems)
-add_executable(widen_address_cli EXCLUDE_FROM_ALL ${sources}
-  "$<FILTER:$<TARGET_OBJECTS:widen_generator_archive>,EXCLUDE,archive.dir/(./)?compiler/(${stems}).cpp>")
+list(APPEND sources ${root}/generators/compiler/jit.cpp ${root}/generators/compiler/leftovers.cpp
+  ${root}/generators/compiler/output_files.cpp ${root}/generators/compiler/process.cpp)
+add_executable(widen_address_cli EXCLUDE_FROM_ALL ${sources} $<TARGET_OBJECTS:widen_generator_archive>)
 target_compile_definitions(widen_address_cli PRIVATE WIDEN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(widen_address_cli PRIVATE widen_address_runtime widen Halide::Halide zip)
+target_link_libraries(widen_address_cli PRIVATE widen_address_runtime widen widen_fingerprint Halide::Halide zip)
