@@ -1,6 +1,6 @@
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 if(CMAKE_CROSSCOMPILING)
-  list(FILTER lists INCLUDE REGEX "/(device|verify)/CMakeLists.txt$")
+  list(FILTER lists INCLUDE REGEX "/(device|harness)/CMakeLists.txt$")
 endif()
 foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)

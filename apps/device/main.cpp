@@ -1,8 +1,7 @@
 // widen-device: one file to copy to a machine, to verify and time the catalogue there.
 #include <CLI/CLI.hpp>
 
-#include "apps/device/report_command.h"
-#include "apps/device/time_command.h"
+#include "apps/device/commands.h"
 #include "apps/widen/verify_command.h"
 
 namespace {

@@ -1,13 +1,9 @@
-#include "apps/device/report_command.h"
-
 #include <CLI/CLI.hpp>
 
-#include "apps/verify/cuda_peers.h"
-#include "apps/verify/gpu_memory.h"
-#include "apps/verify/verifier.h"
-#include "apps/verify/workload.h"
-#include "apps/widen/commands.h"
-#include "apps/widen/numbers.h"
+#include "apps/device/commands.h"
+#include "apps/harness/cuda_peers.h"
+#include "apps/harness/operation.h"
+#include "apps/harness/verifier.h"
 #include "apps/widen/options.h"
 #include "generators/ops/spec_parser.h"
 #include "runtime/core/gpu_calls.h"
@@ -18,7 +14,7 @@ namespace {
 
 struct ReportRequest {
   widen_context context{};
-  int cases = verify::Options().cases;
+  int cases = harness::Options().cases;
   int32_t size = 4096;
 };
 
@@ -32,9 +28,9 @@ constexpr struct {
                      {1, 4096, 4096, kTransposedB}};
 
 // Prints a line for each workload. One that the device refuses does not stop the others.
-class Timer {
+class Speeds {
  public:
-  explicit Timer(const ReportRequest &request) : request_(request) {}
+  explicit Speeds(const ReportRequest &request) : request_(request) {}
 
   void square(const std::string &types) const {
     const int32_t size = request_.size;
@@ -52,9 +48,7 @@ class Timer {
     const Spec spec = parse_spec("reduce op=sum in=" + type);
     const int64_t side = 4 * int64_t{request_.size};
     for (const std::vector<int32_t> &axes : {std::vector<int32_t>{}, {1}, {0}}) {
-      print(spec, [&] {
-        return verify::array_workload(spec, {side, side}, axes, kCatalogue, request_.context);
-      });
+      print(spec, [&] { return harness::reduce_operation().workload(spec, {{side, side}, axes}); });
     }
   }
 
@@ -66,7 +60,7 @@ class Timer {
     print(spec, [&] {
       Spec sized = spec;
       std::tie(sized.m, sized.n, sized.k) = std::tie(m, n, k);
-      verify::Workload workload = verify::gemm_workload(sized, 1, kCatalogue, request_.context);
+      harness::Workload workload = harness::gemm_operation().workload(sized, {});
       if (counts_weights) {
         workload.amount = static_cast<double>(n) * k * info(spec.b).bytes();
         workload.unit = "GB/s";
@@ -75,37 +69,30 @@ class Timer {
     });
   }
 
-  void print(const Spec &spec, const std::function<verify::Workload()> &make) const {
+  void print(const Spec &spec, const std::function<harness::Workload()> &make) const {
     try {
-      const verify::Workload workload = make();
-      const double rate = workload.amount / verify::time_workload(workload, 0.1).seconds;
-      Text peers;
-      if (bandwidth_ > 0 && std::string(workload.unit) == "GB/s")
-        peers.add(", %.2f of peak bandwidth", rate / bandwidth_);
-      peers.add("%s", verify::ratio_to_cublas(workload).c_str());
-      printf("%9.2f %-6s %-26s %s%s\n", rate * 1e-9, workload.unit, workload.shape.c_str(),
-             spec_text(spec).c_str(), peers.c_str());
+      print_speed(spec, make(), kCatalogue, request_.context, bandwidth_);
     } catch (const std::exception &refusal) {
       printf("not timed        %s: %s\n", spec_text(spec).c_str(), refusal.what());
+      fflush(stdout);
     }
-    fflush(stdout);
   }
 
   const ReportRequest &request_;
   const double bandwidth_ =
-      request_.context.target == WIDEN_TARGET_CUDA ? verify::peak_cuda_bandwidth() : 0;
+      request_.context.target == WIDEN_TARGET_CUDA ? harness::peak_cuda_bandwidth() : 0;
 };
 
 bool verify_catalogue(const ReportRequest &request, const std::string &program) {
-  verify::Options options;
+  harness::Options options;
   options.targets = {request.context.target};
   options.cases = request.cases;
   options.program = program + " verify";
   std::vector<const Kernel *> kernels(kCatalogue.count);
   for (int index = 0; index < kCatalogue.count; ++index)
     kernels[index] = &kCatalogue.kernels[index];
-  verify::report_crashes();
-  return verify::verify_and_print(kernels, options);
+  harness::report_crashes();
+  return harness::verify_and_print(kernels, options);
 }
 
 void write_report(const ReportRequest &request, const std::string &program) {
@@ -118,19 +105,19 @@ void write_report(const ReportRequest &request, const std::string &program) {
   selection.gpu()->probe(nullptr, &device);
   printf("Widen %s, target %s, on %s\n", cli::version(), target_info(target).name, device.c_str());
   if (target == WIDEN_TARGET_CUDA) {
-    const verify::GpuMemory current(request.context);
-    printf("peak bandwidth %.0f GB/s; cuBLAS %s\n", verify::peak_cuda_bandwidth() * 1e-9,
-           verify::has_cublas() ? "found" : "not found: put it in LD_LIBRARY_PATH");
+    const harness::GpuMemory current(request.context);
+    printf("peak bandwidth %.0f GB/s; cuBLAS %s\n", harness::peak_cuda_bandwidth() * 1e-9,
+           harness::has_cublas() ? "found" : "not found: put it in LD_LIBRARY_PATH");
   }
-  const Timer timer(request);
+  const Speeds speeds(request);
   puts("\nSquare products");
   for (const char *types :
        {"a=f32 b=f32", "a=f64 b=f64", "a=f16 b=f16", "a=bf16 b=bf16", "a=i8 b=i8"})
-    timer.square(types);
+    speeds.square(types);
   puts("\nDecoding, in bytes of weights read");
-  for (const char *types : {"a=f32 b=f32", "a=bf16 b=bf16", "a=i8 b=i8"}) timer.decode(types);
+  for (const char *types : {"a=f32 b=f32", "a=bf16 b=bf16", "a=i8 b=i8"}) speeds.decode(types);
   puts("\nLarge sums");
-  for (const char *type : {"f32", "bf16", "i8"}) timer.sum(type);
+  for (const char *type : {"f32", "bf16", "i8"}) speeds.sum(type);
   puts("\nEvery kernel against the reference");
   if (!verify_catalogue(request, program)) throw CLI::RuntimeError(1);
 }
@@ -145,17 +132,12 @@ void add_report_command(CLI::App &app) {
       "The status is that of `verify`.\n\nExample:\n  widen-device-gpu report --target cuda | tee "
       "report.txt");
   add_context_options(*command, request->context);
-  const auto add = [command](const char *flag, int &value, int most, const std::string &help) {
-    const auto set = [flag, &value, most](const std::string &text) {
-      value = static_cast<int>(parse_integer(flag, text, 1, most));
-    };
-    command
-        ->add_option_function<std::string>(flag, set,
-                                           help + " (default: " + std::to_string(value) + ")")
-        ->type_name("N");
-  };
-  add("--cases", request->cases, INT32_MAX, "Problems for each kernel");
-  add("--size", request->size, 8192, "Side of the square products; the other shapes scale with it");
+  add_integer(*command, "--cases", with_default("Problems for each kernel", request->cases),
+              request->cases, 1, INT32_MAX);
+  add_integer(
+      *command, "--size",
+      with_default("Side of the square products; the other shapes scale with it", request->size),
+      request->size, 1, 8192);
   command->callback([request, program = app.get_name()] { write_report(*request, program); });
 }
 

@@ -1,9 +1,7 @@
-#include "apps/device/time_command.h"
-
 #include <CLI/CLI.hpp>
 
-#include "apps/verify/workload.h"
-#include "apps/widen/numbers.h"
+#include "apps/device/commands.h"
+#include "apps/harness/operation.h"
 #include "apps/widen/options.h"
 
 namespace widen::cli {
@@ -12,31 +10,17 @@ namespace {
 struct TimeRequest {
   std::vector<std::string> words;
   widen_context context{};
-  int64_t size = 512;
+  int32_t size = 512;
 };
 
-// A GEMM is timed as a square, and as one row by packed weights.
-void time_kernel(const Kernel &kernel, const widen_context &context, int64_t size) {
-  const Library library = {&kernel, 1};
-  for (int32_t form = 0; form < (kernel.spec.kind == kCast ? 1 : 2); ++form) {
-    Spec spec = kernel.spec;
-    spec.n = spec.k = static_cast<int32_t>(size);
-    spec.m = form == 0 ? spec.n : 1;
-    spec.b_layout = form == 0 ? kRowMajorB : kPackedB;
-    spec.order = WIDEN_ORDER_FIXED;
-    const verify::Workload workload =
-        spec.kind == kGemm ? verify::gemm_workload(spec, 1, library, context)
-                           : verify::array_workload(spec, {size, size}, {form}, library, context);
-    printf("%9.2f %-6s %-26s %s%s\n",
-           workload.amount / verify::time_workload(workload, 0.1).seconds * 1e-9, workload.unit,
-           workload.shape.c_str(), spec_text(kernel.spec).c_str(),
-           verify::ratio_to_cublas(workload).c_str());
-    fflush(stdout);
+void time_kernel(const Kernel &kernel, const widen_context &context, int32_t size) {
+  const harness::Operation &operation = harness::operation(kernel.spec.kind);
+  for (const auto &[spec, dimensions] : operation.survey(kernel.spec, size)) {
+    print_speed(kernel.spec, operation.workload(spec, dimensions), {&kernel, 1}, context);
   }
 }
 
 void time_catalogue(const TimeRequest &request) {
-  const widen_target target = request.context.target;
   std::vector<const Kernel *> chosen;
   for (int index = 0; index < kCatalogue.count; ++index) {
     const std::string text =
@@ -52,12 +36,23 @@ void time_catalogue(const TimeRequest &request) {
     throw std::invalid_argument("no spec in this program holds '" +
                                 CLI::detail::join(request.words, " ") + "'; give fewer words");
   }
-  printf("target %s\n",
-         target_info(target == WIDEN_TARGET_HOST ? best_available_target() : target).name);
+  printf("target %s\n", target_name(request.context));
   for (const Kernel *kernel : chosen) time_kernel(*kernel, request.context, request.size);
 }
 
 }  // namespace
+
+void print_speed(const Spec &kernel, const harness::Workload &workload, const Library &library,
+                 const widen_context &context, double peak_bandwidth) {
+  const harness::Runner runner(*workload.problem, library, context);
+  const double rate = workload.amount / runner.timer(library).median(0.1).seconds;
+  Text of_peak;
+  if (peak_bandwidth > 0 && std::string(workload.unit) == "GB/s")
+    of_peak.add(", %.2f of peak bandwidth", rate / peak_bandwidth);
+  printf("%9.2f %-6s %-26s %s%s%s\n", rate * 1e-9, workload.unit, workload.shape.c_str(),
+         spec_text(kernel).c_str(), of_peak.c_str(), runner.ratio_to_cublas(library).c_str());
+  fflush(stdout);
+}
 
 void add_time_command(CLI::App &app) {
   const auto request = std::make_shared<TimeRequest>();
@@ -66,14 +61,8 @@ void add_time_command(CLI::App &app) {
   command->add_option("words", request->words, "Time only the specs that hold all of these")
       ->type_name("WORD");
   add_context_options(*command, request->context);
-  command
-      ->add_option_function<std::string>(
-          "--size",
-          [request](const std::string &text) {
-            request->size = parse_integer("--size", text, 2, 8192);
-          },
-          "Length of every axis (default: " + std::to_string(request->size) + ")")
-      ->type_name("N");
+  add_integer(*command, "--size", with_default("Length of every axis", request->size),
+              request->size, 2, 8192);
   command->callback([request] { time_catalogue(*request); });
 }
 

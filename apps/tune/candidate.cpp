@@ -3,51 +3,16 @@
 #include <algorithm>
 #include <sstream>
 
-#include "generators/compiler/pipelines.h"
-#include "runtime/core/thread_pool.h"
-#include "runtime/ops/reduce/whole_lines.h"
-#include "runtime/tables/gemm_variants.h"
-#include "runtime/tables/gpu_program.h"
-#include "runtime/tables/reduce_variants.h"
-#include "schedules/cpu/machine.h"
+#include "apps/tune/space.h"
+#include "generators/compiler/gpu_programs.h"
 
 namespace widen::tune {
 namespace {
 
-constexpr int kMostVectors = 12;
-
-struct Count {
-  const char *name;
-  Kind kind;
-  int32_t Tuning::*field;
-  int64_t most;  // bounds the scratch that a call can be made to ask for
-};
-
-constexpr Count kCounts[] = {
-    {"rows", kGemm, &Tuning::rows, 8192},
-    {"columns", kGemm, &Tuning::columns, kMaxColumns},
-    {"threads", kGemm, &Tuning::threads, kMaxThreads},
-    {"lines", kReduce, &Tuning::lines, 16384},
-    {"elements", kReduce, &Tuning::elements, 1 << 22},
-    {"threads", kReduce, &Tuning::threads, kMaxThreads},
-};
-
-void set_tile(const std::string &value, const Job &job, Tuning &tuning) {
-  const size_t cross = value.find('x');
-  if (cross == std::string::npos) {
-    throw std::invalid_argument("tile is '" + value + "'; write rows by vectors, as in 6x4");
-  }
-  tuning.tile_rows = parse_count("the rows of tile", value.substr(0, cross), kBandRows);
-  tuning.tile_vectors = parse_count("the vectors of tile", value.substr(cross + 1), kMostVectors);
-  for (const Tile &tile : possible_tiles(job)) {
-    if (tile.rows == tuning.tile_rows && tile.vectors == tuning.tile_vectors) return;
-  }
-  throw NoSuchSchedule("there is no tile " + value + " for this spec and target");
-}
-
 void set_parameter(const std::string &name, const std::string &value, const Job &job,
                    Tuning &tuning) {
-  if (name == "tile" && job.spec.kind == kGemm) return set_tile(value, job, tuning);
+  const Space &space = space_of(job.spec.kind);
+  if (space.set(name, value, job, tuning)) return;
   if (name == "variant") {
     const std::map<std::string, int> variants = possible_variants(job);
     if (variants.count(value) == 0) {
@@ -56,8 +21,8 @@ void set_parameter(const std::string &name, const std::string &value, const Job 
     tuning.variant = 1 + variants.at(value);
     return;
   }
-  for (const Count &count : kCounts) {
-    if (count.name != name || count.kind != job.spec.kind || is_gpu(job.target)) continue;
+  for (const Count &count : space.counts) {
+    if (count.name != name || is_gpu(job.target)) continue;
     tuning.*count.field = parse_count(name, value, count.most);
     return;
   }
@@ -77,21 +42,9 @@ int32_t autoscheduler_number(const std::string &name, const Job &job) {
                          " cannot schedule a library's GPU kernels, which Halide's runtime "
                          "does not launch; give it to widen-generator");
   }
-  if (job.spec.kind == kReduce && job.shape.extents[1] > kLongestWholeLine) {
-    throw NoSuchSchedule(name + " takes a length of up to " + std::to_string(kLongestWholeLine));
-  }
-  if (job.spec.b_layout == kPackedB) throw NoSuchSchedule(name + " cannot read packed weights");
+  const std::string lack = space_of(job.spec.kind).autoscheduler_lack(job);
+  if (!lack.empty()) throw NoSuchSchedule(name + " " + lack);
   return static_cast<int32_t>(1 + found - std::begin(kAutoschedulers));
-}
-
-std::vector<Tile> possible_gpu_tiles(const Job &job) {
-  std::vector<Tile> tiles;
-  for (const int rows : {8, 4, 2, 1}) {
-    for (const int columns : {8, 4, 2, 1}) {
-      if (gpu_tile(job, {rows, columns}).is_possible) tiles.push_back({rows, columns});
-    }
-  }
-  return tiles;
 }
 
 }  // namespace
@@ -129,49 +82,17 @@ Tuning resolve(const Candidate &candidate, const Job &job) {
   return tuning;
 }
 
-GpuTile gpu_tile(const Job &job, const Tile &tile) {
-  PipelineId id{job.spec, job.target, gpu::gemm_variant(job.spec.m)};
-  id.tuning.tile_rows = tile.rows;
-  id.tuning.tile_vectors = tile.vectors;
-  return gpu_tile(id);
-}
-
-std::vector<Tile> possible_tiles(const Job &job) {
-  if (is_gpu(job.target)) return possible_gpu_tiles(job);
-  const Geometry usual = plan_level(job.spec, job.target).level.geometry;
-  std::vector<Tile> tiles;
-  for (int rows = 1; rows <= kBandRows; ++rows) {
-    if (kBandRows % rows != 0 || (usual.a_by_lane != 0 && rows % usual.lanes != 0)) continue;
-    for (int vectors = 1; vectors <= kMostVectors; ++vectors) {
-      // Beside the accumulators: an element of A, and a row of B if that is used more than once.
-      const int registers = rows * vectors + 1 + (rows > 1 ? vectors : 1);
-      // Weights are packed once for all shapes, so their panels keep the default's width.
-      const bool fits_weights =
-          job.spec.b_layout != kPackedB || vectors * usual.lanes == usual.panel_columns;
-      if (registers <= machine_for(job.target).registers && fits_weights) {
-        tiles.push_back({rows, vectors});
-      }
-    }
-  }
-  return tiles;
-}
-
 std::map<std::string, int> possible_variants(const Job &job) {
+  const Kind kind = job.spec.kind;
+  const std::vector<int> choices = space_of(kind).variants(job);
+  std::map<std::string, int> variants;
   if (is_gpu(job.target)) {
-    if (job.spec.kind == kGemm || job.spec.op == WIDEN_REDUCE_CUMSUM) return {};
-    return {{gpu_variant_name(kReduce, gpu::kByLanes), gpu::kByLanes},
-            {gpu_variant_name(kReduce, gpu::kByThread), gpu::kByThread}};
+    for (const int variant : choices) variants[gpu_variant_name(kind, variant)] = variant;
+    return variants;
   }
   const Level level = plan_level(job.spec, job.target).level;
-  const std::vector<int> choices =
-      job.spec.kind == kGemm
-          ? std::vector<int>{kGemmDeep,        kGemmShallow, kGemmShort,      kGemmInPlace,
-                             kGemmInPlaceDeep, kGemmThin,    kGemmThinTurned, kGemmDeepRows,
-                             kGemmShortRagged, kGemmStreamed}
-          : std::vector<int>{kAlong, kDown};
-  std::map<std::string, int> variants;
   for (const int variant : choices) {
-    if (level.has(variant)) variants[variant_name(job.spec.kind, variant)] = variant;
+    if (level.has(variant)) variants[variant_name(kind, variant)] = variant;
   }
   return variants;
 }

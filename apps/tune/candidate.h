@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "apps/tune/job.h"
-#include "generators/compiler/gpu_programs.h"
 
 namespace widen::tune {
 
@@ -37,17 +36,15 @@ struct NoSuchSchedule : std::invalid_argument {
 // Throws NoSuchSchedule, or plain std::invalid_argument for a value that makes no sense.
 Tuning resolve(const Candidate &candidate, const Job &job);
 
-struct Tile {
-  int rows, vectors;  // on a GPU, the rows and columns of one thread
+using Values = std::vector<std::string>;
 
-  std::string text() const { return std::to_string(rows) + "x" + std::to_string(vectors); }
+// One to search.
+struct Parameter {
+  std::string name;
+  Values values;  // an empty one is the default
 };
 
-// What a job on a GPU makes of `tile`, in which 0 stands for the default.
-GpuTile gpu_tile(const Job &job, const Tile &tile);
-
-// The values that `tile` and `variant` can have in this job.
-std::vector<Tile> possible_tiles(const Job &job);
+// The values that `variant` can have in this job.
 std::map<std::string, int> possible_variants(const Job &job);
 
 }  // namespace widen::tune

@@ -4,9 +4,20 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "apps/tune/space.h"
 #include "runtime/tables/targets.h"
 
 namespace widen::tune {
+
+Spec Job::sized_spec() const {
+  Spec sized = spec;
+  const int64_t *length = shape.extents;
+  for (const Extent &extent : space_of(spec.kind).extents) {
+    if (extent.key != nullptr) sized.*extent.key = static_cast<int32_t>(*length);
+    ++length;
+  }
+  return sized;
+}
 
 std::string Job::spec_text() const {
   Spec open = spec;
@@ -31,38 +42,28 @@ bool Job::operator==(const Job &other) const {
          memcmp(&spec, &other.spec, sizeof(spec)) == 0;
 }
 
-const std::vector<std::string> &extent_names(Kind kind) {
-  static const std::vector<std::string> of_gemm = {"m", "n", "k", "batch"};
-  static const std::vector<std::string> of_reduce = {"outer", "length", "inner"};
-  if (kind == kCast) throw std::invalid_argument("a cast has nothing to tune");
-  return kind == kGemm ? of_gemm : of_reduce;
-}
-
-Spec with_layouts(Spec spec) {
-  if (spec.a_layout == kAnyA) spec.a_layout = kRowMajorA;
-  if (spec.b_layout == kAnyB) spec.b_layout = kRowMajorB;
-  return spec;
+std::vector<std::string> extent_names(Kind kind) {
+  std::vector<std::string> names;
+  for (const Extent &extent : space_of(kind).extents) names.emplace_back(extent.name);
+  return names;
 }
 
 Job make_job(const Spec &spec, CallShape shape, widen_target target, int32_t threads) {
   if (target == WIDEN_TARGET_REFERENCE)
     throw std::invalid_argument("target reference cannot be tuned, since it has no schedule");
   if (is_gpu(target)) threads = 1;  // it takes no notice of them
-  const bool is_gemm = spec.kind == kGemm;
-  const CallShape usual = is_gemm ? CallShape{spec.m, spec.n, spec.k, 1} : CallShape{1, 0, 1, 0};
-  const std::vector<std::string> &names = extent_names(spec.kind);
-  for (size_t axis = 0; axis < names.size(); ++axis) {
-    if (shape.extents[axis] == 0) shape.extents[axis] = usual.extents[axis];
-    if (shape.extents[axis] != 0) continue;
-    throw std::invalid_argument("the shape has no " + names[axis] + "; give --" + names[axis] +
-                                ", or a column of that name in --shapes");
+  const Space &space = space_of(spec.kind);
+  for (size_t axis = 0; axis < space.extents.size(); ++axis) {
+    const Extent &extent = space.extents[axis];
+    int64_t &length = shape.extents[axis];
+    if (length == 0) length = extent.key != nullptr ? spec.*extent.key : extent.usual;
+    if (length != 0) continue;
+    throw std::invalid_argument(std::string("the shape has no ") + extent.name + "; give --" +
+                                extent.name + ", or a column of that name in --shapes");
   }
-  if (!is_gemm) return {spec, shape, target, threads};
-  Spec fixed = with_layouts(spec);
-  fixed.m = static_cast<int32_t>(shape.extents[0]);
-  fixed.n = static_cast<int32_t>(shape.extents[1]);
-  fixed.k = static_cast<int32_t>(shape.extents[2]);
-  return {fixed, shape, target, threads};
+  Job job{space.with_layouts(spec), shape, target, threads};
+  job.spec = job.sized_spec();
+  return job;
 }
 
 int64_t parse_count(const std::string &name, const std::string &text, int64_t most) {

@@ -16,16 +16,14 @@ struct Job {
 
   TunedSpec with(const Tuning &tuning) const { return {spec, target, shape, threads, tuning}; }
   bool operator==(const Job &other) const;  // as their text() is, but quickly
+  Spec sized_spec() const;                  // with the extents of the shape
   std::string spec_text() const;            // without the extents
   std::string shape_text() const;           // m=64 n=64 k=64 batch=1
   std::string text() const;                 // those two and the target, which tell jobs apart
 };
 
 // Of CallShape's extents, in order.
-const std::vector<std::string> &extent_names(Kind kind);
-
-// A GEMM's spec with row-major matrices where it leaves their layout open.
-Spec with_layouts(Spec spec);
+std::vector<std::string> extent_names(Kind kind);
 
 // Takes a completed spec. An extent of 0 is the spec's, or else 1 where that is the usual one.
 // Throws std::invalid_argument if one is missing, or if the target cannot be tuned.

@@ -31,11 +31,6 @@ class Search {
                                 const std::function<bool(const Candidate &)> &affordable);
 
  private:
-  struct Parameter {
-    std::string name;
-    std::vector<std::string> values;  // an empty one is the default
-  };
-
   bool contains(const Candidate &candidate) const;
 
   Candidate start_;

@@ -58,7 +58,7 @@ struct Header {
 
 Header read_header(CsvReader &lines, char separator, Kind kind) {
   Header header{separator, lines.row(separator), {}, 0};
-  const Cells &extents = extent_names(kind);
+  const Cells extents = extent_names(kind);
   for (std::string &name : header.names) {
     std::string key = name;
     for (char &letter : key) {
@@ -106,7 +106,7 @@ Job read_row(const Cells &names, Cells cells, Job job) {
     throw std::invalid_argument("it has " + std::to_string(cells.size()) + " values for " +
                                 std::to_string(names.size()) + " columns");
   }
-  const Cells &extents = extent_names(job.spec.kind);
+  const Cells extents = extent_names(job.spec.kind);
   for (size_t at = 0; at < cells.size(); ++at) {
     const std::string value = compact(cells[at]);
     if (value.empty() || names[at].empty()) continue;

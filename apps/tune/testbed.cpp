@@ -1,87 +1,64 @@
 #include "apps/tune/testbed.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
 
-#include "apps/verify/compare.h"
+#include "apps/harness/compare.h"
 #include "generators/compiler/jit.h"
 
 namespace widen::tune {
 namespace {
 
-constexpr double kTurnSeconds = 0.003;
-
-using verify::require_ok;
-
 // Reaches a candidate as a generated library would. Its default kernel has no code.
-class Contender {
- public:
-  Contender(const Job &job, const Tuning &tuning, Operands &operands, const widen_context &context)
-      : tuned_(jit_tuned_kernel({job.spec, job.target, {}, job.threads, tuning})),
-        kernel_{job.spec, tuned_.kernel->levels, 1, nullptr, &tuned_, 1},
-        operands_(operands),
-        call_(operands.bind(library_, context)) {}
+struct Contender {
+  Contender(const Job &job, const Tuning &tuning)
+      : tuned(jit_tuned_kernel({job.spec, job.target, {}, job.threads, tuning})),
+        kernel{job.spec, tuned.kernel->levels, 1, nullptr, &tuned, 1} {}
   Contender(const Contender &) = delete;
   Contender &operator=(const Contender &) = delete;
 
-  // Returns the seconds of one call.
-  double run(int64_t calls) const {
-    widen_error error{};
-    const double start = now();
-    for (int64_t call = 0; call < calls; ++call) require_ok(call_(&error), error);
-    operands_.wait();
-    return (now() - start) / static_cast<double>(calls);
-  }
-
-  // The fastest slice of a turn is the one that other programs disturbed least.
-  double take_turn() {
-    constexpr double kSliceSeconds = kTurnSeconds / 8;
-    const auto calls = static_cast<int64_t>(kSliceSeconds / seconds_) + 1;
-    // This wakes the threads and fills the caches. A long call needs neither.
-    if (seconds_ < kTurnSeconds) run(calls);
-    const double start = now();
-    seconds_ = run(calls);
-    while (now() - start < kTurnSeconds) seconds_ = std::min(seconds_, run(calls));
-    return seconds_;
-  }
-
- private:
-  TunedKernel tuned_;
-  Kernel kernel_;
-  Library library_{&kernel_, 1};
-  const Operands &operands_;
-  std::function<widen_status(widen_error *)> call_;
-  double seconds_ = INFINITY;
+  TunedKernel tuned;
+  Kernel kernel;
+  Library library{&kernel, 1};
 };
-
-double ranked(std::vector<double> values, size_t rank) {
-  std::sort(values.begin(), values.end());
-  return values[rank];
-}
 
 }  // namespace
 
+void require_room(const Job &job) {
+  // The output is held twice, and comparing two that differ takes 24 bytes more for each element.
+  const double bytes = space_of(job.spec.kind).bytes(job, 2 * info(job.spec.out).bytes() + 24);
+  const auto memory = static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  if (bytes <= memory) return;
+  throw std::invalid_argument(Text()
+                                  .add("tuning %s needs %.3g GB of memory, and this machine has "
+                                       "%.3g GB; use a smaller shape",
+                                       job.shape_text().c_str(), bytes / 1e9, memory / 1e9)
+                                  .c_str());
+}
+
 Testbed::Testbed(const Job &job)
-    : job_(job),
-      context_(verify::make_context(job.target, job.threads)),
-      operands_(make_operands(job)) {
-  Contender(job_, {}, *operands_, context_).run(1);
-  operands_->fetch_out();
-  expected_ = operands_->out().clone();
+    : job_(job), context_(harness::make_context(job.target, job.threads)) {
+  require_room(job);
+  operands_ = space_of(job.spec.kind).operands(job);
+  const Contender usual(job_, {});
+  runner_.emplace(*operands_.problem, usual.library, context_).run(usual.library);
+  expected_ = operands_.problem->out.clone();
   check_default();
 }
 
 void Testbed::check_default() {
   constexpr int kSamples = 12;
   constexpr double kMostSeconds = 0.2;
-  verify::Random random(2);
+  harness::Random random(2);
   const double start = now();
   for (int count = 0; count < kSamples && now() - start < kMostSeconds; ++count) {
-    const std::unique_ptr<verify::Problem> part = operands_->sample(random);
-    const verify::Tensor got = part->out;
-    part->out = verify::Tensor(got.type(), got.shape());
+    const std::unique_ptr<harness::Problem> part = operands_.sample(random);
+    const harness::Tensor got = part->out;
+    part->out = harness::Tensor(got.type(), got.shape());
     widen_error error{};
-    require_ok(part->run_reference(&error), error);
+    harness::require_ok(part->run_reference(&error), error);
     const std::vector<double> tolerances = job_.target == WIDEN_TARGET_VULKAN
                                                ? part->vulkan_tolerances(part->out)
                                                : part->tolerances(part->out);
@@ -95,23 +72,23 @@ void Testbed::check_default() {
 }
 
 std::string Testbed::check(const Tuning &tuning) {
-  const verify::Tensor &out = operands_->out();
+  const harness::Tensor &out = operands_.problem->out;
   // An element that the candidate skips must not pass on an earlier call's result.
   std::fill_n(out.memory().data(), out.memory().size(), '\x5A');
-  operands_->send_out();
-  Contender(job_, tuning, *operands_, context_).run(1);
-  operands_->fetch_out();
+  runner_->run(Contender(job_, tuning).library);
   const bool may_reorder = tuning.autoscheduler != 0 && tolerance_ > 0;
-  const size_t elements = may_reorder ? verify::element_count(out.shape()) : 0;
+  const size_t elements = may_reorder ? harness::element_count(out.shape()) : 0;
   return difference(out, expected_, std::vector<double>(elements, tolerance_));
 }
 
 Measurement Testbed::time(const Tuning &tuning, const Effort &effort) {
-  Contender usual(job_, {}, *operands_, context_);
-  Contender candidate(job_, tuning, *operands_, context_);
+  using harness::ranked;
+  constexpr double kTurnSeconds = harness::Timer::kTurnSeconds;
+  const Contender contenders[] = {{job_, {}}, {job_, tuning}};
+  harness::Timer usual = runner_->timer(contenders[0].library);
+  harness::Timer candidate = runner_->timer(contenders[1].library);
   std::vector<double> seconds;
   std::vector<double> speedups;
-  // The first round finds how many short calls fill a slice.
   for (int round = 0; static_cast<int>(seconds.size()) < effort.rounds; ++round) {
     const bool default_first = round % 2 == 0;
     const double first = (default_first ? usual : candidate).take_turn();

@@ -1,17 +1,18 @@
 // Checks and times candidates for one job, in this process.
 #pragma once
 
-#include <chrono>
+#include <optional>
 
-#include "apps/tune/operands.h"
+#include "apps/harness/workload.h"
 #include "apps/tune/record.h"
+#include "apps/tune/space.h"
 
 namespace widen::tune {
 
-// In seconds.
-inline double now() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
+using harness::now;
+
+// Throws std::invalid_argument if the operands would not fit in this machine's memory.
+void require_room(const Job &job);
 
 // When to stop timing: whichever comes first, after at least one round.
 struct Effort {
@@ -38,8 +39,9 @@ class Testbed {
 
   Job job_;
   widen_context context_;
-  std::unique_ptr<Operands> operands_;
-  verify::Tensor expected_;
+  Operands operands_;
+  std::optional<harness::Runner> runner_;
+  harness::Tensor expected_;
   double tolerance_ = 0;  // for a kernel that may add in another order
 };
 

@@ -16,22 +16,20 @@ void require_contract(const TunedSpec &tuned) {
   const std::string kernel = std::string("the kernel of ") +
                              kAutoschedulers[tuned.tuning.autoscheduler - 1] + " for `" +
                              spec_text(spec).c_str() + "` on " + target_info(tuned.target).name;
+  const Space &space = space_of(spec.kind);
   const bool any_order = spec.order == WIDEN_ORDER_ANY;
   const char *cure =
-      spec.kind == kGemm && !any_order ? "it needs --order any" : "choose another schedule";
+      space.has_any_order && !any_order ? "it needs --order any" : "choose another schedule";
   if (!is_available(tuned.target)) {
     if (any_order) return;
     throw std::invalid_argument(kernel + " cannot be verified on this machine; " + cure);
   }
-  // One element, ragged edges over several blocks, and whole vectors or another layout.
-  constexpr CallShape kProducts[] = {{1, 1, 1, 1}, {67, 131, 777, 2}, {256, 512, 1024, 1}};
-  constexpr CallShape kReductions[] = {{1, 1, 1, 0}, {19, 70001, 1, 0}, {3, 5003, 131, 0}};
-  const CallShape fixed =
-      spec.kind == kGemm ? CallShape{spec.m, spec.n, spec.k, tuned.shape.extents[3]} : tuned.shape;
   std::set<std::string> done;
-  for (CallShape shape : spec.kind == kGemm ? kProducts : kReductions) {
-    for (int axis = 0; axis < kShapeRank; ++axis) {
-      if (fixed.extents[axis] != 0) shape.extents[axis] = fixed.extents[axis];
+  for (CallShape shape : space.proofs) {
+    for (size_t axis = 0; axis < space.extents.size(); ++axis) {
+      const auto key = space.extents[axis].key;
+      const int64_t fixed = key != nullptr ? spec.*key : tuned.shape.extents[axis];
+      if (fixed != 0) shape.extents[axis] = fixed;
     }
     const Job job{spec, shape, tuned.target, 2};
     if (!done.insert(job.text()).second) continue;
@@ -142,10 +140,11 @@ std::vector<TunedSpec> autoscheduled(const std::string &name, const std::vector<
   std::vector<TunedSpec> tuned;
   for (size_t at = 0; at < specs.size(); ++at) {
     for (const widen_target target : targets) {
-      if (specs[at].kind == kCast || target == WIDEN_TARGET_REFERENCE) continue;
-      // With no order=any to fall back on, a reduction must be verified.
-      if (specs[at].kind == kReduce && (is_gpu(target) || !is_available(target))) continue;
-      const Job job{specs[at].kind == kGemm ? with_layouts(specs[at]) : specs[at], {}, target, 0};
+      const Space *space = find_space(specs[at].kind);
+      if (space == nullptr || target == WIDEN_TARGET_REFERENCE) continue;
+      // With no order=any to fall back on, a kernel must be verified.
+      if (!space->has_any_order && (is_gpu(target) || !is_available(target))) continue;
+      const Job job{space->with_layouts(specs[at]), {}, target, 0};
       tuned.push_back(job.with(resolve({name, {}}, job)));
       tuned.back().replaces = at;
       if (tuned.back().tuning.autoscheduler != 0) require_contract(tuned.back());

@@ -3,12 +3,14 @@
 #include <filesystem>
 
 #include "apps/files/file_io.h"
-#include "apps/tune/testbed.h"
+#include "apps/harness/timer.h"
 #include "apps/tune/tuning_json.h"
 #include "generators/compiler/output_files.h"
 
 namespace widen::tune {
 namespace {
+
+using harness::now;
 
 std::string text_if_any(const std::string &path) {
   std::error_code unknown;

@@ -17,21 +17,21 @@ target_link_libraries(widen_gen PRIVATE
   widen_cli_base
   widen_tune
   widen_generators
-  widen_verify
+  widen_harness
   widen_runtime)
 set_target_properties(widen_gen PROPERTIES OUTPUT_NAME widen-gen EXPORT_NAME gen)
 add_executable(Widen::gen ALIAS widen_gen)
 
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(REMOVE_ITEM sources ${base_sources} gen_main.cpp)
 add_executable(widen_cli ${sources})
 target_link_libraries(widen_cli PRIVATE
   widen_cli_base
-  widen_check
+  widen_exact
   widen_tune
   widen_files
   widen_generators
-  widen_verify
+  widen_harness
   widen)
 set_target_properties(widen_cli PROPERTIES OUTPUT_NAME widen EXPORT_NAME cli)
 add_executable(Widen::cli ALIAS widen_cli)

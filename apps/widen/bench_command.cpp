@@ -1,9 +1,9 @@
 #include <CLI/CLI.hpp>
 #include <memory>
 
+#include "apps/harness/operation.h"
+#include "apps/tune/space.h"
 #include "apps/tune/tuned_kernels.h"
-#include "apps/verify/workload.h"
-#include "apps/widen/numbers.h"
 #include "apps/widen/options.h"
 #include "generators/compiler/jit.h"
 #include "runtime/core/execution.h"
@@ -15,47 +15,58 @@ namespace {
 struct BenchRequest {
   SpecWords words;
   widen_context context{};
-  verify::Shape shape;
-  std::vector<int32_t> axes;
-  int64_t batches = 1;
+  harness::Dimensions dimensions;
   bool fixed_shape = false;
   std::string tuning;
 };
 
-void bench(const BenchRequest &request) {
-  Spec spec = request.words.spec();
-  const bool is_gemm = spec.kind == kGemm;
-  if (is_gemm ? !request.shape.empty() : request.batches != 1 || request.fixed_shape) {
+// Refuses the sizes that the operation does not take, and fills in those that are missing.
+void settle_sizes(const harness::Operation &operation, bool fixed_shape, Spec &spec,
+                  harness::Dimensions &dimensions) {
+  if (operation.takes_shape() ? dimensions.batches != 1 || fixed_shape
+                              : !dimensions.shape.empty()) {
     throw std::invalid_argument(
         "a GEMM's size is --m, --n, --k and --batch, and any other kernel's is --shape");
   }
-  if (spec.kind != kReduce && !request.axes.empty())
+  if (!operation.takes_axes() && !dimensions.axes.empty())
     throw std::invalid_argument("only a reduction takes --axis");
-  for (int32_t *extent : {&spec.m, &spec.n, &spec.k}) {
-    if (is_gemm && *extent == 0) *extent = 1024;
+  for (const SpecKey &key : spec_keys()) {
+    const bool is_extent = key.value == SpecKey::kExtent && key.belongs_to(spec.kind);
+    if (is_extent && spec.*key.field == 0) spec.*key.field = 1024;
   }
+  if (dimensions.shape.empty()) dimensions.shape = {4096, 4096};
+}
+
+Library library_to_time(const BenchRequest &request, const Spec &kernel, const Spec &call) {
+  if (request.tuning.empty()) return jit_library(kernel);
+  const tune::Space *space = tune::find_space(call.kind);
+  const Spec laid_out = space != nullptr ? space->with_layouts(call) : call;
+  return jit_tuned_library(kernel,
+                           tune::tuned_for_call(request.tuning, laid_out, request.context.target));
+}
+
+void bench(BenchRequest &request) {
+  Spec spec = request.words.spec();
+  const harness::Operation &operation = harness::operation(spec.kind);
+  settle_sizes(operation, request.fixed_shape, spec, request.dimensions);
   const Spec kernel = request.fixed_shape ? spec : generalized(spec);
-  const Library library =
-      request.tuning.empty()
-          ? jit_library(kernel)
-          : jit_tuned_library(kernel, tune::tuned_for_call(
-                                          request.tuning, is_gemm ? tune::with_layouts(spec) : spec,
-                                          request.context.target));
-  const verify::Shape shape = request.shape.empty() ? verify::Shape{4096, 4096} : request.shape;
-  const verify::Workload workload =
-      is_gemm ? verify::gemm_workload(spec, request.batches, library, request.context)
-              : verify::array_workload(spec, shape, request.axes, library, request.context);
-  const verify::Timing timing = verify::time_workload(workload, 0.5);
+  const Library library = library_to_time(request, kernel, spec);
+  const harness::Workload workload = operation.workload(spec, request.dimensions);
+  const harness::Runner runner(*workload.problem, library, request.context);
+  const harness::Timing timing = runner.timer(library).median(0.5);
 
   Execution execution;
   execution.prepare(&request.context, nullptr);
-  const widen_target target = request.context.target;
   printf("%s on %s, threads: %d\n%s: %.4g %s, %.4g ms a call (median; spread %.0f%%)%s\n",
-         spec_text(kernel).c_str(),
-         target_info(target == WIDEN_TARGET_HOST ? best_available_target() : target).name,
-         execution.threads(), workload.shape.c_str(), workload.amount / timing.seconds * 1e-9,
-         workload.unit, timing.seconds * 1e3, timing.spread * 100,
-         verify::ratio_to_cublas(workload).c_str());
+         spec_text(kernel).c_str(), target_name(request.context), execution.threads(),
+         workload.shape.c_str(), workload.amount / timing.seconds * 1e-9, workload.unit,
+         timing.seconds * 1e3, timing.spread * 100, runner.ratio_to_cublas(library).c_str());
+}
+
+void set_shape(harness::Shape &shape, const std::string &list) {
+  for (const std::string &text : CLI::detail::split(list, ','))
+    shape.push_back(parse_integer("--shape", text, 1, kMaxExtent));
+  if (shape.size() > WIDEN_MAX_RANK) throw std::invalid_argument("--shape may have up to 8 axes");
 }
 
 }  // namespace
@@ -73,28 +84,14 @@ void add_bench_command(CLI::App &app) {
   add_spec_words(*command, request->words);
   add_context_options(*command, request->context);
   add_tuning_option(*command, request->tuning);
-  command
-      ->add_option_function<std::string>(
-          "--batch",
-          [request](const std::string &text) {
-            request->batches = parse_integer("--batch", text, 1, kMaxExtent);
-          },
-          "Batches of a GEMM")
-      ->type_name("N");
+  add_integer(*command, "--batch", "Batches of a GEMM", request->dimensions.batches, 1, kMaxExtent);
   command->add_flag("--fixed-shape", request->fixed_shape,
                     "Generate the GEMM for just this shape and these layouts");
+  add_text(*command, "--shape", "LIST", "Input of a cast or reduction (default: 4096,4096)",
+           [request](const std::string &list) { set_shape(request->dimensions.shape, list); });
   command
-      ->add_option_function<std::string>(
-          "--shape",
-          [request](const std::string &list) {
-            for (const std::string &text : CLI::detail::split(list, ','))
-              request->shape.push_back(parse_integer("--shape", text, 1, kMaxExtent));
-            if (request->shape.size() > WIDEN_MAX_RANK)
-              throw std::invalid_argument("--shape may have up to 8 axes");
-          },
-          "Input of a cast or reduction (default: 4096,4096)")
-      ->type_name("LIST");
-  command->add_option("--axis", request->axes, "An axis to reduce; may be repeated (default: all)")
+      ->add_option("--axis", request->dimensions.axes,
+                   "An axis to reduce; may be repeated (default: all)")
       ->allow_extra_args(false)
       ->type_name("N");
   command->callback([request] { bench(*request); });

@@ -3,7 +3,7 @@
 #include <memory>
 #include <sstream>
 
-#include "apps/widen/explanation.h"
+#include "apps/widen/front_end.h"
 #include "apps/widen/options.h"
 #include "generators/compiler/gpu_programs.h"
 #include "generators/compiler/pipelines.h"
@@ -62,18 +62,25 @@ int choose_variant(const Spec &spec, const Level &level, const std::string &want
 
 void explain_gpu(const ExplainRequest &request, const Spec &spec, widen_target target,
                  std::ostream &text) {
+  const Level level = plan_gpu_level(spec, target);
   std::string names;
-  const PipelineId id{spec, target,
-                      choose_variant(spec, plan_gpu_level(spec, target), request.variant, names)};
-  if (spec.kind == kGemm) {
-    const GpuTile tile = gpu_tile(id);
-    text << "Tile         " << tile.rows << " rows by " << tile.columns << " columns, "
-         << tile.thread_rows << " by " << tile.thread_columns << " in each thread\n";
-  }
-  text << "Variants     " << names << "\n\nLoop nest of a block of "
-       << gpu_variant_name(spec.kind, id.variant) << ":\n"
+  const PipelineId id{spec, target, choose_variant(spec, level, request.variant, names)};
+  text << front_end(spec.kind).explain_schedule(id, level) << "Variants     " << names
+       << "\n\nLoop nest of a block of " << gpu_variant_name(spec.kind, id.variant) << ":\n"
        << gpu_loop_nest(id);
   if (request.assembly) text << "\nKernel:\n" << gpu_assembly(id);
+}
+
+void explain_cpu(const ExplainRequest &request, const Spec &spec, widen_target target,
+                 std::ostream &text) {
+  const LevelPlan plan = plan_level(spec, target);
+  std::string names;
+  const PipelineId id{spec, plan.compiled_as,
+                      choose_variant(spec, plan.level, request.variant, names)};
+  text << front_end(spec.kind).explain_schedule(id, plan.level) << "Variants     " << names
+       << "\n\nLoop nest of " << variant_name(spec.kind, id.variant) << ":\n"
+       << pipeline_loop_nest(id);
+  if (request.assembly) text << "\nInner loop:\n" << inner_loop(pipeline_assembly(id));
 }
 
 void explain(const ExplainRequest &request) {
@@ -81,24 +88,10 @@ void explain(const ExplainRequest &request) {
   const widen_target target = parse_targets(request.target).back();
   std::ostringstream text;
   text << spec_text(spec).c_str() << "\n\n"
-       << explain_arithmetic(spec) << "Target       " << target_info(target).name << '\n';
-  if (is_gpu(target)) {
-    explain_gpu(request, spec, target, text);
-  } else if (target != WIDEN_TARGET_REFERENCE) {
-    const LevelPlan plan = plan_level(spec, target);
-    const Geometry &geometry = plan.level.geometry;
-    std::string names;
-    const PipelineId id{spec, plan.compiled_as,
-                        choose_variant(spec, plan.level, request.variant, names)};
-    if (spec.kind == kGemm) {
-      text << "Tile         " << geometry.tile_rows << " rows by " << geometry.panel_columns
-           << " columns, " << geometry.group << " k at a time\n";
-    }
-    text << "Variants     " << names << "\n\nLoop nest of " << variant_name(spec.kind, id.variant)
-         << ":\n"
-         << pipeline_loop_nest(id);
-    if (request.assembly) text << "\nInner loop:\n" << inner_loop(pipeline_assembly(id));
-  }
+       << front_end(spec.kind).explain_arithmetic(spec) << "Target       "
+       << target_info(target).name << '\n';
+  if (target != WIDEN_TARGET_REFERENCE)
+    (is_gpu(target) ? explain_gpu : explain_cpu)(request, spec, target, text);
   std::cout << text.str();
 }
 
@@ -112,12 +105,10 @@ void add_explain_command(CLI::App &app) {
       "  widen explain gemm a=f16 b=f16\n"
       "  widen explain gemm --a u8 --b i8 --target x86-avx512-dot --variant short --asm");
   add_spec_words(*command, request->words);
-  command
-      ->add_option("--target", request->target,
-                   "Any target, also one that this machine lacks (default: host)")
-      ->type_name("TARGET");
-  command->add_option("--variant", request->variant, "The pipeline to show (default: the first)")
-      ->type_name("NAME");
+  add_text(*command, "--target", "TARGET",
+           "Any target, also one that this machine lacks (default: host)", request->target);
+  add_text(*command, "--variant", "NAME", "The pipeline to show (default: the first)",
+           request->variant);
   command->add_flag("--asm,--assembly", request->assembly,
                     "Also print the assembly of the inner loop");
   command->callback([request] { explain(*request); });

@@ -2,11 +2,11 @@
 #include <iostream>
 #include <memory>
 
+#include "apps/harness/operation.h"
 #include "apps/tune/tuned_kernels.h"
 #include "apps/widen/options.h"
 #include "generators/compiler/library_writer.h"
 #include "generators/ops/spec_parser.h"
-#include "runtime/core/gemm_call.h"
 
 namespace widen::cli {
 namespace {
@@ -20,11 +20,6 @@ struct GenRequest {
   std::string tuning;
   std::string autoscheduler;
 };
-
-const char *example_flags(const std::string &kind) {
-  if (kind == "gemm") return "--a f16 --b f16 --bias f32 --activation relu --name dense";
-  return kind == "cast" ? "--in f32 --out bf16 --name to_bf16" : "--op sum --in bf16 --name total";
-}
 
 NamedSpec parse_named_spec(const std::string &text) {
   const size_t end = text.find_first_of(":=");
@@ -40,18 +35,10 @@ NamedSpec parse_named_spec(const std::string &text) {
   }
 }
 
-// A call's zero points decide whether it could overflow. The kindest lie in the middle.
-void require_usable_k(const NamedSpec &kernel) {
-  const Spec &spec = kernel.spec;
-  if (spec.kind != kGemm || is_float(spec.acc)) return;
-  const auto least_reach = [](widen_type type, int32_t has_zero) {
-    return reach(type, has_zero != 0 ? (info(type).lowest() + info(type).highest()) / 2 : 0);
-  };
+void require_usable(const NamedSpec &kernel) {
   widen_error error{};
-  if (check_sum_fits(spec, spec.k, least_reach(spec.a, spec.a_zero),
-                     least_reach(spec.b, spec.b_zero), &error) != WIDEN_OK) {
-    throw std::invalid_argument("kernel " + kernel.name + ": " + error.message);
-  }
+  if (harness::operation(kernel.spec.kind).check_usable(kernel.spec, &error) == WIDEN_OK) return;
+  throw std::invalid_argument("kernel " + kernel.name + ": " + error.message);
 }
 
 std::vector<TunedSpec> tuned_specs(const GenRequest &request, const std::vector<NamedSpec> &kernels,
@@ -78,7 +65,7 @@ void generate(const CLI::App &gen, const GenRequest &request) {
   }
   if (request.name.empty()) throw std::invalid_argument("give the library a name with --name");
   if (request.folder.empty()) throw std::invalid_argument("name the output folder with -o");
-  for (const NamedSpec &kernel : kernels) require_usable_k(kernel);
+  for (const NamedSpec &kernel : kernels) require_usable(kernel);
 
   const std::filesystem::path folder = request.folder;
   const std::vector<widen_target> targets = parse_targets(request.targets);
@@ -98,24 +85,20 @@ void generate(const CLI::App &gen, const GenRequest &request) {
 }
 
 void add_library_options(CLI::App &command, GenRequest &request) {
-  command
-      .add_option("--target", request.targets,
-                  "Targets, separated by commas; x86 and arm mean every level (default: host)")
-      ->type_name("LIST");
-  command.add_option("--name", request.name, "Name of the library, and of its C function")
-      ->type_name("NAME");
-  command.add_option("-o,--output", request.folder, "Folder for libNAME.a and NAME.h")
-      ->type_name("DIR");
+  add_text(command, "--target", "LIST",
+           "Targets, separated by commas; x86 and arm mean every level (default: host)",
+           request.targets);
+  add_text(command, "--name", "NAME", "Name of the library, and of its C function", request.name);
+  add_text(command, "-o,--output", "DIR", "Folder for libNAME.a and NAME.h", request.folder);
   command
       .add_option("--kernel", request.named_specs,
                   "Add the C function FUNCTION to the library; may be repeated")
       ->allow_extra_args(false)
       ->type_name("'FUNCTION: SPEC'");
   add_tuning_option(command, request.tuning);
-  command
-      .add_option("--autoscheduler", request.autoscheduler,
-                  "Let Halide schedule GEMMs and reductions: Adams2019, Li2018 or Mullapudi2016")
-      ->type_name("NAME");
+  add_text(command, "--autoscheduler", "NAME",
+           "Let Halide schedule GEMMs and reductions: Adams2019, Li2018 or Mullapudi2016",
+           request.autoscheduler);
 }
 
 }  // namespace
@@ -131,12 +114,14 @@ void add_gen_command(CLI::App &app) {
       "            --kernel 'to_bf16: cast in=f32 out=bf16' --target x86 --name model -o kernels");
   add_library_options(*gen, *request);
   for (int32_t kind = 0; kind < kKindCount; ++kind) {
+    Spec &spec = request->specs[kind];
+    spec.kind = static_cast<Kind>(kind);
     const std::string name = kKindNames[kind];
     CLI::App *command = gen->add_subcommand(name, "Generate a " + name + " kernel");
     command->footer(std::string("Types: ") + type_names().c_str() + "\n\nExample:\n  widen gen " +
-                    name + " " + example_flags(name) + " --target x86 -o kernels");
-    request->specs[kind].kind = static_cast<Kind>(kind);
-    add_spec_flags(*command, request->specs[kind]);
+                    name + " " + harness::operation(spec.kind).example() +
+                    " --target x86 -o kernels");
+    add_spec_flags(*command, spec);
     add_library_options(*command, *request);
   }
   gen->callback([gen, request] { generate(*gen, *request); });

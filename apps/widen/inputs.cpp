@@ -5,14 +5,14 @@
 #include <stdexcept>
 
 #include "apps/files/range_loss.h"
+#include "apps/harness/cast/problem.h"
 #include "apps/widen/kernel_calls.h"
 #include "runtime/tables/spec.h"
 
 namespace widen::cli {
 namespace {
 
-widen_type raw_type(const Input &input, const files::TensorFile &file,
-                    std::initializer_list<widen_type> hints) {
+widen_type raw_type(const Input &input, const files::TensorFile &file, const Types &hints) {
   if (file.may_hold(input.type)) return input.type;
   const auto fits = [&](widen_type type) {
     return files::is_raw_in_npy(type) && file.may_hold(type);
@@ -39,13 +39,12 @@ widen_type raw_type(const Input &input, const files::TensorFile &file,
 
 }  // namespace
 
-Array read_input(const Input &input, std::initializer_list<widen_type> hints) {
+Array read_input(const Input &input, const Types &hints) {
   const files::TensorFile file(input.address);
   return file.is_raw() ? file.array(raw_type(input, file, hints)) : file.array();
 }
 
-Array load_input(const Input &input, const widen_context &context,
-                 std::initializer_list<widen_type> hints) {
+Array load_input(const Input &input, const widen_context &context, const Types &hints) {
   if (input.address.empty()) return {};
   Array array = read_input(input, hints);
   if (input.type == WIDEN_NO_TYPE || input.type == array.type) return array;
@@ -53,7 +52,13 @@ Array load_input(const Input &input, const widen_context &context,
   constexpr int64_t kScalarElements = 1 << 23;
   widen_context converter = context;
   if (array.elements() <= kScalarElements) converter.target = WIDEN_TARGET_REFERENCE;
-  return cast_input(input.address, array, input.type, converter);
+  Array result = Array::allocate(input.type, array.shape);
+  harness::CastProblem problem;
+  problem.in = harness::Tensor(array);
+  problem.out = harness::Tensor(result);
+  call(problem, converter);
+  warn_of_range(input, array, input.type);
+  return result;
 }
 
 void require_type(const Input &input, const Array &array, const char *role,
@@ -64,15 +69,9 @@ void require_type(const Input &input, const Array &array, const char *role,
                               " and one of " + type_names(accept).c_str());
 }
 
-Array cast_input(const std::string &address, const Array &array, widen_type type,
-                 const widen_context &context, std::string *kernel) {
-  Array result = Array::allocate(type, array.shape);
-  const std::string ran =
-      call(widen_cast_args{sizeof(widen_cast_args), &context, array.tensor(), result.tensor()});
-  if (kernel != nullptr) *kernel = ran;
+void warn_of_range(const Input &input, const Array &array, widen_type type) {
   const std::string loss = files::range_loss(array, type);
-  if (!loss.empty()) std::cerr << "widen: warning: " << address << ": " << loss << '\n';
-  return result;
+  if (!loss.empty()) std::cerr << "widen: warning: " << input.address << ": " << loss << '\n';
 }
 
 }  // namespace widen::cli

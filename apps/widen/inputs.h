@@ -2,12 +2,14 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "apps/files/tensor_files.h"
 
 namespace widen::cli {
 
 using files::Array;
+using Types = std::vector<widen_type>;
 
 struct Input {
   const char *type_flag;  // for messages
@@ -17,18 +19,16 @@ struct Input {
 
 // The file's own values, or its raw elements as `input.type`. Without that, they take the one type
 // of `hints` that .npy would have saved in this form.
-Array read_input(const Input &input, std::initializer_list<widen_type> hints = {});
+Array read_input(const Input &input, const Types &hints = {});
 
 // As read_input, and then converted to `input.type`. Absent if there is no address.
-Array load_input(const Input &input, const widen_context &context,
-                 std::initializer_list<widen_type> hints = {});
+Array load_input(const Input &input, const widen_context &context, const Types &hints = {});
 
 // Refuses an input whose type fails `accept`, and names the flag that converts it.
 void require_type(const Input &input, const Array &array, const char *role,
                   bool (*accept)(const TypeInfo &));
 
-// Casts into a new row-major array. Says on standard error how many values were out of range.
-Array cast_input(const std::string &address, const Array &array, widen_type type,
-                 const widen_context &context, std::string *kernel = nullptr);
+// Says on standard error how many values a cast to `type` finds out of range.
+void warn_of_range(const Input &input, const Array &array, widen_type type);
 
 }  // namespace widen::cli

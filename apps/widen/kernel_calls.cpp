@@ -5,10 +5,10 @@
 #include <stdexcept>
 #include <utility>
 
+#include "apps/tune/space.h"
 #include "apps/tune/tuned_kernels.h"
-#include "apps/verify/problem.h"
 #include "generators/compiler/jit.h"
-#include "runtime/ops/entry_points.h"
+#include "runtime/core/selection.h"
 
 namespace widen::cli {
 namespace {
@@ -51,7 +51,7 @@ const Kernel *choose_kernel(const Spec &spec, widen_error *error) try {
   }
   kernel_used = selection.kernel;
   StandIn &stand_in = stand_in_for(selection.kernel);
-  if (tuning_path.empty() || spec.kind == kCast) return &stand_in;
+  if (tuning_path.empty() || tune::find_space(spec.kind) == nullptr) return &stand_in;
   for (const TunedSpec &each : tune::tuned_for_call(tuning_path, spec, tuning_target)) {
     tuned.push_back(jit_tuned_kernel(each));
     tuned.back().kernel = &stand_in_for(tuned.back().kernel);
@@ -64,26 +64,6 @@ const Kernel *choose_kernel(const Spec &spec, widen_error *error) try {
   return nullptr;
 }
 
-template <typename Args>
-std::string call_entry(widen_status (*entry)(const Library &, const Args *, widen_error *),
-                       const Args &args) {
-  known_kernels = is_gpu(args.context->target) ? Library{nullptr, 0} : kCatalogue;
-  stand_ins.clear();
-  tuned.clear();
-  target_used = WIDEN_TARGET_REFERENCE;
-  widen_error error{};
-  const widen_status status = entry({nullptr, 0, choose_kernel}, &args, &error);
-  if (refusal) std::rethrow_exception(std::exchange(refusal, nullptr));
-  verify::require_ok(status, error);
-  if (stand_ins.empty()) return "no kernel, since there was nothing to compute";
-
-  const Kernel *kernel = kernel_used;
-  std::string text = spec_text(kernel->spec).add(" on %s", target_info(target_used).name).c_str();
-  if (target_used == WIDEN_TARGET_REFERENCE) return text;
-  if (kernel != stand_ins.front().real) return text + ", as tuned in " + tuning_path;
-  return text + (kernel->compile != nullptr ? ", compiled on the spot" : ", from the catalogue");
-}
-
 }  // namespace
 
 void use_tuning(const std::string &path, widen_target target) {
@@ -91,16 +71,22 @@ void use_tuning(const std::string &path, widen_target target) {
   tuning_target = target;
 }
 
-std::string call(const widen_gemm_args &args) {
-  return call_entry(gemm, args);
-}
+std::string call(const harness::Problem &problem, const widen_context &context) {
+  known_kernels = is_gpu(context.target) ? Library{nullptr, 0} : kCatalogue;
+  stand_ins.clear();
+  tuned.clear();
+  target_used = WIDEN_TARGET_REFERENCE;
+  widen_error error{};
+  const widen_status status = problem.run({nullptr, 0, choose_kernel}, context, &error);
+  if (refusal) std::rethrow_exception(std::exchange(refusal, nullptr));
+  harness::require_ok(status, error);
+  if (stand_ins.empty()) return "no kernel, since there was nothing to compute";
 
-std::string call(const widen_reduce_args &args) {
-  return call_entry(reduce, args);
-}
-
-std::string call(const widen_cast_args &args) {
-  return call_entry(cast, args);
+  const Kernel *kernel = kernel_used;
+  std::string text = spec_text(kernel->spec).add(" on %s", target_info(target_used).name).c_str();
+  if (target_used == WIDEN_TARGET_REFERENCE) return text;
+  if (kernel != stand_ins.front().real) return text + ", as tuned in " + tuning_path;
+  return text + (kernel->compile != nullptr ? ", compiled on the spot" : ", from the catalogue");
 }
 
 }  // namespace widen::cli

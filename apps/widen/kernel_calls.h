@@ -4,16 +4,14 @@
 
 #include <string>
 
-#include "runtime/include/widen_types.h"
+#include "apps/harness/problem.h"
 
 namespace widen::cli {
 
-// From now on, GEMMs and reductions take their schedule for `target` from this tuning file.
+// From now on, kernels that can be tuned take their schedule for `target` from this tuning file.
 void use_tuning(const std::string &path, widen_target target);
 
-// Each returns what ran: "gemm a=f16 b=f16 out=f32 on x86-avx2, from the catalogue".
-std::string call(const widen_gemm_args &args);
-std::string call(const widen_reduce_args &args);
-std::string call(const widen_cast_args &args);
+// Returns what ran: "gemm a=f16 b=f16 out=f32 on x86-avx2, from the catalogue".
+std::string call(const harness::Problem &problem, const widen_context &context);
 
 }  // namespace widen::cli

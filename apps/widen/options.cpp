@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
-#include "apps/widen/numbers.h"
 #include "generators/ops/spec_parser.h"
 #include "runtime/core/gpu_calls.h"
 #include "runtime/core/thread_pool.h"
@@ -11,20 +10,16 @@
 namespace widen::cli {
 namespace {
 
-void add_spec_flag(CLI::App &command, const SpecKey &key,
-                   const std::function<void(const std::string &)> &set) {
+void add_spec_flag(CLI::App &command, const SpecKey &key, const Setter &set) {
   const std::string flag = std::string("--") + key.name;
   if (key.value == SpecKey::kFlag) {
     command.add_flag_callback(
         flag, [set] { set(""); }, key.help);
     return;
   }
-  CLI::Option *option = command.add_option_function<std::string>(flag, set, key.help);
-  if (key.value == SpecKey::kChoice) {
-    option->type_name(key.choices + (key.choices[0] == '|' ? 1 : 0));
-  } else {
-    option->type_name(key.value == SpecKey::kType ? "TYPE" : "N");
-  }
+  const char *value_name = key.value == SpecKey::kType ? "TYPE" : "N";
+  if (key.value == SpecKey::kChoice) value_name = key.choices + (key.choices[0] == '|' ? 1 : 0);
+  add_text(command, flag, value_name, key.help, set);
 }
 
 // A family stands for its best level here.
@@ -42,6 +37,20 @@ widen_target runnable_target(const std::string &name, bool opens_gpu) {
 }
 
 }  // namespace
+
+CLI::Option *add_text(CLI::App &command, const std::string &flag, const std::string &value_name,
+                      const std::string &help, const Setter &set) {
+  return command.add_option_function<std::string>(flag, set, help)->type_name(value_name);
+}
+
+CLI::Option *add_text(CLI::App &command, const std::string &flag, const std::string &value_name,
+                      const std::string &help, std::string &value) {
+  return command.add_option(flag, value, help)->type_name(value_name);
+}
+
+std::string with_default(const std::string &help, int64_t value) {
+  return help + " (default: " + std::to_string(value) + ")";
+}
 
 void add_spec_flags(CLI::App &command, Spec &spec, const std::vector<std::string> &only) {
   for (const SpecKey &key : spec_keys()) {
@@ -80,27 +89,21 @@ void add_context_options(CLI::App &command, widen_context &context, bool opens_g
   const auto set = [&context, opens_gpu](const std::string &name) {
     context.target = runnable_target(name, opens_gpu);
   };
-  command
-      .add_option_function<std::string>("--target", set,
-                                        "A target that `widen targets` lists (default: host)")
-      ->type_name("TARGET");
-  add_threads_option(command, context.threads);
+  add_text(command, "--target", "TARGET", "A target that `widen targets` lists (default: host)",
+           set);
+  add_integer(command, "--threads",
+              "Threads to use (default: WIDEN_NUM_THREADS, else those allowed)", context.threads, 1,
+              kMaxThreads);
 }
 
 CLI::Option *add_tuning_option(CLI::App &command, std::string &path) {
-  return command.add_option("--tuning", path, "Use what `widen tune` wrote to this file")
-      ->check([](const std::string &name) { return name.empty() ? "the name is empty" : ""; })
-      ->type_name("FILE");
+  return add_text(command, "--tuning", "FILE", "Use what `widen tune` wrote to this file", path)
+      ->check([](const std::string &name) { return name.empty() ? "the name is empty" : ""; });
 }
 
-void add_threads_option(CLI::App &command, int32_t &threads) {
-  const auto set = [&threads](const std::string &text) {
-    threads = static_cast<int32_t>(parse_integer("--threads", text, 1, kMaxThreads));
-  };
-  command
-      .add_option_function<std::string>(
-          "--threads", set, "Threads to use (default: WIDEN_NUM_THREADS, else those allowed)")
-      ->type_name("N");
+const char *target_name(const widen_context &context) {
+  const widen_target target = context.target;
+  return target_info(target == WIDEN_TARGET_HOST ? best_available_target() : target).name;
 }
 
 }  // namespace widen::cli

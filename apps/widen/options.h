@@ -2,10 +2,12 @@
 // parsed, so that must outlive the parse: keep it in a shared_ptr that the callback holds.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "apps/widen/commands.h"
+#include "apps/widen/numbers.h"
 #include "runtime/tables/spec.h"
 
 namespace CLI {
@@ -13,6 +15,25 @@ class Option;
 }
 
 namespace widen::cli {
+
+using Setter = std::function<void(const std::string &)>;
+
+// `value_name` stands for the value in the help.
+CLI::Option *add_text(CLI::App &command, const std::string &flag, const std::string &value_name,
+                      const std::string &help, const Setter &set);
+CLI::Option *add_text(CLI::App &command, const std::string &flag, const std::string &value_name,
+                      const std::string &help, std::string &value);
+
+template <typename Integer>
+void add_integer(CLI::App &command, const std::string &flag, const std::string &help,
+                 Integer &value, int64_t lowest, int64_t highest) {
+  add_text(command, flag, "N", help, [=, &value](const std::string &text) {
+    value = static_cast<Integer>(parse_integer(flag, text, lowest, highest));
+  });
+}
+
+// The help of an option, and the value that it starts with.
+std::string with_default(const std::string &help, int64_t value);
 
 // A flag for each key of spec.kind, or for those named in `only`. The spec is not completed.
 void add_spec_flags(CLI::App &command, Spec &spec, const std::vector<std::string> &only = {});
@@ -34,7 +55,7 @@ void add_context_options(CLI::App &command, widen_context &context, bool opens_g
 // --tuning, which names a file.
 CLI::Option *add_tuning_option(CLI::App &command, std::string &path);
 
-// --threads alone.
-void add_threads_option(CLI::App &command, int32_t &threads);
+// The name of the level that calls take.
+const char *target_name(const widen_context &context);
 
 }  // namespace widen::cli

@@ -3,100 +3,51 @@
 #include <memory>
 
 #include "apps/files/array_text.h"
+#include "apps/widen/file_options.h"
+#include "apps/widen/front_end.h"
 #include "apps/widen/kernel_calls.h"
-#include "apps/widen/options.h"
-#include "apps/widen/request_options.h"
 
 namespace widen::cli {
 namespace {
 
-constexpr const char *kGemmExamples =
-    "  widen run gemm a.npy b.npy --a f16 --b f16 -o product.npy\n"
-    "  widen run gemm x.npy model.safetensors:fc.weight --trans-b \\\n"
-    "      --bias model.safetensors:fc.bias --activation gelu --out bf16 -o y.safetensors:y\n";
-constexpr const char *kReduceExamples =
-    "  widen run reduce x.npy --op sum --in bf16 --axis -1 --keepdims -o sums.npy\n";
-constexpr const char *kCastExamples = "  widen run cast x.npy --out e4m3 -o x.safetensors:x\n";
-
-struct CastRequest {
-  CastRequest() { spec.kind = kCast; }
-
-  Spec spec;  // for out
-  Input in{"--in", ""};
+struct RunOptions {
+  widen_context context{};
+  std::string output;
+  std::string tuning;
+  bool verbose = false;
 };
 
-void add_request_options(CLI::App &command, CastRequest &request) {
-  add_input(command, "X", request.in, "The tensor to convert");
-  add_spec_flags(command, request.spec, {"out"});
-  command.get_option("--out")->required();
+void run_request(Request &request, const RunOptions &options) {
+  if (!options.output.empty()) files::check_destination(options.output);
+  if (!options.tuning.empty()) use_tuning(options.tuning, options.context.target);
+  const std::string kernel = call(request.load(options.context), options.context);
+  request.warn();
+  if (options.verbose) std::cerr << "widen: ran " << kernel << '\n';
+  if (options.output.empty()) {
+    std::cout << files::array_text(request.result);
+  } else {
+    files::write_tensor(options.output, request.result);
+  }
 }
 
-struct Result {
-  Array out;
-  std::string kernel;
-};
-
-Result compute(const GemmRequest &request, const widen_context &context) {
-  const LoadedGemm gemm(request, context);
-  return {gemm.result(), call(gemm.args())};
-}
-
-Result compute(const ReduceRequest &request, const widen_context &context) {
-  const LoadedReduce reduce(request, context);
-  const Array out = Array::allocate(reduce.spec.out, reduce.out_shape);
-  return {out,
-          call(widen_reduce_args{sizeof(widen_reduce_args), &context, reduce.in.tensor(),
-                                 out.tensor(), reduce.spec.op, reduce.spec.acc, request.axes.data(),
-                                 static_cast<int32_t>(request.axes.size())})};
-}
-
-Result compute(const CastRequest &request, const widen_context &context) {
-  Result result;
-  result.out = cast_input(request.in.address, load_input(request.in, context), request.spec.out,
-                          context, &result.kernel);
-  return result;
-}
-
-template <typename Request>
-void add_kind(CLI::App &run, const char *name, const char *description, const char *examples) {
-  struct State {
-    Request request;
-    widen_context context{};
-    std::string output;
-    std::string tuning;
-    bool verbose = false;
-  };
-  const auto state = std::make_shared<State>();
-  CLI::App &command = *run.add_subcommand(name, description);
+void fill_run(CLI::App &command, Kind kind, const char *examples) {
+  const std::shared_ptr<Request> request = front_end(kind).request();
+  const auto options = std::make_shared<RunOptions>();
   command.footer(files_footer(examples));
-  add_file_option(command, "-o,--output", state->output,
+  add_file_option(command, "-o,--output", options->output,
                   "Where to write the result (default: print a short form)");
-  add_request_options(command, state->request);
-  add_context_options(command, state->context);
-  if (!std::is_same_v<Request, CastRequest>) add_tuning_option(command, state->tuning);
-  command.add_flag("-v,--verbose", state->verbose, "Say which kernel ran, and on which target");
-  command.callback([state] {
-    if (!state->output.empty()) files::check_destination(state->output);
-    if (!state->tuning.empty()) use_tuning(state->tuning, state->context.target);
-    const Result result = compute(state->request, state->context);
-    if (state->verbose) std::cerr << "widen: ran " << result.kernel << '\n';
-    if (state->output.empty()) {
-      std::cout << files::array_text(result.out);
-    } else {
-      files::write_tensor(state->output, result.out);
-    }
-  });
+  request->add_options(command);
+  add_context_options(command, options->context);
+  if (front_end(kind).tune.description != nullptr) add_tuning_option(command, options->tuning);
+  command.add_flag("-v,--verbose", options->verbose, "Say which kernel ran, and on which target");
+  command.callback([request, options] { run_request(*request, *options); });
 }
 
 }  // namespace
 
 void add_run_command(CLI::App &app) {
   CLI::App &run = *app.add_subcommand("run", "Run a kernel on .npy or safetensors files");
-  run.require_subcommand(1);
-  run.footer(files_footer(std::string(kGemmExamples) + kReduceExamples + kCastExamples));
-  add_kind<GemmRequest>(run, "gemm", "Multiply two tensors", kGemmExamples);
-  add_kind<ReduceRequest>(run, "reduce", "Reduce a tensor over some axes", kReduceExamples);
-  add_kind<CastRequest>(run, "cast", "Convert a tensor to another type", kCastExamples);
+  run.footer(files_footer(add_operations(run, &FrontEnd::run, fill_run)));
 }
 
 }  // namespace widen::cli

@@ -4,9 +4,10 @@
 
 #include "apps/files/file_io.h"
 #include "apps/tune/shape_list.h"
+#include "apps/tune/space.h"
 #include "apps/tune/tuner.h"
 #include "apps/tune/tuning_file.h"
-#include "apps/widen/numbers.h"
+#include "apps/widen/front_end.h"
 #include "apps/widen/options.h"
 #include "apps/widen/tune_options.h"
 #include "generators/ops/spec_parser.h"
@@ -16,10 +17,6 @@
 namespace widen::cli {
 namespace {
 
-constexpr const char *kTuneGemmExample =
-    "  widen tune gemm --a f32 --b f32 --m 20 --n 3000 --k 700 --budget 20s -o tuning.json\n";
-constexpr const char *kTuneReduceExample =
-    "  widen tune reduce --op sum --in f32 --length 300 --inner 5000 --budget 20s -o tuning.json\n";
 constexpr const char *kMergeExample = "  widen tune merge shard-*.json -o tuning.json\n";
 
 struct TuneRequest {
@@ -72,47 +69,34 @@ void run_tuner(const TuneRequest &request) {
 }
 
 void add_output_option(CLI::App &command, std::string &path) {
-  command.add_option("-o,--output", path, "The tuning file; what it holds already is kept")
-      ->type_name("FILE")
+  add_text(command, "-o,--output", "FILE", "The tuning file; what it holds already is kept", path)
       ->check([](const std::string &name) { return name.empty() ? "the name is empty" : ""; })
       ->required();
 }
 
-void add_tune_kind(CLI::App &parent, Kind kind, const char *description, const char *example) {
+void fill_tune(CLI::App &command, Kind kind, const char *example) {
   const auto request = std::make_shared<TuneRequest>();
-  CLI::App &command = *parent.add_subcommand(kKindNames[kind], description);
   command.footer(std::string("Example:\n") + example);
   request->flags.spec.kind = kind;
   add_spec_flags(command, request->flags.spec);
-  const auto add_extent = [&](int axis, const char *help) {
-    const std::string flag = "--" + tune::extent_names(kind)[axis];
-    int64_t &extent = request->flags.shape.extents[axis];
-    const auto set = [&extent, flag](const std::string &text) {
-      extent = parse_integer(flag, text, 1, kMaxExtent);
-    };
-    command.add_option_function<std::string>(flag, set, help)->type_name("N");
-  };
-  const auto add_text = [&](const char *flag, std::string &text, const char *type,
-                            const char *help) {
-    command.add_option(flag, text, help)->type_name(type);
-  };
-  if (kind == kGemm) {
-    add_extent(3, "Products in one call (default: 1)");
-  } else {
-    add_extent(0, "Product of the extents before the reduced axes (default: 1)");
-    add_extent(1, "Product of the reduced extents");
-    add_extent(2, "Product of the extents after the reduced axes (default: 1)");
+  int64_t *length = request->flags.shape.extents;
+  for (const tune::Extent &extent : tune::space_of(kind).extents) {
+    if (extent.key == nullptr)
+      add_integer(command, std::string("--") + extent.name, extent.help, *length, 1, kMaxExtent);
+    ++length;
   }
   command
       .add_option("--autoscheduler", request->run.autoschedulers,
                   "Also try Adams2019, Li2018, Mullapudi2016, Anderson2021, or all")
       ->delimiter(',')
       ->type_name("LIST");
-  add_text("--shapes", request->shapes, "FILE.csv", "Tune each line; the first names the columns");
-  add_text("--budget", request->budget, "TIME",
-           "For the whole run, compiling included (default: 20s)");
-  add_text("--shard", request->shard, "I/N", "Do only the I-th of N parts of the work");
-  add_text("--start", request->start, "'NAME=VALUE ...'", "Search from here, not from the default");
+  add_text(command, "--shapes", "FILE.csv", "Tune each line; the first names the columns",
+           request->shapes);
+  add_text(command, "--budget", "TIME", "For the whole run, compiling included (default: 20s)",
+           request->budget);
+  add_text(command, "--shard", "I/N", "Do only the I-th of N parts of the work", request->shard);
+  add_text(command, "--start", "'NAME=VALUE ...'", "Search from here, not from the default",
+           request->start);
   add_context_options(command, request->context, /*opens_gpu=*/false);
   add_output_option(command, request->run.path);
   command.callback([request] { run_tuner(*request); });
@@ -137,10 +121,7 @@ void add_merge(CLI::App &parent) {
 
 void add_tune_command(CLI::App &app) {
   CLI::App &tune = *app.add_subcommand("tune", "Fit a kernel to this machine and a shape");
-  tune.require_subcommand(1);
-  tune.footer(std::string("Examples:\n") + kTuneGemmExample + kTuneReduceExample + kMergeExample);
-  add_tune_kind(tune, kGemm, "Tune a GEMM", kTuneGemmExample);
-  add_tune_kind(tune, kReduce, "Tune a reduction", kTuneReduceExample);
+  tune.footer("Examples:\n" + add_operations(tune, &FrontEnd::tune, fill_tune) + kMergeExample);
   add_merge(tune);
 }
 

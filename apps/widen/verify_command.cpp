@@ -5,8 +5,7 @@
 #include <cstring>
 #include <memory>
 
-#include "apps/verify/verifier.h"
-#include "apps/widen/numbers.h"
+#include "apps/harness/verifier.h"
 #include "apps/widen/options.h"
 #include "generators/ops/spec_parser.h"
 #include "runtime/core/thread_pool.h"
@@ -16,7 +15,7 @@ namespace {
 
 struct VerifyRequest {
   SpecWords spec_words;
-  verify::Options options;
+  harness::Options options;
 };
 
 // The catalogue's own code if it has this very spec, so that a failure there repeats.
@@ -59,7 +58,7 @@ std::vector<const Kernel *> kernels_of(const VerifyRequest &request, MakeLibrary
 
 void add_verify_command(CLI::App &app, MakeLibrary make) {
   const auto request = std::make_shared<VerifyRequest>();
-  verify::Options &options = request->options;
+  harness::Options &options = request->options;
   options.program = app.get_name() + " verify";
   CLI::App *command =
       app.add_subcommand("verify", "Compare kernels with the reference on seeded problems");
@@ -71,30 +70,23 @@ void add_verify_command(CLI::App &app, MakeLibrary make) {
       options.program + "\n  " + options.program + " reduce\n  " + options.program +
       " cast in=f32 out=f16 --target host --threads 1,4");
   add_spec_words(*command, request->spec_words);
-  const auto add = [command](const char *flag, const char *type, const std::string &help,
-                             const std::function<void(const std::string &)> &set) {
-    command->add_option_function<std::string>(flag, set, help)->type_name(type);
-  };
-  add("--target", "LIST", "Targets, separated by commas (default: every level)",
-      [&options](const std::string &list) { options.targets = parse_targets(list); });
-  add("--threads", "LIST", "Thread counts (default: " + CLI::detail::join(options.threads) + ")",
-      [&options](const std::string &list) {
-        options.threads.clear();
-        for (const std::string &count : CLI::detail::split(list, ',')) {
-          options.threads.push_back(parse_integer("--threads", count, 1, kMaxThreads));
-        }
-      });
-  add("--cases", "N", "Problems for each kernel (default: " + std::to_string(options.cases) + ")",
-      [&options](const std::string &text) {
-        options.cases = parse_integer("--cases", text, 1, INT32_MAX);
-      });
-  add("--seed", "N", "Seed of the first problem (default: " + std::to_string(options.seed) + ")",
-      [&options](const std::string &text) {
-        options.seed = parse_integer("--seed", text, 0, INT64_MAX);
-      });
+  add_text(*command, "--target", "LIST", "Targets, separated by commas (default: every level)",
+           [&options](const std::string &list) { options.targets = parse_targets(list); });
+  add_text(*command, "--threads", "LIST",
+           "Thread counts (default: " + CLI::detail::join(options.threads) + ")",
+           [&options](const std::string &list) {
+             options.threads.clear();
+             for (const std::string &count : CLI::detail::split(list, ',')) {
+               options.threads.push_back(parse_integer("--threads", count, 1, kMaxThreads));
+             }
+           });
+  add_integer(*command, "--cases", with_default("Problems for each kernel", options.cases),
+              options.cases, 1, INT32_MAX);
+  add_integer(*command, "--seed", with_default("Seed of the first problem", options.seed),
+              options.seed, 0, INT64_MAX);
   command->callback([request, make] {
-    verify::report_crashes();
-    if (!verify::verify_and_print(kernels_of(*request, make), request->options)) {
+    harness::report_crashes();
+    if (!harness::verify_and_print(kernels_of(*request, make), request->options)) {
       throw CLI::RuntimeError(1);
     }
   });

@@ -2,7 +2,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "apps/verify/gpu_memory.h"
+#include "apps/harness/gpu_memory.h"
 #include "generators/compiler/jit.h"
 #include "generators/ops/spec_parser.h"
 #include "runtime/core/gpu_calls.h"

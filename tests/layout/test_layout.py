@@ -22,9 +22,11 @@ ORDER = [
     ["generators/ops"],
     ["generators/compiler"],
     ["apps/files"],
-    ["apps/verify"],
-    ["apps/check", "apps/tune"],
-    ["apps/widen", "apps/blas", "apps/reduce_bench", "apps/catalogue"],
+    ["apps/harness"],
+    ["apps/harness/exact"],
+    ["apps/harness/*"],
+    ["apps/tune", "apps/tune/*"],
+    ["apps/widen", "apps/widen/*", "apps/blas", "apps/reduce_bench", "apps/catalogue"],
     ["apps/device", "apps/bench", "apps/examples", "apps/examples/*"],
 ]
 # These list the operations of their own subfolders.

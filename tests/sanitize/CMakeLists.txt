@@ -32,8 +32,8 @@ widen_add_test(sanitize.thread "Threads.*:Process.*/x86_avx2:Process.*/arm_neon"
   ${launcher} $<TARGET_FILE:widen_thread_tests>)
 
 # The command line, beside the usual one so that it finds the same runtime for `gen`.
-file(GLOB sources CONFIGURE_DEPENDS ${root}/apps/check/*.cpp ${root}/apps/files/*.cpp
-  ${root}/apps/tune/*.cpp ${root}/apps/verify/*.cpp ${root}/apps/widen/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/apps/files/*.cpp ${root}/apps/harness/*.cpp
+  ${root}/apps/tune/*.cpp ${root}/apps/widen/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/gen_main\\.cpp$")
 list(APPEND sources ${root}/generators/compiler/jit.cpp ${root}/generators/compiler/leftovers.cpp
   ${root}/generators/compiler/output_files.cpp ${root}/generators/compiler/process.cpp)

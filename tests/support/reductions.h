@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "apps/verify/reduce_problem.h"
+#include "apps/harness/reduce/problem.h"
 #include "runtime/tables/reduce_spec.h"
 #include "tests/support/support.h"
 

@@ -6,15 +6,15 @@
 #include <string>
 #include <vector>
 
-#include "apps/verify/cast_problem.h"
-#include "apps/verify/compare.h"
-#include "apps/verify/gemm_problem.h"
-#include "apps/verify/values.h"
-#include "apps/verify/verifier.h"
+#include "apps/harness/cast/problem.h"
+#include "apps/harness/compare.h"
+#include "apps/harness/gemm/problem.h"
+#include "apps/harness/values.h"
+#include "apps/harness/verifier.h"
 
 namespace widen::test {
 
-using namespace verify;
+using namespace harness;
 
 // Each program defines where its kernels come from.
 Library library_under_test();

@@ -1,0 +1,53 @@
+#include "apps/harness/operation.h"
+#include "apps/harness/cast/problem.h"
+#include "apps/harness/layouts.h"
+#include "apps/harness/values.h"
+
+namespace widen::harness {
+namespace {
+
+Shape draw_cast_shape(bool large, Random &random) {
+  if (large) {
+    const int64_t rows = random.pick<int64_t>({1, 3, 517});
+    return {rows, random.between(150'000, 300'000) / rows};
+  }
+  Shape shape(random.pick({0, 1, 1, 1, 2, 2, 3, WIDEN_MAX_RANK}));
+  if (shape.empty()) return shape;
+  for (int64_t &extent : shape) extent = random.between(1, shape.size() > 3 ? 2 : 5);
+  const int64_t vector = random.pick({4, 8, 16, 32, 64});
+  shape.back() = random.one_in(3) ? random.between(0, 70) : random.near_multiple(vector, 4);
+  if (random.one_in(4)) std::swap(shape.front(), shape.back());
+  return shape;
+}
+
+struct CastOperation : Operation {
+  std::unique_ptr<Problem> draw(const Spec &spec, const Sizes &sizes,
+                                Random &random) const override {
+    const Shape shape = draw_cast_shape(sizes.large, random);
+    auto problem = std::make_unique<CastProblem>();
+    problem->in = draw_layout(random, spec.in, shape, Role::kInput);
+    problem->out = draw_layout(random, spec.out, shape, Role::kOutput);
+    fill(problem->in, random.pick({Values::kOrdinary, Values::kAnyBits, Values::kAnyBits}), random);
+    add_specials(problem->in, random);
+    problem->in.memory().forbid_writes();
+    return problem;
+  }
+
+  Workload workload(const Spec &spec, const Dimensions &dimensions) const override {
+    const auto problem = std::make_shared<CastProblem>();
+    problem->in = ordinary(spec.in, dimensions.shape);
+    problem->out = Tensor(spec.out, dimensions.shape);
+    return reading(problem, problem->in);
+  }
+
+  const char *example() const override { return "--in f32 --out bf16 --name to_bf16"; }
+};
+
+}  // namespace
+
+const Operation &cast_operation() {
+  static const CastOperation kOperation;
+  return kOperation;
+}
+
+}  // namespace widen::harness

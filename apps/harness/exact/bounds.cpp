@@ -1,0 +1,89 @@
+#include "apps/harness/exact/bounds.h"
+
+#include <algorithm>
+
+namespace widen::exact {
+namespace {
+
+// Covers what is rounded in Real, which has 11 bits more than any accumulator.
+constexpr Real kSlack = 1 + 0x1p-8L;
+
+Estimate activated(Estimate x, const Ending &ending) {
+  if (ending.activation != WIDEN_ACTIVATION_GELU) return x;
+  constexpr Real kSteepestSlope = 1.13;
+  constexpr Real kErfRoundoffs = 8;  // what a program's own erf may be off by
+  if (std::isfinite(x.value)) {
+    x.error = x.error * kSteepestSlope +
+              (std::fabs(x.value) + x.error) * kErfRoundoffs * ending.activation_roundoff;
+    x.value = x.value * std::erfc(-x.value / std::sqrt(Real{2})) / 2;
+  } else if (x.value < 0) {
+    x = {0, 0, true};  // the limit is 0, but the formula gives NaN
+  }
+  return x;
+}
+
+// ReLU and the clamp are monotonic, as narrowing is, so they map a range's ends to its ends.
+Real limited(Real value, const Ending &ending) {
+  if (std::isnan(value)) return value;
+  if (ending.activation == WIDEN_ACTIVATION_RELU) value = std::max<Real>(value, 0);
+  return std::clamp(value, ending.clamp_min, ending.clamp_max);
+}
+
+}  // namespace
+
+Arithmetic::Arithmetic(widen_type type, bool loose) {
+  if (!is_float(type)) return;
+  relative = unit_roundoff(type) * (loose ? 2 : 1);
+  absolute = loose ? smallest_normal(type) : smallest_subnormal(type);
+  largest = largest_finite(type);
+}
+
+Real Arithmetic::growth(Real roundings) const {
+  constexpr double kVast = 700;  // keeps a useless bound finite
+  return std::exp(std::min<double>(roundings * relative, kVast));
+}
+
+// With n terms and c roundings of each, no partial sum exceeds the larger of `positive` and
+// `negative` by more than the growth of n + c roundings, and each addition loses u of one.
+Estimate estimate_sum(const Sum &sum, int term_roundings, const Arithmetic &arithmetic) {
+  const Real n = sum.terms;
+  const Real c = term_roundings;
+  const Real partial = std::max(sum.positive, sum.negative);
+  const Real rounding = arithmetic.relative * (n * partial + c * (sum.positive + sum.negative));
+  const Real underflow = arithmetic.absolute * n * (c + 1);
+  const Real growth = arithmetic.growth(n + c);
+  const bool may_overflow = partial * growth > arithmetic.largest;
+  return {sum.value, partial > 0 ? (rounding + underflow) * growth * kSlack : 0, may_overflow};
+}
+
+Expectation::Expectation(const Estimate &estimate, const Ending &ending) {
+  const auto ended = [&ending](Real value) {
+    return narrowed(ending.out, limited(value, ending), Rounding::kNearestEven, ending.out_zero);
+  };
+  const Estimate x = activated(estimate, ending);
+  exact = limited(x.value, ending);
+  error = x.error;
+  right = ended(x.value);
+  low = ended(x.value - x.error);
+  high = ended(x.value + x.error);
+  const Real overflows[] = {INFINITY, -INFINITY, NAN};
+  for (int i = 0; i < 3; ++i) {
+    const Real value = activated({overflows[i]}, ending).value;
+    overflows_[i] = x.may_overflow ? ended(value) : right;
+  }
+}
+
+bool Expectation::accepts(Real got) const {
+  return (got >= low && got <= high) || same_value(got, right) ||
+         std::any_of(overflows_, overflows_ + 3, [got](Real x) { return same_value(got, x); });
+}
+
+Real Expectation::share_of_bound(Real got) const {
+  if (same_value(got, right)) return 0;
+  const Real allowed = got > right ? high - right : right - low;
+  const Real share = std::fabs(got - right) / allowed;
+  if (accepts(got)) return share <= 1 ? share : 1;
+  return std::isnan(share) ? INFINITY : share;
+}
+
+}  // namespace widen::exact

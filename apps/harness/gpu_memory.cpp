@@ -1,0 +1,79 @@
+#include "apps/harness/gpu_memory.h"
+
+#include <algorithm>
+#include <exception>
+
+#include "runtime/core/gpu_calls.h"
+
+namespace widen::harness {
+namespace {
+
+size_t bytes_of(const GuardedMemory &memory) {
+  return memory.end() - memory.begin();
+}
+
+}  // namespace
+
+GpuMemory::GpuMemory(const widen_context &context)
+    : driver_(gpu::calls_of(context.target)->driver()),
+      device_(context.target == WIDEN_TARGET_CUDA ? WIDEN_DEVICE_CUDA : WIDEN_DEVICE_VULKAN),
+      queue_{context.gpu, context.stream, nullptr, 0} {
+  widen_error error{};
+  require_ok(open_queue(driver_, context.target, queue_, &error), error);
+}
+
+GpuMemory::~GpuMemory() {
+  for (const auto &copy : copies_) driver_.release(queue_, copy.second);
+  driver_.close(queue_);
+}
+
+char *GpuMemory::place(const GuardedMemory &memory) {
+  if (copies_.count(&memory) == 0) {
+    widen_error error{};
+    void *copy = nullptr;
+    require_ok(driver_.allocate(queue_, std::max<size_t>(bytes_of(memory), 1), &copy, &error),
+               error);
+    copies_[&memory] = static_cast<char *>(copy);
+    send(memory);
+  }
+  return copies_[&memory] + (memory.data() - memory.begin());
+}
+
+void GpuMemory::place(const Tensor &tensor, widen_tensor &argument) {
+  if (argument.type == WIDEN_NO_TYPE) return;
+  argument.data = place(tensor.memory()) + (tensor.at(0) - tensor.memory().data());
+  argument.device = device_;
+}
+
+void GpuMemory::send(const GuardedMemory &memory) {
+  widen_error error{};
+  require_ok(driver_.upload(queue_, copies_.at(&memory), memory.begin(), bytes_of(memory), &error),
+             error);
+}
+
+void GpuMemory::fetch(const GuardedMemory &memory) {
+  widen_error error{};
+  require_ok(
+      driver_.download(queue_, memory.begin(), copies_.at(&memory), bytes_of(memory), &error),
+      error);
+}
+
+void GpuMemory::wait() {
+  char byte = 0;
+  widen_error error{};
+  require_ok(driver_.download(queue_, &byte, copies_.begin()->second, 1, &error), error);
+}
+
+widen_status run_on_device(const Problem &problem, const Library &library,
+                           const widen_context &context, widen_error *error) try {
+  GpuMemory gpu(context);
+  Call call;
+  WIDEN_TRY(problem.prepare(library, context, &gpu, call, error));
+  WIDEN_TRY(call(library, error));
+  gpu.fetch(problem.out.memory());
+  return WIDEN_OK;
+} catch (const std::exception &refusal) {
+  return fail(error, WIDEN_DEVICE_ERROR, "%s", refusal.what());
+}
+
+}  // namespace widen::harness

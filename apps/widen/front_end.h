@@ -1,0 +1,66 @@
+// All that the command line knows of an operation: its files and flags, and the words about it.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "apps/harness/exact/oracle.h"
+#include "apps/harness/operations.h"
+#include "apps/harness/problem.h"
+#include "apps/widen/commands.h"
+#include "apps/widen/inputs.h"
+#include "generators/compiler/pipelines.h"
+
+namespace widen::cli {
+
+// A call as `run` and `check` are asked for it.
+struct Request {
+  virtual ~Request() = default;
+
+  Spec spec;     // has its kind, and then the keys that flags set
+  Array result;  // load() allocates it
+
+  // As in options.h, these write into the request.
+  virtual void add_options(CLI::App &command) = 0;
+  // As the flags name them. A raw result may have one of these types.
+  virtual Types operand_types() const { return {}; }
+  // Reads the files. The problem lives as long as the request, and writes into `result`.
+  virtual const harness::Problem &load(const widen_context &context) = 0;
+  // Once the problem has run.
+  virtual void warn() const {}
+  // Of the loaded problem, if the operation has `check`.
+  virtual std::unique_ptr<exact::Oracle> oracle() const { return nullptr; }
+};
+
+// The help of a subcommand. Without a description, the operation lacks that command.
+struct Usage {
+  const char *description = nullptr;
+  const char *examples = "";
+};
+
+struct FrontEnd {
+  virtual ~FrontEnd() = default;
+
+  Usage run, check, tune;
+
+  virtual std::unique_ptr<Request> request() const = 0;
+  // Labelled lines: the accumulator and why, the order of operations, and the error or the limit.
+  virtual std::string explain_arithmetic(const Spec &spec) const = 0;
+  // Labelled lines about a pipeline of `level`.
+  virtual std::string explain_schedule(const PipelineId & /*id*/, const Level & /*level*/) const {
+    return "";
+  }
+};
+
+const FrontEnd &front_end(Kind kind);
+
+#define WIDEN_DECLARE(kind, name) const FrontEnd &name##_front_end();
+WIDEN_OPERATIONS(WIDEN_DECLARE)
+#undef WIDEN_DECLARE
+
+// Adds a subcommand for each operation that has this usage, and has `fill` complete it. Returns the
+// examples of them all.
+std::string add_operations(CLI::App &parent, Usage FrontEnd::*usage,
+                           void (*fill)(CLI::App &command, Kind kind, const char *examples));
+
+}  // namespace widen::cli
