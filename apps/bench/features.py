@@ -1,14 +1,11 @@
 """What a fused epilogue and batch-reduce cost, beside the plain GEMM of the same work."""
 
-import ctypes
-
 import numpy as np
 from kernels import Widen
 from problem import DTYPES, Problem, Shape, aligned, copy_of
-from timing import Contender, Timer, address
+from timing import Contender, Timer
 
 SIZE = 1024
-RELU, GELU = 1, 2
 
 
 def contenders(widen: Widen, problem: Problem) -> list[Contender]:
@@ -18,25 +15,23 @@ def contenders(widen: Widen, problem: Problem) -> list[Contender]:
 
     quantized = problem.types[2] == "i32"
     narrow = "i8" if quantized else "bf16"
-    scale = ctypes.c_double(2.0**-12)
     fused = {
         "out": aligned(out.shape, DTYPES[narrow]),
         "bias": np.ones(SIZE, out.dtype),
-        "scale": address(scale) if quantized else None,
+        "scale": np.array(2.0**-12) if quantized else None,
     }
-    for name, code in (("relu", RELU), ("gelu", GELU)):
+    for name in ("relu", "gelu"):
         keys = f" out={narrow} bias={problem.types[2]} activation={name}" + " scale" * quantized
-        call = widen.arguments(a=a, b=b, activation=code, **fused)
-        found.append(
-            widen.contender_for(f"bias, {name}, narrowing", spec + keys, [call], (fused, scale))
-        )
+        call = widen.product(spec + keys, a=a, b=b, **fused)
+        found.append(widen.contender_for(f"bias, {name}, narrowing", spec + keys, [call], fused))
 
+    summed = spec + " batch-reduce"
     for batches in (4, 16):
         pieces = copy_of(a.reshape(SIZE, batches, -1).swapaxes(0, 1))
-        call = widen.arguments(a=pieces, b=b.reshape(batches, -1, SIZE), out=out, batch_reduce=1)
+        call = widen.product(summed, a=pieces, b=b.reshape(batches, -1, SIZE), out=out)
         out[...] = 0
         name = f"batch-reduce, {batches} of K={SIZE // batches}"
-        found.append(widen.contender_for(name, spec + " batch-reduce", [call], pieces))
+        found.append(widen.contender_for(name, summed, [call], pieces))
         if not problem.is_right():
             raise SystemExit(f"{name} gave a wrong result")
     return found

@@ -1,16 +1,15 @@
 """Times Widen's GEMM beside the vendor libraries, in turns. docs/performance.md has the method."""
 
 import argparse
-import ctypes
 import json
 import re
-import subprocess
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from features import measure_features
 from kernels import Widen
+from module import Module
 from peers import Peer, load_peers
 from problem import KINDS, Problem, Shape, aligned, read_shapes, uncached_bytes
 from report import print_row, print_summary
@@ -31,8 +30,9 @@ PEAK_ROUNDS, PEAK_INSTRUCTIONS = 10_000, 12
 class Benchmark:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
-        self.module = ctypes.CDLL(str((options.build / "lib/libwiden_gemm_bench.so").absolute()))
-        self.timer = Timer(self.module)
+        self.module = Module(options.build / "lib/libwiden_bench.so")
+        options.target = options.target or self.module.host
+        self.timer = Timer(self.module.c)
         self.widen = Widen(options.build, options.target, self.module)
         self.peers: list[Peer] = (
             load_peers(options.peers / "lib", options.target) if options.peers else []
@@ -43,14 +43,13 @@ class Benchmark:
     def limits(self, shape: Shape, threads: int) -> list[tuple[Contender, int]]:
         """The machine's limits that bear on a shape, each with its operations or bytes."""
         if shape.group == "decode":
-            call = (self.module.bench_read, self.widen.context.value, self.memory, self.memory.size)
-            return [(Contender("read", [[call]]), self.memory.size)]
+            return [(self.module.reader(self.memory), self.memory.size)]
         peaks = (
             PEAKS.get(self.options.target, {}) if shape.group == "square" and threads == 1 else {}
         )
         return [
             (
-                Contender(kind, [[(getattr(self.module, f"bench_peak_{name}"), PEAK_ROUNDS)]]),
+                Contender(kind, [[(getattr(self.module.c, f"bench_peak_{name}"), PEAK_ROUNDS)]]),
                 PEAK_ROUNDS * PEAK_INSTRUCTIONS * operations,
             )
             for kind, (name, operations) in peaks.items()
@@ -62,7 +61,7 @@ class Benchmark:
         return problem.is_right()
 
     def measure(self, shape: Shape, problems: list[Problem], threads: int) -> dict[str, Any]:
-        self.widen.use_threads(threads)
+        self.module.configure(threads)
         for peer in self.peers:
             peer.use_threads(threads)
         entries: list[tuple[str, Contender]] = []
@@ -100,11 +99,6 @@ class Benchmark:
         }
 
 
-def best_target(build: Path) -> str:
-    listing = subprocess.check_output([build / "bin/widen-gen", "targets"], text=True)
-    return str(re.findall(r"^((?:x86|arm)-\S+)\s+available", listing, re.MULTILINE)[-1])
-
-
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))
@@ -116,9 +110,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--target", help="x86-avx2 also holds the peers to AVX2")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--json", type=Path)
-    options = parser.parse_args()
-    options.target = options.target or best_target(options.build)
-    return options
+    return parser.parse_args()
 
 
 def main() -> None:
@@ -139,7 +131,7 @@ def main() -> None:
                 run["rows"].append(benchmark.measure(shape, problems, threads))
                 print_row(run["rows"][-1])
     if re.search(options.only, "features"):
-        benchmark.widen.use_threads(1)
+        benchmark.module.configure(1)
         for kind in (kind for kind in ("f32", "bf16", "u8i8") if kind in options.kinds):
             run["features"][kind] = measure_features(
                 benchmark.widen, benchmark.timer, kind, options.rounds

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 scripts/setup bench
-scripts/build widen_gen widen_gemm_bench widen_reduce_bench
+scripts/build widen_gen widen_bench
 
 peers=${WIDEN_PEERS:-$(pwd -P)/.deps/peers}
 if [[ ! -e $peers/lib/libdnnl.so.3 ]]; then
@@ -22,4 +22,4 @@ fi
 LD_PRELOAD=$peers/lib/libstdc++.so.6 .deps/bin/python apps/bench/gemm_bench.py --peers "$peers" \
   --json build/bench/gemm.json "$@"
 .deps/bin/python apps/bench/plot.py build/bench/gemm.json build/bench/gemm.svg
-(($# > 0)) || .deps/bin/python apps/reduce_bench/bench.py build/lib/libwiden_reduce_bench.so
+(($# > 0)) || .deps/bin/python apps/bench/reduce_bench.py build/lib/libwiden_bench.so

@@ -26,7 +26,7 @@ ORDER = [
     ["apps/harness/exact"],
     ["apps/harness/*"],
     ["apps/tune", "apps/tune/*"],
-    ["apps/widen", "apps/widen/*", "apps/blas", "apps/reduce_bench", "apps/catalogue"],
+    ["apps/widen", "apps/widen/*", "apps/blas", "apps/catalogue"],
     ["apps/device", "apps/bench", "apps/examples", "apps/examples/*"],
 ]
 # These list the operations of their own subfolders.

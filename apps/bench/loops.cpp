@@ -1,9 +1,7 @@
-// What gemm_bench.py cannot do in Python: a timing loop with no overhead, and the machine's limits.
-#include <chrono>
+// What Python cannot do: a timing loop with no overhead, and the machine's arithmetic peaks.
 #include <cstdint>
-#include <cstring>
 
-#include "apps/reduce_bench/streaming_read.h"
+#include "apps/harness/timer.h"
 
 namespace {
 
@@ -20,16 +18,12 @@ extern "C" {
 
 // Makes `count` calls, going round the list from `first`. Returns the seconds taken.
 double bench_time(const Call *calls, int64_t length, int64_t first, int64_t count) {
-  const auto start = std::chrono::steady_clock::now();
+  const double start = widen::harness::now();
   for (int64_t index = first; count > 0; --count, index = index + 1 == length ? 0 : index + 1) {
     const auto &[function, a] = calls[index];
     function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
   }
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-uint8_t bench_read(const widen_context *context, const void *data, int64_t bytes) {
-  return widen::streaming_read(*context, data, bytes);
+  return widen::harness::now() - start;
 }
 
 #if defined(__x86_64__)

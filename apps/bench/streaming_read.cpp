@@ -1,4 +1,4 @@
-#include "apps/reduce_bench/streaming_read.h"
+#include "apps/bench/streaming_read.h"
 
 #include <atomic>
 #include <cstring>
