@@ -19,7 +19,7 @@ Operand transposed(const Matrix &matrix, widen_type type, int64_t rows, int64_t 
 // With a negative increment, a vector starts at the far end of its memory.
 Operand row(const Vector &vector, widen_type type, int64_t length) {
   const int64_t first = std::max<int64_t>((1 - length) * vector.increment, 0);
-  return {static_cast<const char *>(vector.data) + first * info(type).bytes(),
+  return {static_cast<const char *>(vector.data) + storage_bytes(type, first),
           type,
           {1, length},
           {0, vector.increment}};

@@ -39,7 +39,7 @@ struct Array {
   std::string_view bytes() const;
 
   // The element at a position in memory.
-  char *at(int64_t offset) const { return data.get() + offset * info(type).bytes(); }
+  char *at(int64_t offset) const { return data.get() + storage_bytes(type, offset); }
   long double value(int64_t offset) const { return load_value(type, at(offset)); }
 
   // The same elements, with an axis of extent 1 added or taken out. -1 is the last axis.

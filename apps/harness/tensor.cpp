@@ -48,8 +48,8 @@ Tensor::Tensor(widen_type type, Shape shape, Shape strides, Guard guard)
       (reach < 0 ? lowest : end) += reach;
     }
   }
-  memory_ = std::make_shared<GuardedMemory>((end - lowest) * info(type).bytes(), guard);
-  data_ = memory_->data() - lowest * info(type).bytes();
+  memory_ = std::make_shared<GuardedMemory>(storage_bytes(type, end - lowest), guard);
+  data_ = memory_->data() - storage_bytes(type, lowest);
   std::fill(memory_->begin(), memory_->end(), kCanary);
 }
 
@@ -68,7 +68,7 @@ widen_tensor Tensor::c_tensor() const {
 std::vector<char *> Tensor::elements() const {
   std::vector<char *> found = {data_};
   for (int axis = 0; axis < rank(); ++axis) {
-    const int64_t step = strides_[axis] * info(type_).bytes();
+    const int64_t step = storage_bytes(type_, strides_[axis]);
     std::vector<char *> deeper;
     deeper.reserve(found.size() * shape_[axis]);
     for (char *first : found) {

@@ -34,7 +34,7 @@ class Tensor {
   // Valid for as long as this object is.
   widen_tensor c_tensor() const;
 
-  char *at(int64_t offset) const { return data_ + offset * info(type_).bytes(); }
+  char *at(int64_t offset) const { return data_ + storage_bytes(type_, offset); }
   // In row-major order of their indices, as are the values.
   std::vector<char *> elements() const;
   std::vector<double> values() const;

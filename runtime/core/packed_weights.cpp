@@ -59,12 +59,12 @@ int64_t PackedHeader::offset_of(int64_t row, int64_t column) const {
   const int64_t in_panel =
       (row / group * panel_columns + column % panel_columns) * group + in_group;
   return static_cast<int64_t>(sizeof(*this)) +
-         (column / panel_columns * panel_elements() + in_panel) * info(type).bytes();
+         storage_bytes(type, column / panel_columns * panel_elements() + in_panel);
 }
 
 int64_t PackedHeader::sums_offset() const {
   return static_cast<int64_t>(sizeof(*this)) +
-         round_up(panels() * panel_elements() * info(type).bytes(), sizeof(int64_t));
+         round_up(storage_bytes(type, panels() * panel_elements()), sizeof(int64_t));
 }
 
 int64_t PackedHeader::size() const {

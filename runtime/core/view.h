@@ -20,7 +20,7 @@ struct View {
 
   bool present() const { return type != WIDEN_NO_TYPE; }
   int64_t elements() const;
-  char *at(int64_t offset) const { return data + offset * info(type).bytes(); }
+  char *at(int64_t offset) const { return data + storage_bytes(type, offset); }
   // The offset of the index-th position of the first `axes` axes, counted in row-major order.
   int64_t offset_of(int64_t index, int axes) const;
 };

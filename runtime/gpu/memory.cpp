@@ -63,7 +63,7 @@ widen_status Session::temporary(const View &view, Tensor &tensor) {
   View placed = view;
   if (elements != 0) {
     void *memory = nullptr;
-    WIDEN_TRY(driver_.allocate(queue_, elements * info(view.type).bytes(), &memory, error_));
+    WIDEN_TRY(driver_.allocate(queue_, storage_bytes(view.type, elements), &memory, error_));
     placed.data = static_cast<char *>(allocations_[allocation_count_++] = memory);
   }
   tensor = bounded(placed);

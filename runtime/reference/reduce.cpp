@@ -76,7 +76,7 @@ void scan(const Line &line, char *out) {
     running[0] += line.as<Acc>(i);
     Acc sum = 0;
     for (const Acc part : running) sum += part;
-    store(call.spec.out, sum, out + i * call.out_step * info(call.spec.out).bytes());
+    store(call.spec.out, sum, out + storage_bytes(call.spec.out, i * call.out_step));
     for (int64_t level = 0, done = i + 1; done % kRadix == 0; ++level, done /= kRadix) {
       running[level + 1] += running[level];
       running[level] = 0;

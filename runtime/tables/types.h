@@ -19,14 +19,20 @@ struct TypeInfo {
   const char *name;
   Encoding encoding;
   int value_bits;
-  int storage_bits;  // the value sits in the high bits
+  int storage_bits;  // of a record; a lone value sits in the high bits
   int exponent_bits;
   bool saturates;  // a finite value past the range becomes the largest one
   bool operand;
   bool accumulator;
+  int record_elements = 1;  // a power of two
 
   constexpr bool is_float() const { return exponent_bits > 0; }
+  // Of a record, which is the unit of storage.
   constexpr int bytes() const { return storage_bits / 8; }
+  // A size or an offset, given in elements that make whole records.
+  constexpr int64_t storage_bytes(int64_t elements) const {
+    return (elements >> __builtin_ctz(record_elements)) * bytes();
+  }
 
   // Floats.
   constexpr int fraction_bits() const { return value_bits - 1 - exponent_bits; }
@@ -72,6 +78,9 @@ constexpr bool is_type(widen_type type) {
 }
 constexpr const TypeInfo &info(widen_type type) {
   return kTypes[type - 1];
+}
+constexpr int64_t storage_bytes(widen_type type, int64_t elements) {
+  return info(type).storage_bytes(elements);
 }
 // Both are false for an absent type.
 constexpr bool is_float(widen_type type) {

@@ -18,6 +18,16 @@ bool serves(const std::string &kernel, const std::string &call) {
   return covers(parse_spec("gemm " + kernel), parse_spec("gemm " + call));
 }
 
+TEST(Type, SizesAndOffsetsCountWholeRecords) {
+  EXPECT_EQ(storage_bytes(WIDEN_TF32, 3), 12);
+  EXPECT_EQ(storage_bytes(WIDEN_I16, -5), -10);
+  TypeInfo nibbles = info(WIDEN_U8);
+  nibbles.record_elements = 32;
+  nibbles.storage_bits = 18 * 8;
+  EXPECT_EQ(nibbles.storage_bytes(4096), 2304);
+  EXPECT_EQ(nibbles.storage_bytes(-64), -36);
+}
+
 TEST(Spec, KeyOrderIsFreeAndPrintingIsCanonical) {
   EXPECT_EQ(canonical(" gemm  b=f16\tacc=f32 a=f16 "), "gemm a=f16 b=f16 out=f32");
   EXPECT_EQ(canonical("gemm activation=relu alpha=yes clamp=no k=7 order=fixed b=i8 a=f16 acc=f64"),

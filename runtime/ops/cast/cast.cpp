@@ -44,8 +44,8 @@ void cast_with_reference(const Spec &spec, const Piece &piece) {
     for (int64_t column = 0; column < piece.columns.extent; ++column) {
       const int64_t from = row * piece.rows.in_stride + column * piece.columns.in_stride;
       const int64_t to = row * piece.rows.out_stride + column * piece.columns.out_stride;
-      reference::convert(spec.in, piece.in + from * info(spec.in).bytes(), spec.out,
-                         piece.out + to * info(spec.out).bytes());
+      reference::convert(spec.in, piece.in + storage_bytes(spec.in, from), spec.out,
+                         piece.out + storage_bytes(spec.out, to));
     }
   }
 }
@@ -120,7 +120,7 @@ widen_status run_cast(const Spec &spec, View in, View out, Pipeline pipeline,
            cast_with_pipeline(spec, pipeline, piece, in_direct, out_direct, workspace);
   };
   const auto copy_bytes = [&](bool direct, widen_type type) {
-    return direct ? 0 : round_up(width * height * info(type).bytes(), 64);
+    return direct ? 0 : round_up(storage_bytes(type, width * height), 64);
   };
   return execution.run(
       out.elements() / columns.extent / rows.extent * across * down,

@@ -111,7 +111,7 @@ class Planner {
     int64_t columns = most_columns();
     if (plan_.copies_out || plan_.copies_c) columns = std::min(columns, kCopiedColumns);
     const int64_t row_bytes =
-        std::min(columns, round_up(call_.n, shape_.panel_columns)) * info(kernel_.acc).bytes();
+        storage_bytes(kernel_.acc, std::min(columns, round_up(call_.n, shape_.panel_columns)));
     int64_t rows = is_deep(plan_.variant) ? kTotalBytes / row_bytes : int64_t{1} << 30;
     if (tuning_.rows != 0) rows = tuning_.rows;
     if (plan_.copies_out || plan_.copies_c) rows = std::min(rows, kCopiedRows);
@@ -183,7 +183,7 @@ class Planner {
     const int64_t sums = is_integer(kernel_.acc) ? blocks * a_rows + column_sums : 0;
     return depth_in_use() * shape_.staged_bytes *
                (a_rows + (stages_b(plan_.variant) ? plan_.columns : 0)) +
-           (is_deep(plan_.variant) ? area * info(kernel_.acc).bytes() : 0) +
+           (is_deep(plan_.variant) ? storage_bytes(kernel_.acc, area) : 0) +
            (tuning_.autoscheduler != 0 ? autoscheduled_bytes() : 0) +
            (side_vectors * plan_.columns + sums) * 8;
   }
@@ -192,8 +192,8 @@ class Planner {
     constexpr int64_t kMostBuffers = 12;
     const int64_t area = plan_.rows * plan_.columns;
     return (is_thin(plan_.variant) ? thin_bytes() : tiled_bytes()) +
-           (plan_.copies_out ? area * info(kernel_.out).bytes() : 0) +
-           (plan_.copies_c ? area * info(kernel_.c).bytes() : 0) +
+           (plan_.copies_out ? storage_bytes(kernel_.out, area) : 0) +
+           (plan_.copies_c ? storage_bytes(kernel_.c, area) : 0) +
            kMostBuffers * 2 * kScratchAlignment;
   }
 

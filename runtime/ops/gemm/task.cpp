@@ -63,7 +63,7 @@ void add_operands(const GemmCall &call, const Selection &selection, GemmVariant 
   const PackedHeader &header = call.packed.header;
   if (packed) {
     const char *first = call.packed.data + sizeof(header) +
-                        at.left / width * header.panel_elements() * info(header.type).bytes();
+                        storage_bytes(header.type, at.left / width * header.panel_elements());
     const int64_t step = width * header.group;
     // The extents are those of all the weights: a kernel decides by them whether to prefetch.
     arguments[Argument::kPanels].buffer(
@@ -161,7 +161,7 @@ TaskEnd run_task(const GemmCall &call, const Selection &selection, const GemmPla
   const int out_bytes = info(kernel.out).bytes();
   const Copies copies{
       plan.copies_out ? workspace.take(at.rows * at.columns * out_bytes) : nullptr,
-      plan.copies_c ? workspace.take(at.rows * at.columns * info(kernel.c).bytes()) : nullptr};
+      plan.copies_c ? workspace.take(storage_bytes(kernel.c, at.rows * at.columns)) : nullptr};
   Arguments arguments(kernel, workspace);
   add_arguments(call, selection, plan.variant, at, copies, arguments);
   PipelineCall::Steps steps;

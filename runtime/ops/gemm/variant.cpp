@@ -86,7 +86,7 @@ class Chooser {
   bool fits_thin() const {
     const int64_t depth = round_up(call_.k, kFloatBlock) * call_.reduced;
     return call_.m <= kBandRows && depth <= kThinBytes &&
-           depth * thin_rows(call_.m) * info(kernel_.acc).bytes() <= kThinBytes;
+           storage_bytes(kernel_.acc, depth * thin_rows(call_.m)) <= kThinBytes;
   }
   int64_t staged_column_bytes() const {
     return padded_k(call_, shape_) * std::min(call_.reduced, kThinBytes) * shape_.staged_bytes;
@@ -111,7 +111,7 @@ class Chooser {
   }
   bool has_long_panels() const {
     return call_.n >= shape_.streamed_panels * shape_.panel_columns &&
-           call_.k * shape_.panel_columns * info(kernel_.b).bytes() >= kLeastStreamBytes;
+           storage_bytes(kernel_.b, call_.k * shape_.panel_columns) >= kLeastStreamBytes;
   }
   // Bytes would fit in kGemmInPlace, which waits for its weights. A last block fetches nothing.
   bool gains_by_fetching() const {
@@ -130,8 +130,8 @@ class Chooser {
   }
   // Then a row-major matrix is as good as panels.
   bool block_of_b_is_small() const {
-    return std::min<int64_t>(call_.k, block_length(kernel_)) * llabs(b_.row) *
-               info(kernel_.b).bytes() <=
+    return std::min<int64_t>(call_.k, block_length(kernel_)) *
+               storage_bytes(kernel_.b, llabs(b_.row)) <=
            level2_cache_bytes() / (has_few_tiles(call_, shape_) ? 4 : 16);
   }
 

@@ -84,7 +84,7 @@ class ScanWalk {
   }
 
  private:
-  int64_t slot_bytes() const { return tile_.width * info(spec_.acc).bytes(); }
+  int64_t slot_bytes() const { return storage_bytes(spec_.acc, tile_.width); }
   Partials carry(int level) const { return slots_.at(2 * level); }
   Partials incoming(int level) const { return slots_.at(2 * level + 1); }
 
@@ -145,7 +145,7 @@ widen_status run_in_spans(const Tiling &tiling, const Pipelines &pipelines, int6
   const int64_t per_stretch = divide_up(spans, threads / tiling.tiles());
   const int64_t stretches = divide_up(spans, per_stretch);
   const int64_t measured = (stretches - 1) * per_stretch;
-  const int64_t total_bytes = tiling.widest * info(tiling.call.spec.acc).bytes();
+  const int64_t total_bytes = storage_bytes(tiling.call.spec.acc, tiling.widest);
   Scratch totals(execution.context());
   WIDEN_TRY(totals.reserve(tiling.tiles() * measured * total_bytes, error));
 

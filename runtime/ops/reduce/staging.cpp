@@ -30,7 +30,7 @@ void copy_patch(Patch from, Patch to, int64_t width, int64_t count, widen_type t
 
 Patch input_patch(const Tiling &tiling, const Tile &tile, int64_t first) {
   const View &line = tiling.call.line;
-  return {tile.in + line.offset_of(first, line.rank) * info(line.type).bytes(),
+  return {tile.in + storage_bytes(line.type, line.offset_of(first, line.rank)),
           tiling.line_stride(), tiling.step()};
 }
 

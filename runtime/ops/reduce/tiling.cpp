@@ -49,7 +49,7 @@ Tiling::Tiling(const ReduceCall &checked, const Selection &selection, const Exec
       vector(selection.level->geometry.lanes),
       wide_vector(selection.level->geometry.panel_columns) {
   const double elements = static_cast<double>(call.lines.elements()) * static_cast<double>(length);
-  threads = execution.threads_for(elements * info(call.spec.in).bytes(), kBytesPerThread);
+  threads = execution.threads_for(storage_bytes(call.spec.in, elements), kBytesPerThread);
   const Tuning &tuning = selection.tuning;
   if (tuning.threads != 0) threads = std::min(tuning.threads, execution.threads());
   simplify(call);
@@ -145,7 +145,7 @@ void Tiling::choose_chunk(const Tuning &tuning) {
 
 void Tiling::choose_search() {
   if (variant != kAlong || staged || interleaved || call.line.rank > 1 || width > 1) return;
-  const int64_t bytes = length * info(call.spec.in).bytes();
+  const int64_t bytes = storage_bytes(call.spec.in, length);
   const int64_t chunks = std::max(divide_up(tasks(), tiles()), divide_up(bytes, kMostSearchBytes));
   searches = bytes / chunks >= kLeastSearchBytes;
   if (searches) chunk = round_up(divide_up(length, chunks), kPeakLines * block);

@@ -54,7 +54,7 @@ void TreeWalk::reduce_short(Workspace workspace) {
     cover_with_vectors(width(), tiling_.vector, [&](int64_t line, int64_t lines) {
       PipelineCall call(workspace);
       call.buffer(in.data + line * in_bytes, {{lines, 1}, {count, in.step}});
-      call.buffer(out + line * info(spec_.out).bytes(), {{lines, 1}});
+      call.buffer(out + storage_bytes(spec_.out, line), {{lines, 1}});
       sound_ &= call.run(pipelines_.whole);
     });
   });
@@ -64,7 +64,7 @@ void TreeWalk::reduce_short(Workspace workspace) {
 template <typename Write>
 void TreeWalk::write_results(Workspace &workspace, const Write &write) {
   if (tiling_.out_stride() == 1 || width() == 1) return write(tile_.out);
-  char *dense = workspace.take(width() * info(spec_.out).bytes());
+  char *dense = workspace.take(storage_bytes(spec_.out, width()));
   write(dense);
   copy_patch({dense, 1, 0}, {tile_.out, tiling_.out_stride(), 0}, width(), 1, spec_.out);
 }
@@ -104,7 +104,7 @@ void TreeWalk::reduce_chunk(int64_t first, int64_t count, Partials parts, Worksp
     if (tiling_.staged || part == 0) {
       part = tiling_.staged ? left : std::min(left, block);
       Workspace rest = workspace;
-      char *stage = rest.take(width() * part * info(spec_.in).bytes());
+      char *stage = rest.take(storage_bytes(spec_.in, width() * part));
       const Patch staged = stage_input(tiling_, tile_, position, part, stage);
       reduce_blocks(staged, position, part, to, rest);
     } else if (tiling_.interleaved) {
@@ -135,7 +135,7 @@ void TreeWalk::run_down(Patch in, int64_t first, int64_t count, int64_t lanes, P
                         Workspace workspace) {
   const auto run = [&](Pipeline pipeline, int64_t line, int64_t lines) {
     PipelineCall call(workspace);
-    call.buffer(in.data + line * info(spec_.in).bytes(), {{lines, 1}, {count, in.step}});
+    call.buffer(in.data + storage_bytes(spec_.in, line), {{lines, 1}, {count, in.step}});
     call.scalar(first);
     call.scalar(static_cast<int32_t>(lanes));
     to.at(0, line).add_to(call, lines, divide_up(count, lanes * down_.depth));
@@ -182,7 +182,7 @@ int64_t TreeWalk::workspace_bytes(const Tiling &tiling, int64_t count) {
   if (tiling.interleaved) bytes += Partials::bytes(spec, tiling.widest, chunk / kRadix);
   if (tiling.staged || tiling.interleaved || tiling.call.line.rank > 1) {
     const int64_t copied = tiling.staged ? chunk : std::min(chunk, tiling.block);
-    bytes += tiling.widest * copied * info(spec.in).bytes();
+    bytes += storage_bytes(spec.in, tiling.widest * copied);
   }
   // In 8-byte values for each line: kDown's group of lanes and its block, and the result twice.
   const int64_t lines = tiling.widest * (tiling.interleaved ? kRadix : 1);
