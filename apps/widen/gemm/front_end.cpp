@@ -53,7 +53,7 @@ std::vector<std::string> gemm_epilogue(const Spec &spec) {
   step(spec.a_scale != 0, "multiply by the row's a_scale");
   step(spec.b_scale != 0, "multiply by the column's b_scale");
   step(spec.alpha != 0, "multiply by alpha");
-  step(has_beta(spec), "add beta x C, unfused");
+  step(GemmSignature(spec).has(GemmArgument::kBeta), "add beta x C, unfused");
   step(spec.bias != 0 && !is_exact(spec.bias), "add the bias");
   step(spec.activation == WIDEN_ACTIVATION_RELU, "ReLU");
   step(spec.activation == WIDEN_ACTIVATION_GELU, "GELU, within 3 u |x| of the erf form");
