@@ -57,5 +57,7 @@ target_link_libraries(widen_shared PRIVATE widen)
 set(exports ${PROJECT_SOURCE_DIR}/runtime/exports.map)
 target_link_options(widen_shared PRIVATE -Wl,--as-needed,--gc-sections,--undefined=widen_context_create
   -Xlinker --version-script=${exports})
-set_target_properties(widen_shared PROPERTIES OUTPUT_NAME widen EXPORT_NAME shared LINK_DEPENDS ${exports})
+# Beside libwiden.a, it would be what -lwiden finds.
+set_target_properties(widen_shared PROPERTIES OUTPUT_NAME widen EXPORT_NAME shared LINK_DEPENDS ${exports}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/widen)
 add_library(Widen::shared ALIAS widen_shared)

@@ -8,7 +8,8 @@ install(IMPORTED_RUNTIME_ARTIFACTS Halide::Adams2019 Halide::Li2018 Halide::Mull
 install(TARGETS widen_runtime DESTINATION share/widen/${WIDEN_FAMILY})
 install(DIRECTORY runtime DESTINATION share/widen PATTERN CMakeLists.txt EXCLUDE)
 
-install(TARGETS widen widen_shared EXPORT WidenLibraries DESTINATION lib INCLUDES DESTINATION include)
+install(TARGETS widen EXPORT WidenLibraries DESTINATION lib INCLUDES DESTINATION include)
+install(TARGETS widen_shared EXPORT WidenLibraries DESTINATION lib/widen INCLUDES DESTINATION include)
 if(TARGET widen_blas)
   install(TARGETS widen_blas EXPORT WidenLibraries DESTINATION lib)
 endif()

@@ -29,12 +29,13 @@ std::filesystem::path cache_folder() {
   if (folder.empty() && variable("XDG_CACHE_HOME").is_absolute())
     folder = variable("XDG_CACHE_HOME") / "widen";
   if (folder.empty() && variable("HOME").is_absolute()) folder = variable("HOME") / ".cache/widen";
+  if (!folder.has_filename()) folder = folder.parent_path();
   std::error_code unknown;
   std::filesystem::create_directories(folder.parent_path(), unknown);
   mkdir(folder.c_str(), S_IRWXU);
   struct stat status {};
   const bool is_own = stat(folder.c_str(), &status) == 0 && status.st_uid == geteuid() &&
-                      (status.st_mode & S_IWOTH) == 0;
+                      (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
   return is_own ? folder : "";
 }
 

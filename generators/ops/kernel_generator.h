@@ -62,7 +62,11 @@ class KernelGenerator : public Halide::Generator<Derived> {
   void add_lowering_passes() {
     Halide::Pipeline pipeline = this->get_pipeline();
     if (this->using_autoscheduler()) estimate_arguments(*this);
-    if (gpu_) return lower_whole(pipeline, this->get_target(), *gpu_, !this->using_autoscheduler());
+    if (gpu_) {
+      lower_whole(pipeline, this->get_target(), *gpu_, !this->using_autoscheduler());
+      // An autoscheduler may leave a sum on the host.
+      return lower_intrinsics(pipeline);
+    }
     if (variant() != kWhole) allocate_from_scratch(pipeline, "scratch");
     if (!machine_.has_masks) branch_around_masks(pipeline);
     if (variant() != kWhole) widen_indices(pipeline);

@@ -61,10 +61,11 @@ def test_runs_may_share_it_at_once():
     assert all(path.is_file() for path in entries())
 
 
-def test_one_that_is_off_or_unusable_or_open_to_all_is_passed_over(monkeypatch):
+def test_one_that_is_off_or_unusable_or_open_to_others_is_passed_over(monkeypatch):
     widen(CAST)
-    os.chmod("cache", 0o777)
-    assert "cannot run ld" in refusal(CAST, status=1, **without_tools())
+    for mode in 0o770, 0o707:
+        os.chmod("cache", mode)
+        assert "cannot run ld" in refusal(CAST, status=1, **without_tools())
     for folder in "off", "x.npy/below", "x.npy":
         monkeypatch.setenv("WIDEN_CACHE_DIR", folder)
         assert widen(CAST).stdout == RESULT

@@ -301,9 +301,11 @@ def test_scans_selections_and_casts_on_a_gpu(target, name, parameters, flags):
         np.testing.assert_array_equal(out, want)
 
 
-def test_anderson2021_schedules_a_gemm_for_cuda():
-    plugin = HALIDE_DIR.parents[1] / "libautoschedule_anderson2021.so"
-    options = f"-p {plugin} autoscheduler=Anderson2021 autoscheduler.beam_size=1"
+# The second leaves the sum on the host.
+@pytest.mark.parametrize("choice", ["Anderson2021 autoscheduler.beam_size=1", "Mullapudi2016"])
+def test_an_autoscheduler_takes_a_gemm_for_cuda(choice):
+    plugin = HALIDE_DIR.parents[1] / f"libautoschedule_{choice.split()[0].lower()}.so"
+    options = f"-p {plugin} autoscheduler={choice}"
     gemm = pipeline(f"{options} a=f32 b=f32 m=64 n=64 k=512", GPUS["cuda"])
     a, b, out = random("f4", 64, 512), random("f4", 512, 64), np.zeros((64, 64), "f4")
     assert gemm(a, b, out) == 0
