@@ -1,7 +1,6 @@
 #include "apps/files/csv.h"
 
 #include <algorithm>
-#include <cctype>
 #include <sstream>
 #include <stdexcept>
 
@@ -9,22 +8,20 @@ namespace widen::files {
 namespace {
 
 // In every language, a spreadsheet's error is # and a word in capitals. Most end in ! or ?, or are
-// like #N/A. The rest, and the #### of a narrow column, differ from a comment by the numbers
-// beside.
+// like #N/A. The rest, and the #### of a narrow column, differ from a comment by a number beside.
 bool starts_with_error(const std::vector<std::string> &cells) {
   const std::string &first = cells.front();
-  const auto is_one_of = [](const std::string &text, std::initializer_list<const char *> words) {
-    return std::find(words.begin(), words.end(), text) != words.end();
+  const auto is_number = [](const std::string &text) {
+    return !text.empty() && text.find_first_not_of("0123456789.,") == std::string::npos;
   };
-  if (first.size() < 2 || first[0] != '#' || first[1] == ' ') return false;
-  const bool is_marked = first.back() == '!' || first.back() == '?' || first.find('/') < 4;
-  const bool has_number = std::any_of(cells.begin() + 1, cells.end(), [](const std::string &cell) {
-    return std::isdigit(static_cast<unsigned char>(cell[0])) != 0;
-  });
-  const bool in_capitals = first.find_first_of("abcdefghijklmnopqrstuvwxyz") == std::string::npos;
-  if (is_marked) return has_number || (in_capitals && first.find(' ') == std::string::npos);
-  return is_one_of(first, {"#NV", "#NB", "#YOK", "#SAKNAS", "#ERROR", "#GETTING_DATA"}) ||
-         (has_number && first.find_first_not_of('#') == std::string::npos);
+  if (first.size() < 2 || first[0] != '#' || is_number(first.substr(1, 1))) return false;
+  const bool has_number = std::any_of(cells.begin() + 1, cells.end(), is_number);
+  const bool is_marked = first.back() == '!' || first.back() == '?' ||
+                         (first.find('/') < 4 && first.find('/') == first.rfind('/'));
+  if (first.find_first_of(" abcdefghijklmnopqrstuvwxyz") != std::string::npos)
+    return is_marked && has_number && first[1] != ' ';
+  const auto lone = {"#NV", "#NB", "#YOK", "#SAKNAS", "#ERROR", "#GETTING_DATA"};
+  return is_marked || has_number || std::find(lone.begin(), lone.end(), first) != lone.end();
 }
 
 }  // namespace

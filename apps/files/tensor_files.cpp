@@ -86,17 +86,20 @@ void refuse_to_lose_tensors(const fs::path &path) {
   if (!would_replace(path)) return;
   const FileBytes old = read_file(path);
   const std::string_view file = old.view();
-  const size_t count = naming_file(path, [&] {
+  const std::string refusal = "cannot write '" + path.string() + "'";
+  const size_t count = naming_file(refusal + "; remove it first, since it is damaged", [&] {
     return is_npy(file)           ? 1
            : is_zip(file)         ? count_npz(file)
            : is_safetensors(file) ? count_safetensors(file)
                                   : 0;
   });
   if (count <= 1) return;
-  throw std::invalid_argument("cannot write '" + path.string() + "': it holds " +
-                              std::to_string(count) +
-                              " tensors, which would be lost; to keep them, write " +
-                              path.string() + ":TENSOR, or else remove the file first");
+  const bool takes_a_tensor = ends_in(path, kSafetensors) || ends_in(path, kNpz);
+  throw std::invalid_argument(
+      refusal + ": it holds " + std::to_string(count) +
+      " tensors, which would be lost; to keep them, " +
+      (takes_a_tensor ? "write " + path.string() : "name it as what it is and write FILE") +
+      ":TENSOR, or else remove the file first");
 }
 
 }  // namespace

@@ -207,9 +207,12 @@ void report(const Run &run, const Entry &entry) {
 }  // namespace
 
 int tune(const Run &run) {
-  const double end = now() + run.budget;
-  const double limit = end + run.budget / 20 + 2;
+  const double begin = now();
   TuningFile file(run.path);
+  // Reading a large file, and the last save, which takes no longer, come out of the slack first.
+  const double reading = now() - begin;
+  const double limit = begin + run.budget + run.budget / 20 + 2 - reading;
+  const double end = std::min(now() + run.budget, limit - 0.5);
   // Shards take whole jobs if there are enough, and otherwise part of each.
   const bool splits_jobs = static_cast<int64_t>(run.jobs.size()) >= run.shard.count;
   const widen_target target = run.jobs.at(0).target;

@@ -30,6 +30,9 @@ std::vector<Entry> read_tuning_file(const std::string &path) {
 TuningFile::TuningFile(std::string path) : path_(std::move(path)) {
   const double begin = now();
   known_text_ = text_if_any(path_);
+  // Each save is the whole file, so an open descriptor must not be appended to.
+  if (std::filesystem::exists(path_) && !would_replace(path_))
+    path_ = std::filesystem::canonical(path_);
   if (!known_text_.empty()) entries = parse_entries(known_text_, path_);
   note_cost(begin);
 }

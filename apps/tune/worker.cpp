@@ -13,6 +13,8 @@
 #include <cstring>
 #include <system_error>
 
+#include "generators/compiler/leftovers.h"
+
 namespace widen::tune {
 namespace {
 
@@ -85,6 +87,7 @@ bool Worker::start(double deadline) {
   const pid_t child = connected ? fork() : -1;
   if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
   if (child == 0) {
+    disown_leftovers();
     detach_from_terminal(parent);
     serve(ends[1]);
   }

@@ -25,8 +25,8 @@ constexpr const char *kReserved =
     "requires|restrict|return|short|signed|sizeof|static|static_assert|static_cast|std|struct|"
     "switch|template|this|thread_local|throw|true|try|typedef|typeid|typename|typeof|union|unix|"
     "unsigned|using|virtual|void|volatile|while|xor|xor_eq|"
-    "(u?int[a-z_0-9]*|char[0-9]+|wchar|size|ptrdiff|max_align)_t|"
-    "(U?INT|SIZE|PTRDIFF|WCHAR|WINT|SIG_ATOMIC)[A-Z_0-9]*_(MIN|MAX|C)";
+    "(u?int[a-z_0-9]*|char[0-9]+|wchar|size|ptrdiff|max_align|nullptr)_t|"
+    "(U?INT|SIZE|PTRDIFF|WCHAR|WINT|SIG_ATOMIC)[A-Z_0-9]*_(MIN|MAX|WIDTH|C)";
 
 // The headers of standard C, and those that glibc's and libstdc++'s include by a bare name.
 constexpr const char *kSystemHeaders =

@@ -97,6 +97,10 @@ void clear_leftovers_when_stopped() {
   std::atexit(on_early_exit);
 }
 
+void disown_leftovers() {
+  listed = nullptr;
+}
+
 Uninterrupted::Uninterrupted() {
   const sigset_t stops = stop_signals();
   pthread_sigmask(SIG_BLOCK, &stops, &usual_mask_);

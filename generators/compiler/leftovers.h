@@ -11,6 +11,9 @@ namespace widen {
 // library leaves signals to its host.
 void clear_leftovers_when_stopped();
 
+// For a forked child, which must end without destroying its parent's objects.
+void disown_leftovers();
+
 // While this lives, such a signal waits. Do not allocate meanwhile: the thread that the signal
 // finds may hold the allocator's lock.
 class Uninterrupted {

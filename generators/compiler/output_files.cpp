@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -28,7 +29,13 @@ bool is_descriptor(const fs::path &path) {
 void write_pieces(const Descriptor &file, const std::vector<std::string_view> &pieces) {
   for (std::string_view piece : pieces) {
     while (!piece.empty()) {
-      piece.remove_prefix(checked(write(file.number(), piece.data(), piece.size())));
+      const ssize_t written = write(file.number(), piece.data(), piece.size());
+      // An inherited pipe may be one that does not block.
+      if (pollfd room{file.number(), POLLOUT, 0}; written < 0 && errno == EAGAIN) {
+        poll(&room, 1, -1);
+      } else {
+        piece.remove_prefix(checked(written));
+      }
     }
   }
 }

@@ -114,6 +114,10 @@ TemporaryFolder::TemporaryFolder(const std::filesystem::path &parent)
     leftover_.folder = mkdtemp(name_.data());
   }
   if (leftover_.folder == nullptr) fail_with_errno("cannot write in " + parent.string());
+  // A umask such as 177 would shut out the owner.
+  std::error_code ignored;
+  std::filesystem::permissions(name_, std::filesystem::perms::owner_all,
+                               std::filesystem::perm_options::add, ignored);
 }
 
 TemporaryFolder::~TemporaryFolder() {

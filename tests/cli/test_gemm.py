@@ -95,11 +95,16 @@ X, W = np.float32([[1, 1, 1]]), np.float32([[1, 2, 3], [4, 5, 6]])
 def test_scales_may_be_a_column_or_a_row_as_checkpoints_have_them(shape):
     s = np.float32([2, 10]).reshape(shape)
     assert run(f"{GEMM} --trans-b --b-scale s.npy", a=X, b=W, s=s).tolist() == [[12, 150]]
-    assert run(f"{GEMM} --trans-b --bias s.npy").tolist() == [[8, 25]]
     assert run(f"{GEMM} --trans-b --b i8 --b-zero s.npy").tolist() == [[0, -15]]
     assert run("gemm b.npy a.npy --trans-b --a-scale s.npy").tolist() == [[12], [150]]
     assert run("gemm b.npy a.npy --trans-b --a i8 --a-zero s.npy").tolist() == [[0], [-15]]
     assert run(f"{GEMM} --trans-b --b-scale s.npy", s=np.float32([[2]])).tolist() == [[12, 30]]
+
+
+def test_a_bias_may_be_a_row_but_a_column_is_not_taken_for_one():
+    assert run(f"{GEMM} --trans-b --bias s.npy", a=X, b=W, s=X[:, :2]).tolist() == [[7, 16]]
+    save(a=W, s=np.float32([[100], [200]]))
+    assert "add a column with --c" in refusal(f"run {GEMM} --trans-b --bias s.npy")
 
 
 def test_a_column_that_also_fits_the_batches_is_read_as_theirs_with_a_warning():

@@ -70,6 +70,8 @@ def test_a_name_that_c_would_not_take_is_refused(name):
         "atexit",
         "pthread_atfork",
         "WCHAR_MAX",
+        "INT8_WIDTH",
+        "nullptr_t",
         "assert",
         "EOF",
         "FILE",

@@ -43,6 +43,25 @@ def test_standard_output_is_written_where_it_stands(output, mode):
     assert Path("log").read_bytes() == b"before" + Path("x.npy").read_bytes() + b"after"
 
 
+def test_a_pipe_that_does_not_block_is_waited_for():
+    save(x=np.zeros(100_000, "f4"))
+    source, sink = os.pipe()
+    os.set_blocking(sink, False)
+    with subprocess.Popen([WIDEN, *CAST.split(), "-o", "/dev/stdout"], stdout=sink) as process:
+        os.close(sink)
+        written = b"".join(iter(lambda: os.read(source, 64), b""))
+    os.close(source)
+    assert (process.returncode, written) == (0, Path("x.npy").read_bytes())
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_umask_without_the_owners_search_bit_does_no_harm(name):
+    # Root ignores modes, unless it gives up that right.
+    plain = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    subprocess.run([*plain, WIDEN, *WRITERS[name].split()], umask=0o177, check=True)
+    assert os.stat(name).st_mode & 0o777 == 0o600
+
+
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_dangling_link_is_followed(name):
     os.mkdir("store")

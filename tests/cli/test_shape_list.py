@@ -24,7 +24,7 @@ def tunable():
         PLAIN.replace("\n", "\r").encode(),
         b'Our shapes;;\n;;\nLength; Inner; OP;;\n1\xa0024;3,0;;;\n;;\n1;1;\n"7";"";"max"',
         b'length,inner,op,note\n1024.0,3,,"two\nlines, ""b"""\n1,1,\n#9,9,\n7,,max,5" disk\n',
-        (PLAIN + '#####\n# REF!,1\n#why?\n#TODO, 5" disks\n').encode(),
+        (PLAIN + '#####\n# REF!,1\n#why?\n#TODO, 5" disks\n#M/N/K\n#q/k/v, 768 wide\n').encode(),
     ],
     ids=["windows", "utf-16", "old-mac", "semicolons", "notes", "comments"],
 )
@@ -55,10 +55,11 @@ def test_every_form_gives_the_same_shapes(saved):
         ('length,inner\n1,2\n"#DIV/0!",64\n', "line 3: '#DIV/0!'"),
         ("length,inner\n1,2\n#####,64\n", "line 3: '#####'"),
         ("length\n1\n #N/A\n", "line 3: '#N/A'"),
+        ("length,inner\n1,2\n#NÃO.DISP,8\n", "is a spreadsheet's error"),
         ("length\n", "lists no shape"),
         ("length\n" + "1\n" * 1001, "more than 1000 shapes"),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_what_could_be_misread_is_refused(text, cause):
     Path("s.csv").write_text(text, "utf-8")

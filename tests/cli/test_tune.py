@@ -233,3 +233,11 @@ def test_a_large_file_is_not_written_again_for_each_trial():
     *kept, added = entries()
     assert kept == file["entries"]
     assert len(versions) < len(added["trials"]) / 2
+
+
+def test_a_file_given_as_an_open_descriptor_is_replaced_whole():
+    widen(f"{SUM} --length 9 -o t.json")
+    shutil.copy("t.json", "other.json")
+    with open("t.json", "a") as file:
+        widen(f"tune merge other.json -o /dev/fd/{file.fileno()}", pass_fds=[file.fileno()])
+    assert len(entries()) == 1

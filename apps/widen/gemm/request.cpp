@@ -100,6 +100,15 @@ Shape product_shape(const Shape &a, const Shape &b, bool batch_reduce, const std
   return batch_reduce ? Shape(shape.end() - 2, shape.end()) : shape;
 }
 
+// NumPy would add a column along the rows, so that is never read as a row.
+Array as_bias(const Array &given, const Shape &wanted) {
+  const bool is_column = given.rank() >= 2 && given.shape.back() == 1 && given.shape.end()[-2] > 1;
+  if (!is_column) return as_vectors("--bias", given, wanted);
+  if (broadcasts(given.shape, wanted)) return given;
+  throw std::invalid_argument("--bias has shape " + list_text(given.shape) +
+                              ", but needs one value for each column; add a column with --c");
+}
+
 }  // namespace
 
 const harness::Problem &GemmRequest::load(const widen_context &context) {
@@ -141,7 +150,7 @@ const harness::Problem &GemmRequest::load(const widen_context &context) {
   problem_.b = Tensor(b);
   problem_.c = Tensor(c);
   problem_.out = Tensor(out);
-  problem_.bias = Tensor(as_vectors("--bias", read(bias_), columns));
+  problem_.bias = Tensor(as_bias(read(bias_), columns));
   problem_.a_scale = Tensor(as_vectors("--a-scale", read_scales(a_scale_), rows));
   problem_.b_scale = Tensor(as_vectors("--b-scale", read_scales(b_scale_), columns));
   problem_.a_zero =
