@@ -12,6 +12,7 @@
 #include "schedules/cpu/machine.h"
 #include "schedules/gpu/whole.h"
 #include "schedules/lowering/cpu.h"
+#include "schedules/lowering/fma.h"
 #include "schedules/lowering/intrinsics.h"
 
 namespace widen {
@@ -65,12 +66,13 @@ class KernelGenerator : public Halide::Generator<Derived> {
     if (gpu_) {
       lower_whole(pipeline, this->get_target(), *gpu_, !this->using_autoscheduler());
       // An autoscheduler may leave a sum on the host.
-      return lower_intrinsics(pipeline);
+      return lower_fma(pipeline);
     }
     if (variant() != kWhole) allocate_from_scratch(pipeline, "scratch");
     if (!machine_.has_masks) branch_around_masks(pipeline);
     if (variant() != kWhole) widen_indices(pipeline);
     lower_intrinsics(pipeline);
+    lower_fma(pipeline);
   }
 
   const Spec &spec() const { return spec_; }

@@ -4,7 +4,6 @@
 #include <stdexcept>
 #include <string>
 
-#include "generators/formats/fma.h"
 #include "schedules/lowering/prefetch.h"
 
 namespace widen {
@@ -66,9 +65,6 @@ class IntrinsicLowering : public IRMutator {
         {"widen_line_as_words", lower_line_as_words}, {"widen_butterfly", lower_butterfly},
         {"widen_prefetching", lower_prefetching},
     };
-    // Halide emits this lane by lane, and LLVM makes vectors of those again.
-    if (is_fma(op))
-      return fma_as("llvm.fma.f" + std::to_string(op->type.bits()), IRMutator::visit(op));
     const auto found = lowerings.find(op->name);
     if (found == lowerings.end()) return IRMutator::visit(op);
     return found->second(op->type, mutate_with_changes(op->args).first);

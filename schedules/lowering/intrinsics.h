@@ -28,7 +28,7 @@ Halide::Expr butterfly(const Halide::Expr &first, const Halide::Expr &second, in
 // must not depend on the lane. If it has simplified to no load, nothing is fetched.
 Halide::Expr prefetching(const Halide::Expr &value, const Halide::Expr &probe);
 
-// Lowers these, and fused_multiply_add(). Add it after the other lowering passes.
+// Lowers these. Add it after the passes that look for them.
 void lower_intrinsics(Halide::Pipeline &pipeline);
 
 }  // namespace widen

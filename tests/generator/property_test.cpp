@@ -5,6 +5,7 @@
 
 #include "generators/compiler/jit.h"
 #include "generators/ops/spec_parser.h"
+#include "runtime/core/selection.h"
 #include "tests/generator/levels.h"
 #include "tests/support/support.h"
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <numeric>
 
+#include "runtime/core/selection.h"
 #include "tests/support/formats.h"
 #include "tests/support/support.h"
 

@@ -3,16 +3,18 @@
 
 #include "generators/algorithms/gemm/algorithm.h"
 #include "generators/ops/spec_parser.h"
-#include "schedules/lowering/intrinsics.h"
+#include "schedules/lowering/fma.h"
 #include "tests/support/support.h"
 
 namespace widen::test {
 namespace {
 
-TEST(Fma, AnOperandMayEndInAMultiply) {
+enum Scaling { kNone, kInline, kStaged };
+
+void expect_fused(Scaling scaling, int unrolled) {
   constexpr int kDepth = 200;
   constexpr int kColumns = 64;
-  constexpr float kScale = 0.7F;
+  const float scale = scaling == kNone ? 1 : 0.7F;
   Random random(1);
   const Tensor a = random_tensor(WIDEN_F32, {kDepth}, random);
   const Tensor b = random_tensor(WIDEN_F32, {kDepth, kColumns}, random);
@@ -22,17 +24,33 @@ TEST(Fma, AnOperandMayEndInAMultiply) {
   Products products(parse_spec("gemm a=f32 b=f32"), kDepth, 1, 0);
   products.at = {n};
   products.a = [&](const Term &term) { return row(term.step); };
-  products.b = [&](const Term &term) { return codes(n, term.step) * kScale; };
+  Halide::Func scaled;
+  const Halide::Var k;
+  scaled(n, k) = codes(n, k) * scale;
+  products.b = [&](const Term &term) { return scaled(n, term.step); };
   BlockSums blocks = multiply_accumulate(products);
-  blocks.sums.compute_root().update().vectorize(n, 8).unroll(blocks.terms[0].y, 4);
+  const Halide::RDom &terms = blocks.terms[0];
+  Halide::Stage adding = blocks.sums.compute_root().update().vectorize(n, 8);
+  if (unrolled > 1) adding.unroll(terms.y, unrolled);
+  if (scaling == kStaged) scaled.compute_at(blocks.sums, terms.x).vectorize(n, 8);
   Halide::Pipeline pipeline(add_blocks(products, blocks).total);
-  lower_intrinsics(pipeline);
+  lower_fma(pipeline);
   const Halide::Buffer<float> got = pipeline.realize({kColumns});
   for (int column = 0; column < kColumns; ++column) {
     float sum = 0;
-    for (int k = 0; k < kDepth; ++k) sum = std::fma(row(k), codes(column, k) * kScale, sum);
+    for (int at = 0; at < kDepth; ++at) sum = std::fma(row(at), codes(column, at) * scale, sum);
     EXPECT_EQ(got(column), sum) << "column " << column;
   }
+}
+
+TEST(Fma, AnOperandMayEndInAMultiply) {
+  expect_fused(kInline, 1);
+  expect_fused(kStaged, 1);
+}
+
+TEST(Fma, StepsMayBeUnrolled) {
+  expect_fused(kNone, 4);
+  expect_fused(kInline, 4);
 }
 
 }  // namespace

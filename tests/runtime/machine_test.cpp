@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "generators/compiler/process.h"
+#include "runtime/core/selection.h"
 #include "runtime/core/thread_count.h"
 #include "tests/support/support.h"
 

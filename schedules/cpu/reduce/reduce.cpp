@@ -28,7 +28,7 @@ void schedule_pass(LanePass &pass, const Var &across, int unrolled, int lines = 
   }
 }
 
-// Only along a line of a narrow type do these need unrolling to keep up with memory.
+// Unrolled, these would take the slow form of schedules/lowering/fma.cpp.
 bool sums_float_squares(const Spec &spec) {
   return spec.op == WIDEN_REDUCE_SUMSQ && order_matters(spec);
 }
@@ -99,8 +99,7 @@ void schedule_blocks_along(BlockStages &stages, const Operation &operation, int 
 
   pass.lanes.compute_at(stages.lanes, block).reorder_storage(lane, line, block);
   const int unrolled = order_matters(spec) ? kRadix : 4 / lines;
-  schedule_pass(pass, lane, sums_float_squares(spec) && info(spec.in).bytes() >= 4 ? 1 : unrolled,
-                lines);
+  schedule_pass(pass, lane, sums_float_squares(spec) ? 1 : unrolled, lines);
   if (lines > 1) stages.lanes.unroll(line);
 
   stages.blocks.compute_at(partials, block);
