@@ -22,6 +22,16 @@ def tunable(in_an_empty_folder, monkeypatch):
     require_tuned_level()
     os.mkdir("tmp")
     monkeypatch.setenv("TMPDIR", os.path.abspath("tmp"))
+    monkeypatch.setenv("WIDEN_CACHE_DIR", "off")
+
+
+def link_after(command, monkeypatch):
+    """Runs a shell command before each link, with the pipeline's object as $last."""
+    os.mkdir("tools")
+    script = f'#!/bin/sh\nfor last; do :; done\n{command}\nexec {shutil.which("ld")} "$@"\n'
+    Path("tools/ld").write_text(script)
+    os.chmod("tools/ld", 0o755)
+    monkeypatch.setenv("PATH", os.path.abspath("tools"), prepend=os.pathsep)
 
 
 def entries(path="t.json"):
@@ -128,13 +138,7 @@ def test_a_hang_is_recorded_and_the_run_goes_on():
 
 
 def test_a_failure_to_compile_is_recorded_and_the_next_run_tries_again(monkeypatch):
-    os.mkdir("tools")
-    Path("tools/ld").write_text(
-        '#!/bin/sh\nfor last; do :; done\ngrep -q _1x1 "$last" && exit 1\n'
-        f'exec {shutil.which("ld")} "$@"\n'
-    )
-    os.chmod("tools/ld", 0o755)
-    monkeypatch.setenv("PATH", f"{os.path.abspath('tools')}:{os.environ['PATH']}")
+    link_after('grep -q _1x1 "$last" && exit 1', monkeypatch)
     said = widen(f"{GEMM} --m 2 --n 4 --k 8 --autoscheduler Anderson2021 -o t.json").stdout
     failed = {t["message"].split(" /")[0] for t in trials() if t["outcome"] == "failed"}
     assert failed == {"ld failed to make", "Anderson2021 schedules only for GPUs"}
@@ -147,13 +151,20 @@ def test_a_failure_to_compile_is_recorded_and_the_next_run_tries_again(monkeypat
     assert any(trial["parameters"].get("tile") == "1x1" for trial in trials())
 
 
-@pytest.mark.parametrize(("order", "outcome"), [("fixed", "wrong bits"), ("any", "timed")])
-def test_an_autoscheduler_that_reorders_sums_needs_order_any(order, outcome):
-    shape = f"--m 1 --n 1 --k 256 --order {order} --autoscheduler Li2018"
-    widen(f"{GEMM} {shape} -o t.json")
-    assert [trial["outcome"] for trial in trials() if trial["schedule"] == "Li2018"] == [outcome]
-    if order == "fixed":
-        assert "needs --order any" in refusal(f"gen gemm --a f32 --b f32 {shape} --name f -o out")
+LI2018 = "--m 1 --n 1 --k 256 --autoscheduler Li2018"
+
+
+def test_an_autoscheduler_cannot_split_a_fused_sum():
+    widen(f"{GEMM} {LI2018} -o t.json")
+    assert [trial["outcome"] for trial in trials() if trial["schedule"] == "Li2018"] == ["timed"]
+
+
+def test_a_kernel_with_wrong_bits_is_neither_kept_nor_generated(monkeypatch):
+    idle = 'echo "int $name(void) { return 0; }" | gcc -xc -c -o "$last" -'
+    link_after(f"""name=$(nm "$last" | grep -o 'widen.*Li2018_argv$') && {idle}""", monkeypatch)
+    widen(f"{GEMM} {LI2018} -o t.json")
+    assert [t["outcome"] for t in trials() if t["schedule"] == "Li2018"] == ["wrong bits"]
+    assert "changes the result" in refusal(f"gen gemm --a f32 --b f32 {LI2018} --name f -o out")
 
 
 def in_parallel(command):
