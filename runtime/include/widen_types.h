@@ -50,7 +50,20 @@ enum {
   WIDEN_U8 = 9,
   WIDEN_I16 = 10,
   WIDEN_I32 = 11,
-  WIDEN_I64 = 12
+  WIDEN_I64 = 12,
+  /* The block formats of GGUF files, for a GEMM's b and for casts. Shapes and strides still count
+   * weights. Records lie along one axis, of stride 1, and need no alignment. */
+  WIDEN_Q8_0 = 13,
+  WIDEN_Q4_0 = 14,
+  WIDEN_Q4_1 = 15,
+  WIDEN_Q5_0 = 16,
+  WIDEN_Q5_1 = 17,
+  WIDEN_Q4_K = 18,
+  WIDEN_Q5_K = 19,
+  WIDEN_Q6_K = 20,
+  WIDEN_IQ4_NL = 21,
+  WIDEN_IQ4_XS = 22,
+  WIDEN_MXFP4 = 23
 };
 
 typedef int32_t widen_target;
@@ -159,6 +172,8 @@ typedef struct widen_gemm_args {
   /* A copy of all packed_b_size bytes on the target's GPU. packed_b then need hold only the first
    * 64, which are the header. */
   const void *packed_b_on_device;
+  /* Nonzero: round each 32 k of a to bytes first, which is faster. b must be in a block format. */
+  int64_t quantize_a;
 } widen_gemm_args;
 
 /* Lays out weights once, for products with any M. Call with packed = NULL to learn the size. */

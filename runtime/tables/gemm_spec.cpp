@@ -28,14 +28,41 @@ widen_status check_zero_point(const char *name, bool present, widen_type owner,
   if (!present || is_integer(owner)) return WIDEN_OK;
   return WIDEN_INVALID(error, "%s is given for %s, but zero points belong to the integer types: %s",
                        name, info(owner).name,
-                       type_names([](const TypeInfo &t) { return !t.is_float(); }).c_str());
+                       type_names([](const TypeInfo &t) { return t.is_integer(); }).c_str());
+}
+
+widen_status check_block_product(const Spec &spec, widen_error *error) {
+  const TypeInfo &b = info(spec.b);
+  if (spec.a != WIDEN_F32 && spec.a != WIDEN_F16 && spec.a != WIDEN_BF16) {
+    return WIDEN_INVALID(error, "a is %s, but %s is multiplied by f32, f16 or bf16",
+                         info(spec.a).name, b.name);
+  }
+  if (spec.acc != 0 && spec.acc != WIDEN_F32)
+    return WIDEN_INVALID(error, "the accumulator of %s is f32, not %s", b.name, info(spec.acc).name);
+  if (spec.k % b.record_elements != 0) {
+    return WIDEN_INVALID(error, "K is %d, but %s needs a multiple of %d", spec.k, b.name,
+                         b.record_elements);
+  }
+  if (spec.b_layout == kRowMajorB)
+    return WIDEN_INVALID(error, "%s is contiguous along k, so b-layout cannot be kn", b.name);
+  if (spec.batch_reduce == 0) return WIDEN_OK;
+  return WIDEN_INVALID(error, "batch-reduce takes no block format; add each product to the last, as c");
+}
+
+widen_status check_b(const Spec &spec, widen_error *error) {
+  if (is_block(spec.b)) return check_block_product(spec, error);
+  WIDEN_TRY(check_operand("b", spec.b, error));
+  if (spec.quantize_a == 0) return WIDEN_OK;
+  return WIDEN_INVALID(error, "quantize-a is given, but b is %s, and not a block format: %s",
+                       info(spec.b).name,
+                       type_names([](const TypeInfo &t) { return t.is_block(); }).c_str());
 }
 
 }  // namespace
 
 widen_status complete_gemm(Spec &spec, widen_error *error) {
   WIDEN_TRY(check_operand("a", spec.a, error));
-  WIDEN_TRY(check_operand("b", spec.b, error));
+  WIDEN_TRY(check_b(spec, error));
   if (spec.acc == 0) spec.acc = default_accumulator(spec);
   WIDEN_TRY(check_accumulator(spec, error));
   if (spec.out == 0) spec.out = spec.acc;

@@ -33,7 +33,7 @@ widen_status complete_selection(Spec &spec, widen_error *error) {
   if (!finds_index(spec.op) || is_integer(spec.out)) return WIDEN_OK;
   return WIDEN_INVALID(error, "%s gives an index, so out cannot be %s; it can be %s",
                        reduce_op_name(spec.op).c_str(), info(spec.out).name,
-                       type_names([](const TypeInfo &t) { return !t.is_float(); }).c_str());
+                       type_names([](const TypeInfo &t) { return t.is_integer(); }).c_str());
 }
 
 }  // namespace

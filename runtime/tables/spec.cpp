@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <iterator>
 
+#include "runtime/tables/block_formats.h"
 #include "runtime/tables/gemm_spec.h"
 #include "runtime/tables/reduce_spec.h"
 
@@ -37,6 +38,8 @@ constexpr SpecKey kKeys[] = {
      "Sum over batches"},
     {"order", &Spec::order, kOfGemm, Key::kChoice, Key::kRestricts, "fixed|any",
      "any permits another order of additions, where that is faster"},
+    {"quantize-a", &Spec::quantize_a, kOfGemm, Key::kFlag, Key::kEqual, nullptr,
+     "Round A to bytes, 32 k at a time: the fast way to multiply by a block format"},
     {"a-zero", &Spec::a_zero, kOfGemm, Key::kFlag, Key::kPermits, nullptr,
      "Zero points of A, per tensor or per row"},
     {"b-zero", &Spec::b_zero, kOfGemm, Key::kFlag, Key::kPermits, nullptr,
@@ -59,8 +62,28 @@ constexpr SpecKey kKeys[] = {
 };
 
 widen_status complete_cast(Spec &spec, widen_error *error) {
-  if (spec.in != 0 && spec.out != 0) return WIDEN_OK;
-  return WIDEN_INVALID(error, "a cast needs both in and out, from %s", type_names().c_str());
+  if (spec.in == 0 || spec.out == 0)
+    return WIDEN_INVALID(error, "a cast needs both in and out, from %s", type_names().c_str());
+  if (!is_block(spec.out)) return WIDEN_OK;
+  const auto is_written = [](const TypeInfo &type) {
+    return type.is_block() && block_format(type.type).is_written;
+  };
+  if (!is_written(info(spec.out))) {
+    return WIDEN_INVALID(error, "no cast writes %s; of the block formats, these can be written: %s",
+                         info(spec.out).name, type_names(is_written).c_str());
+  }
+  if (!is_block(spec.in)) return WIDEN_OK;
+  return WIDEN_INVALID(error, "%s and %s are both block formats; cast to f32 between them",
+                       info(spec.in).name, info(spec.out).name);
+}
+
+widen_status check_block_formats(const Spec &spec, widen_error *error) {
+  for (const SpecKey &key : kKeys) {
+    if (key.value != Key::kType || key.field == &Spec::b || !is_block(spec.*key.field)) continue;
+    return WIDEN_INVALID(error, "%s is %s, but a block format can only be a GEMM's b, or be cast",
+                         key.name, info(spec.*key.field).name);
+  }
+  return WIDEN_OK;
 }
 
 // What the keys leave unsaid of an operation's specs.
@@ -107,6 +130,7 @@ SpecKeys spec_keys() {
 }
 
 widen_status complete(Spec &spec, widen_error *error) {
+  if (spec.kind != kCast) WIDEN_TRY(check_block_formats(spec, error));
   return kRules[spec.kind].complete(spec, error);
 }
 

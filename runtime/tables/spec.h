@@ -37,6 +37,7 @@ struct Spec {
   widen_type c = 0, bias = 0;
   widen_activation activation = 0;
   int32_t clamp = 0, out_zero = 0;
+  int32_t quantize_a = 0;
 };
 
 struct SpecKey {
@@ -86,7 +87,7 @@ Text spec_flags(const Spec &spec);  // gemm --a f16 --b f16 --out f32
 widen_type default_accumulator(const Spec &spec);
 constexpr widen_type default_gemm_accumulator(widen_type a, widen_type b) {
   if (a == WIDEN_F64 || b == WIDEN_F64) return WIDEN_F64;
-  if (is_float(a) || is_float(b)) return WIDEN_F32;
+  if (!is_integer(a) || !is_integer(b)) return WIDEN_F32;
   return a == WIDEN_I16 || b == WIDEN_I16 ? WIDEN_I64 : WIDEN_I32;
 }
 

@@ -12,6 +12,7 @@ enum class Encoding {
   kFiniteOnly,  // no infinity; only the all-ones magnitude is NaN
   kSigned,
   kUnsigned,
+  kBlock,  // block_formats.h describes the record
 };
 
 struct TypeInfo {
@@ -27,6 +28,8 @@ struct TypeInfo {
   int record_elements = 1;  // a power of two
 
   constexpr bool is_float() const { return exponent_bits > 0; }
+  constexpr bool is_block() const { return encoding == Encoding::kBlock; }
+  constexpr bool is_integer() const { return !is_float() && !is_block(); }
   // Of a record, which is the unit of storage.
   constexpr int bytes() const { return storage_bits / 8; }
   // A size or an offset, given in elements that make whole records.
@@ -53,6 +56,10 @@ struct TypeInfo {
   constexpr int64_t lowest() const { return encoding == Encoding::kUnsigned ? 0 : -highest() - 1; }
 };
 
+constexpr TypeInfo block_type(widen_type type, const char *name, int weights, int bytes) {
+  return {type, name, Encoding::kBlock, 0, 8 * bytes, 0, false, false, false, weights};
+}
+
 // clang-format off
 inline constexpr TypeInfo kTypes[] = {
     // type      name    encoding              value storage exp saturates operand accumulator
@@ -68,6 +75,18 @@ inline constexpr TypeInfo kTypes[] = {
     {WIDEN_I16,  "i16",  Encoding::kSigned,     16,   16,     0,  true,     true,   false},
     {WIDEN_I32,  "i32",  Encoding::kSigned,     32,   32,     0,  true,     false,  true},
     {WIDEN_I64,  "i64",  Encoding::kSigned,     64,   64,     0,  true,     false,  true},
+    //                                 weights bytes
+    block_type(WIDEN_Q8_0,   "q8_0",    32,     34),
+    block_type(WIDEN_Q4_0,   "q4_0",    32,     18),
+    block_type(WIDEN_Q4_1,   "q4_1",    32,     20),
+    block_type(WIDEN_Q5_0,   "q5_0",    32,     22),
+    block_type(WIDEN_Q5_1,   "q5_1",    32,     24),
+    block_type(WIDEN_Q4_K,   "q4_k",   256,    144),
+    block_type(WIDEN_Q5_K,   "q5_k",   256,    176),
+    block_type(WIDEN_Q6_K,   "q6_k",   256,    210),
+    block_type(WIDEN_IQ4_NL, "iq4_nl",  32,     18),
+    block_type(WIDEN_IQ4_XS, "iq4_xs", 256,    136),
+    block_type(WIDEN_MXFP4,  "mxfp4",   32,     17),
 };
 // clang-format on
 
@@ -82,18 +101,23 @@ constexpr const TypeInfo &info(widen_type type) {
 constexpr int64_t storage_bytes(widen_type type, int64_t elements) {
   return info(type).storage_bytes(elements);
 }
-// Both are false for an absent type.
+// These are false for an absent type.
 constexpr bool is_float(widen_type type) {
   return is_type(type) && info(type).is_float();
 }
 constexpr bool is_integer(widen_type type) {
-  return is_type(type) && !info(type).is_float();
+  return is_type(type) && info(type).is_integer();
+}
+constexpr bool is_block(widen_type type) {
+  return is_type(type) && info(type).is_block();
 }
 
 // Whether every value of `narrow` is a value of `wide`.
 constexpr bool holds(widen_type wide, widen_type narrow) {
   const TypeInfo &w = info(wide);
   const TypeInfo &n = info(narrow);
+  if (w.is_block()) return false;
+  if (n.is_block()) return wide == WIDEN_F32 || wide == WIDEN_F64;
   if (!w.is_float()) {
     return !n.is_float() && w.lowest() <= n.lowest() && w.highest() >= n.highest();
   }
