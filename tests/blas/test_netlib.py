@@ -16,12 +16,11 @@ NETLIB = {"LD_LIBRARY_PATH": f"{SYSTEM}/blas:{SYSTEM}/lapack"}
 
 
 def over_widen(*command, launcher=(), **options):
-    """What the command prints. A setting that only Widen refuses shows that Widen serves it."""
+    """What the command prints. A warning that only Widen gives shows that Widen serves it."""
     command = [*launcher, "env", f"LD_PRELOAD={BLAS}", *command]
     options["env"] = os.environ | NETLIB | {"WIDEN_NUM_THREADS": "many"}
-    refused = subprocess.run(command, capture_output=True, text=True, **options)
-    assert refused.returncode != 0
-    assert "libwiden_blas: WIDEN_NUM_THREADS is 'many'" in refused.stderr
+    warned = subprocess.run(command, capture_output=True, text=True, **options)
+    assert "libwiden_blas: warning: WIDEN_NUM_THREADS is 'many'" in warned.stderr
     options["env"]["WIDEN_NUM_THREADS"] = "2"
     return run(*command, **options)
 
