@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cinttypes>
 #include <cmath>
+#include <cstring>
 
 #include "apps/harness/values.h"
 #include "runtime/reference/convert.h"
@@ -31,6 +32,16 @@ bool is_clone(const Tensor &first, const Tensor &second) {
                     second.memory().end());
 }
 
+std::string record_difference(const Tensor &got, const Tensor &expected) {
+  const std::vector<char *> ours = got.elements();
+  const auto same = [&](const char *first, const char *second) {
+    return memcmp(first, second, info(got.type()).bytes()) == 0;
+  };
+  const auto first =
+      std::mismatch(ours.begin(), ours.end(), expected.elements().begin(), same).first;
+  return first == ours.end() ? "" : "record " + std::to_string(first - ours.begin()) + " differs";
+}
+
 }  // namespace
 
 double spacing(const TypeInfo &type, double value) {
@@ -46,6 +57,7 @@ std::string difference(const Tensor &got, const Tensor &expected,
     return "got " + got.text() + ", expected " + expected.text();
   }
   if (is_clone(got, expected)) return "";
+  if (is_block(type)) return record_difference(got, expected);
   const std::vector<char *> ours = got.elements();
   const std::vector<char *> theirs = expected.elements();
   const auto agree = [&](size_t at) {
@@ -69,8 +81,9 @@ std::string difference(const Tensor &got, const Tensor &expected,
 
 uint64_t digest(const Tensor &tensor, uint64_t so_far) {
   constexpr uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
-  for (const char *element : tensor.elements()) {
-    so_far = (so_far + bits_with_one_nan(tensor.type(), element) + 1) * kOddMultiplier;
+  const Tensor values = tensor.decoded();
+  for (const char *element : values.elements()) {
+    so_far = (so_far + bits_with_one_nan(values.type(), element) + 1) * kOddMultiplier;
     so_far ^= so_far >> 29;
   }
   return so_far;

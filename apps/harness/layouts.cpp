@@ -9,6 +9,7 @@ namespace widen::harness {
 Tensor draw_layout(Random &random, widen_type type, const Shape &shape, Role role,
                    std::optional<int> unit_axis) {
   const int rank = static_cast<int>(shape.size());
+  const int64_t record = info(type).record_elements;
   const bool irregular = random.one_in(3);
 
   // From the innermost axis outward.
@@ -23,14 +24,14 @@ Tensor draw_layout(Random &random, widen_type type, const Shape &shape, Role rol
   for (const int axis : order) {
     const bool innermost = axis == order[0];
     int64_t stride = span;
-    if (!innermost && random.one_in(3)) stride += random.between(1, 9);
+    if (!innermost && random.one_in(3)) stride += record * random.between(1, 9);
     if (irregular && !(innermost && unit_axis)) {
       if (innermost && random.one_in(2)) stride = random.between(2, 3);
       if (random.one_in(3)) stride = -stride;
       if (role == Role::kInput && random.one_in(6)) stride = 0;
     }
     strides[axis] = stride;
-    span = std::max(span, std::abs(stride) * shape[axis]);
+    span = std::max({span, std::abs(stride) * shape[axis], record});
   }
   return {type, shape, strides, random.one_in(3) ? Guard::kBefore : Guard::kAfter};
 }

@@ -11,7 +11,8 @@ namespace widen::harness {
 // An input may have zero strides. No two elements of an output share memory.
 enum class Role { kInput, kOutput };
 
-// `unit_axis`, if given, gets stride 1. It counts from the end: -1 is the last axis.
+// `unit_axis`, if given, gets stride 1. It counts from the end: -1 is the last axis. A block format
+// needs one.
 Tensor draw_layout(Random &random, widen_type type, const Shape &shape, Role role,
                    std::optional<int> unit_axis = std::nullopt);
 

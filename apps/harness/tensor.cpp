@@ -4,7 +4,9 @@
 #include <cstring>
 #include <utility>
 
+#include "apps/harness/problem.h"
 #include "runtime/core/view.h"
+#include "runtime/ops/entry_points.h"
 #include "runtime/reference/convert.h"
 
 namespace widen::harness {
@@ -68,11 +70,13 @@ widen_tensor Tensor::c_tensor() const {
 std::vector<char *> Tensor::elements() const {
   std::vector<char *> found = {data_};
   for (int axis = 0; axis < rank(); ++axis) {
-    const int64_t step = storage_bytes(type_, strides_[axis]);
+    const int64_t each = strides_[axis] == 1 && shape_[axis] > 1 ? info(type_).record_elements : 1;
+    const int64_t step = storage_bytes(type_, strides_[axis] * each);
     std::vector<char *> deeper;
     deeper.reserve(found.size() * shape_[axis]);
     for (char *first : found) {
-      for (int64_t index = 0; index < shape_[axis]; ++index) deeper.push_back(first + index * step);
+      for (int64_t index = 0; index < shape_[axis] / each; ++index)
+        deeper.push_back(first + index * step);
     }
     found = std::move(deeper);
   }
@@ -83,6 +87,16 @@ std::vector<double> Tensor::values() const {
   std::vector<double> found;
   for (const char *element : elements()) found.push_back(reference::load_double(type_, element));
   return found;
+}
+
+Tensor Tensor::decoded() const {
+  if (!is_block(type_)) return *this;
+  Tensor weights(WIDEN_F32, shape_);
+  const widen_context context = make_context(WIDEN_TARGET_REFERENCE);
+  const widen_cast_args args{sizeof(args), &context, c_tensor(), weights.c_tensor()};
+  widen_error error{};
+  require_ok(cast(with_reference(), &args, &error), error);
+  return weights;
 }
 
 const Tensor &Tensor::assign(const std::vector<double> &values) const {

@@ -35,9 +35,11 @@ class Tensor {
   widen_tensor c_tensor() const;
 
   char *at(int64_t offset) const { return data_ + storage_bytes(type_, offset); }
-  // In row-major order of their indices, as are the values.
+  // In row-major order of their indices, as are the values. Of a block format, its records.
   std::vector<char *> elements() const;
   std::vector<double> values() const;
+  // The tensor itself, or a block format's weights as f32.
+  Tensor decoded() const;
   // Rounds to the tensor's type, and repeats `values` as often as needed.
   const Tensor &assign(const std::vector<double> &values) const;
 

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "runtime/reference/convert.h"
+#include "runtime/tables/block_formats.h"
 
 namespace widen::harness {
 namespace {
@@ -51,12 +52,31 @@ uint64_t draw_special(const TypeInfo &type, Random &random) {
   return code << type.padding_bits() | (random.bits() & sign_bit(type));
 }
 
+// Any codes and factors. Extreme ones are all alike, so that their products add up.
+void draw_record(const BlockFormat &format, Values values, char *record, Random &random) {
+  const bool alike = values == Values::kExtreme && random.one_in(2);
+  const int extreme = random.pick({0, 0x7F, 0x80, 0xFF, 0x77});
+  std::generate_n(record, info(format.type).bytes(),
+                  [&] { return static_cast<char>(alike ? extreme : random.bits()); });
+  if (format.scales == Scales::kPowerOfTwo) {
+    if (values == Values::kTiny) *record = static_cast<char>(random.between(0, 3));
+    if (values <= Values::kSmall) *record = static_cast<char>(random.between(122, 128));
+    return;
+  }
+  for (int64_t half = 0; half < (format.has_offset() ? 2 : 1); ++half) {
+    store_bits(WIDEN_F16, draw_float(info(WIDEN_F16), values, random),
+               record + format.scale_at + 2 * half);
+  }
+}
+
 }  // namespace
 
 void fill(const Tensor &tensor, Values values, Random &random) {
   const TypeInfo &type = info(tensor.type());
   for (char *element : tensor.elements()) {
-    if (values == Values::kSmall) {
+    if (type.is_block()) {
+      draw_record(block_format(type.type), values, element, random);
+    } else if (values == Values::kSmall) {
       reference::store_integer(type.type, random.between(-3, 3), element);
     } else {
       const auto draw = type.is_float() ? draw_float : draw_integer;
@@ -71,12 +91,20 @@ void add_specials(const Tensor &tensor, Random &random) {
   for (int64_t count = random.between(1, 3); count > 0; --count) {
     // Tails that repeat or pad the last element are where a special value leaks.
     char *element = random.one_in(4) ? elements.back() : random.pick(elements);
-    store_bits(tensor.type(), draw_special(info(tensor.type()), random), element);
+    // Of a record, it is the scale.
+    const widen_type type = is_block(tensor.type()) ? WIDEN_F16 : tensor.type();
+    if (type != tensor.type()) element += block_format(tensor.type()).scale_at;
+    store_bits(type, draw_special(info(type), random), element);
   }
 }
 
 Tensor ordinary(widen_type type, const Shape &shape) {
   if (type == WIDEN_NO_TYPE) return {};
+  if (is_block(type) && (shape.empty() || shape.back() % info(type).record_elements != 0)) {
+    throw std::invalid_argument(std::string("the rows of ") + info(type).name +
+                                " must be a multiple of " +
+                                std::to_string(info(type).record_elements) + " long");
+  }
   double elements = 1;
   for (const int64_t extent : shape) elements *= static_cast<double>(extent);
   if (elements > 0x1p30)
@@ -85,7 +113,8 @@ Tensor ordinary(widen_type type, const Shape &shape) {
   static Random random(1);  // which goes on, so that A and B differ
   Tensor tensor(type, shape);
   // Drawing each element of a large tensor would take seconds, so a prime number of them repeats.
-  const Tensor pattern(type, {std::min<int64_t>(element_count(shape), 262139)});
+  const int64_t repeated = is_block(type) ? 8191 * info(type).record_elements : 262139;
+  const Tensor pattern(type, {std::min(element_count(shape), repeated)});
   fill(pattern, Values::kOrdinary, random);
   const GuardedMemory &from = pattern.memory();
   const GuardedMemory &to = tensor.memory();

@@ -47,7 +47,7 @@ std::string Runner::ratio_to_cublas(const Library &library) const {
 Workload reading(std::shared_ptr<const Problem> problem, const Tensor &in,
                  const std::string &detail) {
   return {std::move(problem), shape_text(in.shape().data(), in.rank()).c_str() + detail,
-          static_cast<double>(element_count(in.shape()) * info(in.type()).bytes()), "GB/s"};
+          static_cast<double>(storage_bytes(in.type(), element_count(in.shape()))), "GB/s"};
 }
 
 }  // namespace widen::harness

@@ -45,6 +45,7 @@ std::pair<int, int> define(gpu::Kernel &kernel, const PipelineId &id) {
 }  // namespace
 
 Level plan_gpu_level(const Spec &spec, widen_target target) {
+  if (has_block_format(spec)) return {target, {}, 0, {}};
   return kind_info(spec.kind).plan_gpu(spec, target);
 }
 

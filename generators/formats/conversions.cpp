@@ -160,6 +160,7 @@ Expr float_to_integer(const Expr &value, const TypeInfo &to, const Expr &zero_po
 
 Type storage_type(widen_type type) {
   const TypeInfo &of = info(type);
+  if (of.is_block()) return UInt(8);
   if (of.is_float()) return of.storage_bits >= 32 ? Float(of.storage_bits) : UInt(of.storage_bits);
   return of.encoding == Encoding::kSigned ? Int(of.storage_bits) : UInt(of.storage_bits);
 }

@@ -9,7 +9,8 @@
 
 namespace widen {
 
-// How a buffer holds the type. f16, bf16 and fp8 are unsigned bits, and tf32 is a float.
+// How a buffer holds the type. f16, bf16 and fp8 are unsigned bits, tf32 is a float, and a block
+// format is bytes.
 Halide::Type storage_type(widen_type type);
 
 // The unsigned integer with the same bits.

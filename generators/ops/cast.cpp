@@ -17,8 +17,12 @@ class CastGenerator : public KernelGenerator<CastGenerator, kCast> {
   void generate() {
     const Var column("column");
     const Var row("row");
-    (*out_)(column, row) = conversions().convert(spec().in, (*in_)(column, row), spec().out);
-    if (!using_autoscheduler()) schedule_by_hand();
+    if (has_block_format(spec())) {
+      convert_records();
+    } else {
+      (*out_)(column, row) = conversions().convert(spec().in, (*in_)(column, row), spec().out);
+      if (!using_autoscheduler()) schedule_by_hand();
+    }
     add_lowering_passes();
   }
 
@@ -28,6 +32,20 @@ class CastGenerator : public KernelGenerator<CastGenerator, kCast> {
   }
 
  private:
+  // A block format's buffer holds bytes, and its rows are whole records.
+  void convert_records() {
+    const bool decodes = is_block(spec().in);
+    const TypeInfo &type = info(decodes ? spec().in : spec().out);
+    const int in_length = decodes ? type.bytes() : type.record_elements;
+    const Expr records = in_->dim(0).extent() / in_length;
+    Func out("Out");
+    (decodes ? schedule_decoding : schedule_encoding)(Func(*in_), spec(), conversions(), out);
+    if (variant() == kWhole) out.parallel(out.args()[1]);
+    *out_ = out;
+    in_->dim(0).set_bounds(0, records * in_length);
+    out_->dim(0).set_bounds(0, records * (decodes ? type.record_elements : type.bytes()));
+  }
+
   void schedule_by_hand() {
     if (gpu_machine()) {
       gpu::schedule_elements(*out_);

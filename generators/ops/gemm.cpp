@@ -38,6 +38,11 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       return;
     }
     const Spec &has = spec();
+    if (variant() == kGemmRoundA) {
+      add_buffer(inputs_.a, "A", has.a, 2);
+      out_ = add_output<Buffer<>>("Out", UInt(32), 3);
+      return;
+    }
     if (variant() == kWhole && (has.activation == kAnyActivation || has.b_layout == kPackedB))
       throw std::invalid_argument("activation=any and b-layout=packed need `widen gen`");
     inputs_.steps = Expr(~uint32_t{0});
@@ -51,6 +56,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
   void generate() {
     for (const auto &bind : bindings_) bind();
     Func out("Out");
+    if (variant() == kGemmRoundA) return generate_rounding(out);
     if (variant() == kGemmScan) {
       inputs_.a.set_stride_constraint(0, {});
       schedule_scan(inputs_.a, machine(), out);
@@ -83,13 +89,25 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
  private:
   // Only the runtime can run a product again, if the bf16 dot instruction has flushed.
   GemmVariant nest() const {
-    return variant() == kWhole ? kGemmExact : static_cast<GemmVariant>(variant());
+    if (variant() != kWhole) return static_cast<GemmVariant>(variant());
+    return spec().quantize_a != 0 ? kGemmBlocksTurned : kGemmExact;
+  }
+
+  void generate_rounding(const Func &out) {
+    inputs_.spec = spec();
+    inputs_.conversions = conversions();
+    inputs_.a.set_stride_constraint(0, spec().a_layout == kRowMajorA ? 1 : Expr());
+    schedule_rounding(inputs_, machine(), false, out);
+    *out_ = out;
+    add_lowering_passes();
   }
 
   void schedule_on_cpu(const Func &out) {
     switch (info(nest()).nest) {
       case GemmVariantInfo::kDotForm: return schedule_dot_form(inputs_, machine(), out);
       case GemmVariantInfo::kStreamed: return schedule_streamed_gemm(inputs_, machine(), out);
+      case GemmVariantInfo::kBlocks:
+        return schedule_block_gemm(inputs_, machine(), nest(), variant() == kWhole, out);
       case GemmVariantInfo::kThin:
         return schedule_thin_gemm(inputs_, machine(), nest() == kGemmThinTurned, out);
       default: return schedule_tiled_gemm(inputs_, machine(), nest(), variant() == kWhole, out);
@@ -107,7 +125,15 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       case Argument::kA: return add_buffer(inputs_.a, "A", has.a, axes);
       case Argument::kB: return add_buffer(inputs_.b, "B", has.b, axes);
       case Argument::kPanels:
-        return whole ? void() : add_buffer(inputs_.panels, "Panels", has.b, 3);
+        return whole ? void()
+                     : add_buffer(inputs_.panels, "Panels",
+                                  is_block(has.b) ? UInt(32) : storage_type(has.b), 3);
+      case Argument::kLoose:
+        return whole ? void()
+                     : add_buffer(inputs_.loose, "Loose",
+                                  UInt(block_format(has.b).loose_bytes() == 1 ? 8 : 16), 3);
+      case Argument::kRoundedA:
+        return whole ? void() : add_buffer(inputs_.rounded_a, "RoundedA", UInt(32), 3);
       case Argument::kColumnSums:
         return whole ? void() : add_buffer(inputs_.column_sums, "ColumnSums", WIDEN_I64, 1);
       case Argument::kBIsPacked:
@@ -129,9 +155,13 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     }
   }
 
-  // Halide lets an input be used only in generate().
   void add_buffer(Halide::Parameter &slot, const std::string &name, widen_type type, int axes) {
-    auto *input = add_input<Buffer<>>(name, storage_type(type), axes);
+    add_buffer(slot, name, storage_type(type), axes);
+  }
+
+  // Halide lets an input be used only in generate().
+  void add_buffer(Halide::Parameter &slot, const std::string &name, Halide::Type type, int axes) {
+    auto *input = add_input<Buffer<>>(name, type, axes);
     bindings_.emplace_back([&slot, input, axes] {
       slot = Halide::ImageParam(*input).parameter();
       for (int axis = 0; axis < axes; ++axis) slot.set_min_constraint(axis, 0);
@@ -161,8 +191,10 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       return fixed != 0 && is_whole ? Expr(fixed) : given;
     };
     const bool one_piece = variant() == kWhole || is_one_rectangle(has);
-    inputs_.m = extent(has.m, one_piece || has.m <= tile.rows, extent_of(inputs_.a, 1));
-    const int widest = using_autoscheduler() ? kMaxColumns : tile.columns();
+    inputs_.m = extent(has.m, one_piece || has.m <= (has.quantize_a != 0 ? 1 : tile.rows),
+                       extent_of(inputs_.a, 1));
+    const int widest =
+        using_autoscheduler() ? kMaxColumns : plan_gemm(has, machine()).geometry.panel_columns;
     inputs_.n = extent(has.n, one_piece || has.n <= widest, extent_of(inputs_.b, 0));
     inputs_.k = extent(has.k, has.alpha == 0 && has.batch_reduce == 0, extent_of(inputs_.a, 0));
     inputs_.a.set_extent_constraint(1, inputs_.m);
@@ -180,6 +212,21 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     inputs_.a.set_stride_constraint(1, dense_if(has.a_layout == kTransposedA));
     inputs_.b.set_stride_constraint(0, dense_if(has.b_layout == kRowMajorB));
     inputs_.b.set_stride_constraint(1, dense_if(dot_form || has.b_layout == kTransposedB));
+    if (is_block(has.b)) describe_records();
+  }
+
+  void describe_records() {
+    const TypeInfo &type = info(spec().b);
+    const Expr records = inputs_.k / type.record_elements;
+    inputs_.a.set_extent_constraint(0, records * type.record_elements);
+    inputs_.b.set_extent_constraint(1, records * type.bytes());
+    inputs_.b.set_stride_constraint(1, 1);
+    for (Halide::Parameter *packed : {&inputs_.panels, &inputs_.loose}) {
+      if (packed->defined()) packed->set_stride_constraint(1, kBlockPanelColumns);
+    }
+    if (inputs_.rounded_a.defined())
+      inputs_.rounded_a.set_stride_constraint(1,
+                                              block_geometry(spec(), machine()).staged_bytes / 4);
   }
 
   // Reads are promised to be in bounds, so without the runtime nothing else would check these.

@@ -11,6 +11,7 @@
 #include "generators/ops/spec_parser.h"
 #include "schedules/cpu/machine.h"
 #include "schedules/gpu/whole.h"
+#include "schedules/lowering/bytes.h"
 #include "schedules/lowering/cpu.h"
 #include "schedules/lowering/fma.h"
 #include "schedules/lowering/intrinsics.h"
@@ -53,6 +54,8 @@ class KernelGenerator : public Halide::Generator<Derived> {
     }
     spec_ = completed(spec_);
     if (variant() == kWhole && level_.value().empty()) gpu_ = gpu::machine_for(this->get_target());
+    if (has_block_format(spec_) && (gpu_ || this->using_autoscheduler()))
+      throw std::invalid_argument("block formats run on CPUs alone, with Widen's own schedules");
     machine_ = gpu_ ? machines().front() : choose_machine(level_, this->get_target());
     machine_.tile_rows = tile_rows_;
     machine_.tile_vectors = tile_vectors_;
@@ -72,6 +75,7 @@ class KernelGenerator : public Halide::Generator<Derived> {
     if (!machine_.has_masks) branch_around_masks(pipeline);
     if (variant() != kWhole) widen_indices(pipeline);
     lower_intrinsics(pipeline);
+    lower_bytes(pipeline);
     lower_fma(pipeline);
   }
 

@@ -91,8 +91,11 @@ widen_status Execution::run_tasks(int64_t tasks, int32_t threads, int64_t worksp
   alignas(kScratchAlignment) char on_stack[16 * 1024];
   Scratch scratch(context_);
   const bool is_small = workspace_bytes * threads <= static_cast<int64_t>(sizeof(on_stack));
-  if (!is_small) WIDEN_TRY(scratch.reserve(workspace_bytes * threads, error));
-  char *const memory = is_small ? on_stack : scratch.data();
+  char *memory = is_small ? on_stack : scratch_;
+  if (memory == nullptr) {
+    WIDEN_TRY(scratch.reserve(workspace_bytes * threads, error));
+    memory = scratch.data();
+  }
 
   TaskRanges ranges(tasks, threads);
   std::atomic<bool> sound{true};

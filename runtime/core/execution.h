@@ -43,6 +43,13 @@ class Execution {
   // The threads worth waking for `work`, if each should get at least `grain` of it.
   int32_t threads_for(double work, double grain) const;
 
+  // The same, but run() takes all workspaces from `memory`, and so cannot run out of it.
+  Execution with_scratch(char *memory) const {
+    Execution reserved = *this;
+    reserved.scratch_ = memory;
+    return reserved;
+  }
+
   // Runs `bool body(int64_t task, Workspace)` for each task below `tasks`, on up to `threads`
   // threads, in the contract's float mode. All scratch is reserved before any task starts.
   // `body` returns false if its workspace was too small, which is a fault in Widen.
@@ -62,6 +69,7 @@ class Execution {
 
   widen_context context_{};
   bool has_default_threads_ = false;
+  char *scratch_ = nullptr;
 };
 
 }  // namespace widen

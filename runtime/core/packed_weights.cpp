@@ -15,7 +15,12 @@ bool is_sound(const PackedHeader &header) {
   const auto within = [](int64_t value, int64_t least, int64_t most) {
     return value >= least && value <= most;
   };
-  return header.version != 0 && is_type(header.type) && info(header.type).operand &&
+  const bool has_its_layout =
+      is_block(header.type)
+          ? header.panel_columns == kBlockPanelColumns && header.group == 1 &&
+                header.k % info(header.type).record_elements == 0 && header.checksum != 0
+          : is_type(header.type) && info(header.type).operand;
+  return has_its_layout && header.version == packed_version(header.type) &&
          within(header.panel_columns, 1, 1024) && within(header.group, 1, 64) &&
          within(header.descending, 0, 1) && within(header.k, 0, kMaxExtent) &&
          within(header.n, 0, kMaxExtent) && header.k * header.n <= int64_t{1} << 56;
@@ -40,6 +45,21 @@ widen_status refuse_damaged(const char *name, widen_error *error) {
   return WIDEN_INVALID(error, "%s has a damaged header; pack the weights again", name);
 }
 
+// The place of a record among all those of its column in any panel.
+int64_t record_number(const PackedHeader &header, int64_t row, int64_t column) {
+  return (column / kBlockPanelColumns * header.k + row) / info(header.type).record_elements;
+}
+
+// Calls move(offset in the packed weights, offset in the record, bytes) for each part of a record.
+template <typename Move>
+void for_each_part(const PackedHeader &header, int64_t row, int64_t column, const Move &move) {
+  const BlockFormat &format = block_format(header.type);
+  const int64_t first = header.words_offset(row, column);
+  for (int64_t word = 0; word < format.words(); ++word)
+    move(first + 4 * word * kBlockPanelColumns, format.words_at() + 4 * word, 4);
+  move(header.loose_offset(row, column), format.scale_at, format.loose_bytes());
+}
+
 }  // namespace
 
 // Each step can be undone, so no change within one word leaves the result as it was.
@@ -60,6 +80,31 @@ int64_t PackedHeader::offset_of(int64_t row, int64_t column) const {
       (row / group * panel_columns + column % panel_columns) * group + in_group;
   return static_cast<int64_t>(sizeof(*this)) +
          storage_bytes(type, column / panel_columns * panel_elements() + in_panel);
+}
+
+int64_t PackedHeader::words_offset(int64_t row, int64_t column) const {
+  const int64_t words = record_number(*this, row, column) * block_format(type).words();
+  return static_cast<int64_t>(sizeof(*this)) +
+         4 * (words * kBlockPanelColumns + column % kBlockPanelColumns);
+}
+
+int64_t PackedHeader::loose_offset(int64_t row, int64_t column) const {
+  const int64_t place =
+      record_number(*this, row, column) * kBlockPanelColumns + column % kBlockPanelColumns;
+  return words_offset(0, panels() * kBlockPanelColumns) + place * block_format(type).loose_bytes();
+}
+
+void PackedWeights::read_record(int64_t row, int64_t column, char *record) const {
+  for_each_part(header, row, column, [&](int64_t from, int64_t to, int bytes) {
+    memcpy(record + to, data + from, bytes);
+  });
+}
+
+void pack_record(const PackedHeader &header, int64_t row, int64_t column, const char *record,
+                 char *packed) {
+  for_each_part(header, row, column, [&](int64_t to, int64_t from, int bytes) {
+    memcpy(packed + to, record + from, bytes);
+  });
 }
 
 int64_t PackedHeader::sums_offset() const {

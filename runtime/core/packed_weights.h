@@ -9,10 +9,16 @@
 namespace widen {
 
 inline constexpr char kPackedMagic[7] = {'W', 'I', 'D', 'E', 'N', 'P', 'K'};
-inline constexpr uint8_t kPackedVersion = 1;
+// The newest. Only block formats need it, so older releases go on reading other weights.
+inline constexpr uint8_t kPackedVersion = 2;
+constexpr uint8_t packed_version(widen_type type) {
+  return is_block(type) ? 2 : 1;
+}
 
 // Little-endian. The elements follow as [panel][k / group][panel_columns][group], padded with
 // zeros. An integer type then has one i64 sum for each column of each panel, aligned to 8 bytes.
+// A block format has its records' words as [panel][record][word][panel_columns], and then their
+// loose bytes as [panel][record][panel_columns].
 struct PackedHeader {
   uint8_t version;
   char magic[7];
@@ -30,6 +36,8 @@ struct PackedHeader {
   int64_t panel_elements() const { return groups() * panel_columns * group; }
   // Offsets in bytes, from the start of the header.
   int64_t offset_of(int64_t row, int64_t column) const;
+  int64_t words_offset(int64_t row, int64_t column) const;
+  int64_t loose_offset(int64_t row, int64_t column) const;
   int64_t sums_offset() const;
   int64_t size() const;
   uint64_t right_checksum() const;
@@ -43,7 +51,13 @@ struct PackedWeights {
 
   bool present() const { return data != nullptr; }
   const char *at(int64_t row, int64_t column) const { return data + header.offset_of(row, column); }
+  // Of a block format: puts together the record that holds this weight.
+  void read_record(int64_t row, int64_t column, char *record) const;
 };
+
+// The reverse of read_record.
+void pack_record(const PackedHeader &header, int64_t row, int64_t column, const char *record,
+                 char *packed);
 
 // A header without a checksum could name the wrong one of two known layouts. Weights would then
 // lie where the last panel's padding should.

@@ -69,6 +69,10 @@ widen_status select_level(const Kernel &kernel, widen_target target, Selection &
       selection.level = level;
     }
   }
+  if (selection.level != nullptr && selection.level->variants == 0) {
+    return fail(error, WIDEN_TARGET_UNAVAILABLE, "target %s takes no block format; use a CPU",
+                target_info(target).name);
+  }
   if (selection.level != nullptr || target == WIDEN_TARGET_HOST) return WIDEN_OK;
   return fail(error, WIDEN_TARGET_UNAVAILABLE,
               "this library has no code for target %s; add it to --target in `widen gen`",

@@ -48,8 +48,8 @@ int64_t View::offset_of(int64_t index, int axes) const {
   return offset;
 }
 
-widen_status make_view(const widen_tensor &tensor, const char *name, View &view,
-                       widen_error *error) {
+widen_status make_view(const widen_tensor &tensor, const char *name, View &view, widen_error *error,
+                       Blocks blocks) {
   view.data = static_cast<char *>(tensor.data);
   view.type = tensor.type;
   view.rank = 0;
@@ -58,6 +58,10 @@ widen_status make_view(const widen_tensor &tensor, const char *name, View &view,
   if (!is_type(tensor.type)) {
     return WIDEN_INVALID(error, "%s.type is %d, which is none of %s", name, tensor.type,
                          type_names().c_str());
+  }
+  if (is_block(tensor.type) && blocks == Blocks::kRefused) {
+    return WIDEN_INVALID(error, "%s is %s, but a block format can only be a GEMM's b, or be cast",
+                         name, info(tensor.type).name);
   }
   if (!is_on_host(tensor) && tensor.device != WIDEN_DEVICE_CUDA &&
       tensor.device != WIDEN_DEVICE_VULKAN) {
@@ -70,7 +74,7 @@ widen_status make_view(const widen_tensor &tensor, const char *name, View &view,
   if (tensor.rank > 0 && tensor.shape == nullptr) {
     return WIDEN_INVALID(error, "%s.shape is NULL, but its rank is %d", name, tensor.rank);
   }
-  const int64_t bytes = info(tensor.type).bytes();
+  const int64_t bytes = is_block(tensor.type) ? 1 : info(tensor.type).bytes();
   if ((reinterpret_cast<uintptr_t>(tensor.data) & (bytes - 1)) != 0) {
     return WIDEN_INVALID(error, "%s.data is not aligned to the %" PRId64 " bytes of one %s", name,
                          bytes, info(tensor.type).name);
@@ -99,9 +103,39 @@ widen_status make_view(const widen_tensor &tensor, const char *name, View &view,
 }
 
 widen_status require_view(const widen_tensor &tensor, const char *name, View &view,
-                          widen_error *error) {
-  WIDEN_TRY(make_view(tensor, name, view, error));
+                          widen_error *error, Blocks blocks) {
+  WIDEN_TRY(make_view(tensor, name, view, error, blocks));
   return view.present() ? WIDEN_OK : WIDEN_INVALID(error, "%s is missing: its type is 0", name);
+}
+
+widen_status check_records(const View &view, int axis, const char *name, widen_error *error) {
+  if (!is_block(view.type)) return WIDEN_OK;
+  const TypeInfo &type = info(view.type);
+  if (view.shape[axis] % type.record_elements != 0) {
+    return WIDEN_INVALID(error,
+                         "%s has %" PRId64 " weights along axis %d, but %s needs a multiple of %d",
+                         name, view.shape[axis], axis, type.name, type.record_elements);
+  }
+  for (int each = 0; each < view.rank && view.elements() > 0; ++each) {
+    if (each == axis ? view.strides[each] == 1 : view.strides[each] % type.record_elements == 0)
+      continue;
+    return WIDEN_INVALID(error,
+                         "%s has strides %s, but %s needs 1 along axis %d, and elsewhere multiples "
+                         "of %d; is it transposed?",
+                         name, shape_text(view.strides, view.rank).c_str(), type.name, axis,
+                         type.record_elements);
+  }
+  return WIDEN_OK;
+}
+
+View as_bytes(View view, int record_axis) {
+  if (!is_block(view.type)) return view;
+  for (int axis = 0; axis < view.rank; ++axis) {
+    int64_t &counted = axis == record_axis ? view.shape[axis] : view.strides[axis];
+    counted = storage_bytes(view.type, counted);
+  }
+  view.type = WIDEN_U8;
+  return view;
 }
 
 widen_status check_data(const View &view, const char *name, widen_error *error) {

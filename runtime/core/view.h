@@ -29,12 +29,18 @@ constexpr bool is_on_host(const widen_tensor &tensor) {
   return tensor.device == WIDEN_DEVICE_CPU || tensor.device == WIDEN_DEVICE_DLPACK_CPU;
 }
 
+enum class Blocks { kRefused, kAllowed };
+
 // Checks a caller's tensor, which may be absent. NULL data is left to check_data, since some calls
 // read nothing.
-widen_status make_view(const widen_tensor &tensor, const char *name, View &view,
-                       widen_error *error);
+widen_status make_view(const widen_tensor &tensor, const char *name, View &view, widen_error *error,
+                       Blocks blocks = Blocks::kRefused);
 widen_status require_view(const widen_tensor &tensor, const char *name, View &view,
-                          widen_error *error);
+                          widen_error *error, Blocks blocks = Blocks::kRefused);
+// Refuses a block format unless its records lie whole along `axis`.
+widen_status check_records(const View &view, int axis, const char *name, widen_error *error);
+// The memory of a view that has passed that check. A block format becomes u8.
+View as_bytes(View view, int record_axis);
 widen_status check_data(const View &view, const char *name, widen_error *error);
 
 // If the view is on a GPU, makes that the target, or refuses another target.

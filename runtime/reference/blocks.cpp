@@ -87,7 +87,8 @@ void write_record(widen_type type, const float *values, void *record) {
   const float d = is_byte ? std::fabs(farthest(values)) / 127 : farthest(values) / -8;
   const float inverse = d == 0 ? 0 : 1 / d;
   auto *bytes = static_cast<uint8_t *>(memset(record, 0, info(type).bytes()));
-  store_double(WIDEN_F16, std::isnan(d) ? NAN : d, bytes);
+  store_double(WIDEN_F16, d, bytes);
+  if (std::isnan(d)) store_integer(WIDEN_I16, kNanScale, bytes);
   for (int k = 0; k < kGroupLength; ++k) {
     const float scaled = values[k] * inverse;
     if (!std::isfinite(scaled)) continue;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <type_traits>
 
+#include "runtime/reference/blocks.h"
 #include "runtime/reference/convert.h"
 #include "runtime/reference/gelu.h"
 
@@ -91,6 +92,58 @@ Sum multiply_add(Sum a, Sum b, Sum sum) {
   }
 }
 
+WeightGroup group_of_b(const GemmCall &call, int64_t batch, int64_t k, int64_t column) {
+  if (!call.packed.present()) return {call.b.type, element(call.b, batch, k, column), k};
+  char record[kLargestRecordBytes];
+  call.packed.read_record(k, column, record);
+  return {call.b.type, record, k};
+}
+
+// Adds one group to a block's sum.
+float add_group(const GemmCall &call, const float *a, const RoundedGroup &rounded,
+                const WeightGroup &b, float sum) {
+  if (call.spec.quantize_a == 0) {
+    for (int k = 0; k < kGroupLength; ++k) sum = std::fma(a[k], b.weight(k), sum);
+    return sum;
+  }
+  int products = 0;
+  int sum_of_a = 0;
+  for (int k = 0; k < kGroupLength; ++k) {
+    products += rounded.q[k] * b.code(k);
+    sum_of_a += rounded.q[k];
+  }
+  sum = std::fma(static_cast<float>(products), rounded.step * b.scale, sum);
+  if (!block_format(call.b.type).has_offset()) return sum;
+  return std::fma(rounded.step * static_cast<float>(sum_of_a), b.offset, sum);
+}
+
+void multiply_square_of_blocks(const GemmCall &call, int64_t batch, int64_t top, int64_t left) {
+  const int64_t rows = std::min(kSquare, call.m - top);
+  const int64_t columns = std::min(kSquare, call.n - left);
+  float total[kSquare][kSquare] = {};
+  for (int64_t first = 0; first < call.k; first += kBlock) {
+    float block[kSquare][kSquare] = {};
+    for (int64_t k = first; k < std::min(first + kBlock, call.k); k += kGroupLength) {
+      WeightGroup b[kSquare];
+      for (int64_t j = 0; j < columns; ++j) b[j] = group_of_b(call, batch, k, left + j);
+      for (int64_t i = 0; i < rows; ++i) {
+        float a[kGroupLength];
+        for (int each = 0; each < kGroupLength; ++each)
+          a[each] = load<float>(call.a.type, element(call.a, batch, top + i, k + each));
+        const RoundedGroup rounded(a);
+        for (int64_t j = 0; j < columns; ++j)
+          block[i][j] = add_group(call, a, rounded, b[j], block[i][j]);
+      }
+    }
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < columns; ++j) total[i][j] += block[i][j];
+    }
+  }
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < columns; ++j) finish(call, batch, top + i, left + j, total[i][j]);
+  }
+}
+
 template <typename Sum>
 void multiply_square(const GemmCall &call, int64_t batch, int64_t top, int64_t left) {
   const int64_t rows = std::min(kSquare, call.m - top);
@@ -127,7 +180,8 @@ void multiply_square(const GemmCall &call, int64_t batch, int64_t top, int64_t l
 
 widen_status gemm(const GemmCall &call, const Execution &execution, widen_error *error) {
   // An i32 sum has been checked to fit, so it has the same value in i64.
-  const auto multiply = call.spec.acc == WIDEN_F32   ? multiply_square<float>
+  const auto multiply = is_block(call.b.type)        ? multiply_square_of_blocks
+                        : call.spec.acc == WIDEN_F32 ? multiply_square<float>
                         : call.spec.acc == WIDEN_F64 ? multiply_square<double>
                                                      : multiply_square<int64_t>;
   const int64_t down = divide_up(call.m, kSquare);

@@ -34,7 +34,8 @@ enum class Scales {
 
 inline constexpr int8_t kNonLinearCodes[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
                                                1,    13,   25,  38,  53,  69,  89,  113};
-inline constexpr int8_t kDoubledE2m1[16] = {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12};
+inline constexpr int8_t kDoubledE2m1[16] = {0, 1,  2,  3,  4,  6,  8,  12,
+                                            0, -1, -2, -3, -4, -6, -8, -12};
 
 struct BlockFormat {
   widen_type type;
@@ -91,6 +92,9 @@ inline constexpr BlockFormat kBlockFormats[] = {
 constexpr const BlockFormat &block_format(widen_type type) {
   return kBlockFormats[type - kBlockFormats[0].type];
 }
+
+// The f16 that a cast writes for any scale that is NaN.
+inline constexpr int kNanScale = 0x7E00;
 
 // Packed weights of a block format have panels this wide, on every target.
 inline constexpr int kBlockPanelColumns = 16;

@@ -9,10 +9,12 @@ namespace widen {
 // A pipeline takes those that its spec asks for, in this order.
 enum class GemmArgument {
   kA,           // (k, m, batch axes...)
-  kB,           // (n, k, batch axes...)
-  kPanels,      // B again: (column in the panel * group + member, step, panel)
+  kB,           // (n, k, batch axes...); of a block format, (n, byte)
+  kPanels,      // B again: (column in the panel * group + member, step, panel), or records' words
   kColumnSums,  // (n), of those panels
   kBIsPacked,   // read the panels, and not B
+  kLoose,       // (column in the panel, record, panel): what a block format's panels leave out
+  kRoundedA,    // (word, m, group), from kGemmRoundA
   kAZero,
   kBZero,
   kAScale,
@@ -45,6 +47,7 @@ class GemmSignature {
     using Argument = GemmArgument;
     // An integer C is added to an integer sum as it is.
     const bool has_beta = is_float(spec.c) || (spec.c != 0 && is_float(spec.acc));
+    only_if(is_block(spec.b), Argument::kLoose).only_if(spec.quantize_a, Argument::kRoundedA);
     only_if(spec.a_zero, Argument::kAZero).only_if(spec.b_zero, Argument::kBZero);
     only_if(spec.a_scale, Argument::kAScale).only_if(spec.b_scale, Argument::kBScale);
     only_if(spec.bias, Argument::kBias).only_if(spec.c, Argument::kC);

@@ -38,7 +38,8 @@ widen_status check_block_product(const Spec &spec, widen_error *error) {
                          info(spec.a).name, b.name);
   }
   if (spec.acc != 0 && spec.acc != WIDEN_F32)
-    return WIDEN_INVALID(error, "the accumulator of %s is f32, not %s", b.name, info(spec.acc).name);
+    return WIDEN_INVALID(error, "the accumulator of %s is f32, not %s", b.name,
+                         info(spec.acc).name);
   if (spec.k % b.record_elements != 0) {
     return WIDEN_INVALID(error, "K is %d, but %s needs a multiple of %d", spec.k, b.name,
                          b.record_elements);
@@ -46,7 +47,8 @@ widen_status check_block_product(const Spec &spec, widen_error *error) {
   if (spec.b_layout == kRowMajorB)
     return WIDEN_INVALID(error, "%s is contiguous along k, so b-layout cannot be kn", b.name);
   if (spec.batch_reduce == 0) return WIDEN_OK;
-  return WIDEN_INVALID(error, "batch-reduce takes no block format; add each product to the last, as c");
+  return WIDEN_INVALID(error,
+                       "batch-reduce takes no block format; add each product to the last, as c");
 }
 
 widen_status check_b(const Spec &spec, widen_error *error) {

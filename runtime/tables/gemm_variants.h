@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "runtime/tables/block_formats.h"
 #include "runtime/tables/gemm_arguments.h"
 #include "runtime/tables/kernel.h"
 
@@ -24,6 +25,9 @@ enum GemmVariant : int32_t {
   kGemmDeepRows,
   kGemmShortRagged,
   kGemmStreamed,
+  kGemmRoundA,
+  kGemmBlocks,
+  kGemmBlocksTurned,
   kGemmVariantCount
 };
 static_assert(kGemmVariantCount <= kMaxVariants);
@@ -44,13 +48,15 @@ enum GemmFact : GemmFacts {
   kOneTile = 1 << 9,         // of rows, all of which can be staged at once
   kThinFloats = 1 << 10,     // a float sum of a few rows, all of which can be widened at once
   kFewInAnyOrder = 1 << 11,  // kDotFormRows of a long sum that is exact, or has order=any
+  kQuantizesA = 1 << 12,
 
   // These are only ever asked of a kernel.
-  kMayBeLong = 1 << 12,      // for the short variants
-  kMayNotBeShort = 1 << 13,  // that, or one of those may be ruled out otherwise
-  kMayBeRagged = 1 << 14,    // some call lacks kWholeGroups
-  kHasMiddle = 1 << 15,      // a sum can be too long for kFitsShort, and not for kFitsShallow
-  kMayFlush = 1 << 16,       // may_flush()
+  kMayBeLong = 1 << 13,      // for the short variants
+  kMayNotBeShort = 1 << 14,  // that, or one of those may be ruled out otherwise
+  kMayBeRagged = 1 << 15,    // some call lacks kWholeGroups
+  kHasMiddle = 1 << 16,      // a sum can be too long for kFitsShort, and not for kFitsShallow
+  kMayFlush = 1 << 17,       // may_flush()
+  kPrepares = 1 << 18,       // it has a pipeline that runs before the product
 };
 inline constexpr GemmFacts kRowsOfA = kPlainSum | kAAlongK | kWholeGroups;
 
@@ -59,7 +65,7 @@ constexpr GemmFacts fact_if(bool holds, GemmFacts facts) {
 }
 
 struct GemmVariantInfo {
-  enum Nest { kTiled, kStreamed, kThin, kDotForm, kScan };
+  enum Nest { kTiled, kStreamed, kThin, kDotForm, kScan, kRounding, kBlocks };
   enum Totals { kInMemory, kForEachTile, kInRegisters };
 
   const char *name;
@@ -118,6 +124,11 @@ inline constexpr GemmVariantInfo kGemmVariants[kGemmVariantCount] = {
      .nest = GemmVariantInfo::kStreamed,
      .needs = kRowsOfA | kBPacked | kOneTile,
      .worth_it = kMayNotBeShort},
+    // No product: it rounds rows of A to bytes, for the next two.
+    {.name = "round-a", .nest = GemmVariantInfo::kRounding, .needs = kQuantizesA | kPrepares},
+    // Rounded A by a block format, which is packed, or is turned into panels on the way.
+    {.name = "blocks", .nest = GemmVariantInfo::kBlocks, .needs = kQuantizesA | kBPacked},
+    {.name = "blocks-turned", .nest = GemmVariantInfo::kBlocks, .needs = kQuantizesA | kBAlongK},
 };
 
 constexpr const GemmVariantInfo &info(GemmVariant variant) {
@@ -161,7 +172,7 @@ constexpr int block_length(const Spec &spec) {
 
 // vdpbf16ps adds the second product of each pair first, so pairs are stored descending.
 constexpr bool uses_bf16_dot(const Spec &spec, const Geometry &geometry) {
-  return is_float(spec.acc) && geometry.group == 2;
+  return is_float(spec.acc) && is_float(spec.b) && geometry.group == 2;
 }
 
 // That instruction flushes subnormals, which no other type gives as bf16 or in a product.
@@ -227,7 +238,7 @@ constexpr bool gains_by_transposing(const Spec &spec, const Geometry &geometry, 
 inline constexpr int kSmallExtent = 64;
 constexpr bool is_one_rectangle(const Spec &spec) {
   return spec.m != 0 && spec.m <= kSmallExtent && spec.n != 0 && spec.n <= kSmallExtent &&
-         spec.k != 0 && spec.k <= kSmallExtent && spec.batch_reduce == 0;
+         spec.k != 0 && spec.k <= kSmallExtent && spec.batch_reduce == 0 && !is_block(spec.b);
 }
 
 // Whether kGemmInPlace masks its loads of B. With one panel of a fixed width, the mask is constant.

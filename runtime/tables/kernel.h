@@ -18,7 +18,8 @@ const Calls *calls_of(widen_target target);
 // A compiled Halide pipeline, in argv form. It runs on the calling thread.
 using Pipeline = int (*)(void **argv);
 
-// The facts about a level's schedule that the runtime plans with.
+// The facts about a level's schedule that the runtime plans with. With quantize-a, `group` is the
+// products that a lane adds at once, and `staged_bytes` the size of 32 rounded elements of A.
 struct Geometry {
   int32_t lanes;          // accumulators in one vector
   int32_t tile_rows;      // of the register tile
@@ -34,7 +35,7 @@ struct Geometry {
 };
 
 // Each kind of kernel numbers its own variants: the pipelines that suit different calls.
-inline constexpr int kMaxVariants = 13;
+inline constexpr int kMaxVariants = 16;
 
 struct Level {
   widen_target target;

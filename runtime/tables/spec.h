@@ -91,6 +91,10 @@ constexpr widen_type default_gemm_accumulator(widen_type a, widen_type b) {
   return a == WIDEN_I16 || b == WIDEN_I16 ? WIDEN_I64 : WIDEN_I32;
 }
 
+constexpr bool has_block_format(const Spec &spec) {
+  return is_block(spec.b) || is_block(spec.in) || is_block(spec.out);
+}
+
 // The type of a GEMM's epilogue steps: f32, f64, or i64 if the sum never passes through a float.
 widen_type epilogue_type(const Spec &spec);
 

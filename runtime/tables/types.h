@@ -101,6 +101,10 @@ constexpr const TypeInfo &info(widen_type type) {
 constexpr int64_t storage_bytes(widen_type type, int64_t elements) {
   return info(type).storage_bytes(elements);
 }
+// A pipeline's buffer holds a block format as bytes.
+constexpr int64_t buffer_extent(widen_type type, int64_t elements) {
+  return info(type).is_block() ? storage_bytes(type, elements) : elements;
+}
 // These are false for an absent type.
 constexpr bool is_float(widen_type type) {
   return is_type(type) && info(type).is_float();

@@ -4,16 +4,9 @@
 #include <vector>
 
 #include "runtime/tables/targets.h"
+#include "schedules/lowering/byte_dot.h"
 
 namespace widen {
-
-// How bytes are multiplied and added into 32 bits.
-enum class ByteDot {
-  kSingleI16,         // smlal
-  kPairsOfI16,        // pmaddwd
-  kUnsignedBySigned,  // vpdpbusd
-  kSignedBySigned,    // sdot
-};
 
 struct Machine {
   widen_target target;

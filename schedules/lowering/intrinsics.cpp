@@ -1,8 +1,7 @@
 #include "schedules/lowering/intrinsics.h"
 
-#include <map>
 #include <stdexcept>
-#include <string>
+#include <utility>
 
 #include "schedules/lowering/prefetch.h"
 
@@ -11,12 +10,6 @@ namespace {
 
 using namespace Halide;
 using namespace Halide::Internal;
-using Arguments = std::vector<Expr>;
-
-Expr scalar_in(const Expr &value) {
-  const auto *broadcast = value.as<Broadcast>();
-  return broadcast != nullptr ? scalar_in(broadcast->value) : value;
-}
 
 // Each word fills as many neighbouring lanes as it has members.
 Expr lower_word_member(Type type, const Arguments &args) {
@@ -56,19 +49,21 @@ Expr lower_prefetching(Type /*type*/, const Arguments &args) {
   return with_prefetch(args[0], load->name, cast<int64_t>(load->index) * load->type.bytes());
 }
 
-class IntrinsicLowering : public IRMutator {
+class CallLowering : public IRMutator {
+ public:
+  explicit CallLowering(std::map<std::string, Lowering> lowerings)
+      : lowerings_(std::move(lowerings)) {}
+
+ private:
   using IRMutator::visit;
 
   Expr visit(const Call *op) override {
-    static const std::map<std::string, Expr (*)(Type, const Arguments &)> lowerings = {
-        {"widen_word_member", lower_word_member},     {"widen_word_of", lower_word_of},
-        {"widen_line_as_words", lower_line_as_words}, {"widen_butterfly", lower_butterfly},
-        {"widen_prefetching", lower_prefetching},
-    };
-    const auto found = lowerings.find(op->name);
-    if (found == lowerings.end()) return IRMutator::visit(op);
+    const auto found = lowerings_.find(op->name);
+    if (found == lowerings_.end()) return IRMutator::visit(op);
     return found->second(op->type, mutate_with_changes(op->args).first);
   }
+
+  const std::map<std::string, Lowering> lowerings_;
 };
 
 }  // namespace
@@ -94,8 +89,21 @@ Expr prefetching(const Expr &value, const Expr &probe) {
   return Call::make(value.type(), "widen_prefetching", {value, probe}, Call::PureExtern);
 }
 
+void lower_calls(Halide::Pipeline &pipeline, std::map<std::string, Lowering> lowerings) {
+  pipeline.add_custom_lowering_pass(new CallLowering(std::move(lowerings)));
+}
+
+Expr scalar_in(const Expr &value) {
+  const auto *broadcast = value.as<Broadcast>();
+  return broadcast != nullptr ? scalar_in(broadcast->value) : value;
+}
+
 void lower_intrinsics(Halide::Pipeline &pipeline) {
-  pipeline.add_custom_lowering_pass(new IntrinsicLowering);
+  lower_calls(pipeline, {{"widen_word_member", lower_word_member},
+                         {"widen_word_of", lower_word_of},
+                         {"widen_line_as_words", lower_line_as_words},
+                         {"widen_butterfly", lower_butterfly},
+                         {"widen_prefetching", lower_prefetching}});
 }
 
 }  // namespace widen

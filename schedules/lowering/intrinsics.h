@@ -3,6 +3,8 @@
 // comment says.
 #pragma once
 
+#include <map>
+#include <string>
 #include <vector>
 
 #include "Halide.h"
@@ -27,6 +29,13 @@ Halide::Expr butterfly(const Halide::Expr &first, const Halide::Expr &second, in
 // `value`, and meanwhile a prefetch of the element that `probe` would load from an input. `probe`
 // must not depend on the lane. If it has simplified to no load, nothing is fetched.
 Halide::Expr prefetching(const Halide::Expr &value, const Halide::Expr &probe);
+
+// For lowering opaque calls by name. A Lowering gets the call's type, and its lowered arguments.
+using Arguments = std::vector<Halide::Expr>;
+using Lowering = Halide::Expr (*)(Halide::Type, const Arguments &);
+void lower_calls(Halide::Pipeline &pipeline, std::map<std::string, Lowering> lowerings);
+// An argument that does not depend on the lane.
+Halide::Expr scalar_in(const Halide::Expr &value);
 
 // Lowers these. Add it after the passes that look for them.
 void lower_intrinsics(Halide::Pipeline &pipeline);

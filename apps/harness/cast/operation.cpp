@@ -2,6 +2,7 @@
 #include "apps/harness/cast/problem.h"
 #include "apps/harness/layouts.h"
 #include "apps/harness/values.h"
+#include "runtime/tables/extents.h"
 
 namespace widen::harness {
 namespace {
@@ -23,11 +24,24 @@ Shape draw_cast_shape(bool large, Random &random) {
 struct CastOperation : Operation {
   std::unique_ptr<Problem> draw(const Spec &spec, const Sizes &sizes,
                                 Random &random) const override {
-    const Shape shape = draw_cast_shape(sizes.large, random);
+    Shape shape = draw_cast_shape(sizes.large, random);
+    std::optional<int> axis;
+    if (has_block_format(spec)) {
+      if (shape.empty()) shape = {1};
+      axis = shape.size() > 1 && !sizes.large && random.one_in(4) ? -2 : -1;
+      const int64_t record = info(is_block(spec.in) ? spec.in : spec.out).record_elements;
+      shape.end()[*axis] = round_up(shape.end()[*axis], record);
+    }
     auto problem = std::make_unique<CastProblem>();
-    problem->in = draw_layout(random, spec.in, shape, Role::kInput);
-    problem->out = draw_layout(random, spec.out, shape, Role::kOutput);
-    fill(problem->in, random.pick({Values::kOrdinary, Values::kAnyBits, Values::kAnyBits}), random);
+    problem->in =
+        draw_layout(random, spec.in, shape, Role::kInput, is_block(spec.in) ? axis : std::nullopt);
+    problem->out = draw_layout(random, spec.out, shape, Role::kOutput,
+                               is_block(spec.out) ? axis : std::nullopt);
+    Values values = random.pick({Values::kOrdinary, Values::kAnyBits, Values::kAnyBits});
+    // Among any bits, one value of a group dwarfs the rest.
+    if (is_block(spec.out) && !random.one_in(4))
+      values = random.pick({Values::kOrdinary, Values::kSmall, Values::kTiny});
+    fill(problem->in, values, random);
     add_specials(problem->in, random);
     problem->in.memory().forbid_writes();
     return problem;

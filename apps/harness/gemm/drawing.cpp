@@ -51,10 +51,12 @@ class GemmDrawing {
     sizes.large ? draw_large_extents(tile) : draw_small_extents(tile);
     if (call_.m != 0) m_ = call_.m;
     if (call_.n != 0) n_ = call_.n;
+    k_ = round_up(k_, info(call_.b).record_elements);
     k_ = call_.k != 0 ? call_.k : std::min(k_, longest_sum(call_));
     draw_batches(sizes.large);
     // The bound of order=any says nothing about overflow or NaN.
     tame_ = call_.order == WIDEN_ORDER_ANY;
+    gemm_.quantize_a = call_.quantize_a != 0;
     draw_operands();
     draw_scales();
     draw_addends();
@@ -168,7 +170,7 @@ class GemmDrawing {
                     unit_axis(call_.a_layout, kRowMajorA, kTransposedA));
     const Shape b_shape = gemm_.packs_b ? Shape{k_, n_} : batched(batches_, {k_, n_});
     gemm_.b = input(call_.b, b_shape, random_.one_in(5) ? Values::kOrdinary : values_,
-                    unit_axis(call_.b_layout, kRowMajorB, kTransposedB));
+                    is_block(call_.b) ? -2 : unit_axis(call_.b_layout, kRowMajorB, kTransposedB));
     gemm_.a_zero = vector(call_.a_zero != 0 ? call_.a : WIDEN_NO_TYPE, m_, values_);
     gemm_.b_zero = vector(call_.b_zero != 0 ? call_.b : WIDEN_NO_TYPE, n_, values_);
     Shape out_shape = out_batches_;

@@ -47,7 +47,7 @@ struct GemmOperation : Operation {
   Survey survey(const Spec &spec, int32_t side) const override {
     Spec square = spec;
     square.m = square.n = square.k = side;
-    square.b_layout = kRowMajorB;
+    square.b_layout = is_block(spec.b) ? kTransposedB : kRowMajorB;
     square.order = WIDEN_ORDER_FIXED;
     Spec row = square;
     row.m = 1;
@@ -76,11 +76,13 @@ GemmProblem ordinary_gemm(const Spec &spec, int64_t batches) {
   const bool packs = spec.b_layout == kPackedB;
   GemmProblem gemm;
   gemm.a = matrices(spec.a, batches, spec.m, spec.k, spec.a_layout == kTransposedA);
-  gemm.b = matrices(spec.b, packs ? 1 : batches, spec.k, spec.n, spec.b_layout == kTransposedB);
+  gemm.b = matrices(spec.b, packs ? 1 : batches, spec.k, spec.n,
+                    spec.b_layout == kTransposedB || is_block(spec.b));
   gemm.out = matrices(spec.out, spec.batch_reduce != 0 ? 1 : batches, spec.m, spec.n);
   gemm.accumulator = spec.acc;
   gemm.order = spec.order;
   gemm.batch_reduce = spec.batch_reduce != 0;
+  gemm.quantize_a = spec.quantize_a != 0;
   gemm.packs_b = packs;
   add_epilogue(spec, gemm);
   return gemm;

@@ -7,6 +7,7 @@
 #include "apps/files/array.h"
 #include "apps/harness/exact/sum_faults.h"
 #include "runtime/core/gemm_call.h"
+#include "runtime/tables/block_formats.h"
 
 namespace widen::exact {
 namespace {
@@ -26,9 +27,27 @@ void transpose(View &view) {
   std::swap(view.strides[view.rank - 1], view.strides[view.rank - 2]);
 }
 
+// The most that quantize-a moves a sum. Each element moves by half a step, and a little for the
+// roundings that find it. If the step has no inverse, the element becomes 0.
+Real rounding_of_a(const Factors &row, const Factors &column) {
+  Real moved = 0;
+  for (size_t first = 0; first < row.size(); first += kGroupLength) {
+    Real largest = 0;
+    Real weights = 0;
+    for (size_t k = first; k < first + kGroupLength; ++k) {
+      largest = std::max<Real>(largest, std::fabs(row[k]));
+      weights += std::fabs(column[k]);
+    }
+    moved += weights * (largest < 0x1p-121 ? largest : largest / 253);
+  }
+  return moved;
+}
+
 class Gemm : public Oracle {
  public:
-  explicit Gemm(const GemmCall &call) : call_(call), steps_(epilogue_type(call.spec)) {
+  // `b` keeps the call's B alive.
+  explicit Gemm(const GemmCall &call, harness::Tensor b = {})
+      : call_(call), b_(std::move(b)), steps_(epilogue_type(call.spec)) {
     const bool whole = is_integer(steps_);
     ending_ = {call.spec.out,
                call.spec.activation,
@@ -120,6 +139,7 @@ class Gemm : public Oracle {
         flushable += std::fabs(Term{row[i], column[i]}.product());
       }
     }
+    if (call_.spec.quantize_a != 0) flushable += rounding_of_a(row, column);
     return finish(place, sum.total(), flushable);
   }
 
@@ -192,6 +212,7 @@ class Gemm : public Oracle {
   }
 
   GemmCall call_;
+  harness::Tensor b_;
   widen_type steps_;
   Ending ending_;
 };
@@ -204,7 +225,13 @@ std::unique_ptr<Oracle> gemm_oracle(const harness::GemmProblem &problem) {
   widen_error error{};
   if (check_gemm(problem.args(context), call, &error) != WIDEN_OK)
     throw std::invalid_argument(error.message);
-  return std::make_unique<Gemm>(call);
+  if (!is_block(call.spec.b)) return std::make_unique<Gemm>(call);
+  harness::GemmProblem dense = problem;
+  dense.b = problem.b.decoded();
+  dense.quantize_a = false;
+  harness::require_ok(check_gemm(dense.args(context), call, &error), error);
+  call.spec.quantize_a = problem.quantize_a ? 1 : 0;
+  return std::make_unique<Gemm>(call, dense.b);
 }
 
 }  // namespace widen::exact

@@ -33,6 +33,7 @@ widen_gemm_args GemmProblem::args(const widen_context &context) const {
   call.order = order;
   call.batch_reduce = batch_reduce ? 1 : 0;
   call.activation = activation;
+  call.quantize_a = quantize_a ? 1 : 0;
   call.c = c.c_tensor();
   call.bias = bias.c_tensor();
   call.a_scale = a_scale.c_tensor();
@@ -82,6 +83,7 @@ std::string GemmProblem::text() const {
                                  {"gelu", activation == WIDEN_ACTIVATION_GELU},
                                  {"order any", order == WIDEN_ORDER_ANY},
                                  {"batch-reduce", batch_reduce},
+                                 {"quantize-a", quantize_a},
                                  {"b packed", packs_b}}) {
     if (on) options.add(", %s", name);
   }

@@ -15,6 +15,7 @@ struct GemmProblem : Problem {
   widen_order order = WIDEN_ORDER_FIXED;
   widen_activation activation = WIDEN_ACTIVATION_NONE;
   bool batch_reduce = false;
+  bool quantize_a = false;
   bool packs_b = false;  // prepare() packs b for its target
 
   // With b unpacked. Valid for as long as this object and `context` are.

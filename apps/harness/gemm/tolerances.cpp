@@ -71,7 +71,7 @@ std::vector<double> GemmProblem::tolerances(const Tensor &expected) const {
   spec.a = a.type();
   spec.b = b.type();
   const TypeInfo &sum_type = info(accumulator != 0 ? accumulator : default_accumulator(spec));
-  if (order == WIDEN_ORDER_FIXED || !sum_type.is_float()) return {};
+  if (order == WIDEN_ORDER_FIXED || !sum_type.is_float() || is_block(spec.b)) return {};
   const double epsilon = std::ldexp(1, -sum_type.fraction_bits());
   const auto [sums, terms] = absolute_sums(*this);
   const std::vector<double> row_scales = magnitudes(a_scale, out.shape(), -2, 1);

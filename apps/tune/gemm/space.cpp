@@ -42,12 +42,12 @@ struct GemmSpace : Space {
 
   Spec with_layouts(Spec spec) const override {
     if (spec.a_layout == kAnyA) spec.a_layout = kRowMajorA;
-    if (spec.b_layout == kAnyB) spec.b_layout = kRowMajorB;
+    if (spec.b_layout == kAnyB) spec.b_layout = is_block(spec.b) ? kTransposedB : kRowMajorB;
     return spec;
   }
 
   std::vector<int> variants(const Job &job) const override {
-    if (is_gpu(job.target)) return {};
+    if (is_gpu(job.target) || job.spec.quantize_a != 0) return {};
     return {kGemmDeep, kGemmShallow,    kGemmShort,    kGemmInPlace,     kGemmInPlaceDeep,
             kGemmThin, kGemmThinTurned, kGemmDeepRows, kGemmShortRagged, kGemmStreamed};
   }
@@ -62,6 +62,10 @@ struct GemmSpace : Space {
     const bool with_default = !start.value("tile").empty();
     if (is_gpu(job.target)) return {{"tile", promising_gpu_tiles(job, with_default)}};
     const Geometry usual = plan_level(job.spec, job.target).level.geometry;
+    if (job.spec.quantize_a != 0) {
+      return {{"rows", sizes(16, 2, 1024, job.spec.m)},
+              {"columns", sizes(usual.panel_columns, 2, kMaxColumns, job.spec.n)}};
+    }
     const Parameter tile = {"tile", promising_tiles(job, usual, with_default)};
     if (is_one_rectangle(job.spec)) return {tile};
     // One block of the staged B should not overflow L2 by much.
@@ -73,13 +77,15 @@ struct GemmSpace : Space {
   }
 
   std::string autoscheduler_lack(const Job &job) const override {
+    if (is_block(job.spec.b)) return "cannot read block formats";
     return job.spec.b_layout == kPackedB ? "cannot read packed weights" : "";
   }
 
   double bytes(const Job &job, double out_bytes) const override {
     const auto extent = [&](int axis) { return static_cast<double>(job.shape.extents[axis]); };
+    const TypeInfo &b = info(job.spec.b);
     const double one_k =
-        extent(0) * info(job.spec.a).bytes() + extent(1) * info(job.spec.b).bytes();
+        extent(0) * info(job.spec.a).bytes() + extent(1) * b.bytes() / b.record_elements;
     return extent(3) * (one_k * extent(2) + extent(0) * extent(1) * out_bytes);
   }
 

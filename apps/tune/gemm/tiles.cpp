@@ -40,6 +40,7 @@ std::vector<Tile> possible_gpu_tiles(const Job &job) {
 
 std::vector<Tile> possible_tiles(const Job &job) {
   if (is_gpu(job.target)) return possible_gpu_tiles(job);
+  if (job.spec.quantize_a != 0) return {};
   const Geometry usual = plan_level(job.spec, job.target).level.geometry;
   std::vector<Tile> tiles;
   for (int rows = 1; rows <= kBandRows; ++rows) {
@@ -48,8 +49,8 @@ std::vector<Tile> possible_tiles(const Job &job) {
       // Beside the accumulators: an element of A, and a row of B if that is used more than once.
       const int registers = rows * vectors + 1 + (rows > 1 ? vectors : 1);
       // Weights are packed once for all shapes, so their panels keep the default's width.
-      const bool fits_weights =
-          job.spec.b_layout != kPackedB || vectors * usual.lanes == usual.panel_columns;
+      const bool fits_weights = (job.spec.b_layout != kPackedB && !is_block(job.spec.b)) ||
+                                vectors * usual.lanes == usual.panel_columns;
       if (registers <= machine_for(job.target).registers && fits_weights) {
         tiles.push_back({rows, vectors});
       }

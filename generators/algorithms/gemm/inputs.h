@@ -19,8 +19,9 @@ struct GemmInputs {
   Halide::Parameter b;  // (n, k, batch axes...)
   // B in panels: (column in the panel * group + member, step, panel, batch axes...).
   Halide::Parameter panels;
-  Halide::Parameter column_sums;  // (n), of those panels
-  Halide::Expr b_is_packed;       // read `panels` and not `b`
+  Halide::Parameter column_sums;       // (n), of those panels
+  Halide::Parameter loose, rounded_a;  // see GemmArgument
+  Halide::Expr b_is_packed;            // read `panels` and not `b`
 
   Halide::Parameter a_zero, a_scale;        // (m)
   Halide::Parameter b_zero, b_scale, bias;  // (n)

@@ -5,6 +5,7 @@
 #include "runtime/core/gpu_calls.h"
 #include "runtime/core/overlap.h"
 #include "runtime/core/pipeline_call.h"
+#include "runtime/ops/cast/blocks.h"
 #include "runtime/ops/entry_points.h"
 #include "runtime/reference/convert.h"
 
@@ -138,8 +139,8 @@ widen_status cast(const Library &library, const widen_cast_args *given, widen_er
   WIDEN_TRY(execution.prepare(args.context, error));
   View in;
   View out;
-  WIDEN_TRY(require_view(args.in, "in", in, error));
-  WIDEN_TRY(require_view(args.out, "out", out, error));
+  WIDEN_TRY(require_view(args.in, "in", in, error, Blocks::kAllowed));
+  WIDEN_TRY(require_view(args.out, "out", out, error, Blocks::kAllowed));
   if (!same_shape(in, out)) {
     return WIDEN_INVALID(error, "in has shape %s, but out has shape %s", shape_text(in).c_str(),
                          shape_text(out).c_str());
@@ -147,13 +148,17 @@ widen_status cast(const Library &library, const widen_cast_args *given, widen_er
   if (out.elements() == 0) return WIDEN_OK;
   WIDEN_TRY(check_data(in, "in", error));
   WIDEN_TRY(check_data(out, "out", error));
-  WIDEN_TRY(check_no_self_overlap(out, error));
-  WIDEN_TRY(check_no_overlap(out, in, "in", error));
-
   Spec spec;
   spec.kind = kCast;
   spec.in = in.type;
   spec.out = out.type;
+  WIDEN_TRY(complete(spec, error));
+  int record_axis = -1;
+  if (is_block(in.type)) WIDEN_TRY(find_record_axis(in, "in", record_axis, error));
+  if (is_block(out.type)) WIDEN_TRY(find_record_axis(out, "out", record_axis, error));
+  WIDEN_TRY(check_no_self_overlap(as_bytes(out, record_axis), error));
+  WIDEN_TRY(check_no_overlap(as_bytes(out, record_axis), as_bytes(in, record_axis), "in", error));
+
   widen_target target = execution.context().target;
   WIDEN_TRY(follow_device(in, "in", target, error));
   WIDEN_TRY(follow_device(out, "out", target, error));
@@ -164,6 +169,7 @@ widen_status cast(const Library &library, const widen_cast_args *given, widen_er
   }
   Pipeline pipeline = nullptr;
   if (selection.level != nullptr) WIDEN_TRY(selection.pipeline(0, pipeline, error));
+  if (record_axis >= 0) return cast_blocks(in, out, record_axis, pipeline, execution, error);
   return run_cast(spec, in, out, pipeline, execution, error);
 }
 

@@ -29,9 +29,9 @@ constexpr SideInput kSideInputs[] = {
 };
 
 widen_status require_matrix(const widen_tensor &tensor, const char *name, View &view,
-                            widen_error *error) {
-  WIDEN_TRY(require_view(tensor, name, view, error));
-  if (view.rank >= 2) return WIDEN_OK;
+                            widen_error *error, Blocks blocks = Blocks::kRefused) {
+  WIDEN_TRY(require_view(tensor, name, view, error, blocks));
+  if (view.rank >= 2) return check_records(view, view.rank - 2, name, error);
   return WIDEN_INVALID(error, "%s has shape %s, but it needs at least two axes", name,
                        shape_text(view).c_str());
 }
@@ -47,7 +47,7 @@ widen_status read_matrices(const widen_gemm_args &args, GemmCall &call, widen_er
                          "the host, in packed_b");
   }
   if (args.packed_b == nullptr) {
-    WIDEN_TRY(require_matrix(args.b, "b", call.b, error));
+    WIDEN_TRY(require_matrix(args.b, "b", call.b, error, Blocks::kAllowed));
   } else {
     if (args.b.type != WIDEN_NO_TYPE || args.b.data != nullptr) {
       return WIDEN_INVALID(error, "give either b or packed_b, and not both");
@@ -162,6 +162,7 @@ widen_status derive_spec(const widen_gemm_args &args, GemmCall &call, widen_erro
   spec.b_layout = call.packed.present() ? kPackedB : layout(call.b);
   spec.batch_reduce = args.batch_reduce != 0 ? 1 : 0;
   spec.order = args.order;
+  spec.quantize_a = args.quantize_a != 0 ? 1 : 0;
   spec.a_zero = call.a_zero.present() ? 1 : 0;
   spec.b_zero = call.b_zero.present() ? 1 : 0;
   spec.scale = args.scale != nullptr ? 1 : 0;
@@ -230,7 +231,7 @@ widen_status check_memory(const GemmCall &call, widen_error *error) {
     WIDEN_TRY(check_input(call.a, "a"));
     WIDEN_TRY(call.packed.present()
                   ? check_input(byte_range(call.packed.data, call.packed.header.size()), "packed_b")
-                  : check_input(call.b, "b"));
+                  : check_input(as_bytes(call.b, call.batch_rank), "b"));
   }
   for (const SideInput &input : kSideInputs) {
     const View &view = call.*input.view;

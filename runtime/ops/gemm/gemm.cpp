@@ -7,6 +7,7 @@
 #include "runtime/core/gpu_calls.h"
 #include "runtime/core/overlap.h"
 #include "runtime/ops/entry_points.h"
+#include "runtime/ops/gemm/quantized.h"
 #include "runtime/ops/gemm/reshape.h"
 #include "runtime/ops/gemm/scan.h"
 #include "runtime/ops/gemm/task.h"
@@ -17,6 +18,7 @@ namespace {
 widen_status check_packed_layout(const PackedHeader &header, const Selection &selection,
                                  widen_error *error) {
   const Geometry &geometry = selection.level->geometry;
+  if (is_block(header.type)) return WIDEN_OK;
   if (header.panel_columns == geometry.panel_columns && header.group == geometry.group &&
       (header.descending != 0) == uses_bf16_dot(selection.kernel->spec, geometry)) {
     return WIDEN_OK;
@@ -65,6 +67,7 @@ bool scans_first(const GemmCall &call) {
 widen_status run_pipelines(GemmCall &call, const Selection &selection, const Execution &execution,
                            widen_error *error) {
   const GemmVariant variant = reshape_and_choose(call, selection);
+  if (call.spec.quantize_a != 0) return run_quantized(call, selection, execution, variant, error);
   if (!selection.level->has(kGemmScan) || !is_tiled(variant) || call.k == 0)
     return run_variant(call, selection, execution, variant, nullptr, error);
   if (scans_first(call)) {

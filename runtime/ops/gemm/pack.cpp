@@ -6,6 +6,7 @@
 #include "runtime/core/overlap.h"
 #include "runtime/core/packed_weights.h"
 #include "runtime/ops/entry_points.h"
+#include "runtime/reference/blocks.h"
 #include "runtime/reference/convert.h"
 #include "runtime/tables/gemm_variants.h"
 
@@ -27,7 +28,7 @@ struct Source {
 };
 
 widen_status open_source(const widen_pack_args &args, Source &source, widen_error *error) {
-  WIDEN_TRY(make_view(args.b, "b", source.matrix, error));
+  WIDEN_TRY(make_view(args.b, "b", source.matrix, error, Blocks::kAllowed));
   if (source.matrix.present() == (args.source != nullptr)) {
     return WIDEN_INVALID(error, "give either b or source, and not both");
   }
@@ -42,6 +43,7 @@ widen_status open_source(const widen_pack_args &args, Source &source, widen_erro
     return WIDEN_INVALID(error, "b has shape %s; only a [K, N] matrix can be packed",
                          shape_text(source.matrix).c_str());
   }
+  WIDEN_TRY(check_records(source.matrix, 0, "b", error));
   if (source.matrix.elements() <= int64_t{1} << 56) return WIDEN_OK;
   return WIDEN_INVALID(error, "b has more than 2^56 elements, which is too many to pack");
 }
@@ -54,6 +56,7 @@ widen_status select_packer(const Library &library, const widen_pack_args &args, 
     return WIDEN_INVALID(error, "a_type or accumulator is %d, which is none of %s", type,
                          type_names().c_str());
   }
+  if (is_block(b)) return WIDEN_OK;  // which has one layout for all
   const Spec *only = library.count == 1 ? &library.kernels->spec : nullptr;
   const bool implied =
       only != nullptr && only->b == b && (args.a_type == 0 || args.a_type == only->a);
@@ -73,19 +76,35 @@ widen_status select_packer(const Library &library, const widen_pack_args &args, 
 
 PackedHeader make_header(const Source &source, const Selection &selection) {
   // The reference reads any layout.
-  const Geometry geometry =
-      selection.level != nullptr ? selection.level->geometry : Geometry{1, 1, 16, 1, 0};
+  const Geometry geometry = selection.level != nullptr ? selection.level->geometry
+                                                       : Geometry{1, 1, kBlockPanelColumns, 1, 0};
   PackedHeader header{};
-  header.version = kPackedVersion;
+  header.version = packed_version(source.type());
   memcpy(header.magic, kPackedMagic, sizeof(kPackedMagic));
   header.type = source.type();
   header.panel_columns =
       geometry.packed_columns != 0 ? geometry.packed_columns : geometry.panel_columns;
   header.group = geometry.group;
-  header.descending = uses_bf16_dot(selection.kernel->spec, geometry) ? 1 : 0;
+  header.descending =
+      selection.level != nullptr && uses_bf16_dot(selection.kernel->spec, geometry) ? 1 : 0;
   header.k = source.k();
   header.n = source.n();
   return header;
+}
+
+void pack_records(const Source &source, const PackedHeader &header, int64_t panel, char *packed) {
+  const int64_t first = panel * kBlockPanelColumns;
+  for (int64_t row = 0; row < header.k; row += info(header.type).record_elements) {
+    for (int64_t column = first; column < first + kBlockPanelColumns; ++column) {
+      static constexpr char kPadding[reference::kLargestRecordBytes] = {};
+      char copy[reference::kLargestRecordBytes];
+      if (source.packed.present()) source.packed.read_record(row, column, copy);
+      const char *record = column >= header.n        ? kPadding
+                           : source.packed.present() ? copy
+                                                     : source.at(row, column);
+      pack_record(header, row, column, record, packed);
+    }
+  }
 }
 
 void pack_panel(const Source &source, const PackedHeader &header, int64_t panel, char *packed) {
@@ -135,7 +154,8 @@ widen_status check_destination(const widen_pack_args &args, const Source &source
   }
   WIDEN_TRY(check_data(source.matrix, "b", error));
   const View destination = byte_range(args.packed, size);
-  if (!source.packed.present()) return check_no_overlap(destination, source.matrix, "b", error);
+  if (!source.packed.present())
+    return check_no_overlap(destination, as_bytes(source.matrix, 0), "b", error);
   return check_no_overlap(destination, byte_range(args.source, source.packed.header.size()),
                           "source", error);
 }
@@ -162,7 +182,7 @@ widen_status gemm_pack(const Library &library, const widen_pack_args *given, wid
     const int64_t elements = header.panels() * header.panel_elements();
     if (elements > 0) memset(packed + header.sums_offset() - sizeof(int64_t), 0, sizeof(int64_t));
     const auto task = [&](int64_t panel, Workspace) {
-      pack_panel(source, header, panel, packed);
+      (is_block(header.type) ? pack_records : pack_panel)(source, header, panel, packed);
       return true;
     };
     const int32_t threads = execution.threads_for(static_cast<double>(elements), 1 << 16);

@@ -18,6 +18,12 @@ constexpr int64_t kColumnsForStagingA = 64;
 // A rectangle that passes through the workspace stays in L2.
 constexpr int64_t kCopiedRows = 4 * kBandRows;
 constexpr int64_t kCopiedColumns = 256;
+// With quantize-a, decoding a group costs about as much as multiplying it by two rows. The sums of
+// a rectangle's panel stay in L1, and all its totals in L2.
+constexpr int64_t kRoundedRows = 128;
+constexpr int64_t kRoundedTotalBytes = 64 << 10;
+// The bytes of a column's records, and of a rectangle's rounded rows, must count in 32 bits.
+constexpr int64_t kLongestBlockSum = 1 << 22;
 
 class Planner {
  public:
@@ -56,6 +62,7 @@ class Planner {
  private:
   // The instructions for one vector of the output.
   double steps() const { return static_cast<double>(call_.k * call_.reduced) / shape_.group + 4; }
+  bool quantizes_a() const { return kernel_.quantize_a != 0; }
   bool stages_by_block() const { return is_deep(plan_.variant) && plan_.variant != kGemmStreamed; }
   int64_t depth_in_use() const {
     const int64_t k = padded_k(call_, shape_);
@@ -66,6 +73,10 @@ class Planner {
   // The B in use fills half of L2. A thin variant keeps no B, and has its sums in L1.
   int64_t most_columns() const {
     if (tuning_.columns != 0) return whole_panels(round_up(tuning_.columns, shape_.panel_columns));
+    if (quantizes_a())
+      return columns_within(kRoundedTotalBytes, 4 * std::min(call_.m, kRoundedRows), shape_);
+    // Decoded weights that few tiles use stay in L1.
+    if (is_block(kernel_.b) && has_few_tiles(call_, shape_)) return whole_panels(1);
     if (plan_.variant == kGemmThinTurned || plan_.variant == kGemmStreamed)
       return whole_panels(kMaxColumns);
     // One panel after another, packed weights are a single stream. But each rectangle stages A.
@@ -113,6 +124,7 @@ class Planner {
     const int64_t row_bytes =
         storage_bytes(kernel_.acc, std::min(columns, round_up(call_.n, shape_.panel_columns)));
     int64_t rows = is_deep(plan_.variant) ? kTotalBytes / row_bytes : int64_t{1} << 30;
+    if (quantizes_a()) rows = kRoundedRows;
     if (tuning_.rows != 0) rows = tuning_.rows;
     if (plan_.copies_out || plan_.copies_c) rows = std::min(rows, kCopiedRows);
     const int64_t least_down = divide_up(call_.m, rows);
@@ -152,7 +164,8 @@ class Planner {
   void deal_out() {
     plan_.run = plan_.series = 1;
     plan_.tasks = call_.batches * plan_.down * plan_.across;
-    if (plan_.tasks == 1 || plan_.tasks > call_.batches || plan_.copies_out || plan_.copies_c)
+    if (plan_.tasks == 1 || plan_.tasks > call_.batches || plan_.copies_out || plan_.copies_c ||
+        quantizes_a())
       return;
     for (int axis = call_.batch_rank - 1; plan_.series == 1; --axis) {
       plan_.series = call_.out.shape[axis];
@@ -188,11 +201,21 @@ class Planner {
            (side_vectors * plan_.columns + sums) * 8;
   }
 
+  // One block of a panel's records, and their scales.
+  int64_t record_bytes() const {
+    return is_block(kernel_.b) ? shape_.panel_columns * 2 * kFloatBlock : 0;
+  }
+  int64_t quantized_bytes() const {
+    return storage_bytes(kernel_.acc, plan_.rows * (plan_.columns + shape_.panel_columns));
+  }
+
   int64_t workspace_bytes() const {
     constexpr int64_t kMostBuffers = 12;
     const int64_t area = plan_.rows * plan_.columns;
-    return (is_thin(plan_.variant) ? thin_bytes() : tiled_bytes()) +
-           (plan_.copies_out ? storage_bytes(kernel_.out, area) : 0) +
+    return (quantizes_a()            ? quantized_bytes()
+            : is_thin(plan_.variant) ? thin_bytes()
+                                     : tiled_bytes()) +
+           record_bytes() + (plan_.copies_out ? storage_bytes(kernel_.out, area) : 0) +
            (plan_.copies_c ? storage_bytes(kernel_.c, area) : 0) +
            kMostBuffers * 2 * kScratchAlignment;
   }
@@ -212,11 +235,12 @@ bool fits_pipelines(const GemmCall &call) {
            std::all_of(view.strides + view.rank - axes, view.strides + view.rank, fits_stride);
   };
   const int operand_axes = call.reduced == 1 ? 2 : call.a.rank;
-  return fits(call.a, operand_axes) && fits(call.b, operand_axes) && fits(call.out, 2) &&
-         fits(call.c, 2) && fits(call.bias, 1) && fits(call.a_scale, 1) && fits(call.b_scale, 1) &&
-         fits(call.a_zero, 1) && fits(call.b_zero, 1) &&
+  return fits(call.a, operand_axes) && fits(as_bytes(call.b, call.batch_rank), operand_axes) &&
+         fits(call.out, 2) && fits(call.c, 2) && fits(call.bias, 1) && fits(call.a_scale, 1) &&
+         fits(call.b_scale, 1) && fits(call.a_zero, 1) && fits(call.b_zero, 1) &&
          (!call.packed.present() || fits_stride(call.packed.header.panel_elements())) &&
-         call.k <= kMaxExtent - 2 * block_length(call.spec);
+         call.k <=
+             (is_block(call.b.type) ? kLongestBlockSum : kMaxExtent - 2 * block_length(call.spec));
 }
 
 GemmPlan plan_call(const GemmCall &call, const Selection &selection, const Execution &execution,

@@ -17,7 +17,8 @@ struct GemmPlan {
   // Pipelines take contiguous rows, so these pass through the workspace otherwise.
   bool copies_out, copies_c;
   int64_t workspace_bytes;
-  bool watches;  // a task stops if the bf16 dot instruction may have flushed
+  bool watches;           // a task stops if the bf16 dot instruction may have flushed
+  const char *rounded_a;  // with quantize-a, the rows of the task's rectangle
 };
 
 // Whether every stride that a pipeline would see fits in its 32 bits.

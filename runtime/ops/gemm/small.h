@@ -63,8 +63,9 @@ WIDEN_INLINE bool is_plain_for(const Spec &spec, const widen_gemm_args &args) {
                         spec.alpha | spec.c | spec.bias | spec.activation | spec.clamp |
                         spec.out_zero | spec.batch_reduce;
   return spec.kind == kGemm && spec.a == args.a.type && spec.b == args.b.type &&
-         spec.out == args.out.type && steps == 0 && spec.a_layout <= kRowMajorA &&
-         spec.b_layout <= kRowMajorB && spec.acc == default_gemm_accumulator(spec.a, spec.b);
+         spec.out == args.out.type && steps == 0 && !is_block(spec.b) &&
+         spec.a_layout <= kRowMajorA && spec.b_layout <= kRowMajorB &&
+         spec.acc == default_gemm_accumulator(spec.a, spec.b);
 }
 
 // The kernel's extent, or else the call's. It is 0 if that is not small.

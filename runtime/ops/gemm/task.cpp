@@ -45,9 +45,32 @@ void add_reduced_axes(const GemmCall &call, const View &operand, int count, Argu
   for (; count > 0; --count) arguments.axis({1, 0});
 }
 
-void add_operands(const GemmCall &call, const Selection &selection, GemmVariant variant,
+// Rectangles begin with a panel of packed weights.
+void add_records(const GemmCall &call, const Rectangle &at, Arguments &arguments) {
+  const bool packed = call.packed.present();
+  const BlockFormat &format = block_format(call.b.type);
+  const int64_t records = call.k / info(format.type).record_elements;
+  const int64_t words = records * format.words();
+  const int64_t panels = divide_up(at.columns, kBlockPanelColumns);
+  const PackedHeader &header = call.packed.header;
+  arguments[Argument::kB].buffer(
+      call.k > 0 && !packed ? corner(call.b, at.batch, 0, at.left) : nullptr,
+      {{at.columns, storage_bytes(format.type, call.b.strides[call.batch_rank + 1])},
+       {storage_bytes(format.type, call.k), 1}});
+  arguments[Argument::kPanels].buffer(
+      packed ? call.packed.data + header.words_offset(0, at.left) : nullptr,
+      {{kBlockPanelColumns, 1}, {words, kBlockPanelColumns}, {panels, words * kBlockPanelColumns}});
+  arguments[Argument::kLoose].buffer(
+      packed ? call.packed.data + header.loose_offset(0, at.left) : nullptr,
+      {{kBlockPanelColumns, 1},
+       {records, kBlockPanelColumns},
+       {panels, records * kBlockPanelColumns}});
+  arguments[Argument::kColumnSums].buffer(nullptr, {{at.columns, 1}});
+}
+
+void add_operands(const GemmCall &call, const Selection &selection, const GemmPlan &plan,
                   const Rectangle &at, Arguments &arguments) {
-  const int reduced_axes = batch_axes(selection.kernel->spec, variant);
+  const int reduced_axes = batch_axes(selection.kernel->spec, plan.variant);
   const bool packed = call.packed.present();
   const bool reads = call.k > 0;
   const Strides a(call.a);
@@ -55,6 +78,13 @@ void add_operands(const GemmCall &call, const Selection &selection, GemmVariant 
   arguments[Argument::kA].buffer(reads ? corner(call.a, at.batch, at.top, 0) : nullptr,
                                  {{call.k, a.column}, {at.rows, a.row}});
   add_reduced_axes(call, call.a, reduced_axes, arguments);
+  arguments[Argument::kBIsPacked].scalar(packed);
+  if (arguments.has(Argument::kRoundedA)) {
+    const int64_t words = selection.level->geometry.staged_bytes / 4;
+    arguments[Argument::kRoundedA].buffer(
+        plan.rounded_a, {{words, 1}, {at.rows, words}, {call.k / kGroupLength, plan.rows * words}});
+  }
+  if (is_block(call.b.type)) return add_records(call, at, arguments);
   const char *b_corner = reads && !packed ? corner(call.b, at.batch, 0, at.left) : nullptr;
   arguments[Argument::kB].buffer(b_corner, {{at.columns, b.column}, {call.k, b.row}});
   add_reduced_axes(call, call.b, reduced_axes, arguments);
@@ -76,7 +106,6 @@ void add_operands(const GemmCall &call, const Selection &selection, GemmVariant 
   arguments[Argument::kColumnSums].buffer(
       has_sums ? call.packed.data + header.sums_offset() + at.left * 8 : nullptr,
       {{at.columns, 1}});
-  arguments[Argument::kBIsPacked].scalar(packed);
 }
 
 void add_vectors(const GemmCall &call, const Rectangle &at, Arguments &arguments) {
@@ -122,10 +151,10 @@ struct Copies {
   char *out, *c;  // NULL where the pipeline takes the matrix itself
 };
 
-void add_arguments(const GemmCall &call, const Selection &selection, GemmVariant variant,
+void add_arguments(const GemmCall &call, const Selection &selection, const GemmPlan &plan,
                    const Rectangle &at, const Copies &copies, Arguments &arguments) {
   const Spec &kernel = selection.kernel->spec;
-  add_operands(call, selection, variant, at, arguments);
+  add_operands(call, selection, plan, at, arguments);
   add_vectors(call, at, arguments);
   if (arguments.has(Argument::kC)) add_c(call, at, copies.c, arguments[Argument::kC]);
   add_scalars(call, kernel, arguments);
@@ -163,12 +192,11 @@ TaskEnd run_task(const GemmCall &call, const Selection &selection, const GemmPla
       plan.copies_out ? workspace.take(at.rows * at.columns * out_bytes) : nullptr,
       plan.copies_c ? workspace.take(storage_bytes(kernel.c, at.rows * at.columns)) : nullptr};
   Arguments arguments(kernel, workspace);
-  add_arguments(call, selection, plan.variant, at, copies, arguments);
+  add_arguments(call, selection, plan, at, copies, arguments);
   PipelineCall::Steps steps;
   if (batches > 1) {
     Arguments second(kernel, workspace);
-    add_arguments(call, selection, plan.variant, {at.batch + 1, 0, 0, at.rows, at.columns}, copies,
-                  second);
+    add_arguments(call, selection, plan, {at.batch + 1, 0, 0, at.rows, at.columns}, copies, second);
     arguments.measure_steps_to(second, steps);
   }
   if (plan.watches && call.packed.present())

@@ -36,6 +36,7 @@ class Chooser {
   }
 
   GemmVariant fastest() const {
+    if (kernel_.quantize_a != 0) return call_.packed.present() ? kGemmBlocks : kGemmBlocksTurned;
     if (can_run(kGemmDotForm)) return kGemmDotForm;
     if (can_run(kGemmStreamed) && has_long_panels()) return kGemmStreamed;
     const bool b_is_small = b_is_as_stored() && block_of_b_is_small();
@@ -79,7 +80,8 @@ class Chooser {
            fact_if(!packed && b_.column == 1, kBAlongN) | fact_if(packed, kBPacked) |
            fact_if(packed || rows_serve, kBInPanels) | fact_if(one_block, kFitsShort) |
            fact_if(staged_column_bytes() <= kShallowBytes, kFitsShallow) |
-           fact_if(one_tile, kOneTile) | fact_if(fits_thin(), kThinFloats) |
+           fact_if(kernel_.quantize_a != 0, kQuantizesA) | fact_if(one_tile, kOneTile) |
+           fact_if(fits_thin(), kThinFloats) |
            fact_if(any_order && call_.m <= kDotFormRows && call_.k >= 8 * shape_.lanes,
                    kFewInAnyOrder);
   }

@@ -16,6 +16,14 @@ void schedule_tiled_gemm(const GemmInputs &inputs, const Machine &machine, GemmV
 
 void schedule_streamed_gemm(const GemmInputs &inputs, const Machine &machine, Halide::Func out);
 
+// With quantize-a. A `whole` pipeline rounds A too, and is threaded.
+Geometry block_geometry(const Spec &spec, const Machine &machine);
+void schedule_block_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,
+                         bool whole, Halide::Func out);
+// Defines rounded(word, m, group).
+void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool threaded,
+                       Halide::Func rounded);
+
 void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Halide::Func out);
 
 void schedule_thin_gemm(const GemmInputs &inputs, const Machine &machine, bool turned,

@@ -44,18 +44,33 @@ GemmFacts facts_of_transpose(const Spec &spec, const Geometry &geometry) {
          fact_if(spec.a_layout != kTransposedA, kBAlongK);
 }
 
+// Unless A is rounded, a block format is decoded while it is staged, one block at a time.
+GemmFacts facts_of_blocks(const Spec &spec) {
+  if (spec.quantize_a == 0)
+    return kMayBeLong | kMayNotBeShort | fact_if(spec.a_layout != kTransposedA, kRowsOfA);
+  return kQuantizesA | kPrepares | fact_if(spec.b_layout != kTransposedB, kBPacked) |
+         fact_if(spec.b_layout != kPackedB, kBAlongK);
+}
+
+uint32_t variants_for(GemmFacts facts) {
+  uint32_t variants = 0;
+  for (int variant = 0; variant < kGemmVariantCount; ++variant) {
+    const GemmFacts wanted = kGemmVariants[variant].needs | kGemmVariants[variant].worth_it;
+    if ((facts & wanted) == wanted) variants |= 1U << variant;
+  }
+  return variants;
+}
+
 }  // namespace
 
 Level plan_gemm(const Spec &spec, const Machine &machine) {
-  Level level{machine.target, choose_tile(spec, machine).geometry(), 0, {}};
-  for (const GemmFacts facts :
-       {possible_facts(spec, level.geometry, machine), facts_of_transpose(spec, level.geometry)}) {
-    for (int variant = 0; variant < kGemmVariantCount; ++variant) {
-      const GemmFacts wanted = kGemmVariants[variant].needs | kGemmVariants[variant].worth_it;
-      if ((facts & wanted) == wanted) level.variants |= 1U << variant;
-    }
-  }
-  return level;
+  const Geometry geometry =
+      spec.quantize_a != 0 ? block_geometry(spec, machine) : choose_tile(spec, machine).geometry();
+  const uint32_t variants = is_block(spec.b)
+                                ? variants_for(facts_of_blocks(spec))
+                                : variants_for(possible_facts(spec, geometry, machine)) |
+                                      variants_for(facts_of_transpose(spec, geometry));
+  return {machine.target, geometry, variants, {}};
 }
 
 }  // namespace widen

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "generators/algorithms/gemm/algorithm.h"
+#include "schedules/cpu/gemm/records.h"
 #include "schedules/cpu/gemm/transpose.h"
 #include "schedules/lowering/cpu.h"
 #include "schedules/lowering/intrinsics.h"
@@ -251,7 +252,53 @@ Func Staging::stage_a(bool any_layout) const {
   return staged;
 }
 
+// One vector of columns at a time: the words of a record, then each group of its weights.
+Func Staging::stage_decoded() const {
+  const BlockFormat &format = block_format(inputs_.spec.b);
+  const int length = info(format.type).record_elements;
+  const int lanes = tile_.lanes;
+  const RecordReader reader(inputs_, lanes, tile_.columns());
+  Func words = reader.stage(kAnyB);
+  const Var record("record");
+  const Var group("group");
+  const Record of_step = reader.staged(words, lane, strip, group / (length / kGroupLength));
+  const Expr in_record = group % (length / kGroupLength);
+  Func codes("codes");
+  codes(lane, line, group, strip) = of_step.raised_codes(in_record * kGroupLength + 4 * line, 4);
+  std::vector<Func> stages = {codes};
+  const auto at = [&](const Func &stage, const Expr &part) {
+    return stage(column % lanes, part, step / kGroupLength, panel * tile_.vectors + column / lanes);
+  };
+  const auto kept = [&](const Expr &value, const Expr &part) {
+    if (!value.defined()) return value;
+    stages.emplace_back("scales")(lane, line, group, strip) = value;
+    return Expr(at(stages.back(), part));
+  };
+  const Expr code = at(codes, step % kGroupLength / 4) >> cast<uint32_t>(step % 4 * 8) & 0xFF;
+  const Expr scale = kept(of_step.scale(in_record), 0);
+  const Expr factor = kept(of_step.factor(in_record * kGroupLength + 16 * line), step / 16 % 2);
+  const Expr offset = kept(of_step.offset(in_record), 0);
+
+  Func staged(kStagedNames[1]);
+  staged(column, step, panel, batch) = decoded_weight(format, code, scale, factor, offset);
+  staged.store_in(MemoryType::Heap).never_partition_all();
+  staged.bound(column, 0, tile_.columns()).align_bounds(step, length);
+  staged.split(column, vector, lane, lanes)
+      .split(step, record, step, length, TailStrategy::RoundUp);
+  staged.split(step, group, step, kGroupLength).reorder(lane, step, group, vector, record);
+  staged.vectorize(lane).unroll(step);
+  words.compute_at(staged, vector).store_in(MemoryType::Heap);
+  for (const Var &outer : {strip, record}) words.bound_extent(outer, 1);
+  for (Func &stage : stages) {
+    stage.compute_at(staged, group).store_in(MemoryType::Register);
+    stage.bound(lane, 0, lanes).vectorize(lane).unroll(line);
+    for (const Var &outer : {group, strip}) stage.bound_extent(outer, 1);
+  }
+  return staged;
+}
+
 Func Staging::stage_b() const {
+  if (is_block(inputs_.spec.b)) return stage_decoded();
   const int32_t layout = inputs_.spec.b_layout;
   Func staged(kStagedNames[1]);
   const auto across_word = [&](bool strided) {

@@ -47,6 +47,7 @@ class Staging {
                              int ahead) const;
   Halide::Expr word_of_line(const Halide::Func &line, const std::vector<Halide::Expr> &at,
                             bool reverse) const;
+  Halide::Func stage_decoded() const;
   Halide::Expr packed_word(const Halide::Func &staged) const;
   Halide::Expr transposed_b_word(const Halide::Func &staged) const;
   Halide::Expr transposed_a_word(const Halide::Func &staged) const;

@@ -54,8 +54,8 @@ void choose_operands(const Spec &spec, const Machine &machine, GemmTile &tile) {
 void fit_lane_operands(const Spec &spec, const Machine &machine, GemmTile &tile) {
   const bool small_float = is_float(spec.b) && holds(WIDEN_F16, spec.b);
   // Packed weights that no one instruction widens need registers for their decoding.
-  const bool decodes =
-      spec.b == WIDEN_E4M3 || spec.b == WIDEN_TF32 || (small_float && !machine.has_f16);
+  const bool decodes = is_block(spec.b) || spec.b == WIDEN_E4M3 || spec.b == WIDEN_TF32 ||
+                       (small_float && !machine.has_f16);
   tile.a_by_lane = true;
   tile.rows = decodes ? 4 : 8;
   tile.vectors = decodes ? 4 : 3;
@@ -64,7 +64,8 @@ void fit_lane_operands(const Spec &spec, const Machine &machine, GemmTile &tile)
 // One panel that spans a narrow, fixed N reads A once, and has as many rows as registers allow.
 // Packed weights serve every shape, so a kernel that may meet them keeps the usual width.
 void span_columns(const Spec &spec, const Machine &machine, GemmTile &tile) {
-  if (spec.n == 0 || spec.b_layout == kAnyB || spec.b_layout == kPackedB) return;
+  if (spec.n == 0 || is_block(spec.b) || spec.b_layout == kAnyB || spec.b_layout == kPackedB)
+    return;
   tile.packed_columns = tile.columns();
   // Beside dot instructions, LLVM would shuffle shorter vectors with ones that only AMD has.
   if (machine.vector_bytes == 64 && tile.group == 1 && 2 * spec.n <= tile.lanes) tile.lanes /= 2;
@@ -101,6 +102,8 @@ GemmTile choose_tile(const Spec &spec, const Machine &machine) {
   tile.fetches_next_block = may_be_packed && machine.fetches_next_block;
   if (machine.tile_rows != 0) tile.rows = machine.tile_rows;
   if (machine.tile_vectors != 0) tile.vectors = machine.tile_vectors;
+  if (is_block(spec.b) && tile.columns() % kBlockPanelColumns != 0)
+    throw std::invalid_argument("a tile must span whole panels of a block format");
   if (kBandRows % tile.rows != 0) {
     throw std::invalid_argument("the rows of a tile must divide " + std::to_string(kBandRows));
   }

@@ -1,0 +1,35 @@
+// The block formats' decoders, as Halide expressions.
+#pragma once
+
+#include <functional>
+
+#include "generators/formats/conversions.h"
+#include "runtime/tables/block_formats.h"
+
+namespace widen {
+
+// One record. An index counts its weights, and a group its groups.
+struct Record {
+  const BlockFormat &format;
+  Conversions conversions;
+  // The u32 of one, two or four bytes. They are the loose ones, or lie within one word.
+  std::function<Halide::Expr(const Halide::Expr &at, int bytes)> read;
+
+  // Codes plus the format's centre, one in each byte of a u32. `count` is 1, or 4 if the index is a
+  // multiple of that.
+  Halide::Expr raised_codes(const Halide::Expr &index, int count) const;
+  Halide::Expr scale(const Halide::Expr &group) const;
+  // These are undefined in a format that lacks them. The factor is an i32.
+  Halide::Expr offset(const Halide::Expr &group) const;
+  Halide::Expr factor(const Halide::Expr &index) const;
+};
+
+// scale x code + offset, of which only the sum rounds.
+Halide::Expr decoded_weight(const BlockFormat &format, const Halide::Expr &raised_code,
+                            const Halide::Expr &scale, const Halide::Expr &factor,
+                            const Halide::Expr &offset);
+
+// An opaque call of (word, type): each byte, which is below 16, becomes that format's raised code.
+inline constexpr const char *kLookUpName = "widen_look_up";
+
+}  // namespace widen

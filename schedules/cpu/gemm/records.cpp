@@ -1,0 +1,123 @@
+#include "schedules/cpu/gemm/records.h"
+
+#include "runtime/tables/extents.h"
+#include "schedules/lowering/bytes.h"
+#include "schedules/lowering/prefetch.h"
+
+namespace widen {
+
+using namespace Halide;
+
+RecordReader::RecordReader(const GemmInputs &inputs, int lanes, int columns)
+    : inputs_(inputs), format_(block_format(inputs.spec.b)), lanes_(lanes), columns_(columns) {}
+
+Record RecordReader::record_of(const std::function<Expr(const Expr &)> &word) const {
+  const auto read = [&format = format_, word](const Expr &at, int bytes) {
+    if (format.loose_bytes() != 0 && Internal::is_const(at, format.scale_at))
+      return word(format.words());
+    const Expr whole = word((at - format.words_at()) / 4);
+    if (bytes == 4) return whole;
+    return whole >> cast<uint32_t>((at - format.words_at()) % 4 * 8) & ((1 << 8 * bytes) - 1);
+  };
+  return {format_, inputs_.conversions, read};
+}
+
+// Those past the edge repeat the last one.
+Expr RecordReader::packed_panel(const Expr &strip) const {
+  const Expr panel = strip / (kBlockPanelColumns / lanes_);
+  return columns_ == kBlockPanelColumns ? panel : min(panel, extent_of(inputs_.panels, 2) - 1);
+}
+
+Expr RecordReader::packed_word(const Expr &lane, const Expr &word, const Expr &strip,
+                               const Expr &record) const {
+  const Expr column = strip % (kBlockPanelColumns / lanes_) * lanes_ + lane;
+  const Expr panel = packed_panel(strip);
+  Expr whole = GemmInputs::read(inputs_.panels, {column, record * format_.words() + word, panel});
+  if (format_.loose_bytes() == 0) return whole;
+  return select(Internal::simplify(word == format_.words()),
+                cast<uint32_t>(GemmInputs::read(inputs_.loose, {column, record, panel})), whole);
+}
+
+Record RecordReader::packed(const Expr &lane, const Expr &strip, const Expr &record) const {
+  return record_of([=](const Expr &word) { return packed_word(lane, word, strip, record); });
+}
+
+// Each panel is one stream, which the next panel continues.
+Expr RecordReader::with_packed_hints(Expr value, const Expr &strip, const Expr &group) const {
+  constexpr int kBytesAhead = 2048;
+  const int group_bytes =
+      format_.words() * 4 * kBlockPanelColumns * kGroupLength / info(format_.type).record_elements;
+  const Expr panel_bytes = cast<int64_t>(stride_of(inputs_.panels, 2)) * 4;
+  const Expr ahead = group * group_bytes + kBytesAhead;
+  // But where several are read side by side, the next of this stream is further on.
+  const Expr skipped = select(ahead >= panel_bytes, columns_ / kBlockPanelColumns - 1, 0);
+  const Expr first = (packed_panel(strip) + skipped) * panel_bytes + ahead;
+  Expr hinted = value;
+  for (int at = 0; at < group_bytes; at += kCacheLineBytes)
+    hinted = prefetching_byte(hinted, inputs_.panels, first + at);
+  return select(strip % (kBlockPanelColumns / lanes_) == 0, hinted, value);
+}
+
+// Words are turned four at a time, counted from the record's end, so that no load passes it.
+Expr RecordReader::unpacked_word(const Expr &lane, const Expr &word, const Expr &strip,
+                                 const Expr &record) const {
+  const int bytes = info(format_.type).bytes();
+  const ByteColumns columns{inputs_.b, stride_of(inputs_.b, 0), inputs_.n - 1};
+  const auto turned = [&](const Expr &at, const Expr &place) {
+    return turned_word(columns, strip * lanes_, lane, record * bytes + at, place);
+  };
+  const Expr counted = word - format_.words() % 4;
+  const Expr first = select(counted < 0, 0, word - counted % 4);
+  Expr value = turned(format_.words_at() + 4 * first, word - first);
+  if (format_.loose_bytes() != 0) {
+    const Expr loose = format_.scale_at == 0 ? turned(0, 0) & ((1 << 8 * format_.loose_bytes()) - 1)
+                                             : turned(bytes - 16, 3) >> 16;
+    value = select(word == format_.words(), loose, value);
+  }
+  // Short columns side by side defeat the hardware's prefetcher. The next ones are asked for in the
+  // order of their memory, a share with each word.
+  const int lines = static_cast<int>(divide_up(int64_t{bytes} * lanes_, kCacheLineBytes));
+  const int strips = columns_ / lanes_;
+  const Expr next = cast<int64_t>((strip / strips + 1) * columns_) * columns.stride;
+  const Expr share = cast<int64_t>(record * strips + strip % strips) * (bytes * lanes_);
+  for (int line = 0; line < lines; line += format_.words()) {
+    const Expr hinted =
+        prefetching_byte(value, inputs_.b, next + share + (line + word) * kCacheLineBytes);
+    value = select(word < std::min(lines - line, format_.words()), hinted, value);
+  }
+  return value;
+}
+
+Func RecordReader::stage(BLayout only) const {
+  const Var lane("lane");
+  const Var word("word");
+  const Var strip("strip");
+  const Var record("record");
+  const int32_t layout = only != kAnyB              ? only
+                         : inputs_.panels.defined() ? inputs_.spec.b_layout
+                                                    : kTransposedB;
+  const Expr group = record * (info(format_.type).record_elements / kGroupLength);
+  const auto copied = [&] {
+    const Expr value = packed_word(lane, word, strip, record);
+    const int groups = info(format_.type).record_elements / kGroupLength;
+    return select(word < groups, with_packed_hints(value, strip, group + word), value);
+  };
+  const auto turned = [&] { return unpacked_word(lane, word, strip, record); };
+  Func words("records");
+  words(lane, word, strip, record) = layout == kPackedB ? copied()
+                                     : layout == kTransposedB
+                                         ? turned()
+                                         : select(inputs_.b_is_packed, copied(), turned());
+  words.bound(lane, 0, lanes_)
+      .bound(word, 0, format_.words() + (format_.loose_bytes() != 0 ? 1 : 0));
+  words.never_partition_all().vectorize(lane).unroll(word);
+  if (layout == kAnyB) words.specialize(inputs_.b_is_packed);
+  return words;
+}
+
+Record RecordReader::staged(const Func &words, const Expr &lane, const Expr &strip,
+                            const Expr &record) const {
+  return record_of([=](const Expr &word) { return Expr(words(lane, word, strip, record)); });
+}
+
+}  // namespace widen

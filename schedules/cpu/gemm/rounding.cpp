@@ -1,0 +1,74 @@
+// Rounds A for quantize-a. The product takes one group of many rows at a time, so those lie
+// together.
+//
+//   for group, for row
+//     its largest magnitude, then its bytes, then their sums      registers
+#include "generators/algorithms/gemm/quantized.h"
+#include "schedules/cpu/gemm/gemm.h"
+#include "schedules/cpu/gemm/segments.h"
+#include "schedules/cpu/gemm/staging.h"
+#include "schedules/cpu/groups.h"
+#include "schedules/lowering/intrinsics.h"
+
+namespace widen {
+
+using namespace Halide;
+
+void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool threaded,
+                       Func rounded) {
+  const BlockFormat &format = block_format(inputs.spec.b);
+  const Segments segments(format, machine.byte_dot);
+  Groups groups(inputs.conversions, inputs.spec.a, [&](const Expr &k, const Expr &m) {
+    return GemmInputs::read(inputs.a, {k, m});
+  });
+  round_to_bytes(groups);
+  const Var &group = groups.group;
+  const Var &row = groups.row;
+  const Var &k = groups.k;
+  const Var word("word");
+  const Var half("half");
+
+  Func bytes("bytes");
+  bytes(k, group, row) = saturating_cast<int8_t>(groups.q(k, group, row));
+  Func q_words("q_words");
+  q_words(word, group, row) = line_as_words(bytes(word, group, row));
+  Func half_sums("half_sums");
+  Expr half_sum = 0;
+  for (int step = 0; step < kGroupSteps / 2; ++step)
+    half_sum += groups.q(16 * half + 4 * step + k, group, row);
+  half_sums(k, half, group, row) = half_sum;
+  const auto sums_over = [&](int first_step, int steps) {
+    std::vector<Expr> sums(4, 0);
+    for (int at = 4 * first_step / 16; at < 4 * (first_step + steps) / 16; ++at) {
+      for (int byte = 0; byte < 4; ++byte) sums[byte] += half_sums(byte, at, group, row);
+    }
+    return sums;
+  };
+
+  std::vector<Expr> words;
+  for (int step = 0; step < kGroupSteps; ++step) words.push_back(q_words(step, group, row));
+  words.push_back(bits_of(groups.step(group, row)));
+  if (format.has_offset()) {
+    const std::vector<Expr> sums = sums_over(0, kGroupSteps);
+    words.push_back(
+        bits_of(sum_of_rounded(groups.step(group, row), sums[0] + sums[1] + sums[2] + sums[3])));
+  }
+  for (const Segment &segment : segments.all) {
+    if (segment.start_word != 0)
+      words.push_back(segments.start(segment, sums_over(segment.first_step, segment.steps)));
+  }
+  rounded(word, row, group) = mux(word, words);
+
+  rounded.bound(word, 0, segments.words).unroll(word);
+  if (threaded) rounded.parallel(group, 8, TailStrategy::GuardWithIf);
+  const LoopLevel level(rounded, row);
+  schedule_groups(groups, level);
+  bytes.bound(k, 0, kGroupLength).vectorize(k);
+  q_words.bound(word, 0, kGroupSteps).vectorize(word);
+  half_sums.bound(k, 0, 4).bound(half, 0, 2).vectorize(k).unroll(half);
+  for (Func stage : {bytes, q_words, half_sums})
+    stage.compute_at(level).store_in(MemoryType::Stack).bound_extent(group, 1).bound_extent(row, 1);
+  if (inputs.spec.a_layout == kAnyA) rounded.specialize(is_dense(inputs.a, 0));
+}
+
+}  // namespace widen
