@@ -56,6 +56,13 @@ uint8_t bench_read(const void *data, int64_t bytes) {
   return widen::streaming_read(*context, data, bytes);
 }
 
+// Each of the context's threads runs the whole loop.
+void bench_on_threads(void (*loop)(int64_t), int64_t rounds) {
+  auto run = [=] { loop(rounds); };
+  const auto task = [](void *closure, int32_t) { (*static_cast<decltype(run) *>(closure))(); };
+  context->parallel_for(context->parallel_user, context->threads, task, &run);
+}
+
 const char *bench_call(widen_status (*function)(const void *, widen_error *), const void *args) {
   return function(args, &error) == WIDEN_OK ? nullptr : error.message;
 }
@@ -75,10 +82,23 @@ const widen_gemm_args *bench_gemm_args(const char *text, const int64_t *a, const
     args.packed_b_size = bytes.shape[0];
   }
   args.order = spec.order;
+  args.quantize_a = spec.quantize_a;
   args.batch_reduce = spec.batch_reduce;
   args.activation = spec.activation;
   args.bias = tensor(spec.bias, bias);
   args.scale = static_cast<const double *>(tensor(WIDEN_F64, scale).data);
+  return &args;
+}
+
+// The same product by another copy of its weights.
+const widen_gemm_args *bench_gemm_copy(const widen_gemm_args *first, void *weights) {
+  auto &args = new_args<widen_gemm_args>();
+  args = *first;
+  if (args.packed_b != nullptr) {
+    args.packed_b = weights;
+  } else {
+    args.b.data = weights;
+  }
   return &args;
 }
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from features import measure_features
 from kernels import Widen
-from module import Module
+from module import Module, cpu_name
 from peers import Peer, load_peers
 from problem import KINDS, Problem, Shape, aligned, read_shapes, uncached_bytes
 from report import print_row, print_summary
@@ -116,10 +116,7 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     benchmark = Benchmark(options)
-    fields = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
-    cpu = (
-        f"{fields.get('model name')}, family {fields.get('cpu family')} model {fields.get('model')}"
-    )
+    cpu = cpu_name()
     run: dict[str, Any] = {"cpu": cpu, "target": options.target, "rows": [], "features": {}}
     run["peers"] = [peer.version for peer in benchmark.peers]
     print(f"{cpu}; {options.target}; {', '.join(run['peers'])}")

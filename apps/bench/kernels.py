@@ -10,7 +10,12 @@ from typing import Any
 import numpy as np
 from module import Module
 from problem import Array, Problem, aligned
-from timing import Call, Contender
+from timing import Call, Contender, address
+
+
+def as_blocks(rows: Array, k: int) -> Array:
+    """Describes N rows of records as B. It counts weights, not bytes, so NumPy must not read it."""
+    return np.lib.stride_tricks.as_strided(rows, (k, len(rows)), (1, k), writeable=False)
 
 
 class Widen:
@@ -47,6 +52,14 @@ class Widen:
     def contender_for(self, name: str, spec: str, calls: list[Call], keep: Any) -> Contender:
         self.module.run(calls[0])
         return Contender(name, [[call] for call in calls], spec, keep)
+
+    def going_round(self, name: str, spec: str, copies: Array, **arrays: Array) -> Contender:
+        """The product of `arrays`, with each row of `copies` in turn as its weights."""
+        function, first, _ = self.product(spec, **arrays)
+        copy = self.module.c.bench_gemm_copy
+        copy.restype, copy.argtypes = ctypes.c_void_p, 2 * [ctypes.c_void_p]
+        calls: list[Call] = [(function, copy(first, address(each)), 0) for each in copies]
+        return self.contender_for(name, spec, calls, (copies, arrays))
 
     def contender(self, problem: Problem, any_order: bool = False) -> Contender:
         shape = problem.shape

@@ -1,6 +1,7 @@
 """The benchmarks' C++ module, which holds their context and builds the arguments of calls."""
 
 import ctypes
+import re
 from ctypes import c_char_p, c_void_p
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,17 @@ from timing import Call, Contender, address
 def require(message: bytes | None) -> None:
     if message is not None:
         raise SystemExit(message.decode())
+
+
+def cpu_fields() -> dict[str, str]:
+    return dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+
+
+def cpu_name() -> str:
+    fields = cpu_fields()
+    return (
+        f"{fields.get('model name')}, family {fields.get('cpu family')} model {fields.get('model')}"
+    )
 
 
 class Module:

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# `make bench`: the GEMM beside its peers, then the reductions. Arguments go to the first alone.
+# `make bench`: the GEMM beside its peers, the reductions, then the block formats beside ggml.
+# With arguments, only the first runs.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -22,4 +23,6 @@ fi
 LD_PRELOAD=$peers/lib/libstdc++.so.6 .deps/bin/python apps/bench/gemm_bench.py --peers "$peers" \
   --json build/bench/gemm.json "$@"
 .deps/bin/python apps/bench/plot.py build/bench/gemm.json build/bench/gemm.svg
-(($# > 0)) || .deps/bin/python apps/bench/reduce_bench.py build/lib/libwiden_bench.so
+(($# == 0)) || exit 0
+.deps/bin/python apps/bench/reduce_bench.py build/lib/libwiden_bench.so
+apps/bench/run_blocks.sh

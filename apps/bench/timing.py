@@ -33,6 +33,7 @@ class Contender:
     steps: list[list[Call]]
     kernel: str = ""
     keep: Any = None  # whatever the calls point into
+    results_per_step: int = 1
     samples: list[float] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -42,16 +43,18 @@ class Contender:
             row[0] = ctypes.cast(function, ctypes.c_void_p).value or 0
             row[1 : 1 + len(arguments)] = [address(argument) for argument in arguments]
         self.next_call = 0
+        self.last_seconds = 0.0
 
     @property
     def seconds(self) -> float:
-        return statistics.median(self.samples)
+        """For one result. The samples are of whole steps."""
+        return statistics.median(self.samples) / self.results_per_step
 
     @property
     def spread(self) -> float:
         """The interquartile range, as a part of the median."""
         low, high = np.percentile(self.samples, [25, 75])
-        return float(high - low) / self.seconds
+        return float(high - low) / statistics.median(self.samples)
 
 
 class Timer:
@@ -65,12 +68,17 @@ class Timer:
         calls, length = steps * len(contender.steps[0]), len(contender.table)
         seconds = self.time(contender.table.ctypes.data, length, contender.next_call, calls)
         contender.next_call = (contender.next_call + calls) % length
-        return float(seconds) / steps
+        contender.last_seconds = float(seconds) / steps
+        return contender.last_seconds
 
     def in_turns(self, contenders: list[Contender], rounds: int) -> None:
         estimates = []
+        wait_until_idle()
         for contender in contenders:
-            seconds = self.run(contender, 1)
+            # A long call that has been checked need not run again to show that it is long.
+            seconds = contender.last_seconds
+            if seconds < 10 * TURN_SECONDS:
+                seconds = self.run(contender, 1)
             if seconds < TURN_SECONDS:
                 seconds = self.run(contender, int(TURN_SECONDS / 10 / seconds) + 1)
             estimates.append(seconds)
@@ -94,3 +102,12 @@ def wait_until_idle() -> None:
             if sum(stat.rpartition(") ")[2].startswith("R") for stat in stats) <= 1:
                 return
         time.sleep(0.001)
+
+
+def seconds_queued() -> dict[str, float]:
+    """How long each living thread has waited for a core, where the kernel tells."""
+    queued = {}
+    for path in Path("/proc/self/task").glob("*/schedstat"):
+        with contextlib.suppress(OSError):
+            queued[path.parent.name] = int(path.read_text().split()[1]) / 1e9
+    return queued

@@ -1,0 +1,220 @@
+"""Times products by block-quantized weights beside ggml's, in turns, with weights from memory."""
+
+import argparse
+import ctypes
+import json
+import time
+from contextlib import ExitStack
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from blocks_report import Row, print_row, print_summary
+from ggml import FORMATS, Ggml, GgmlWeights
+from kernels import Widen, as_blocks
+from module import Module, cpu_fields, cpu_name
+from problem import Array, Problem, Shape, aligned, copy_of, pool, uncached_bytes
+from timing import Contender, Timer, seconds_queued
+
+# N x K of two linear layers each of a 135M, a 1B and an 8B model.
+SHAPES = ["192x576", "576x1536", "512x2048", "8192x2048", "1024x4096", "4096x14336"]
+# Each mode, and the M that it runs at unless it is asked for.
+MODES = {"packed": None, "unpacked": 1, "exact": 512}
+DENSE = "gemm a=f32 b=f32"
+# Best first: a flag of the CPU, its loop and instructions, and the operations in one round.
+PEAKS = [
+    ("avx512_vnni", "vnni", "512-bit vpdpbusd", 12 * 128),
+    ("avx512bw", "bytes512", "512-bit vpmaddubsw and vpaddw", 12 * 128),
+    ("avx_vnni", "vnni256", "256-bit vpdpbusd", 12 * 64),
+    ("avx2", "bytes256", "256-bit vpmaddubsw and vpaddw", 12 * 64),
+    ("asimddp", "sdot", "sdot", 16 * 32),
+]
+PEAK_ROUNDS = 500_000
+ROOMS: dict[str, Array] = {}
+
+
+def copies_needed(weights: Array) -> int:
+    return -(-uncached_bytes() // weights.nbytes)
+
+
+def rotation(weights: Array, mode: str) -> Array:
+    """Copies, as the rows of one array, which is large enough for NumPy to give it huge pages.
+
+    They overwrite the mode's last ones, since touching new memory can take longer than the timing.
+    """
+    count, stride = copies_needed(weights), -(-weights.nbytes // 64) * 64
+    if mode not in ROOMS or ROOMS[mode].size < count * stride:
+        ROOMS[mode] = aligned((2 * count * stride,), np.uint8)
+    copies = ROOMS[mode][: count * stride].reshape(count, stride)[:, : weights.nbytes]
+    copies[...] = weights.reshape(-1)
+    return copies
+
+
+class Layer:
+    """One matrix of weights, in each form that is multiplied."""
+
+    def __init__(self, ggml: Ggml, name: str, n: int, k: int, cleanup: ExitStack) -> None:
+        self.name, self.n, self.k = name, n, k
+        # Quantizing is slow, so a prime number of pieces repeats.
+        pieces = ggml.quantize(name, 0.02 * pool("f32")[: 1021 * 256].reshape(-1, 256))
+        self.rows = copy_of(np.resize(pieces, (n, pieces.shape[1] * k // 256)))
+        self.peers = [
+            GgmlWeights(ggml, kind, name, self.rows, k, copies_needed(self.rows), cleanup)
+            for kind in ggml.kinds
+            if ggml.can_hold(kind, name, n, k)
+        ]
+        self.copies: dict[str, Array] = {}
+
+    def contender(self, widen: Widen, mode: str, a: Array, out: Array) -> Contender:
+        spec = f"gemm a=f32 b={self.name}" + " quantize-a" * (mode != "exact")
+        if mode not in self.copies:
+            b = as_blocks(self.rows, self.k)
+            weights = self.rows if mode == "unpacked" else widen.packed(spec, b)
+            self.copies[mode] = rotation(weights, mode)
+        copies = self.copies[mode]
+        if mode == "unpacked":
+            b = as_blocks(copies[0].reshape(self.n, -1), self.k)
+            return widen.going_round(mode, spec, copies, a=a, b=b, out=out)
+        return widen.going_round(mode, spec, copies, a=a, packed=copies[0], out=out)
+
+
+class Benchmark:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+        self.module = Module(options.build / "lib/libwiden_bench.so")
+        self.timer = Timer(self.module.c)
+        self.widen = Widen(options.build, self.module.host, self.module)
+        self.ggml = Ggml(options.ggml)
+        self.memory = aligned((uncached_bytes(),), np.uint8)
+        self.memory[...] = 1
+        self.dense = lru_cache(1)(self.make_dense)
+        self.peaks: dict[int, int] = {}
+        self.peak_name = ""
+
+    def use_threads(self, threads: int) -> None:
+        """Also measures their peak, which is the best turn of the whole run."""
+        self.module.configure(threads)
+        self.ggml.use_threads(threads)
+        fields = cpu_fields()
+        flags = fields.get("flags", fields.get("Features", "")).split()
+        for flag, loop, name, operations in PEAKS:
+            if flag in flags:
+                function = ctypes.cast(self.module.c[f"bench_peak_{loop}"], ctypes.c_void_p).value
+                peak = Contender(name, [[(self.module.c.bench_on_threads, function, PEAK_ROUNDS)]])
+                self.timer.in_turns([peak], 3)
+                rate = round(threads * PEAK_ROUNDS * operations / min(peak.samples))
+                self.peaks[threads], self.peak_name = max(rate, self.peaks.get(threads, 0)), name
+                return
+
+    def make_dense(self, m: int, n: int, k: int) -> tuple[Problem, Array]:
+        problem = Problem(Shape("layer", m, n, k, 1, "packed"), "f32")
+        packed = self.widen.packed(DENSE, problem.as_kn(problem.stored_b)[0])
+        return problem, rotation(packed, "f32")
+
+    def dense_contender(self, m: int, n: int, k: int) -> Contender:
+        problem, copies = self.dense(m, n, k)
+        a, out = problem.a[0], problem.out[0]
+        contender = self.widen.going_round("f32", DENSE, copies, a=a, packed=copies[0], out=out)
+        out[...] = np.nan
+        self.timer.run(contender, 1)
+        if not problem.is_right():
+            raise SystemExit(f"Widen's result is wrong: {DENSE}, {problem.shape}")
+        return contender
+
+    def check(self, contenders: list[Contender], out: Array, label: str) -> None:
+        """Rounding A moves an output by under 1% of a typical one, and a fault by about 100%."""
+        expected = None
+        for contender in contenders:
+            out[...] = np.nan
+            self.timer.run(contender, 1)
+            expected = out.copy() if expected is None else expected
+            difference = abs(out - expected) / np.sqrt(np.mean(expected**2))
+            if not (difference.max() < 0.1 and difference.mean() < 0.015):
+                raise SystemExit(
+                    f"{label}: {contender.name} and {contenders[0].name} differ by "
+                    f"{difference.mean():.2g} of a typical output, and up to {difference.max():.2g}"
+                )
+
+    def measure(self, layer: Layer, m: int, threads: int) -> Row:
+        n, k = layer.n, layer.k
+        row: Row = {"format": layer.name, "m": m, "n": n, "k": k, "threads": threads}
+        row |= {"bytes": layer.rows.nbytes, "peak": self.peaks.get(threads)}
+        modes = self.options.modes or [mode for mode, at in MODES.items() if at in (None, m)]
+        a = copy_of(np.resize(pool("f32")[::-1], (m, k)))
+        out = aligned((m, n), np.float32)
+        reader = self.module.reader(self.memory)
+        with ExitStack() as cleanup:
+            contenders = [peer.contender(a, out, cleanup) for peer in layer.peers]
+            contenders += [layer.contender(self.widen, mode, a, out) for mode in modes]
+            self.check(contenders, out, f"{layer.name} {m}x{n}x{k}")
+            if "exact" in modes:
+                contenders.append(self.dense_contender(m, n, k))
+            # The last cell began with the same copies, and may have left them in a cache.
+            self.timer.run(reader, 1)
+            rounds = self.options.rounds or (5 if m == 1 else 3 if m * n * k < 5e9 else 2)
+            start, before = time.perf_counter(), seconds_queued()
+            self.timer.in_turns(contenders + [reader] * (m == 1), rounds)
+            queued = sum(now - before.get(thread, 0) for thread, now in seconds_queued().items())
+            row["queued"] = round(queued / (time.perf_counter() - start), 2)
+        if m == 1:
+            row["read"] = round(self.memory.nbytes / reader.seconds)
+        row["seconds"] = {each.name: float(f"{each.seconds:.4g}") for each in contenders}
+        row["spread"] = {each.name: round(each.spread, 2) for each in contenders}
+        return row
+
+
+def n_by_k(text: str) -> tuple[int, int]:
+    n, k = map(int, text.split("x"))
+    return n, k
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--ggml", type=Path, default=Path(".deps/ggml"))
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
+    parser.add_argument("--m", nargs="+", type=int, default=[1, 4, 16, 128, 512])
+    parser.add_argument(
+        "--shapes", nargs="+", type=n_by_k, default=list(map(n_by_k, SHAPES)), metavar="NxK"
+    )
+    parser.add_argument(
+        "--modes",
+        nargs="+",
+        choices=MODES,
+        help="run these at every M; by default packed, with unpacked at 1 and exact at 512",
+    )
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--rounds", type=int, help="default: 5 at M = 1, 2 if long, else 3")
+    parser.add_argument("--json", type=Path)
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_options()
+    benchmark = Benchmark(options)
+    ggml = benchmark.ggml
+    run: dict[str, Any] = {"cpu": cpu_name(), "target": benchmark.module.host}
+    run |= {"peer": ggml.version, "peer_features": ggml.features, "rows": []}
+    print(f"{run['cpu']}; {run['target']}; {ggml.version}, with {' '.join(ggml.features)}")
+    for n, k in options.shapes:
+        for name in (name for name in options.formats if ggml.suits(name, k)):
+            with ExitStack() as cleanup:
+                layer = Layer(ggml, name, n, k, cleanup)
+                for threads in options.threads:
+                    benchmark.use_threads(threads)
+                    for m in options.m:
+                        run["rows"].append(benchmark.measure(layer, m, threads))
+                        print_row(run["rows"][-1])
+    if not run["rows"]:
+        raise SystemExit("no shape has a K that is a whole number of these formats' records")
+    for row in run["rows"]:
+        row["peak"] = benchmark.peaks.get(row["threads"])
+    run["peak_instructions"] = benchmark.peak_name
+    if options.json:
+        options.json.write_text(json.dumps(run) + "\n")
+    print_summary(run)
+
+
+if __name__ == "__main__":
+    main()
