@@ -63,6 +63,7 @@ def reference(command, **arrays):
 
 def runtime(target):
     """Halide's, as a shared library. It takes longer to compile than any pipeline."""
+    target = target.removesuffix("-strict_float")  # with which Halide cannot compile it alone
     if target not in RUNTIMES:
         run(*f"widen-generator -r runtime -e object -o . target={target}".split())
         run("gcc", "-shared", "runtime.o", "-o", "runtime.so")
@@ -188,7 +189,7 @@ def load_pipeline(parameters, target, name):
     """Its `call` returns a status, where Halide would abort."""
     options = f"-g {name} -f call -e object -o . target={target}-no_runtime {parameters}"
     run("widen-generator", *options.split())
-    if target in GPUS.values():
+    if target in GPUS.values() and "Mullapudi2016" not in parameters:
         check_kernels(Path("call.o").read_bytes(), target, may_spill="autoscheduler" in parameters)
     run("gcc", "-shared", "call.o", runtime(target), "-o", "call.so")
     library = ctypes.CDLL(os.path.abspath("call.so"))

@@ -12,7 +12,7 @@ namespace {
 enum Scaling { kNone, kInline, kStaged };
 
 void expect_fused(Scaling scaling, int unrolled) {
-  constexpr int kDepth = 200;
+  constexpr int kDepth = kFloatBlock;
   constexpr int kColumns = 64;
   const float scale = scaling == kNone ? 1 : 0.7F;
   Random random(1);

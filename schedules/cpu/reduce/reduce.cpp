@@ -99,7 +99,9 @@ void schedule_blocks_along(BlockStages &stages, const Operation &operation, int 
 
   pass.lanes.compute_at(stages.lanes, block).reorder_storage(lane, line, block);
   const int unrolled = order_matters(spec) ? kRadix : 4 / lines;
-  schedule_pass(pass, lane, sums_float_squares(spec) ? 1 : unrolled, lines);
+  // Narrow elements gain more by sharing their loads.
+  const bool rolled = sums_float_squares(spec) && info(spec.in).bytes() >= 4;
+  schedule_pass(pass, lane, rolled ? 1 : unrolled, lines);
   if (lines > 1) stages.lanes.unroll(line);
 
   stages.blocks.compute_at(partials, block);
