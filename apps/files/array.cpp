@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "runtime/core/view.h"
+#include "runtime/reference/blocks.h"
 #include "runtime/reference/convert.h"
 
 namespace widen::files {
@@ -27,6 +28,17 @@ int64_t checked_bytes(const Shape &shape, int element_bytes) {
     }
   }
   return std::count(shape.begin(), shape.end(), 0) > 0 ? 0 : bytes;
+}
+
+int64_t checked_bytes(const Shape &shape, const TypeInfo &type) {
+  if (!type.is_block()) return checked_bytes(shape, type.bytes());
+  if (shape.empty() || shape.back() % type.record_elements != 0) {
+    throw std::invalid_argument("shape " + list_text(shape) + " cannot be " + type.name +
+                                ", whose last axis must be a multiple of " +
+                                std::to_string(type.record_elements));
+  }
+  // No weight takes two bytes, so the records' bytes fit if that many do.
+  return type.storage_bytes(checked_bytes(shape, 2) / 2);
 }
 
 long double load_value(widen_type type, const void *element) {
@@ -51,7 +63,7 @@ Shape dense_strides(const Shape &shape, bool fortran_order) {
 }
 
 Array Array::allocate(widen_type type, const Shape &shape) {
-  const int64_t bytes = checked_bytes(shape, info(type).bytes());
+  const int64_t bytes = checked_bytes(shape, info(type));
   std::shared_ptr<char> data(static_cast<char *>(std::calloc(std::max<int64_t>(bytes, 1), 1)),
                              std::free);
   if (data == nullptr) throw std::bad_alloc();
@@ -59,7 +71,20 @@ Array Array::allocate(widen_type type, const Shape &shape) {
 }
 
 std::string_view Array::bytes() const {
-  return {data.get(), static_cast<size_t>(checked_bytes(shape, info(type).bytes()))};
+  return {data.get(), static_cast<size_t>(storage_bytes(type, elements()))};
+}
+
+bool Array::is_row_major() const {
+  const Shape dense = dense_strides(shape);
+  for (int axis = 0; axis < rank(); ++axis) {
+    if (shape[axis] > 1 && strides[axis] != dense[axis]) return elements() == 0;
+  }
+  return true;
+}
+
+long double Array::value(int64_t offset) const {
+  if (is_block(type)) return reference::WeightGroup(type, at(offset), offset).weight(offset);
+  return load_value(type, at(offset));
 }
 
 Array Array::with_axis(int from_end) const {
@@ -74,6 +99,14 @@ Array Array::without_axis(int from_end) const {
   fewer.shape.erase(fewer.shape.end() + from_end);
   fewer.strides.erase(fewer.strides.end() + from_end);
   return fewer;
+}
+
+Array Array::transposed() const {
+  Array turned = *this;
+  if (rank() < 2) return turned;
+  std::swap(turned.shape.end()[-1], turned.shape.end()[-2]);
+  std::swap(turned.strides.end()[-1], turned.strides.end()[-2]);
+  return turned;
 }
 
 widen_tensor Array::tensor() const {

@@ -15,6 +15,8 @@ using Shape = std::vector<int64_t>;
 
 // The bytes of a dense tensor. Throws std::invalid_argument for a shape past Widen's limits.
 int64_t checked_bytes(const Shape &shape, int element_bytes);
+// The same, and a block type's last axis must be whole records.
+int64_t checked_bytes(const Shape &shape, const TypeInfo &type);
 
 // An element, exactly: a long double holds every f64 and every i64.
 long double load_value(widen_type type, const void *element);
@@ -23,7 +25,8 @@ long double load_value(widen_type type, const void *element);
 std::string list_text(const Shape &shape);
 
 // The elements fill their memory without gaps, in row-major or any other order of the axes.
-// Copies share them. The default is an absent tensor.
+// Copies share them. The default is an absent tensor. A block type's shape and strides count
+// weights, and its records lie along the axis whose stride is 1.
 struct Array {
   widen_type type = WIDEN_NO_TYPE;
   Shape shape;
@@ -37,14 +40,17 @@ struct Array {
   int rank() const { return static_cast<int>(shape.size()); }
   int64_t elements() const { return checked_bytes(shape, 1); }
   std::string_view bytes() const;
+  bool is_row_major() const;
 
-  // The element at a position in memory.
+  // The element at a position in memory, or the record that holds it.
   char *at(int64_t offset) const { return data.get() + storage_bytes(type, offset); }
-  long double value(int64_t offset) const { return load_value(type, at(offset)); }
+  long double value(int64_t offset) const;
 
   // The same elements, with an axis of extent 1 added or taken out. -1 is the last axis.
   Array with_axis(int from_end) const;
   Array without_axis(int from_end) const;
+  // With the last two axes exchanged, if it has two.
+  Array transposed() const;
 
   // Valid for as long as this object is.
   widen_tensor tensor() const;

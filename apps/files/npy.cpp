@@ -50,6 +50,20 @@ class HeaderReader {
     return text;
   }
 
+  // The rest of a list whose bracket has been accepted.
+  void skip_list() {
+    for (size_t depth = 1; depth > 0;) {
+      rest_.remove_prefix(std::min(rest_.find_first_of("[]'\""), rest_.size()));
+      if (accept("[")) {
+        ++depth;
+      } else if (accept("]")) {
+        --depth;
+      } else {
+        string();
+      }
+    }
+  }
+
   bool boolean() {
     if (accept("True")) return true;
     if (!accept("False")) fail("True or False");
@@ -79,15 +93,31 @@ class HeaderReader {
   std::string_view rest_;
 };
 
-[[noreturn]] void refuse_type(const std::string &what) {
-  throw std::invalid_argument("it holds " + what +
-                              ", which Widen cannot read; save plain integers or floats of up to "
-                              "64 bits, as with astype(numpy.float32)");
+constexpr std::string_view kStructured = "structured";
+
+struct Header {
+  std::string_view descr;
+  StoredTensor stored;  // with no element_bytes, if Widen cannot read the type
+};
+
+[[noreturn]] void refuse_type(std::string_view descr) {
+  const std::string_view kind = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0, 1);
+  const std::string what = kind == "c"   ? "complex numbers, dtype "
+                           : kind == "O" ? "pickled Python objects, dtype "
+                                         : "dtype ";
+  throw std::invalid_argument(
+      "it holds " + (descr == kStructured ? "a structured dtype" : what + printable(descr)) +
+      ", which Widen cannot read; save plain integers or floats of up to 64 bits, as with "
+      "astype(numpy.float32)");
 }
 
-void read_type(HeaderReader &header, StoredTensor &stored) {
-  if (header.accept("[")) refuse_type("a structured dtype");
-  const std::string_view descr = header.string();
+std::string_view read_descr(HeaderReader &header) {
+  if (!header.accept("[")) return header.string();
+  header.skip_list();
+  return kStructured;
+}
+
+void set_type(std::string_view descr, StoredTensor &stored) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   stored.big_endian = descr.substr(0, 1) == ">";
   // ml_dtypes saves e5m2 as f1, and its other types as V1 and V2.
@@ -96,20 +126,15 @@ void read_type(HeaderReader &header, StoredTensor &stored) {
     if (code == "f1") stored.only_raw_type = WIDEN_E5M2;
     return;
   }
-  stored.type = std::find_if(std::begin(kStoredTypes), std::end(kStoredTypes),
-                             [code](const StoredType &row) { return code == row.npy; });
-  if (stored.type != std::end(kStoredTypes)) {
-    stored.element_bytes = stored.type->bytes;
-    return;
-  }
-  const std::string_view kind = code.substr(0, 1);
-  refuse_type((kind == "c"   ? "complex numbers, dtype "
-               : kind == "O" ? "pickled Python objects, dtype "
-                             : "dtype ") +
-              printable(descr));
+  const StoredType *type = std::find_if(std::begin(kStoredTypes), std::end(kStoredTypes),
+                                        [code](const StoredType &row) { return code == row.npy; });
+  if (type == std::end(kStoredTypes)) return;
+  stored.type = type;
+  stored.element_bytes = type->bytes;
 }
 
-StoredTensor read_header(HeaderReader header) {
+Header read_header(HeaderReader header) {
+  std::string_view descr;
   StoredTensor stored;
   std::set<std::string_view> missing = {"descr", "fortran_order", "shape"};
   header.sequence("{", "}", [&] {
@@ -118,7 +143,7 @@ StoredTensor read_header(HeaderReader header) {
     if (missing.erase(key) == 0) before_key.fail("descr, fortran_order and shape, once each,");
     header.expect(":");
     if (key == "descr") {
-      read_type(header, stored);
+      descr = read_descr(header);
     } else if (key == "shape") {
       header.sequence("(", ")", [&] { stored.shape.push_back(header.extent()); });
     } else {
@@ -127,7 +152,8 @@ StoredTensor read_header(HeaderReader header) {
   });
   if (!missing.empty()) header.fail("the key " + printable(*missing.begin()));
   header.expect_end();
-  return stored;
+  set_type(descr, stored);
+  return {descr, stored};
 }
 
 std::string_view take(std::string_view &file, uint64_t count, const std::string &what) {
@@ -137,13 +163,7 @@ std::string_view take(std::string_view &file, uint64_t count, const std::string 
   return taken;
 }
 
-}  // namespace
-
-bool is_npy(std::string_view file) {
-  return file.substr(0, kMagic.size()) == kMagic;
-}
-
-StoredTensor parse_npy(std::string_view file) {
+Header take_header(std::string_view &file) {
   if (!is_npy(file)) throw std::invalid_argument("it is not a .npy file");
   const std::string_view start = take(file, kMagic.size() + 2, "the header");
   const uint64_t version = read_unsigned(start.substr(kMagic.size(), 1));
@@ -152,11 +172,36 @@ StoredTensor parse_npy(std::string_view file) {
                                 ", and Widen reads versions 1 to 3");
   }
   const uint64_t length = read_unsigned(take(file, version == 1 ? 2 : 4, "the header"));
-  StoredTensor stored = read_header(HeaderReader(take(file, length, "the header")));
+  return read_header(HeaderReader(take(file, length, "the header")));
+}
+
+}  // namespace
+
+bool is_npy(std::string_view file) {
+  return file.substr(0, kMagic.size()) == kMagic;
+}
+
+StoredTensor parse_npy(std::string_view file) {
+  auto [descr, stored] = take_header(file);
+  if (stored.element_bytes == 0) refuse_type(descr);
   // As in numpy.load, whatever follows the first array is ignored.
   const int64_t bytes = checked_bytes(stored.shape, stored.element_bytes);
   stored.payload = take(file, bytes, "shape " + list_text(stored.shape));
   return stored;
+}
+
+ListedTensor list_npy(std::string_view start, uint64_t size) {
+  std::string_view rest = start;
+  const auto [descr, stored] = take_header(rest);
+  if (stored.element_bytes > 0) {
+    require_bytes("shape " + list_text(stored.shape),
+                  checked_bytes(stored.shape, stored.element_bytes),
+                  size - (start.size() - rest.size()));
+  }
+  const std::string type = stored.type != nullptr          ? listed_name(*stored.type)
+                           : is_type(stored.only_raw_type) ? info(stored.only_raw_type).name
+                                                           : std::string(descr);
+  return {"", type, stored.shape};
 }
 
 std::string npy_header(widen_type type, const Shape &shape) {

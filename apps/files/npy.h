@@ -10,6 +10,9 @@ bool is_npy(std::string_view file);
 // Reads no byte outside `file`. Throws std::invalid_argument for anything wrong with it.
 StoredTensor parse_npy(std::string_view file);
 
+// Of a file of `size` bytes, whose `start` holds at least the header. The tensor has no name.
+ListedTensor list_npy(std::string_view start, uint64_t size);
+
 // What precedes the elements of a row-major tensor.
 std::string npy_header(widen_type type, const Shape &shape);
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "apps/files/address.h"
 #include "apps/files/near_names.h"
 #include "apps/files/npy.h"
 
@@ -41,6 +42,12 @@ class Archive {
     if (!succeeded) refuse(zip_get_error(get()));
   }
 
+  std::shared_ptr<zip_file_t> open(size_t member) const {
+    zip_file_t *stream = zip_fopen_index(get(), member, 0);
+    require(stream != nullptr);
+    return {stream, zip_fclose};
+  }
+
   // Closes the archive.
   std::string bytes() {
     require(zip_close(get()) == 0);
@@ -60,24 +67,42 @@ class Archive {
   std::unique_ptr<zip_t, void (*)(zip_t *)> zip_{nullptr, zip_discard};
 };
 
-size_t find_member(const Archive &archive, const std::optional<std::string> &name) {
+struct Members {
   std::vector<std::string_view> names;
   std::vector<size_t> places;
+};
+
+// Those that are tensors. Their names lose the suffix, unless `wanted` has it.
+Members npy_members(const Archive &archive, const std::optional<std::string> &wanted) {
+  Members members;
   for (size_t at = 0; at < archive.members(); ++at) {
     const char *found = zip_get_name(archive.get(), at, 0);
     archive.require(found != nullptr);
     const std::string_view member = found;
     const size_t stem = member.size() - std::min(member.size(), kSuffix.size());
     if (member.substr(stem) != kSuffix) continue;
-    names.push_back(name == member ? member : member.substr(0, stem));
-    places.push_back(at);
+    members.names.push_back(wanted == member ? member : member.substr(0, stem));
+    members.places.push_back(at);
   }
-  if (names.empty() && archive.members() > 0) {
+  if (members.names.empty() && archive.members() > 0) {
     throw std::invalid_argument(
         "it is a zip archive with no .npy file, as a PyTorch checkpoint is; save the tensor as "
         ".npy or safetensors");
   }
-  return places[find_tensor(name, names, "FILE.npz")];
+  return members;
+}
+
+// Inflates only as much as a header can take.
+ListedTensor list_member(const Archive &archive, size_t member) {
+  constexpr size_t kLongestHeader = 10 + UINT16_MAX;  // in version 1
+  zip_stat_t status;
+  archive.require(zip_stat_index(archive.get(), member, 0, &status) == 0);
+  std::string start(std::min<uint64_t>(status.size, kLongestHeader), '\0');
+  const auto stream = archive.open(member);
+  const int64_t count = zip_fread(stream.get(), start.data(), start.size());
+  if (count < 0) refuse(zip_file_get_error(stream.get()));
+  start.resize(count);
+  return naming_file(printable(status.name), [&] { return list_npy(start, status.size); });
 }
 
 }  // namespace
@@ -92,10 +117,22 @@ size_t count_npz(std::string_view file) {
   return Archive(file).members();
 }
 
+Listing list_npz(std::string_view file) {
+  const Archive archive(file);
+  const Members members = npy_members(archive, std::nullopt);
+  Listing listing;
+  for (size_t at = 0; at < members.names.size(); ++at) {
+    listing.push_back(list_member(archive, members.places[at]));
+    listing.back().name = members.names[at];
+  }
+  return listing;
+}
+
 FileBytes npy_in_npz(std::string_view file, const std::optional<std::string> &name) {
   constexpr uint64_t kMostInflation = 1032;  // that deflate can reach
   const Archive archive(file);
-  const size_t member = find_member(archive, name);
+  const Members members = npy_members(archive, name);
+  const size_t member = members.places[find_tensor(name, members.names, "FILE.npz")];
   zip_stat_t status;
   archive.require(zip_stat_index(archive.get(), member, 0, &status) == 0);
   if (status.size / kMostInflation > file.size()) {
@@ -103,9 +140,7 @@ FileBytes npy_in_npz(std::string_view file, const std::optional<std::string> &na
                                 std::to_string(status.size) + " bytes for " +
                                 printable(status.name));
   }
-  const std::unique_ptr<zip_file_t, int (*)(zip_file_t *)> stream(
-      zip_fopen_index(archive.get(), member, 0), zip_fclose);
-  archive.require(stream != nullptr);
+  const auto stream = archive.open(member);
   FileBytes npy{{static_cast<char *>(std::malloc(status.size + 1)), std::free}, 0};
   if (npy.data == nullptr) throw std::bad_alloc();
   // Only a read past the end checks the CRC.

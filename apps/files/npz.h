@@ -14,6 +14,8 @@ bool is_zip(std::string_view file);
 // Of its members, tensors or not.
 size_t count_npz(std::string_view file);
 
+Listing list_npz(std::string_view file);
+
 // The tensor's .npy file. Without a name, that of the only tensor.
 FileBytes npy_in_npz(std::string_view file, const std::optional<std::string> &name);
 

@@ -19,6 +19,13 @@ SafetensorsHeader read_header(std::string_view file) {
   return read_safetensors_header(file.substr(0, length), file.substr(length));
 }
 
+const StoredType *type_of(const SafetensorsEntry &entry) {
+  for (const StoredType &row : kStoredTypes) {
+    if (entry.dtype == row.safetensors) return &row;
+  }
+  return nullptr;
+}
+
 // The largest power of two, up to 8, that divides the payload's length.
 size_t alignment(const SafetensorsEntry &entry) {
   return size_t{1} << __builtin_ctzll(entry.payload.size() | 8);
@@ -46,6 +53,16 @@ size_t count_safetensors(std::string_view file) {
   return read_header(file).entries.size();
 }
 
+Listing list_safetensors(std::string_view file) {
+  Listing listing;
+  for (const SafetensorsEntry &entry : read_header(file).entries) {
+    const StoredType *type = type_of(entry);
+    listing.push_back(
+        {entry.name, type != nullptr ? listed_name(*type) : lower_case(entry.dtype), entry.shape});
+  }
+  return listing;
+}
+
 StoredTensor parse_safetensors(std::string_view file, const std::optional<std::string> &name) {
   const auto entries = read_header(file).entries;
   std::vector<std::string_view> names;
@@ -53,10 +70,8 @@ StoredTensor parse_safetensors(std::string_view file, const std::optional<std::s
   for (const SafetensorsEntry &entry : entries) names.emplace_back(entry.name);
   const SafetensorsEntry &entry = entries[find_tensor(
       name, names, "FILE.safetensors", [&](size_t at) { return list_text(entries[at].shape); })];
-  const StoredType *type =
-      std::find_if(std::begin(kStoredTypes), std::end(kStoredTypes),
-                   [&](const StoredType &row) { return entry.dtype == row.safetensors; });
-  if (type == std::end(kStoredTypes)) {
+  const StoredType *type = type_of(entry);
+  if (type == nullptr) {
     throw std::invalid_argument("it holds dtype " + printable(entry.dtype) +
                                 ", which Widen cannot read; save it as F32");
   }
@@ -69,7 +84,7 @@ StoredTensor parse_safetensors(std::string_view file, const std::optional<std::s
   return {type, type->bytes, false, false, entry.shape, entry.payload};
 }
 
-SafetensorsImage with_tensor(std::string_view file, const std::string &name, const Array &array) {
+FileImage with_tensor(std::string_view file, const std::string &name, const Array &array) {
   if (name == kMetadataKey) {
     throw std::invalid_argument("safetensors reserves the name " + name + "; choose another");
   }
@@ -80,7 +95,7 @@ SafetensorsImage with_tensor(std::string_view file, const std::string &name, con
   if (place == entries.end() || place->name != name) place = entries.emplace(place);
   *place = {name, stored_type(array.type).safetensors, array.shape, array.bytes()};
 
-  SafetensorsImage image{unsigned_bytes(0, kLengthBytes) + "{", {}};
+  FileImage image{unsigned_bytes(0, kLengthBytes) + "{", {}};
   std::string &text = image.header;
   if (!old.metadata.empty())
     text += json_string(std::string(kMetadataKey)) + ":" + old.metadata + ",";

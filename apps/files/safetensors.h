@@ -8,19 +8,16 @@
 
 namespace widen::files {
 
+// Ask is_gguf first: a GGUF file of 123 tensors passes this too.
 bool is_safetensors(std::string_view file);
 
 size_t count_safetensors(std::string_view file);
+Listing list_safetensors(std::string_view file);
 
 // Without a name, the file's only tensor.
 StoredTensor parse_safetensors(std::string_view file, const std::optional<std::string> &name);
 
-struct SafetensorsImage {
-  std::string header;
-  std::vector<std::string_view> payloads;
-};
-
 // `file`, which may be empty, with a row-major tensor added or replaced.
-SafetensorsImage with_tensor(std::string_view file, const std::string &name, const Array &array);
+FileImage with_tensor(std::string_view file, const std::string &name, const Array &array);
 
 }  // namespace widen::files

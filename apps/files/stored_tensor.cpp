@@ -12,7 +12,18 @@ const StoredType &stored_type(widen_type type) {
 }
 
 bool is_raw_in_npy(widen_type type) {
-  return is_type(type) && stored_type(type).npy[0] == 'V';
+  return is_type(type) && !is_block(type) && stored_type(type).npy[0] == 'V';
+}
+
+std::string listed_name(const StoredType &type) {
+  return type.borrows_type ? lower_case(type.safetensors) : info(type.type).name;
+}
+
+std::string lower_case(std::string text) {
+  for (char &letter : text) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return text;
 }
 
 Array decode(const StoredTensor &stored, const std::shared_ptr<char> &file, widen_type raw_type) {
@@ -21,6 +32,8 @@ Array decode(const StoredTensor &stored, const std::shared_ptr<char> &file, wide
   const Shape strides = dense_strides(stored.shape, stored.fortran_order);
   const int width = stored.element_bytes;
   char *payload = const_cast<char *>(stored.payload.data());
+  if (is_block(stored.block_type))
+    return {stored.block_type, stored.shape, strides, {file, payload}};
   if (!stored.big_endian && !borrows_type && reinterpret_cast<uintptr_t>(payload) % width == 0) {
     return {type, stored.shape, strides, {file, payload}};
   }
@@ -48,14 +61,6 @@ uint64_t read_unsigned(std::string_view bytes) {
 
 std::string unsigned_bytes(uint64_t value, int count) {
   return {reinterpret_cast<const char *>(&value), static_cast<size_t>(count)};
-}
-
-std::string printable(std::string_view text) {
-  constexpr size_t kLongest = 120;
-  std::string shown(text.substr(0, kLongest));
-  std::replace_if(
-      shown.begin(), shown.end(), [](unsigned char c) { return c < ' ' || c == 0x7F; }, '?');
-  return "'" + shown + (text.size() > kLongest ? "...'" : "'");
 }
 
 void require_bytes(const std::string &what, uint64_t needed, uint64_t held) {

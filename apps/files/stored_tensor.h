@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "apps/files/array.h"
+#include "apps/files/terminal_text.h"
 
 namespace widen::files {
 
@@ -39,17 +40,36 @@ inline constexpr StoredType kStoredTypes[] = {
 };
 // clang-format on
 
+// Not for a block type.
 const StoredType &stored_type(widen_type type);
 bool is_raw_in_npy(widen_type type);
 
+// Widen's name for it, or else its safetensors dtype in lower case.
+std::string listed_name(const StoredType &type);
+std::string lower_case(std::string text);
+
+// As the file has them, so not yet safe to print.
+struct ListedTensor {
+  std::string name, type;
+  Shape shape;
+};
+using Listing = std::vector<ListedTensor>;
+
+// A file to write: the header, and then bytes that lie elsewhere.
+struct FileImage {
+  std::string header;
+  std::vector<std::string_view> payloads;
+};
+
 struct StoredTensor {
-  const StoredType *type = nullptr;  // NULL for raw elements, whose type the user must name
+  const StoredType *type = nullptr;  // NULL for a block type, and for raw elements
   int element_bytes = 0;
   bool big_endian = false;
   bool fortran_order = false;
   Shape shape;
   std::string_view payload;  // within the file, and exactly as long as the shape needs
   widen_type only_raw_type = WIDEN_NO_TYPE;  // if no other is saved in this raw form
+  widen_type block_type = WIDEN_NO_TYPE;
 };
 
 // The elements, in place if they can be used as they lie. `file` keeps the payload alive, and
@@ -59,9 +79,6 @@ Array decode(const StoredTensor &stored, const std::shared_ptr<char> &file, wide
 // A little-endian number of up to 8 bytes.
 uint64_t read_unsigned(std::string_view bytes);
 std::string unsigned_bytes(uint64_t value, int count);
-
-// Text from a file, shortened and made safe for a terminal.
-std::string printable(std::string_view text);
 
 // Throws std::invalid_argument unless `what`, of `needed` bytes, fits in the `held` that remain.
 void require_bytes(const std::string &what, uint64_t needed, uint64_t held);

@@ -1,6 +1,6 @@
-// Tensors by address: FILE.npy; or FILE:TENSOR, where FILE is safetensors, their index, or .npz; or
-// such a FILE alone, for its only tensor.
-// A wrong address or a bad file throws std::invalid_argument, whose message names it.
+// Reading tensors by address: FILE.npy; or FILE:TENSOR, where FILE is safetensors, their index,
+// .npz or GGUF; or such a FILE alone, for its only tensor. A wrong address or a bad file throws
+// std::invalid_argument, whose message names it.
 #pragma once
 
 #include <string>
@@ -15,7 +15,7 @@ class TensorFile {
   explicit TensorFile(const std::string &address);
 
   // Whether the file gives only the width of its elements.
-  bool is_raw() const { return stored_.type == nullptr; }
+  bool is_raw() const { return stored_.type == nullptr && !is_block(stored_.block_type); }
   int element_bytes() const { return stored_.element_bytes; }
   // Whether those could be of this type.
   bool may_hold(widen_type raw_type) const;
@@ -29,10 +29,7 @@ class TensorFile {
   StoredTensor stored_;
 };
 
-// Refuses what is plainly no place for a tensor, so that it need not be computed first.
-void check_destination(const std::string &address);
-
-// Writes a row-major array atomically. With FILE:TENSOR the file's other tensors stay.
-void write_tensor(const std::string &address, const Array &array);
+// Every tensor of a file, even of a type that cannot be read.
+Listing list_tensors(const std::string &path);
 
 }  // namespace widen::files

@@ -14,6 +14,7 @@ const char *version();
 void add_gen_command(CLI::App &app);
 void add_run_command(CLI::App &app);
 void add_check_command(CLI::App &app);
+void add_list_command(CLI::App &app);
 void add_bench_command(CLI::App &app);
 void add_explain_command(CLI::App &app);
 void add_tune_command(CLI::App &app);

@@ -28,9 +28,11 @@ void add_input(CLI::App &command, const std::string &name, Input &input, const s
 
 std::string files_footer(const std::string &examples) {
   return std::string(
-             "A FILE is NAME.npy, NAME.safetensors:TENSOR, NAME.npz:TENSOR or, to be read,\n"
-             "NAME.safetensors.index.json:TENSOR. A type flag converts a file's values, or names\n"
-             "the type of a raw file, which is how .npy holds bf16 and fp8.\nTypes: ") +
+             "A FILE is NAME.npy, NAME.safetensors:TENSOR, NAME.npz:TENSOR, NAME.gguf:TENSOR or,\n"
+             "to be read, NAME.safetensors.index.json:TENSOR. A type flag converts a file's "
+             "values,\n"
+             "or names the type of a raw file, which is how .npy holds bf16 and fp8. Only GGUF\n"
+             "holds the block formats.\nTypes: ") +
          type_names().c_str() + "\n\nExamples:\n" + examples;
 }
 

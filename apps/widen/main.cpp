@@ -11,6 +11,7 @@ int main(int argc, char **argv) {
                          add_gen_command,
                          add_run_command,
                          add_check_command,
+                         add_list_command,
                          [](CLI::App &app) { add_verify_command(app, widen::jit_library); },
                          add_bench_command,
                          add_explain_command,

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "apps/files/array_text.h"
+#include "apps/files/tensor_output.h"
 #include "apps/widen/file_options.h"
 #include "apps/widen/front_end.h"
 #include "apps/widen/kernel_calls.h"
@@ -18,15 +19,21 @@ struct RunOptions {
 };
 
 void run_request(Request &request, const RunOptions &options) {
-  if (!options.output.empty()) files::check_destination(options.output);
+  const bool writes = !options.output.empty();
+  if (writes) {
+    files::check_destination(options.output);
+    files::check_fit(options.output, request.spec.out);
+  }
   if (!options.tuning.empty()) use_tuning(options.tuning, options.context.target);
-  const std::string kernel = call(request.load(options.context), options.context);
+  const harness::Problem &problem = request.load(options.context);
+  if (writes) files::check_fit(options.output, request.result.type, request.result.shape);
+  const std::string kernel = call(problem, options.context);
   request.warn();
   if (options.verbose) std::cerr << "widen: ran " << kernel << '\n';
-  if (options.output.empty()) {
-    std::cout << files::array_text(request.result);
-  } else {
+  if (writes) {
     files::write_tensor(options.output, request.result);
+  } else {
+    std::cout << files::array_text(request.result);
   }
 }
 
@@ -46,7 +53,7 @@ void fill_run(CLI::App &command, Kind kind, const char *examples) {
 }  // namespace
 
 void add_run_command(CLI::App &app) {
-  CLI::App &run = *app.add_subcommand("run", "Run a kernel on .npy or safetensors files");
+  CLI::App &run = *app.add_subcommand("run", "Run a kernel on .npy, safetensors or GGUF files");
   run.footer(files_footer(add_operations(run, &FrontEnd::run, fill_run)));
 }
 

@@ -9,6 +9,8 @@
 #include <map>
 #include <stdexcept>
 
+#include "apps/files/array_text.h"
+#include "apps/files/gguf.h"
 #include "apps/files/npy.h"
 #include "apps/files/npz.h"
 #include "apps/files/safetensors.h"
@@ -55,13 +57,20 @@ void require_same(const StoredTensor &stored, const Array &array) {
   require(stored.shape == array.shape && stored.payload == array.bytes());
 }
 
+std::string joined(FileImage image) {
+  for (const std::string_view payload : image.payloads) image.header += payload;
+  return std::move(image.header);
+}
+
 void npy(std::string_view file) {
+  require(is_utf8(terminal_safe(list_npy(file, file.size()).type)));
   const Array array = elements_of(parse_npy(file));
   const std::string written = npy_header(array.type, array.shape).append(array.bytes());
   require_same(again([&] { return parse_npy(written); }), array);
 }
 
 void npz(std::string_view file) {
+  accepts([&] { list_npz(file); });
   const FileBytes member = npy_in_npz(file, "x");
   const Array array = elements_of(parse_npy(member.view()));
   const std::string written = npz_with_tensor(file, "copy", array);
@@ -70,9 +79,27 @@ void npz(std::string_view file) {
 
 void safetensors(std::string_view file) {
   const Array array = elements_of(parse_safetensors(file, "x"));
-  SafetensorsImage image = with_tensor(file, "copy", array);
-  for (const std::string_view payload : image.payloads) image.header += payload;
-  require_same(again([&] { return parse_safetensors(image.header, "copy"); }), array);
+  const std::string written = joined(with_tensor(file, "copy", array));
+  require_same(again([&] { return parse_safetensors(written, "copy"); }), array);
+}
+
+void gguf(std::string_view file) {
+  for (const ListedTensor &tensor : list_gguf(file)) require(is_utf8(terminal_safe(tensor.name)));
+  Array array = elements_of(parse_gguf(file, "x"));
+  require(!array_text(array).empty());
+  if (array.rank() == 0) array = array.with_axis(-1);
+  const std::string written = joined(gguf_with_tensor(file, "copy", array));
+  require_same(again([&] { return parse_gguf(written, "copy"); }), array);
+
+  const GgufHeader before = read_gguf_header(file);
+  const GgufHeader after = read_gguf_header(written);
+  for (size_t at = 0; at < before.keys.size(); ++at)
+    require(after.keys.at(at).bytes == before.keys[at].bytes);
+  for (size_t at = 0; at < before.tensors.size(); ++at) {
+    // A tensor of unknown size takes its padding in.
+    const GgufTensor &old = before.tensors[at];
+    require(old.name == "copy" || after.tensors.at(at).payload.rfind(old.payload, 0) == 0);
+  }
 }
 
 void spec(std::string_view text) {
@@ -175,9 +202,9 @@ void options(std::string_view given) {
 // Returns whether the parser accepted the input.
 bool parse(std::string_view input) {
   static const std::map<std::string, void (*)(std::string_view)> kTargets = {
-      {"npy", npy},       {"npz", npz},       {"safetensors", safetensors},
-      {"spec", spec},     {"packed", packed}, {"shapes", shapes},
-      {"tuning", tuning}, {"cgroup", cgroup}, {"options", options}};
+      {"npy", npy},         {"npz", npz},       {"safetensors", safetensors}, {"spec", spec},
+      {"packed", packed},   {"shapes", shapes}, {"tuning", tuning},           {"cgroup", cgroup},
+      {"options", options}, {"gguf", gguf}};
   const char *name = getenv("WIDEN_FUZZ");
   std::cerr.setstate(std::ios::failbit);  // the parsers' warnings
   return accepts([&] { kTargets.at(name != nullptr ? name : "")(input); });

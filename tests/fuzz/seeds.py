@@ -4,8 +4,10 @@ import io
 import json
 import struct
 import sys
+import tempfile
 from pathlib import Path
 
+import gguf
 import ml_dtypes
 import numpy as np
 import safetensors.numpy
@@ -34,6 +36,23 @@ def npz():
 def tensors():
     for array in ARRAYS:
         yield safetensors.numpy.save({"x": array, "é": ARRAYS[2]}, {"format": "np"})
+
+
+def models():
+    kinds = gguf.GGMLQuantizationType
+    for index, name in enumerate(["F32", "BF16", "I64", "Q4_0", "Q6_K", "IQ4_XS", "MXFP4"]):
+        with tempfile.NamedTemporaryFile() as file:
+            writer = gguf.GGUFWriter(file.name, "seed")
+            writer.add_custom_alignment(1 << index)
+            writer.add_array("words", [["a", ""], ["é"]] if index % 2 else [0.5, 2.0])
+            for tensor, kind in ("y", kinds.Q8_1), ("x", kinds[name]), ("z", kinds.Q1_0):
+                data = np.ones((index % 3, gguf.GGML_QUANT_SIZES[kind][1]), "u1")
+                writer.add_tensor(tensor, data, raw_dtype=kind)
+            writer.write_header_to_file()
+            writer.write_kv_data_to_file()
+            writer.write_tensors_to_file()
+            writer.close()
+            yield file.read()
 
 
 def spec():
@@ -79,6 +98,7 @@ SEEDS = {
     "npy": npy,
     "npz": npz,
     "safetensors": tensors,
+    "gguf": models,
     "spec": spec,
     "packed": packed,
     "shapes": shapes,

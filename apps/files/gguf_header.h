@@ -1,0 +1,53 @@
+// The header of a GGUF file, versions 2 and 3: its metadata, and where its tensors lie.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "apps/files/array.h"
+
+namespace widen::files {
+
+inline constexpr std::string_view kGgufMagic = "GGUF";
+
+// The header's length bounds its strings and arrays too, and so the time to read it.
+inline constexpr uint64_t kLongestGgufHeader = 1 << 28;
+inline constexpr uint64_t kMostGgufTensors = 1 << 20;
+inline constexpr uint64_t kLargestGgufAlignment = 1 << 21;
+
+// In the order of their ids.
+// clang-format off
+enum class GgufValue : uint32_t {
+  kU8, kI8, kU16, kI16, kU32, kI32, kF32, kBool, kString, kArray, kU64, kI64, kF64
+};
+// clang-format on
+
+struct GgufKey {
+  std::string_view name;
+  GgufValue type;
+  // As stored, and known to be whole. A string starts with its u64 length, and an array with the
+  // u32 type and the u64 count of its elements.
+  std::string_view bytes;
+};
+
+struct GgufTensor {
+  std::string_view name;
+  uint32_t type_id;
+  Shape shape;               // in NumPy's order
+  std::string_view payload;  // of a type of unknown size, all up to the next tensor
+};
+
+// Its views are of the file. The default is the header of a file that holds nothing.
+struct GgufHeader {
+  uint32_t version = 3;
+  uint64_t alignment = 32;
+  std::vector<GgufKey> keys;  // both in the file's order
+  std::vector<GgufTensor> tensors;
+};
+
+bool is_gguf(std::string_view file);
+
+// Reads no byte outside `file`. Throws std::invalid_argument for anything wrong with it.
+GgufHeader read_gguf_header(std::string_view file);
+
+}  // namespace widen::files
