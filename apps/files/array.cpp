@@ -89,8 +89,8 @@ long double Array::value(int64_t offset) const {
 
 Array Array::with_axis(int from_end) const {
   Array more = *this;
-  more.shape.insert(more.shape.end() + 1 + from_end, 1);
-  more.strides.insert(more.strides.end() + 1 + from_end, 0);
+  more.shape.insert(more.shape.end() + (1 + from_end), 1);
+  more.strides.insert(more.strides.end() + (1 + from_end), 0);
   return more;
 }
 

@@ -53,6 +53,8 @@ def models():
             writer.write_tensors_to_file()
             writer.close()
             yield file.read()
+    # Version 2, with no metadata and a tensor of no axes.
+    yield struct.pack("<4sI3Qc2IQ15xf", b"GGUF", 2, 1, 0, 1, b"x", 0, 0, 0, 1.5)
 
 
 def spec():
