@@ -19,6 +19,7 @@ void check_request(Request &request, CheckOptions &options) {
   // The values are judged as they are: converting them could make wrong ones right.
   options.got.type = request.spec.out;
   const Array got = read_input(options.got, request.operand_types());
+  refuse_blocks(options.got.address, got, "a result");
   if (request.spec.out == WIDEN_NO_TYPE) request.spec.out = got.type;
   request.load(options.context);
   const Array &out = request.result;

@@ -4,9 +4,11 @@
 #include <set>
 #include <stdexcept>
 
+#include "apps/files/address.h"
 #include "apps/files/range_loss.h"
 #include "apps/harness/cast/problem.h"
 #include "apps/widen/kernel_calls.h"
+#include "generators/ops/spec_parser.h"
 #include "runtime/tables/spec.h"
 
 namespace widen::cli {
@@ -44,15 +46,18 @@ Array read_input(const Input &input, const Types &hints) {
   return file.is_raw() ? file.array(raw_type(input, file, hints)) : file.array();
 }
 
-Array load_input(const Input &input, const widen_context &context, const Types &hints) {
-  if (input.address.empty()) return {};
-  Array array = read_input(input, hints);
+Array converted(const Input &input, const Array &array, const widen_context &context) {
   if (input.type == WIDEN_NO_TYPE || input.type == array.type) return array;
+  Spec cast;
+  cast.kind = kCast;
+  cast.in = array.type;
+  cast.out = input.type;
+  Array result = files::naming_file(
+      input.address, [&] { return Array::allocate(completed(cast).out, array.shape); });
   // Up to this size, scalar code is done before a kernel could be compiled.
   constexpr int64_t kScalarElements = 1 << 23;
   widen_context converter = context;
   if (array.elements() <= kScalarElements) converter.target = WIDEN_TARGET_REFERENCE;
-  Array result = Array::allocate(input.type, array.shape);
   harness::CastProblem problem;
   problem.in = harness::Tensor(array);
   problem.out = harness::Tensor(result);
@@ -61,12 +66,22 @@ Array load_input(const Input &input, const widen_context &context, const Types &
   return result;
 }
 
+Array load_input(const Input &input, const widen_context &context, const Types &hints) {
+  return input.address.empty() ? Array{} : converted(input, read_input(input, hints), context);
+}
+
 void require_type(const Input &input, const Array &array, const char *role,
                   bool (*accept)(const TypeInfo &)) {
   if (!array.present() || accept(info(array.type))) return;
   throw std::invalid_argument(input.address + " is read as " + info(array.type).name +
                               ", which cannot be " + role + "; convert it with " + input.type_flag +
                               " and one of " + type_names(accept).c_str());
+}
+
+void refuse_blocks(const std::string &address, const Array &array, const char *role) {
+  if (!is_block(array.type)) return;
+  throw std::invalid_argument(address + " is " + info(array.type).name + ", which cannot be " +
+                              role + "; convert it with `widen run cast`");
 }
 
 void warn_of_range(const Input &input, const Array &array, widen_type type) {

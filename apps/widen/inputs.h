@@ -21,12 +21,18 @@ struct Input {
 // of `hints` that .npy would have saved in this form.
 Array read_input(const Input &input, const Types &hints = {});
 
+// The array as `input.type`, if that is given. The records of a block type lie along the last axis.
+Array converted(const Input &input, const Array &array, const widen_context &context);
+
 // As read_input, and then converted to `input.type`. Absent if there is no address.
 Array load_input(const Input &input, const widen_context &context, const Types &hints = {});
 
 // Refuses an input whose type fails `accept`, and names the flag that converts it.
 void require_type(const Input &input, const Array &array, const char *role,
                   bool (*accept)(const TypeInfo &));
+
+// For a file that has no flag to convert it.
+void refuse_blocks(const std::string &address, const Array &array, const char *role);
 
 // Says on standard error how many values a cast to `type` finds out of range.
 void warn_of_range(const Input &input, const Array &array, widen_type type);

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+from gguf_files import records, write_gguf
 from harness import ROOT, random, widen
 
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
@@ -28,12 +29,14 @@ def make_inputs(words):
     """A bias or a scale is a vector, and any other file that is not there yet a square matrix."""
     for flag, word in zip(words, words[1:], strict=False):
         path, _, tensor = word.partition(":")
-        values = random(8 if re.search("-(bias|scale)$", flag) else (8, 8))
+        values = random(32 if re.search("-(bias|scale)$", flag) else (32, 32))
         if flag != "-o" and path.endswith(".npy") and not Path(path).exists():
             np.save(path, values)
         if flag != "-o" and path.endswith(".safetensors"):
             tensors = safetensors.numpy.load_file(path) if Path(path).exists() else {}
             safetensors.numpy.save_file({tensor or "x": values} | tensors, path)
+        if flag != "-o" and path.endswith(".gguf"):
+            write_gguf(path, {tensor or "x": ("q4_0", records("q4_0", values.shape))})
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if any(commands_of(p))], ids=lambda p: p.name)

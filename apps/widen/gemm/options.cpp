@@ -35,9 +35,9 @@ void set_activation(Spec &spec, const std::string &name) {
 void GemmRequest::add_options(CLI::App &command) {
   add_input(command, "A", a_, "[..., M, K], or a vector");
   add_input(command, "B", b_, "[..., K, N], or a vector");
-  add_spec_flags(command, spec, {"acc", "out", "batch-reduce", "order"});
+  add_spec_flags(command, spec, {"acc", "out", "batch-reduce", "order", "quantize-a"});
   command.add_flag("--trans-a", trans_a_, "A is stored as [..., K, M]");
-  command.add_flag("--trans-b", trans_b_, "B is stored as [..., N, K]");
+  command.add_flag("--trans-b", trans_b_, "B is stored as [..., N, K], as a block format is");
   add_number(command, "--alpha", problem_.alpha, "Multiply the product by X");
   add_number(command, "--beta", problem_.beta, "Multiply C by X (default: 1)");
   add_input(command, "--c", c_, "Add beta * C, broadcast to the output");

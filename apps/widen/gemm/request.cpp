@@ -15,18 +15,38 @@ namespace {
 using files::list_text;
 using files::Shape;
 
-Array load_operand(const Input &input, bool transposed, const widen_context &context) {
-  Array array = load_input(input, context);
-  require_type(input, array, "a GEMM's operand", [](const TypeInfo &t) { return t.operand; });
-  if (array.rank() == 0) {
-    throw std::invalid_argument(
-        input.address + " has shape [], but a GEMM's operand is a vector or has rank 2 or more");
+// As it is stored.
+Array read_operand(const Input &input) {
+  Array array = read_input(input);
+  if (array.rank() > 0) return array;
+  throw std::invalid_argument(
+      input.address + " has shape [], but a GEMM's operand is a vector or has rank 2 or more");
+}
+
+bool is_operand(const TypeInfo &type) {
+  return type.operand;
+}
+
+Array load_a(const Input &input, bool transposed, const widen_context &context) {
+  const Array a = converted(input, read_operand(input), context);
+  require_type(input, a, is_block(a.type) ? "a GEMM's A" : "a GEMM's operand", is_operand);
+  return transposed ? a.transposed() : a;
+}
+
+Array load_b(const Input &input, bool transposed, const widen_context &context) {
+  const Array stored = read_operand(input);
+  if (!is_block(input.type != WIDEN_NO_TYPE ? input.type : stored.type)) {
+    const Array b = converted(input, stored, context);
+    require_type(input, b, "a GEMM's operand", is_operand);
+    return transposed ? b.transposed() : b;
   }
-  if (transposed && array.rank() > 1) {
-    std::swap(array.shape.end()[-1], array.shape.end()[-2]);
-    std::swap(array.strides.end()[-1], array.strides.end()[-2]);
-  }
-  return array;
+  // Records lie along k, so it must be the last axis when they are made or read.
+  if (transposed || stored.rank() == 1) return converted(input, stored, context).transposed();
+  if (!is_block(stored.type)) return converted(input, stored.transposed(), context).transposed();
+  throw std::invalid_argument(input.address + " is " + info(stored.type).name + " " +
+                              list_text(stored.shape) +
+                              ", and a block format is stored as [..., N, K]; add --trans-b, or " +
+                              "convert it with --b f32 if it is meant as [..., K, N]");
 }
 
 // Zero points take their operand's type, and unlike operands are never rounded to it.
@@ -37,6 +57,7 @@ Array load_zero_points(const char *flag, const std::string &given, widen_type ty
     reference::store_double(WIDEN_F64, *number, source.at(0));
   } else {
     source = read_input({flag, given, type});
+    refuse_blocks(given, source, "a zero point");
   }
   Array zeros = Array::allocate(type, source.shape);
   zeros.strides = source.strides;
@@ -113,8 +134,8 @@ Array as_bias(const Array &given, const Shape &wanted) {
 
 const harness::Problem &GemmRequest::load(const widen_context &context) {
   using harness::Tensor;
-  Array a = load_operand(a_, trans_a_, context);
-  Array b = load_operand(b_, trans_b_, context);
+  Array a = load_a(a_, trans_a_, context);
+  Array b = load_b(b_, trans_b_, context);
   const std::string shapes = "A is " + list_text(a.shape) + " and B is " + list_text(b.shape);
   const bool a_is_vector = a.rank() == 1;
   const bool b_is_vector = b.rank() == 1;
@@ -125,6 +146,7 @@ const harness::Problem &GemmRequest::load(const widen_context &context) {
   types.b = b.type;
   types.acc = spec.acc;
   types.out = spec.out;
+  types.quantize_a = spec.quantize_a;
   types.a_zero = a_zero_.empty() ? 0 : 1;
   types.b_zero = b_zero_.empty() ? 0 : 1;
   const Array out = Array::allocate(
@@ -135,12 +157,17 @@ const harness::Problem &GemmRequest::load(const widen_context &context) {
   const auto read = [&](const Input &input) {
     return load_input(input, context, {a.type, b.type, out.type});
   };
+  const auto read_addend = [&](const Input &input) {
+    Array addend = read(input);
+    require_type(input, addend, "added", [](const TypeInfo &t) { return !t.is_block(); });
+    return addend;
+  };
   const auto read_scales = [&](const Input &input) {
     Array scales = read(input);
     require_type(input, scales, "a scale", [](const TypeInfo &t) { return t.is_float(); });
     return scales;
   };
-  Array c = read(c_);
+  Array c = read_addend(c_);
   if (b_is_vector && c.rank() > 0) c = c.with_axis(-1);
   if (a_is_vector && c.rank() > 1) c = c.with_axis(-2);
   const Shape rows(out.shape.begin(), out.shape.end() - 1);
@@ -150,7 +177,7 @@ const harness::Problem &GemmRequest::load(const widen_context &context) {
   problem_.b = Tensor(b);
   problem_.c = Tensor(c);
   problem_.out = Tensor(out);
-  problem_.bias = Tensor(as_bias(read(bias_), columns));
+  problem_.bias = Tensor(as_bias(read_addend(bias_), columns));
   problem_.a_scale = Tensor(as_vectors("--a-scale", read_scales(a_scale_), rows));
   problem_.b_scale = Tensor(as_vectors("--b-scale", read_scales(b_scale_), columns));
   problem_.a_zero =
@@ -161,6 +188,7 @@ const harness::Problem &GemmRequest::load(const widen_context &context) {
   problem_.order = spec.order;
   problem_.batch_reduce = spec.batch_reduce != 0;
   problem_.activation = spec.activation;
+  problem_.quantize_a = spec.quantize_a != 0;
   return problem_;
 }
 

@@ -36,7 +36,9 @@ class ReduceRequest : public Request {
   Types operand_types() const override { return {in_.type}; }
 
   const harness::Problem &load(const widen_context &context) override {
-    problem_.in = harness::Tensor(load_input(in_, context));
+    const Array values = load_input(in_, context);
+    require_type(in_, values, "reduced", [](const TypeInfo &t) { return !t.is_block(); });
+    problem_.in = harness::Tensor(values);
     spec.in = problem_.in.type();
     spec = completed(spec);
     problem_.op = spec.op;
