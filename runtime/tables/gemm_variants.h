@@ -28,6 +28,8 @@ enum GemmVariant : int32_t {
   kGemmRoundA,
   kGemmBlocks,
   kGemmBlocksTurned,
+  kGemmBlocksRow,
+  kGemmBlocksRowTurned,
   kGemmVariantCount
 };
 static_assert(kGemmVariantCount <= kMaxVariants);
@@ -49,14 +51,15 @@ enum GemmFact : GemmFacts {
   kThinFloats = 1 << 10,     // a float sum of a few rows, all of which can be widened at once
   kFewInAnyOrder = 1 << 11,  // kDotFormRows of a long sum that is exact, or has order=any
   kQuantizesA = 1 << 12,
+  kOneRow = 1 << 13,
 
   // These are only ever asked of a kernel.
-  kMayBeLong = 1 << 13,      // for the short variants
-  kMayNotBeShort = 1 << 14,  // that, or one of those may be ruled out otherwise
-  kMayBeRagged = 1 << 15,    // some call lacks kWholeGroups
-  kHasMiddle = 1 << 16,      // a sum can be too long for kFitsShort, and not for kFitsShallow
-  kMayFlush = 1 << 17,       // may_flush()
-  kPrepares = 1 << 18,       // it has a pipeline that runs before the product
+  kMayBeLong = 1 << 14,      // for the short variants
+  kMayNotBeShort = 1 << 15,  // that, or one of those may be ruled out otherwise
+  kMayBeRagged = 1 << 16,    // some call lacks kWholeGroups
+  kHasMiddle = 1 << 17,      // a sum can be too long for kFitsShort, and not for kFitsShallow
+  kMayFlush = 1 << 18,       // may_flush()
+  kPrepares = 1 << 19,       // it has a pipeline that runs before the product
 };
 inline constexpr GemmFacts kRowsOfA = kPlainSum | kAAlongK | kWholeGroups;
 
@@ -124,11 +127,18 @@ inline constexpr GemmVariantInfo kGemmVariants[kGemmVariantCount] = {
      .nest = GemmVariantInfo::kStreamed,
      .needs = kRowsOfA | kBPacked | kOneTile,
      .worth_it = kMayNotBeShort},
-    // No product: it rounds rows of A to bytes, for the next two.
+    // No product: it rounds rows of A to bytes, for the rest.
     {.name = "round-a", .nest = GemmVariantInfo::kRounding, .needs = kQuantizesA | kPrepares},
     // Rounded A by a block format, which is packed, or is turned into panels on the way.
     {.name = "blocks", .nest = GemmVariantInfo::kBlocks, .needs = kQuantizesA | kBPacked},
     {.name = "blocks-turned", .nest = GemmVariantInfo::kBlocks, .needs = kQuantizesA | kBAlongK},
+    // The same two, with codes that never leave the registers.
+    {.name = "blocks-row",
+     .nest = GemmVariantInfo::kBlocks,
+     .needs = kQuantizesA | kBPacked | kOneRow},
+    {.name = "blocks-row-turned",
+     .nest = GemmVariantInfo::kBlocks,
+     .needs = kQuantizesA | kBAlongK | kOneRow},
 };
 
 constexpr const GemmVariantInfo &info(GemmVariant variant) {
@@ -151,6 +161,13 @@ constexpr bool is_deep(GemmVariant variant) {
 }
 constexpr bool stages_b(GemmVariant variant) {
   return info(variant).stages_b;
+}
+
+// A level's geometry, as one of its variants departs from it.
+constexpr Geometry geometry_of(GemmVariant variant, Geometry geometry) {
+  if ((info(variant).needs & kOneRow) != 0) geometry.tile_rows = 1;
+  if (variant == kGemmStreamed) geometry.panel_columns *= geometry.streamed_panels;
+  return geometry;
 }
 
 inline constexpr int kMaxBatchRank = WIDEN_MAX_RANK - 2;

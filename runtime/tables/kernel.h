@@ -30,12 +30,12 @@ struct Geometry {
       WIDEN_NO_TYPE;            // the byte type that the dot instruction cannot take as A, if any
   int32_t a_by_lane = 0;        // nonzero: the tile loads one k of several rows of A as one vector
   int32_t packed_columns = 0;   // if nonzero, the kernel takes no packed B, and packs it this wide
-  int32_t streamed_panels = 1;  // that kGemmStreamed reads side by side, at most
+  int32_t streamed_panels = 1;  // that a few rows read side by side, at most
   int32_t fetches_next_block = 0;  // nonzero: of packed weights that no cache holds
 };
 
 // Each kind of kernel numbers its own variants: the pipelines that suit different calls.
-inline constexpr int kMaxVariants = 16;
+inline constexpr int kMaxVariants = 24;
 
 struct Level {
   widen_target target;

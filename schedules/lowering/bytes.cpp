@@ -24,34 +24,36 @@ Expr as_lanes_of(Type element, const Expr &value) {
   return Reinterpret::make(element.with_lanes(lanes), value);
 }
 
+Expr add_fours(const Expr &values) {
+  const int lanes = values.type().lanes();
+  return VectorReduce::make(VectorReduce::Add, cast(Int(32, lanes), values), lanes / 4);
+}
+
 Expr lower_byte_products(Type type, const Arguments &args) {
   const auto dot = static_cast<ByteDot>(constant_in(args[0]));
-  const Expr &start = args[1];
-  const Expr &factor = args[2];
-  const int lanes = type.lanes();
-  const auto add_fours = [&](const Expr &values) {
-    return VectorReduce::make(VectorReduce::Add, cast(Int(32, 4 * lanes), values), lanes);
-  };
-  Expr sum = dot == ByteDot::kSingleI16    ? make_zero(Int(16, 4 * lanes))
-             : dot == ByteDot::kPairsOfI16 ? as_lanes_of(Int(16), start)
-                                           : as_lanes_of(Int(32), start);
-  for (size_t at = 3; at < args.size(); at += 2) {
-    const Expr codes = as_lanes_of(takes_unsigned_codes(dot) ? UInt(8) : Int(8), args[at]);
-    const Expr products =
-        Call::make(Int(16, 4 * lanes), Call::widening_mul,
-                   {codes, as_lanes_of(Int(8), args[at + 1])}, Call::PureIntrinsic);
-    sum = Add::make(sum, dot == ByteDot::kSingleI16 ? products
-                         : dot == ByteDot::kPairsOfI16
-                             ? VectorReduce::make(VectorReduce::SaturatingAdd, products, 2 * lanes)
-                             : add_fours(products));
+  const Expr codes = as_lanes_of(takes_unsigned_codes(dot) ? UInt(8) : Int(8), args[2]);
+  Expr products = Call::make(Int(16, 4 * type.lanes()), Call::widening_mul,
+                             {codes, as_lanes_of(Int(8), args[3])}, Call::PureIntrinsic);
+  if (dot == ByteDot::kPairsOfI16) {
+    products = VectorReduce::make(VectorReduce::SaturatingAdd, products, 2 * type.lanes());
+  } else if (dot != ByteDot::kSingleI16) {
+    products = add_fours(products);
   }
-  if (dot == ByteDot::kSingleI16) sum = add_fours(sum) + as_lanes_of(Int(32), start);
-  if (dot != ByteDot::kPairsOfI16) return sum * factor;
+  return as_lanes_of(type.element_of(),
+                     Add::make(as_lanes_of(products.type().element_of(), args[1]), products));
+}
+
+Expr lower_byte_total(Type type, const Arguments &args) {
+  const auto dot = static_cast<ByteDot>(constant_in(args[0]));
+  const Expr &sums = args[1];
+  const Expr &factor = args[2];
+  if (dot == ByteDot::kSingleI16) return add_fours(as_lanes_of(Int(16), sums)) * factor;
+  if (dot != ByteDot::kPairsOfI16) return as_lanes_of(Int(32), sums) * factor;
   const Expr low = as_lanes_of(UInt(32), factor) & 0xFFFF;
-  const Expr weighted =
-      Call::make(Int(32, 2 * lanes), Call::widening_mul,
-                 {sum, as_lanes_of(Int(16), low | low << 16)}, Call::PureIntrinsic);
-  return VectorReduce::make(VectorReduce::Add, weighted, lanes);
+  const Expr weighted = Call::make(
+      Int(32, 2 * type.lanes()), Call::widening_mul,
+      {as_lanes_of(Int(16), sums), as_lanes_of(Int(16), low | low << 16)}, Call::PureIntrinsic);
+  return VectorReduce::make(VectorReduce::Add, weighted, type.lanes());
 }
 
 // In each four lanes, interleaves runs of `width` from the lower or the upper halves of two
@@ -89,10 +91,23 @@ Expr lower_prefetching_byte(Type /*type*/, const Arguments &args) {
   return with_prefetch(args[0], scalar_in(args[1]).as<Variable>()->name, scalar_in(args[2]));
 }
 
+// kDoubledE2m1 rises by 1, from 4 on by 2, and from 6 on by 4. Bit 3 is the sign.
+Expr doubled_e2m1(const Expr &index, int centre) {
+  const auto above = [](const Expr &value, int floor) {
+    return Call::make(value.type(), Call::saturating_sub, {value, make_const(value.type(), floor)},
+                      Call::PureIntrinsic);
+  };
+  const Expr low = index & 7;
+  const Expr magnitude = low + above(low, 4) + select(low == 7, make_const(low.type(), 2), 0);
+  return select(as_lanes_of(Int(8), index) > 7, centre - magnitude, centre + magnitude);
+}
+
 // Halide reaches neither pshufb nor tbl, so each bit of the index halves the candidates.
 Expr lower_look_up(Type type, const Arguments &args) {
   const BlockFormat &format = block_format(constant_in(args[1]));
   return with_value(args[0], [&](const Expr &word) {
+    if (format.table == kDoubledE2m1)
+      return as_lanes_of(UInt(32), doubled_e2m1(as_lanes_of(UInt(8), word), format.centre));
     std::vector<Expr> candidates;
     for (int index = 0; index < 16; ++index)
       candidates.push_back(
@@ -109,11 +124,14 @@ Expr lower_look_up(Type type, const Arguments &args) {
 
 }  // namespace
 
-Expr byte_products(ByteDot dot, const std::vector<Expr> &codes, const std::vector<Expr> &q,
-                   const Expr &start, const Expr &factor) {
-  Arguments args = {static_cast<int>(dot), start, factor};
-  for (size_t at = 0; at < codes.size(); ++at) args.insert(args.end(), {codes[at], q[at]});
-  return Call::make(Int(32), "widen_byte_products", args, Call::PureExtern);
+Expr add_byte_products(ByteDot dot, const Expr &sums, const Expr &codes, const Expr &q) {
+  return Call::make(sums.type(), "widen_byte_products", {static_cast<int>(dot), sums, codes, q},
+                    Call::PureExtern);
+}
+
+Expr byte_total(ByteDot dot, const Expr &sums, const Expr &factor) {
+  return Call::make(Int(32), "widen_byte_total", {static_cast<int>(dot), sums, factor},
+                    Call::PureExtern);
 }
 
 Expr turned_word(const ByteColumns &columns, const Expr &first, const Expr &lane, const Expr &at,
@@ -130,6 +148,7 @@ Expr prefetching_byte(const Expr &value, const Parameter &buffer, const Expr &of
 
 void lower_bytes(Halide::Pipeline &pipeline) {
   lower_calls(pipeline, {{"widen_byte_products", lower_byte_products},
+                         {"widen_byte_total", lower_byte_total},
                          {"widen_turned_word", lower_turned_word},
                          {"widen_prefetching_byte", lower_prefetching_byte},
                          {kLookUpName, lower_look_up}});

@@ -2,21 +2,24 @@
 // each is an opaque call until lower_bytes. Vectorize the lanes.
 #pragma once
 
-#include <vector>
-
 #include "Halide.h"
 #include "schedules/lowering/byte_dot.h"
 
 namespace widen {
 
-// factor x (start + the products of the bytes of each word of codes with those of its word of q),
-// as an i32. q is signed. With the two kinds that add in 16 bits, the caller sees to it that these
-// fit:
-//   kPairsOfI16: the sum over each half of the words, which begins from that half of `start`
-//   kSingleI16: the sum over each byte of the words
-Halide::Expr byte_products(ByteDot dot, const std::vector<Halide::Expr> &codes,
-                           const std::vector<Halide::Expr> &q, const Halide::Expr &start,
-                           const Halide::Expr &factor);
+// The sums that a lane keeps while it multiplies bytes. They may wrap on their way, but the caller
+// sees to it that they end within range.
+//   kPairsOfI16: an i16 for each half of the words
+//   kSingleI16: an i16 for each byte of the words
+//   otherwise: one i32
+inline Halide::Type byte_sums_type(ByteDot dot) {
+  return Halide::UInt(dot == ByteDot::kSingleI16 ? 64 : 32);
+}
+// The sums, plus the products of the bytes of two words. Those of q are signed.
+Halide::Expr add_byte_products(ByteDot dot, const Halide::Expr &sums, const Halide::Expr &codes,
+                               const Halide::Expr &q);
+// Their total times a factor of up to 16 bits, as an i32.
+Halide::Expr byte_total(ByteDot dot, const Halide::Expr &sums, const Halide::Expr &factor);
 
 // A buffer of bytes whose first axis is far apart, and whose second is dense.
 struct ByteColumns {

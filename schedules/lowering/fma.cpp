@@ -15,6 +15,11 @@ namespace {
 using namespace Halide;
 using namespace Halide::Internal;
 
+Expr innermost(const Expr &value) {
+  const auto *let = value.as<Let>();
+  return let != nullptr ? innermost(let->body) : value;
+}
+
 class FmaLowering : public IRMutator {
   using IRMutator::visit;
 
@@ -63,7 +68,10 @@ class FmaLowering : public IRMutator {
   Stmt visit(const LetStmt *op) override { return visit_named(op); }
   Stmt visit(const Store *op) override {
     Stmt store = IRMutator::visit(op);
-    if (is_computed(op->value)) computed_.insert(op->name);
+    // What is staged strictly, as decoded weights are, takes part in no rearranging.
+    const auto *call = innermost(op->value).as<Call>();
+    const bool is_strict = call != nullptr && call->is_strict_float_intrinsic();
+    if (!is_strict && is_computed(op->value)) computed_.insert(op->name);
     return store;
   }
 

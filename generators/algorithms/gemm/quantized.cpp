@@ -11,14 +11,14 @@ Expr sum_of_rounded(const Expr &step, const Expr &sum_of_q) {
 }
 
 // Each block of k starts from 0, and takes its groups in ascending order.
-BlockSums accumulate_groups(const Products &products,
+BlockSums accumulate_groups(const Products &products, bool whole_blocks,
                             const std::function<GroupTerms(const Expr &, const Expr &)> &terms) {
   const int groups_in_block = products.block_length / kGroupLength;
   const Var block("block");
   std::vector<Var> at = products.at;
   at.insert(at.end(), {block, Var("batch")});
   RDom r(0, groups_in_block, "term");
-  r.where(r < products.depth / kGroupLength - block * groups_in_block);
+  if (!whole_blocks) r.where(r < products.depth / kGroupLength - block * groups_in_block);
   const GroupTerms group = terms(r, block);
 
   Func sums("block_sum");

@@ -17,8 +17,9 @@ struct GroupTerms {
 Halide::Expr sum_of_rounded(const Halide::Expr &step, const Halide::Expr &sum_of_q);
 
 // Takes the place of multiply_accumulate(). The terms have one axis: the group in the block.
+// `whole_blocks` promises that the depth is a multiple of their length.
 BlockSums accumulate_groups(
-    const Products &products,
+    const Products &products, bool whole_blocks,
     const std::function<GroupTerms(const Halide::Expr &group, const Halide::Expr &block)> &terms);
 
 }  // namespace widen

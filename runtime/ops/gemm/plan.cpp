@@ -31,9 +31,8 @@ class Planner {
       : call_(call),
         kernel_(selection.kernel->spec),
         tuning_(selection.tuning),
-        shape_(selection.level->geometry) {
+        shape_(geometry_of(variant, selection.level->geometry)) {
     if (variant == kGemmExact || is_thin(variant)) shape_.staged_bytes = info(kernel_.acc).bytes();
-    if (variant == kGemmStreamed) shape_.panel_columns *= shape_.streamed_panels;
     plan_.variant = variant;
     plan_.copies_out = Strides(call.out).column != 1;
     plan_.copies_c = call.c.present() && Strides(call.c).column != 1;
@@ -63,6 +62,9 @@ class Planner {
   // The instructions for one vector of the output.
   double steps() const { return static_cast<double>(call_.k * call_.reduced) / shape_.group + 4; }
   bool quantizes_a() const { return kernel_.quantize_a != 0; }
+  int64_t rounded_rows() const {
+    return std::min(kRoundedRows, kThinSumBytes / storage_bytes(kernel_.acc, shape_.panel_columns));
+  }
   bool stages_by_block() const { return is_deep(plan_.variant) && plan_.variant != kGemmStreamed; }
   int64_t depth_in_use() const {
     const int64_t k = padded_k(call_, shape_);
@@ -74,7 +76,7 @@ class Planner {
   int64_t most_columns() const {
     if (tuning_.columns != 0) return whole_panels(round_up(tuning_.columns, shape_.panel_columns));
     if (quantizes_a())
-      return columns_within(kRoundedTotalBytes, 4 * std::min(call_.m, kRoundedRows), shape_);
+      return columns_within(kRoundedTotalBytes, 4 * std::min(call_.m, rounded_rows()), shape_);
     // Decoded weights that few tiles use stay in L1.
     if (is_block(kernel_.b) && has_few_tiles(call_, shape_)) return whole_panels(1);
     if (plan_.variant == kGemmThinTurned || plan_.variant == kGemmStreamed)
@@ -124,7 +126,7 @@ class Planner {
     const int64_t row_bytes =
         storage_bytes(kernel_.acc, std::min(columns, round_up(call_.n, shape_.panel_columns)));
     int64_t rows = is_deep(plan_.variant) ? kTotalBytes / row_bytes : int64_t{1} << 30;
-    if (quantizes_a()) rows = kRoundedRows;
+    if (quantizes_a()) rows = rounded_rows();
     if (tuning_.rows != 0) rows = tuning_.rows;
     if (plan_.copies_out || plan_.copies_c) rows = std::min(rows, kCopiedRows);
     const int64_t least_down = divide_up(call_.m, rows);

@@ -1,6 +1,7 @@
 #include "runtime/ops/gemm/quantized.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "runtime/core/pipeline_call.h"
 #include "runtime/core/scratch.h"
@@ -20,8 +21,14 @@ constexpr double kThreadGrain = 16384;
 bool round_rows(const GemmCall &call, const GemmPlan &plan, int64_t group_bytes, Pipeline pipeline,
                 int64_t band, int64_t first_row, char *rounded, Workspace workspace) {
   const int64_t top = band % plan.down * plan.rows + first_row;
-  const int64_t rows = std::min({kTaskRows, plan.rows - first_row, call.m - top});
-  if (rows <= 0) return true;
+  const int64_t room = std::min(kTaskRows, plan.rows - first_row);
+  const int64_t rows = std::clamp<int64_t>(call.m - top, 0, room);
+  // The last tile is multiplied whole, and stray bits could be slow subnormals.
+  for (int64_t group = 0; rows < room && group < call.k / kGroupLength; ++group) {
+    memset(rounded + (group * plan.rows + first_row + rows) * group_bytes, 0,
+           (room - rows) * group_bytes);
+  }
+  if (rows == 0) return true;
   const Strides a(call.a);
   const int64_t words = group_bytes / 4;
   PipelineCall arguments(workspace);

@@ -36,7 +36,10 @@ class Chooser {
   }
 
   GemmVariant fastest() const {
-    if (kernel_.quantize_a != 0) return call_.packed.present() ? kGemmBlocks : kGemmBlocksTurned;
+    for (const GemmVariant variant : {kGemmBlocksRow, kGemmBlocksRowTurned, kGemmBlocks}) {
+      if (can_run(variant)) return variant;
+    }
+    if (kernel_.quantize_a != 0) return kGemmBlocksTurned;
     if (can_run(kGemmDotForm)) return kGemmDotForm;
     if (can_run(kGemmStreamed) && has_long_panels()) return kGemmStreamed;
     const bool b_is_small = b_is_as_stored() && block_of_b_is_small();
@@ -81,7 +84,7 @@ class Chooser {
            fact_if(packed || rows_serve, kBInPanels) | fact_if(one_block, kFitsShort) |
            fact_if(staged_column_bytes() <= kShallowBytes, kFitsShallow) |
            fact_if(kernel_.quantize_a != 0, kQuantizesA) | fact_if(one_tile, kOneTile) |
-           fact_if(fits_thin(), kThinFloats) |
+           fact_if(fits_thin(), kThinFloats) | fact_if(call_.m == 1, kOneRow) |
            fact_if(any_order && call_.m <= kDotFormRows && call_.k >= 8 * shape_.lanes,
                    kFewInAnyOrder);
   }

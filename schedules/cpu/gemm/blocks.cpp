@@ -1,15 +1,13 @@
-// Rounded A times a block format. Lanes are columns, so no sum crosses a vector. A group's codes
-// are decoded once, and stay in registers while all the rows pass by, so one nest serves any
-// number.
+// Rounded A times a block format. Lanes are columns, so no sum crosses a vector.
 //
-//   for panel of columns
-//     for block of K
-//       turn its records, unless they are packed                   L1
-//       for group, for pair of vectors
-//         decode the codes                                         registers
-//         for row: block sum += scaled sum of byte products        L1, and A from L2
-//       total += block sum                                         L2
-//   out = epilogue(total)
+//   for panel of columns, for block of K         with one row:
+//     for group                                    for group, for each few vectors
+//       decode its codes              L1             decode the codes                 registers
+//       for tile of rows                             add the one row's byte products  registers
+//         for step: add byte products registers      block sum += that, scaled        registers
+//         block sum += that, scaled   L1
+//     total += block sum              L2           total += block sum                 L1
+//   out = epilogue(total)                        out = epilogue(total)
 #include "generators/algorithms/gemm/epilogue.h"
 #include "generators/algorithms/gemm/quantized.h"
 #include "schedules/cpu/gemm/gemm.h"
@@ -21,53 +19,79 @@ namespace {
 
 using namespace Halide;
 
-constexpr int kPair = 2;
 constexpr int kBlockGroups = kFloatBlock / kGroupLength;
+
+// Half of the registers hold a tile's sums.
+int tile_vectors(const Machine &machine, int rows) {
+  return machine.registers / 2 / rows / (byte_sums_type(machine.byte_dot).bits() / 32);
+}
 
 class BlockGemm {
  public:
   BlockGemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant, Func rounded)
       : inputs_(inputs),
         format_(block_format(inputs.spec.b)),
-        shape_(block_geometry(inputs.spec, machine)),
-        pairs_(shape_.panel_columns / shape_.lanes / kPair),
+        shape_(geometry_of(variant, block_geometry(inputs.spec, machine))),
+        vectors_(shape_.tile_rows == 1 ? 2 : tile_vectors(machine, shape_.tile_rows)),
+        parts_(shape_.panel_columns / shape_.lanes / vectors_),
         segments_(format_, machine.byte_dot),
         reader_(inputs, shape_.lanes, shape_.panel_columns),
         rounded_(std::move(rounded)) {
-    if (variant == kGemmBlocksTurned) turned_ = reader_.stage(kTransposedB);
+    if ((info(variant).needs & kBPacked) == 0) turned_ = reader_.stage(kTransposedB);
   }
 
   void schedule(Func out) {
     Products products(inputs_);
-    products.at = {lane, vector, row, pair, panel};
+    products.at = {lane, vector, row, tile, part, panel};
     BlockSums blocks = accumulate_groups(
-        products, [this](const Expr &in_block, const Expr &of) { return terms(in_block, of); });
+        products, has_long_records(),
+        [this](const Expr &in_block, const Expr &of) { return terms(in_block, of); });
     Total total = add_blocks(products, blocks);
     const Var n("n");
     const Var m("m");
     const Expr strip = n / shape_.lanes;
-    const Expr sum = total(
-        {n % shape_.lanes, strip % kPair, m, strip / kPair % pairs_, n / shape_.panel_columns});
+    const Expr sum =
+        total({n % shape_.lanes, strip % vectors_, m % shape_.tile_rows, m / shape_.tile_rows,
+               strip / vectors_ % parts_, n / shape_.panel_columns});
     out(n, m) = epilogue(inputs_, sum, n, m, read_column_values(inputs_, n));
     const LoopLevel thread_level =
         rounded_.defined() ? cut_rectangles(out, n, m) : LoopLevel::root();
     out.vectorize(n, shape_.lanes, TailStrategy::GuardWithIf);
 
     for (Func each : {total.total, blocks.sums}) {
-      hold_vectors(each.store_in(MemoryType::Heap).bound(pair, 0, pairs_));
-      each.update().never_partition_all().vectorize(lane).unroll(vector);
+      hold_tile(each.store_in(MemoryType::Heap).bound(part, 0, parts_));
+      each.update().never_partition_all().vectorize(lane).unroll(vector).unroll(row);
     }
     total.total.compute_at(thread_level);
-    total.total.update().reorder(lane, vector, row, pair, total.blocks.x, total.blocks.y, panel);
+    Stage adding = total.total.update();
+    adding.reorder(lane, vector, row, tile, part, total.blocks.x, total.blocks.y, panel);
+    blocks.sums.update().reorder(lane, vector, row, tile, part, blocks.terms[0].x);
     const LoopLevel block_level(total.total, total.blocks.x);
     blocks.sums.compute_at(block_level);
-    blocks.sums.update().reorder(lane, vector, row, pair, blocks.terms[0].x).unroll(pair);
-    schedule_weights(block_level, LoopLevel(blocks.sums, pair));
+    if (one_row()) {
+      for (Func each : {total.total, blocks.sums}) each.bound(tile, 0, 1);
+      // These groups take their low bits from the same words, by constant shifts. More would spill.
+      const int sharing = 2 * format_.low.run / kGroupLength;
+      if (has_long_records() && sharing > 1)
+        blocks.sums.update().unroll(blocks.terms[0].x, sharing);
+      blocks.sums.store_in(MemoryType::Stack).bound_extent(panel, 1).unroll(part);
+      blocks.sums.update().unroll(part);
+      adding.unroll(part);
+    }
+    for (Func &sums : byte_sums_) {
+      in_registers(hold_tile(sums), LoopLevel(blocks.sums, tile)).bound_extent(tile, 1);
+      const RVar steps = sums.rvars(0).front();
+      sums.update().reorder(lane, vector, row, steps).vectorize(lane).unroll(vector).unroll(row);
+      // Unrolled for a whole tile, LLVM reorders the additions until they spill.
+      if (one_row()) sums.update().unroll(steps);
+    }
+    schedule_weights(block_level, LoopLevel(blocks.sums, one_row() ? tile : part));
   }
 
  private:
+  bool one_row() const { return shape_.tile_rows == 1; }
   bool has_long_records() const { return info(format_.type).record_elements > kGroupLength; }
-  Expr strip() const { return (panel * pairs_ + pair) * kPair + vector; }
+  Expr strip() const { return (panel * parts_ + part) * vectors_ + vector; }
   Expr group_in_record() const { return has_long_records() ? Expr(group) : 0; }
 
   Record record() const {
@@ -76,74 +100,93 @@ class BlockGemm {
                              : reader_.packed(lane, strip(), number);
   }
 
+  // The last tile has all its rows: the runtime pads them, and a whole pipeline repeats the last.
+  Expr a_word(const Expr &word, const Expr &in_block, const Expr &of) const {
+    const Expr m = tile * shape_.tile_rows + row;
+    const Expr number = of * kBlockGroups + in_block;
+    if (!rounded_.defined()) return GemmInputs::read(inputs_.rounded_a, {word, m, number});
+    return rounded_(word, m, Internal::promise_clamped(number, 0, inputs_.k / kGroupLength - 1));
+  }
+
   // Keeps a value for each column of a group, unless it is undefined.
-  Expr stage(std::vector<Func> &stages, const Expr &value, const Expr &in_block, const Expr &of) {
+  Expr kept(const Expr &value, const Expr &in_block, const Expr &of) {
     if (!value.defined()) return {};
-    Func staged = stages.emplace_back(&stages == &codes_ ? "codes" : "scales");
-    staged(lane, vector, pair, group, block, panel) = value;
-    return staged(lane, vector, pair, in_block, of, panel);
+    Func staged = scales_.emplace_back("scales");
+    staged(lane, vector, part, group, block, panel) = value;
+    return staged(lane, vector, part, in_block, of, panel);
+  }
+
+  Expr segment_sum(const Segment &segment, const Expr &in_block, const Expr &of) {
+    const Expr first = group_in_record() * kGroupLength + 4 * segment.first_step;
+    Expr word = segments_.operand(segment, record().raised_codes(first + 4 * step, 4));
+    if (codes_.empty() && !turned_.defined()) {
+      word = select(step == 0,
+                    reader_.with_packed_hints(word, strip(), block * kBlockGroups + group), word);
+    }
+    Func codes = codes_.emplace_back("codes");
+    codes(lane, vector, step, part, group, block, panel) = word;
+    codes.bound(step, 0, segment.steps).unroll(step);
+
+    const RDom r(0, segment.steps, "steps");
+    const std::vector<Var> at = {lane, vector, row, tile, part, group, block, panel};
+    Func sums = byte_sums_.emplace_back("byte_sums");
+    sums(at) = segment.start_word != 0 ? a_word(segment.start_word, group, block)
+                                       : cast(byte_sums_type(segments_.dot), 0);
+    sums(at) = add_byte_products(segments_.dot, sums(at),
+                                 codes(lane, vector, r, part, group, block, panel),
+                                 a_word(segment.first_step + r, group, block));
+    const Expr factor = kept(record().factor(first), in_block, of);
+    return byte_total(segments_.dot, sums(lane, vector, row, tile, part, in_block, of, panel),
+                      factor.defined() ? factor : 1 << segment.shift);
   }
 
   GroupTerms terms(const Expr &in_block, const Expr &of) {
-    const Record weights = record();
-    const auto a_word = [&](int word) {
-      const std::vector<Expr> at = {word, row, of * kBlockGroups + in_block};
-      if (!rounded_.defined()) return GemmInputs::read(inputs_.rounded_a, at);
-      return Expr(rounded_(at[0], Internal::promise_clamped(row, 0, inputs_.m - 1),
-                           Internal::promise_clamped(at[2], 0, inputs_.k / kGroupLength - 1)));
-    };
-    const auto scales = [&](const Expr &value) { return stage(scales_, value, in_block, of); };
     GroupTerms sum;
     for (const Segment &segment : segments_.all) {
-      std::vector<Expr> codes;
-      std::vector<Expr> q;
-      const Expr first = group_in_record() * kGroupLength + 4 * segment.first_step;
-      for (int step = 0; step < segment.steps; ++step) {
-        Expr word = segments_.operand(segment, weights.raised_codes(first + 4 * step, 4));
-        if (codes_.empty() && !turned_.defined())
-          word = reader_.with_packed_hints(word, strip(), block * kBlockGroups + group);
-        codes.push_back(stage(codes_, word, in_block, of));
-        q.push_back(a_word(segment.first_step + step));
-      }
-      const Expr factor = scales(weights.factor(first));
-      const Expr products = byte_products(segments_.dot, codes, q,
-                                          segment.start_word != 0 ? a_word(segment.start_word) : 0,
-                                          factor.defined() ? factor : 1 << segment.shift);
+      const Expr products = segment_sum(segment, in_block, of);
       sum.products = sum.products.defined() ? sum.products + products : products;
     }
-    sum.step = reinterpret<float>(a_word(kStepWord));
-    sum.scale = scales(weights.scale(group_in_record()));
-    sum.offset = scales(weights.offset(group_in_record()));
-    if (format_.has_offset()) sum.sum_of_a = reinterpret<float>(a_word(kSumWord));
+    sum.step = reinterpret<float>(a_word(kStepWord, in_block, of));
+    sum.scale = kept(record().scale(group_in_record()), in_block, of);
+    sum.offset = kept(record().offset(group_in_record()), in_block, of);
+    if (format_.has_offset()) sum.sum_of_a = reinterpret<float>(a_word(kSumWord, in_block, of));
     return sum;
   }
 
   Func &hold_vectors(Func &func) const {
-    return func.bound(lane, 0, shape_.lanes).bound(vector, 0, kPair).vectorize(lane).unroll(vector);
+    return func.bound(lane, 0, shape_.lanes)
+        .bound(vector, 0, vectors_)
+        .vectorize(lane)
+        .unroll(vector);
+  }
+  Func &hold_tile(Func &func) const {
+    return hold_vectors(func).bound(row, 0, shape_.tile_rows).unroll(row);
+  }
+  // Or in L1, if a loop that is not unrolled indexes it.
+  Func &in_registers(Func &func, const LoopLevel &level) const {
+    for (const Var &outer : {part, group, block, panel}) func.bound_extent(outer, 1);
+    return func.compute_at(level).store_in(MemoryType::Stack);
   }
 
-  void schedule_weights(const LoopLevel &block_level, const LoopLevel &pair_level) {
-    const auto in_registers = [&](Func &staged) {
-      hold_vectors(staged).compute_at(pair_level).store_in(MemoryType::Register);
-      for (const Var &outer : {pair, group, block, panel}) staged.bound_extent(outer, 1);
-    };
-    for (Func &staged : codes_) in_registers(staged);
+  void schedule_weights(const LoopLevel &block_level, const LoopLevel &part_level) {
+    for (Func &staged : codes_) in_registers(hold_vectors(staged), part_level);
     for (Func &staged : scales_) {
+      hold_vectors(staged);
       if (!has_long_records()) {
-        in_registers(staged);
+        in_registers(staged, part_level);
         continue;
       }
       // Unrolled, each group knows where its bits lie.
-      hold_vectors(staged).compute_at(block_level).store_in(MemoryType::Heap);
-      staged.bound(pair, 0, pairs_).bound(group, 0, kBlockGroups).unroll(group);
+      staged.compute_at(block_level).store_in(MemoryType::Heap);
+      staged.bound(part, 0, parts_).bound(group, 0, kBlockGroups).unroll(group);
     }
     if (!turned_.defined()) return;
     if (has_long_records()) {
       turned_.compute_at(block_level).store_in(MemoryType::Heap);
     } else {
       const Var strips = turned_.args()[2];
-      turned_.compute_at(pair_level).store_in(MemoryType::Register);
-      turned_.bound_extent(strips, kPair).bound_extent(turned_.args()[3], 1).unroll(strips);
+      turned_.compute_at(part_level).store_in(MemoryType::Register);
+      turned_.bound_extent(strips, vectors_).bound_extent(turned_.args()[3], 1).unroll(strips);
     }
   }
 
@@ -158,27 +201,29 @@ class BlockGemm {
     return {out, task};
   }
 
-  const Var lane{"lane"}, vector{"vector"}, row{"row"}, pair{"pair"}, panel{"panel"};
-  const Var group{"group"}, block{"block"};
+  const Var lane{"lane"}, vector{"vector"}, row{"row"}, tile{"tile"}, part{"part"}, panel{"panel"};
+  const Var step{"step"}, group{"group"}, block{"block"};
   const GemmInputs &inputs_;
   const BlockFormat &format_;
   const Geometry shape_;
-  const int pairs_;  // in a panel
+  const int vectors_;  // in a tile
+  const int parts_;    // of a panel, each as wide as a tile
   const Segments segments_;
   const RecordReader reader_;
   const Func rounded_;  // undefined where the runtime has rounded A
   Func turned_;
-  std::vector<Func> codes_, scales_;
+  std::vector<Func> codes_, scales_, byte_sums_;
 };
 
 }  // namespace
 
 Geometry block_geometry(const Spec &spec, const Machine &machine) {
+  constexpr int kRows = 4;
   const ByteDot dot = machine.byte_dot;
   const int lanes = machine.vector_bytes / 4;
   return {.lanes = lanes,
-          .tile_rows = 1,
-          .panel_columns = std::max(kPair * lanes, kBlockPanelColumns),
+          .tile_rows = kRows,
+          .panel_columns = std::max(tile_vectors(machine, kRows) * lanes, kBlockPanelColumns),
           .group = dot == ByteDot::kSingleI16    ? 1
                    : dot == ByteDot::kPairsOfI16 ? 2
                                                  : 4,

@@ -48,7 +48,8 @@ GemmFacts facts_of_transpose(const Spec &spec, const Geometry &geometry) {
 GemmFacts facts_of_blocks(const Spec &spec) {
   if (spec.quantize_a == 0)
     return kMayBeLong | kMayNotBeShort | fact_if(spec.a_layout != kTransposedA, kRowsOfA);
-  return kQuantizesA | kPrepares | fact_if(spec.b_layout != kTransposedB, kBPacked) |
+  return kQuantizesA | kPrepares | fact_if(spec.m <= 1, kOneRow) |
+         fact_if(spec.b_layout != kTransposedB, kBPacked) |
          fact_if(spec.b_layout != kPackedB, kBAlongK);
 }
 

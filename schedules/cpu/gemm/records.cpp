@@ -51,11 +51,20 @@ Expr RecordReader::with_packed_hints(Expr value, const Expr &strip, const Expr &
   const Expr ahead = group * group_bytes + kBytesAhead;
   // But where several are read side by side, the next of this stream is further on.
   const Expr skipped = select(ahead >= panel_bytes, columns_ / kBlockPanelColumns - 1, 0);
-  const Expr first = (packed_panel(strip) + skipped) * panel_bytes + ahead;
-  Expr hinted = value;
-  for (int at = 0; at < group_bytes; at += kCacheLineBytes)
-    hinted = prefetching_byte(hinted, inputs_.panels, first + at);
-  return select(strip % (kBlockPanelColumns / lanes_) == 0, hinted, value);
+  const Expr panel = packed_panel(strip) + skipped;
+  // The strips of a panel share its hints.
+  const int strips = kBlockPanelColumns / lanes_;
+  const int share = static_cast<int>(round_up(divide_up(group_bytes, strips), kCacheLineBytes));
+  const Expr first = panel * panel_bytes + (ahead + strip % strips * share);
+  for (int at = 0; at < share; at += kCacheLineBytes)
+    value = prefetching_byte(value, inputs_.panels, first + at);
+  if (format_.loose_bytes() == 0) return value;
+  const int groups = info(format_.type).record_elements / kGroupLength;
+  const Expr loose = panel * stride_of(inputs_.loose, 2) +
+                     (group + kBytesAhead / group_bytes) / groups * kBlockPanelColumns;
+  return select(
+      strip % strips == 0,
+      prefetching_byte(value, inputs_.loose, cast<int64_t>(loose) * format_.loose_bytes()), value);
 }
 
 // Words are turned four at a time, counted from the record's end, so that no load passes it.

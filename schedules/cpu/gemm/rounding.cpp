@@ -19,7 +19,8 @@ void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool th
   const BlockFormat &format = block_format(inputs.spec.b);
   const Segments segments(format, machine.byte_dot);
   Groups groups(inputs.conversions, inputs.spec.a, [&](const Expr &k, const Expr &m) {
-    return GemmInputs::read(inputs.a, {k, m});
+    // Without the runtime, the rows that fill the last tile are made here.
+    return GemmInputs::read(inputs.a, {k, threaded ? min(m, inputs.m - 1) : m});
   });
   round_to_bytes(groups);
   const Var &group = groups.group;

@@ -12,7 +12,7 @@ namespace widen {
 // A step is the four k of one word.
 inline constexpr int kGroupSteps = kGroupLength / 4;
 
-// One call of byte_products. A group's sum is that of its segments.
+// The steps that are added before their sums are widened. A group's sum is that of its segments.
 struct Segment {
   int first_step, steps;
   // It takes these bits of each raised code. Less `centre`, and times 2^shift, they are its share.
