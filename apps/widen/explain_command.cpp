@@ -20,7 +20,7 @@ struct ExplainRequest {
 };
 
 // Of the loops that hold no other, the one with the most vector instructions. A GEMM's is among
-// those of its block sums.
+// those of its block sums, or of its sums of bytes.
 std::string inner_loop(const std::string &assembly) {
   std::istringstream lines(assembly);
   std::string best;
@@ -32,7 +32,9 @@ std::string inner_loop(const std::string &assembly) {
     if (line.rfind(".LBB", 0) == 0) {
       label = line.substr(0, line.find(':'));
       body = label + ":\n";
-      rank = {line.find("for_block_sum") != std::string::npos, 0};
+      rank = {line.find("for_block_sum") != std::string::npos ||
+                  line.find("for_byte_sums") != std::string::npos,
+              0};
     }
     if (line.size() < 2 || line[0] != '\t' || line[1] == '.') continue;
     line = CLI::detail::rtrim(

@@ -25,11 +25,11 @@ enum GemmVariant : int32_t {
   kGemmDeepRows,
   kGemmShortRagged,
   kGemmStreamed,
-  kGemmRoundA,
   kGemmBlocks,
   kGemmBlocksTurned,
   kGemmBlocksRow,
   kGemmBlocksRowTurned,
+  kGemmRoundA,
   kGemmVariantCount
 };
 static_assert(kGemmVariantCount <= kMaxVariants);
@@ -127,8 +127,6 @@ inline constexpr GemmVariantInfo kGemmVariants[kGemmVariantCount] = {
      .nest = GemmVariantInfo::kStreamed,
      .needs = kRowsOfA | kBPacked | kOneTile,
      .worth_it = kMayNotBeShort},
-    // No product: it rounds rows of A to bytes, for the rest.
-    {.name = "round-a", .nest = GemmVariantInfo::kRounding, .needs = kQuantizesA | kPrepares},
     // Rounded A by a block format, which is packed, or is turned into panels on the way.
     {.name = "blocks", .nest = GemmVariantInfo::kBlocks, .needs = kQuantizesA | kBPacked},
     {.name = "blocks-turned", .nest = GemmVariantInfo::kBlocks, .needs = kQuantizesA | kBAlongK},
@@ -139,6 +137,8 @@ inline constexpr GemmVariantInfo kGemmVariants[kGemmVariantCount] = {
     {.name = "blocks-row-turned",
      .nest = GemmVariantInfo::kBlocks,
      .needs = kQuantizesA | kBAlongK | kOneRow},
+    // No product: it rounds rows of A to bytes, for those four.
+    {.name = "round-a", .nest = GemmVariantInfo::kRounding, .needs = kQuantizesA | kPrepares},
 };
 
 constexpr const GemmVariantInfo &info(GemmVariant variant) {

@@ -3,7 +3,9 @@ add_executable(widen_generator_tests ${sources})
 target_link_libraries(widen_generator_tests PRIVATE
   widen_kernel_tests widen_test_support widen_generators)
 
-widen_add_test(kernels "-Conversion.*:DrawnSpec.*:ModelledLevel.*" widen_generator_tests)
+widen_add_test(kernels "-Conversion.*:DrawnSpec.*:ModelledLevel.*:EveryBlockFormat.*"
+  widen_generator_tests)
+widen_add_test(block_formats "EveryBlockFormat.*" widen_generator_tests)
 widen_add_test(conversions "Conversion.*" widen_generator_tests)
 widen_add_test(drawn_specs "DrawnSpec.*" widen_generator_tests)
 widen_add_test(modelled_levels "ModelledLevel.*" widen_generator_tests)

@@ -3,6 +3,7 @@
 
 #include "generators/compiler/jit.h"
 #include "runtime/tables/targets.h"
+#include "tests/support/support.h"
 
 namespace widen::test {
 
@@ -12,6 +13,17 @@ inline widen_target runs_on(widen_target level) {
 
 inline Library library_for(const Spec &spec, widen_target level) {
   return is_available(level) ? jit_library(spec) : jit_library_modelling(spec, level);
+}
+
+inline void expect_verified(const Library &library, widen_target target, uint64_t seed) {
+  if (!is_available(target)) GTEST_SKIP() << "needs " << target_info(target).needs;
+  Options options;
+  options.targets = {target};
+  options.seed = seed;
+  options.cases = 3 * kLargeEvery;
+  report_crashes();
+  const Verdict verdict = verify_kernel(*library.kernels, options).front();
+  EXPECT_EQ(verdict.outcome, Verdict::kPassed) << verdict.detail;
 }
 
 }  // namespace widen::test

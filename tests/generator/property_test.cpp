@@ -24,20 +24,10 @@ Library library_under_test() {
 
 namespace {
 
-void expect_verified(const Library &library, widen_target target, uint64_t seed) {
-  if (!is_available(target)) GTEST_SKIP() << "needs " << target_info(target).needs;
-  Options options;
-  options.targets = {target};
-  options.seed = seed;
-  options.cases = 3 * kLargeEvery;
-  report_crashes();
-  const Verdict verdict = verify_kernel(*library.kernels, options).front();
-  EXPECT_EQ(verdict.outcome, Verdict::kPassed) << verdict.detail;
-}
-
 // Draws from the table of keys until the spec makes sense.
 Spec draw_spec(Random &random) {
   const bool integers = random.one_in(2);
+  const bool blocks = !integers && random.one_in(3);
   while (true) {
     Spec spec;
     for (const SpecKey &key : spec_keys()) {
@@ -52,6 +42,7 @@ Spec draw_spec(Random &random) {
       }
       spec.*key.field = static_cast<int32_t>(random.between(1, most));
     }
+    if (is_block(spec.b) != blocks) continue;
     if (complete(spec, nullptr) == WIDEN_OK && is_integer(spec.acc) == integers) return spec;
   }
 }

@@ -22,8 +22,14 @@ std::string variant_on(widen_target target, const VariantCase &each) {
   return info(reshape_and_choose(call, {&kernel, &level})).name;
 }
 
+std::vector<VariantCase> every_case() {
+  std::vector<VariantCase> cases(std::begin(kVariantCases), std::end(kVariantCases));
+  cases.insert(cases.end(), std::begin(kBlockVariantCases), std::end(kBlockVariantCases));
+  return cases;
+}
+
 TEST(Variant, EachKindOfCallTakesItsOwn) {
-  for (const VariantCase &each : kVariantCases) {
+  for (const VariantCase &each : every_case()) {
     for (const auto &[target, wanted] : {std::pair{WIDEN_TARGET_X86_AVX2, each.on_avx2},
                                          {WIDEN_TARGET_X86_AVX512_VNNI, each.on_vnni},
                                          {WIDEN_TARGET_ARM_NEON_DOT, each.on_neon_dot}}) {
@@ -33,13 +39,13 @@ TEST(Variant, EachKindOfCallTakesItsOwn) {
   }
 }
 
-// The known faults run the other two, which are chosen by the operands' values.
+// The known faults run the two that the operands' values choose, and round-a runs with quantize-a.
 TEST(Variant, TheCasesReachEveryOneOfEveryLevel) {
   for (const TargetInfo &target : kTargets) {
     if (target.target == WIDEN_TARGET_REFERENCE || is_gpu(target.target)) continue;
     std::set<std::string> planned;
-    std::set<std::string> reached = {"exact", "scan"};
-    for (const VariantCase &each : kVariantCases) {
+    std::set<std::string> reached = {"exact", "scan", "round-a"};
+    for (const VariantCase &each : every_case()) {
       const Level level = plan_level(parse_spec(each.spec), target.target).level;
       for (int variant = 0; variant < kGemmVariantCount; ++variant) {
         if (level.has(variant)) planned.insert(kGemmVariants[variant].name);

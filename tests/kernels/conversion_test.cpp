@@ -116,8 +116,8 @@ TEST_P(Conversion, IsExactOnEveryNarrowValueAndEveryBoundary) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Conversion,
-                         testing::Combine(testing::Range(1, kTypeCount + 1),
-                                          testing::Range(1, kTypeCount + 1)),
+                         testing::Combine(testing::Range(1, WIDEN_I64 + 1),
+                                          testing::Range(1, WIDEN_I64 + 1)),
                          [](const testing::TestParamInfo<TypePair> &each) {
                            return std::string(widen::info(std::get<0>(each.param)).name) + "_to_" +
                                   widen::info(std::get<1>(each.param)).name;

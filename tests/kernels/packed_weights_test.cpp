@@ -131,15 +131,6 @@ TEST_P(Packed, WeightsOfEveryOtherTargetCanBeRepacked) {
   }
 }
 
-std::string from_hex(const std::string &hex) {
-  std::string bytes;
-  for (size_t at = hex.find_first_not_of(' '); at < hex.size();
-       at = hex.find_first_not_of(' ', at + 2)) {
-    bytes += static_cast<char>(std::stoi(hex.substr(at, 2), nullptr, 16));
-  }
-  return bytes;
-}
-
 // Every later release must read these bytes.
 TEST_P(Packed, FormatVersion1IsStillRead) {
   const std::string reserved(2 * size_t{20}, '0');
@@ -173,7 +164,8 @@ TEST_P(Packed, UnsoundWeightsAreRefused) {
   EXPECT_TRUE(refuses(sound.substr(0, sound.size() - 8), "cut short"));
   EXPECT_TRUE(refuses(sound.substr(0, 56), "cut short"));
   EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, n) + 1, 1), "cut short"));
-  EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, version), 2), "version 2"));
+  EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, version), 3), "version 3"));
+  EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, version), 2), "damaged"));
   EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, magic), 'w'), "not hold packed weights"));
   EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, type), 99), "damaged"));
   EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, group), 0), "damaged"));

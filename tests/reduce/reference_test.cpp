@@ -56,7 +56,7 @@ TEST(ReduceReference, ExactResultsAreRoundedOnce) {
       sum += value;
       squares += value * value;
     }
-    for (widen_type out = 1; out <= kTypeCount; ++out) {
+    for (widen_type out = 1; out <= WIDEN_I64; ++out) {
       SCOPED_TRACE(std::string(info(type).name) + " to " + info(out).name);
       const double mean = static_cast<double>(sum) / 4099;
       EXPECT_EQ(by_reference(WIDEN_REDUCE_SUM, in, out)[0], nearest(out, sum));

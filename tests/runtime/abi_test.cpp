@@ -30,9 +30,9 @@ TEST(PublicLayout, FieldsAndSizesStayWhereTheyAre) {
       offsets(&G::struct_size, &G::context, &G::a, &G::b, &G::out, &G::packed_b, &G::packed_b_size,
               &G::accumulator, &G::order, &G::batch_reduce, &G::activation, &G::alpha, &G::beta,
               &G::c, &G::bias, &G::scale, &G::a_scale, &G::b_scale, &G::a_zero, &G::b_zero,
-              &G::out_zero, &G::clamp_min, &G::clamp_max, &G::packed_b_on_device),
+              &G::out_zero, &G::clamp_min, &G::clamp_max, &G::packed_b_on_device, &G::quantize_a),
       (Offsets{0,   8,   16,  56,  96,  136, 144, 152, 156, 160, 164, 168, 176,
-               184, 224, 264, 272, 312, 352, 392, 432, 440, 448, 456, 464}));
+               184, 224, 264, 272, 312, 352, 392, 432, 440, 448, 456, 464, 472}));
   using P = widen_pack_args;
   EXPECT_EQ(offsets(&P::struct_size, &P::context, &P::b, &P::source, &P::source_size, &P::a_type,
                     &P::accumulator, &P::packed, &P::packed_capacity, &P::packed_size),
@@ -56,6 +56,8 @@ TEST(PublicLayout, EnumsKeepTheirValues) {
   expect_numbered_from(
       0, {WIDEN_NO_TYPE, WIDEN_F64, WIDEN_F32, WIDEN_F16, WIDEN_BF16, WIDEN_TF32, WIDEN_E4M3,
           WIDEN_E5M2, WIDEN_I8, WIDEN_U8, WIDEN_I16, WIDEN_I32, WIDEN_I64});
+  expect_numbered_from(13, {WIDEN_Q8_0, WIDEN_Q4_0, WIDEN_Q4_1, WIDEN_Q5_0, WIDEN_Q5_1, WIDEN_Q4_K,
+                            WIDEN_Q5_K, WIDEN_Q6_K, WIDEN_IQ4_NL, WIDEN_IQ4_XS, WIDEN_MXFP4});
   expect_numbered_from(
       0, {WIDEN_TARGET_HOST, WIDEN_TARGET_REFERENCE, WIDEN_TARGET_X86_AVX2, WIDEN_TARGET_X86_AVX512,
           WIDEN_TARGET_X86_AVX512_VNNI, WIDEN_TARGET_X86_AVX512_DOT, WIDEN_TARGET_ARM_NEON,

@@ -81,7 +81,7 @@ TEST(ExactArithmetic, EveryPairOfOperandsIsSummedInTheContractsOrder) {
         spec.a = a.type;
         spec.b = b.type;
         spec.acc = accumulator.type;
-        if (complete(spec, nullptr) != WIDEN_OK) continue;
+        if (b.is_block() || complete(spec, nullptr) != WIDEN_OK) continue;
         if (spec.acc == WIDEN_I32 && default_accumulator(spec) == WIDEN_I64) continue;
         expect_contract_order(spec.a, spec.b, spec.acc, 1);
         ++checked;

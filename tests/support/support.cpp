@@ -74,6 +74,15 @@ testing::AssertionResult refused(widen_status status, const widen_error &error, 
          << "the status is " << status << ", not " << wanted << ": " << error.message;
 }
 
+std::string from_hex(const std::string &hex) {
+  std::string bytes;
+  for (size_t at = hex.find_first_not_of(' '); at < hex.size();
+       at = hex.find_first_not_of(' ', at + 2)) {
+    bytes += static_cast<char>(std::stoi(hex.substr(at, 2), nullptr, 16));
+  }
+  return bytes;
+}
+
 Tensor tensor_of(widen_type type, const Shape &shape, const std::vector<double> &values) {
   return Tensor(type, shape).assign(values);
 }

@@ -39,6 +39,9 @@ testing::AssertionResult contains(const std::string &text, const std::string &pa
 testing::AssertionResult refused(widen_status status, const widen_error &error, widen_status wanted,
                                  const std::string &cause);
 
+// Spaces may stand between bytes.
+std::string from_hex(const std::string &hex);
+
 // Dense, and `values` is repeated as often as needed.
 Tensor tensor_of(widen_type type, const Shape &shape, const std::vector<double> &values);
 Tensor vector_of_bits(widen_type type, const std::vector<uint64_t> &bits);

@@ -22,15 +22,18 @@ struct VariantCase {
                         : random_tensor(type, {rows, columns}, random);
     };
     const Tensor a = matrix(kernel.a, extents.m, extents.k, a_layout == kTransposedA);
-    GemmProblem gemm = product(a, matrix(kernel.b, extents.k, extents.n, b_layout == kTransposedB));
+    const bool along_k = b_layout == kTransposedB || is_block(kernel.b);
+    GemmProblem gemm = product(a, matrix(kernel.b, extents.k, extents.n, along_k));
     gemm.packs_b = b_layout == kPackedB;
     gemm.order = kernel.order;
+    gemm.quantize_a = kernel.quantize_a != 0;
     return gemm;
   }
 };
 
 inline constexpr const char *kFloats = "gemm a=f32 b=f32";
 inline constexpr const char *kBytes = "gemm a=u8 b=i8";
+inline constexpr const char *kNibbles = "gemm a=f32 b=q4_0 quantize-a";
 
 // clang-format off
 inline constexpr VariantCase kVariantCases[] = {
@@ -51,6 +54,12 @@ inline constexpr VariantCase kVariantCases[] = {
     {kBytes,  {3, 131, 300},  kRowMajorA,   kTransposedB, "dot-form",      "dot-form",      "dot-form"},
     {kBytes,  {70, 33, 41},   kRowMajorA,   kRowMajorB,   "short",         "short-ragged",  "short"},
     {kBytes,  {70, 33, 40},   kRowMajorA,   kPackedB,     "short",         "in-place",      "in-place"},
+};
+inline constexpr VariantCase kBlockVariantCases[] = {
+    {kNibbles, {9, 70, 288}, kRowMajorA, kPackedB,     "blocks",            "blocks",            "blocks"},
+    {kNibbles, {9, 70, 288}, kRowMajorA, kTransposedB, "blocks-turned",     "blocks-turned",     "blocks-turned"},
+    {kNibbles, {1, 70, 288}, kRowMajorA, kPackedB,     "blocks-row",        "blocks-row",        "blocks-row"},
+    {kNibbles, {1, 70, 288}, kRowMajorA, kTransposedB, "blocks-row-turned", "blocks-row-turned", "blocks-row-turned"},
 };
 // clang-format on
 

@@ -5,6 +5,7 @@
 #include "apps/harness/cast/problem.h"
 #include "apps/widen/explanation.h"
 #include "apps/widen/file_options.h"
+#include "runtime/tables/block_formats.h"
 
 namespace widen::cli {
 namespace {
@@ -35,6 +36,20 @@ class CastRequest : public Request {
   harness::CastProblem problem_;
 };
 
+std::vector<std::string> conversion(const Spec &spec) {
+  if (is_block(spec.out)) {
+    return {"cast to f32, and round each group of 32 to codes and an f16 scale, as GGUF's " +
+            type_name(spec.out) + " defines"};
+  }
+  const bool exact = holds(spec.out, spec.in);
+  if (!is_block(spec.in)) return {exact ? "exact" : narrowing(spec.out)};
+  std::vector<std::string> steps = {block_format(spec.in).has_offset()
+                                        ? "scale x code + offset, rounded once to f32"
+                                        : "scale x code, in f32"};
+  if (!exact) steps.push_back(narrowing(spec.out));
+  return steps;
+}
+
 struct CastFrontEnd : FrontEnd {
   CastFrontEnd() {
     run = {"Convert a tensor to another type",
@@ -44,8 +59,7 @@ struct CastFrontEnd : FrontEnd {
   std::unique_ptr<Request> request() const override { return std::make_unique<CastRequest>(); }
 
   std::string explain_arithmetic(const Spec &spec) const override {
-    return labelled("Accumulator", {"none"}) +
-           labelled("Conversion", {holds(spec.out, spec.in) ? "exact" : narrowing(spec.out)});
+    return labelled("Accumulator", {"none"}) + labelled("Conversion", conversion(spec));
   }
 };
 

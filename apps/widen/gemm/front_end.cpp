@@ -12,6 +12,7 @@ namespace widen::cli {
 namespace {
 
 const char *why_gemm_accumulator(const Spec &spec) {
+  if (is_block(spec.b)) return "because B is a block format";
   switch (spec.acc) {
     case WIDEN_F64: return "because an operand is f64";
     case WIDEN_F32: return "because an operand is a float, and f32 holds every value of both";
@@ -20,7 +21,18 @@ const char *why_gemm_accumulator(const Spec &spec) {
   }
 }
 
+std::vector<std::string> quantized_sum(const Spec &spec) {
+  std::vector<std::string> steps = {
+      "in each group of 32 k of a row: step = max |a| / 127, and q = a / step, rounded to a byte",
+      "in each block of 256 k: from +0, for each group, fma(sum(q x code), step x scale, sum)"};
+  if (block_format(spec.b).has_offset())
+    steps.emplace_back("and after it fma(step x sum(q), offset, sum)");
+  steps.emplace_back("from +0, add the block sums, ascending");
+  return steps;
+}
+
 std::vector<std::string> gemm_sum(const Spec &spec) {
+  if (spec.quantize_a != 0) return quantized_sum(spec);
   const std::string a = spec.a_zero != 0 ? "A - a_zero" : "A";
   const std::string b = spec.b_zero != 0 ? "B - b_zero" : "B";
   std::vector<std::string> steps = {"cast " + a + " and " + b + " to " + type_name(spec.acc) +
@@ -74,6 +86,11 @@ std::string gemm_limit(const Spec &spec) {
          (spec.a_zero != 0 || spec.b_zero != 0 ? ", whatever the zero points are" : "") +
          "; a call that could overflow is refused"});
   }
+  if (spec.quantize_a != 0) {
+    return labelled("Error bound",
+                    {"rounding A moves the sum by up to step / 2 x sum |b| for each group,",
+                     "and the roundings of f32 add far less"});
+  }
   const int64_t k = spec.k != 0 ? spec.k : 4096;
   const bool fixed = spec.order == WIDEN_ORDER_FIXED;
   const int64_t roundings =
@@ -120,7 +137,7 @@ struct GemmFrontEnd : FrontEnd {
       text.add("%d rows by %d columns, %d by %d in each thread", tile.rows, tile.columns,
                tile.thread_rows, tile.thread_columns);
     } else {
-      const Geometry &tile = level.geometry;
+      const Geometry tile = geometry_of(static_cast<GemmVariant>(id.variant), level.geometry);
       text.add("%d rows by %d columns, %d k at a time", tile.tile_rows, tile.panel_columns,
                tile.group);
     }
