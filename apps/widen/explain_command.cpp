@@ -64,6 +64,7 @@ int choose_variant(const Spec &spec, const Level &level, const std::string &want
 
 void explain_gpu(const ExplainRequest &request, const Spec &spec, widen_target target,
                  std::ostream &text) {
+  require_gpu_code(spec, target);
   const Level level = plan_gpu_level(spec, target);
   std::string names;
   const PipelineId id{spec, target, choose_variant(spec, level, request.variant, names)};

@@ -49,6 +49,12 @@ Level plan_gpu_level(const Spec &spec, widen_target target) {
   return kind_info(spec.kind).plan_gpu(spec, target);
 }
 
+void require_gpu_code(const Spec &spec, widen_target target) {
+  if (!is_gpu(target) || plan_gpu_level(spec, target).variants != 0) return;
+  throw std::invalid_argument(std::string("target ") + target_info(target).name +
+                              " takes no block format; use a CPU");
+}
+
 const char *gpu_variant_name(Kind kind, int variant) {
   return kind_info(kind).gpu_variant_names[variant];
 }

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "generators/compiler/c_header.h"
+#include "generators/compiler/gpu_programs.h"
 #include "generators/compiler/kernel_objects.h"
 #include "generators/compiler/output_files.h"
 #include "generators/compiler/process.h"
@@ -111,6 +112,9 @@ void write_library(const std::string &name, const std::vector<NamedSpec> &kernel
   std::vector<Spec> specs(kernels.size());
   std::transform(kernels.begin(), kernels.end(), specs.begin(),
                  [](const NamedSpec &kernel) { return kernel.spec; });
+  for (const Spec &spec : specs) {
+    for (const widen_target target : targets) require_gpu_code(spec, target);
+  }
   // These are weak, so the libraries in a program share one copy.
   std::vector<std::string> exported = {"widen_context_create", "widen_context_destroy",
                                        "widen_shared_parallel_for"};

@@ -133,7 +133,7 @@ LevelPlan plan_level(const Spec &spec, widen_target target, const Tuning &tuning
   const auto converts_natively = [&spec](const Machine &any) {
     const auto passes_through_f16 = [&spec](const SpecKey &key) {
       const widen_type type = key.value == SpecKey::kType ? spec.*key.field : WIDEN_NO_TYPE;
-      return is_float(type) && holds(WIDEN_F16, type);
+      return is_block(type) || (is_float(type) && holds(WIDEN_F16, type));
     };
     return any.has_f16 && std::any_of(spec_keys().begin(), spec_keys().end(), passes_through_f16);
   };

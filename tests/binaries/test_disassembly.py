@@ -77,7 +77,7 @@ def tiles(functions):
     """Each tiled GEMM of free shape, with the multiplies and each loop of its largest tile."""
     for function in kernels(functions, "gemm"):
         if function.variant not in ("dot_form", "scan", *THIN) and not re.search(
-            r"_[mn]_\d", function.spec
+            r"_[mn]_\d|quantize_a", function.spec
         ):
             multiply = multiply_of(function)
             loops = [(count(multiply, loop), loop) for loop in function.inner_loops()]
@@ -90,7 +90,7 @@ def test_every_tile_fills_the_registers_with_the_intended_instruction_and_spills
     for function, multiplies, loop in tiles(functions):
         where = "\n".join([function.name, *loop])
         decodes = re.search(
-            r"_b_(e4m3|tf32)_.*_arm_|_b_(f16|e5m2)_.*_arm_neon_(?!dot)", function.name
+            r"_b_(e4m3|tf32|q8_0)_.*_arm_|_b_(f16|e5m2)_.*_arm_neon_(?!dot)", function.name
         )
         assert multiplies >= (12 if function.level == "x86_avx2" else 16 if decodes else 24), where
         allowed = sum(most for name, most in KNOWN_SPILLS.items() if re.search(name, function.name))
@@ -146,6 +146,26 @@ def test_the_thin_variants_keep_their_sums_in_registers(functions):
         where = "\n".join([function.name, *loop])
         assert multiplies in (8, 16), where
         assert count(r"vmov.*\)" if FAMILY == "x86" else r"st.*", loop) == 0, where
+
+
+def test_block_formats_multiply_whole_vectors_of_bytes_and_their_tiles_spill_none(functions):
+    multiplies = {
+        "x86_avx2": r"vpmaddubsw .*%ymm\d+",
+        "x86_avx512": r"vpmaddubsw .*%zmm\d+",
+        "x86_avx512_vnni": r"vpdpbusd .*%zmm\d+",
+        "arm_neon": r"sm(ul|la)l2? v\d+\.8h, .*",
+        "arm_neon_dot": r"sdot .*",
+    }
+    products = [f for f in kernels(functions, "gemm") if f.variant.startswith("blocks")]
+    assert {f.level for f in products} == {name for name in multiplies if name.startswith(FAMILY)}
+    for function in products:
+        loops = [(count(multiplies[function.level], x), x) for x in function.inner_loops()]
+        most, loop = max(loops)
+        where = "\n".join([function.name, *loop])
+        assert most >= (8 if function.level == "x86_avx2" else 16), where
+        assert count(r"v?p(insr|gather).*|vgather.*|call.*|bl .*", loop) == 0, where
+        if "row" not in function.variant:
+            assert count(r"vmov.*\)|st.*", loop) == 0, where
 
 
 def test_no_gemm_or_cast_falls_back_to_scalar_code(functions):

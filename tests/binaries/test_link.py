@@ -54,6 +54,14 @@ def test_a_program_with_every_level_is_small_and_needs_only_the_c_library(alone)
     assert "halide_" not in (alone.parent / "first.h").read_text()
 
 
+@native_only
+def test_a_program_with_a_block_format_at_every_level_is_small(tmp_path):
+    archive = generate(tmp_path, "layer", "gemm --a f32 --b q4_k --quantize-a")
+    program = build(tmp_path, "blocks.c", "blocks", "-pedantic", archive)
+    assert run(program) == f"{256 * 127 * 63}\n"
+    assert program.stat().st_size < 1_000_000
+
+
 @pytest.mark.parametrize("cpu", {"x86": ["Haswell", "Nehalem"], "arm": ["cortex-a53"]}[FAMILY])
 def test_the_same_program_runs_on_a_cpu_with_only_the_lowest_level_or_none(alone, cpu):
     assert run(*emulator(cpu), alone) == "600\n"

@@ -14,6 +14,10 @@ from harness import widen
         ("reduce op=prod in=bf16 out=bf16", ["r = n - 1", "round once to bf16"]),
         ("reduce op=argmax in=f32", ["the first NaN"]),
         ("cast in=f16 out=f32", ["Conversion   exact"]),
+        ("gemm a=f32 b=q4_k quantize-a", ["max |a| / 127", "sum(q), offset", "step / 2"]),
+        ("gemm a=f32 b=q4_k", ["because B is a block format", "block of 256"]),
+        ("cast in=q4_1 out=f16", ["code + offset, rounded once", "round once to f16"]),
+        ("cast in=f32 out=q8_0", ["each group of 32"]),
     ],
 )
 def test_explain_states_the_arithmetic(spec, facts):
@@ -42,6 +46,11 @@ def test_explain_shows_the_nest_and_the_inner_loop_of_any_target(target, instruc
     assert loop.count(instruction) == count
 
 
+def test_explain_shows_the_byte_products_of_a_block_format():
+    text = widen("explain gemm a=f32 b=q4_0 quantize-a --target arm-neon-dot --asm").stdout
+    assert text.split("Inner loop:")[1].count("sdot") == 16
+
+
 @pytest.mark.parametrize(
     ("command", "shape", "amount"),
     [
@@ -60,6 +69,8 @@ def test_bench_gives_a_rate_that_is_the_work_over_the_time(command, shape, amoun
     [
         ("explain", "name the kernel"),
         ("explain gemm a=f32 b=f32 --target x86 --variant wide", "it has deep, shallow"),
+        ("explain gemm a=f32 b=q4_0 --target cuda", "cuda takes no block format"),
+        ("gen cast in=q4_0 out=f32 --target x86,vulkan --name c -o .", "vulkan takes no block"),
         ("bench gemm a=f32 b=f32 --shape 4,4", "--m, --n, --k"),
         ("bench gemm a=f32 b=f32 m=2000000000", "up to 2^30 elements"),
         ("bench reduce op=sum in=f32 --axis 2", "axis 2 does not exist"),

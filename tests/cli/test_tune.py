@@ -89,6 +89,13 @@ def test_a_run_records_what_it_tuned():
     assert os.listdir("tmp") == []
 
 
+def test_a_block_format_is_tuned_by_its_rectangles():
+    spec = "--a f32 --b q4_0 --quantize-a --b-layout packed"
+    widen(f"tune gemm {spec} --m 40 --n 70 --k 64 --threads 1 --budget 1h -o t.json")
+    assert {name for trial in trials() for name in trial["parameters"]} == {"rows", "columns"}
+    assert outcomes() == {"timed"}
+
+
 def test_a_lucky_trial_is_timed_again_and_loses():
     command = "tune reduce --op sum --in f32 --threads 1 --length 64 --inner 4096 -o t.json"
     with running(command + " --budget 1h") as tuner:

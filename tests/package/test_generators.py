@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import gguf
 import ml_dtypes
 import numpy as np
 import pytest
@@ -262,6 +263,27 @@ def test_strict_float_changes_no_bit():
     os.chdir("sumsq")
     assert pipeline("op=sumsq in=f32", "host-strict_float", "reduce")(a, sums) == 0
     np.testing.assert_array_equal(sums, reference("reduce a.npy --op sumsq --axis 1", a=a))
+
+
+@pytest.mark.parametrize("rounds", ["no", "yes"])
+def test_a_block_format_is_a_buffer_of_bytes(rounds):
+    gemm = pipeline(f"a=f32 b=q4_0 quantize_a={rounds}")
+    flags = "--trans-b --b q4_0" + " --quantize-a" * (rounds == "yes")
+    for m, n, k in (131, 133, 288), (1, 1, 32):
+        a, w = random("f4", m, k), random("f4", n, k)
+        want = reference(f"gemm a.npy w.npy {flags}", a=a, w=w)
+        records, out = gguf.quantize(w, gguf.GGMLQuantizationType.Q4_0), np.zeros_like(want)
+        assert gemm(a, records[:, 1:].T, out) != 0
+        assert gemm(a, records.T, out) == 0
+        np.testing.assert_array_equal(out, want)
+
+
+def test_a_cast_writes_a_block_format_as_bytes():
+    x = random("f4", 5, 96)
+    want = gguf.quantize(x, gguf.GGMLQuantizationType.Q8_0)
+    out = np.zeros_like(want)
+    assert pipeline("in=f32 out=q8_0", name="cast")(x, out) == 0
+    np.testing.assert_array_equal(out, want)
 
 
 def test_an_exact_sum_of_i64_is_left_to_widen_gen():
