@@ -38,7 +38,7 @@ Expr six_bits(const Record &record, const Expr &group, int side) {
 }  // namespace
 
 Expr Record::raised_codes(const Expr &index, int count) const {
-  const Expr low = field(*this, format.low, index, count);
+  Expr low = field(*this, format.low, index, count);
   if (format.low.bits == 8) return low ^ in_each_byte(count, 0x80);
   if (format.high.bits != 0) return low | high_bits(*this, index, count);
   if (format.table == nullptr) return low;

@@ -69,14 +69,14 @@ class KernelGenerator : public Halide::Generator<Derived> {
     if (gpu_) {
       lower_whole(pipeline, this->get_target(), *gpu_, !this->using_autoscheduler());
       // An autoscheduler may leave a sum on the host.
-      return lower_fma(pipeline);
+      return lower_fma(pipeline, this->get_target());
     }
     if (variant() != kWhole) allocate_from_scratch(pipeline, "scratch");
     if (!machine_.has_masks) branch_around_masks(pipeline);
     if (variant() != kWhole) widen_indices(pipeline);
     lower_intrinsics(pipeline);
     lower_bytes(pipeline);
-    lower_fma(pipeline);
+    lower_fma(pipeline, this->get_target());
   }
 
   const Spec &spec() const { return spec_; }

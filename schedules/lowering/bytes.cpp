@@ -108,10 +108,10 @@ Expr lower_look_up(Type type, const Arguments &args) {
   return with_value(args[0], [&](const Expr &word) {
     if (format.table == kDoubledE2m1)
       return as_lanes_of(UInt(32), doubled_e2m1(as_lanes_of(UInt(8), word), format.centre));
-    std::vector<Expr> candidates;
+    std::vector<Expr> candidates(16);
     for (int index = 0; index < 16; ++index)
-      candidates.push_back(
-          make_const(UInt(8, 4 * type.lanes()), format.table[index] + format.centre));
+      candidates[index] =
+          make_const(UInt(8, 4 * type.lanes()), format.table[index] + format.centre);
     for (int bit = 0; bit < 4; ++bit) {
       const Expr is_set = as_lanes_of(Int(8), word << (7 - bit)) < 0;
       for (size_t at = 0; at < candidates.size() / 2; ++at)

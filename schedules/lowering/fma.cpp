@@ -21,6 +21,10 @@ Expr innermost(const Expr &value) {
 }
 
 class FmaLowering : public IRMutator {
+ public:
+  explicit FmaLowering(bool fuses_nothing) : fuses_nothing_(fuses_nothing) {}
+
+ private:
   using IRMutator::visit;
 
   bool is_computed(const Expr &value) const {
@@ -47,8 +51,8 @@ class FmaLowering : public IRMutator {
     Expr call = IRMutator::visit(op);
     if (!is_fma(op)) return call;
     const std::vector<Expr> &args = call.as<Call>()->args;
-    if (!starts_a_chain(args[2]) || is_computed(args[0]) || is_computed(args[1]) ||
-        op->type.is_scalar())
+    if (fuses_nothing_ || !starts_a_chain(args[2]) || is_computed(args[0]) ||
+        is_computed(args[1]) || op->type.is_scalar())
       return fma_as("llvm.fma.f" + std::to_string(op->type.bits()), call);
     // With B's vector first, LLVM needs fewer registers.
     return Add::make(args[2], Mul::make(args[1], args[0]));
@@ -76,14 +80,15 @@ class FmaLowering : public IRMutator {
   }
 
   using Sums = std::set<Expr, IRDeepCompare>;
+  const bool fuses_nothing_;  // as LLVM does for a strict_float target
   Sums sums_;
   std::set<std::string> computed_;  // variables and buffers
 };
 
 }  // namespace
 
-void lower_fma(Halide::Pipeline &pipeline) {
-  pipeline.add_custom_lowering_pass(new FmaLowering);
+void lower_fma(Halide::Pipeline &pipeline, const Target &target) {
+  pipeline.add_custom_lowering_pass(new FmaLowering(target.has_feature(Target::StrictFloat)));
 }
 
 }  // namespace widen

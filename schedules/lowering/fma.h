@@ -6,6 +6,6 @@
 namespace widen {
 
 // It must be the last pass, since Halide would rearrange what it leaves.
-void lower_fma(Halide::Pipeline &pipeline);
+void lower_fma(Halide::Pipeline &pipeline, const Halide::Target &target);
 
 }  // namespace widen

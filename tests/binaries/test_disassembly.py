@@ -175,7 +175,12 @@ def test_no_gemm_or_cast_falls_back_to_scalar_code(functions):
     }[FAMILY]
     for function in kernels(functions, "gemm") + kernels(functions, "cast"):
         assert function.calls <= {"memcpy", "memset"}, function.name
-        assert count(scalar, function.lines.values()) == 0, function.name
+        # A record has one scale.
+        scales = (
+            r"fcvt (s\d+, h|h\d+, s)\d+" if re.match(r"cast_.*_q\d_", f"{function.spec}_") else ""
+        )
+        lines = function.lines.values()
+        assert count(scalar, lines) == count(scales, lines), function.name
 
 
 @pytest.mark.skipif(FAMILY != "arm", reason="x86 is timed on hardware")

@@ -44,9 +44,10 @@ def set_up(*purposes, status=0):
 
 def test_a_build_fetches_only_what_it_needs_says_so_and_does_it_once():
     said, asked = set_up("build")
-    assert "packages: libcli11-dev nlohmann-json3-dev libzip-dev libvulkan-dev\n" in said
+    packages = "libcli11-dev nlohmann-json3-dev libzip-dev libvulkan-dev\n"
+    assert f"packages: {packages}" in said
     assert "halide==21.0.0" in said
-    assert "--no-install-recommends libcli11-dev nlohmann-json3-dev libvulkan-dev\n" in asked
+    assert f"--no-install-recommends {packages}" in asked
     assert asked.count("pip install") == 1
     assert set_up("build") == ("", "")
     assert "qemu-user g++-aarch64-linux-gnu" in set_up("build", "test")[1]

@@ -11,17 +11,17 @@
 namespace widen::test {
 namespace {
 
-using SpecOnLevel = std::pair<std::string, widen_target>;
+using TextOnLevel = std::pair<std::string, widen_target>;
 
 // Compiling is the cost, so the levels take turns, unless WIDEN_TEST_EVERY_BLOCK is set.
-std::vector<SpecOnLevel> specs_on_levels() {
+std::vector<TextOnLevel> specs_on_levels() {
   std::vector<widen_target> levels = cpu_targets();
   levels.erase(levels.begin());
   // It multiplies bytes and f32 as the level below it does.
   levels.erase(std::remove(levels.begin(), levels.end(), WIDEN_TARGET_X86_AVX512_DOT),
                levels.end());
   const bool every = getenv("WIDEN_TEST_EVERY_BLOCK") != nullptr;
-  std::vector<SpecOnLevel> all;
+  std::vector<TextOnLevel> all;
   for (const BlockFormat &format : kBlockFormats) {
     const std::string name = info(format.type).name;
     const std::string gemm = std::string("gemm a=") +
@@ -38,7 +38,7 @@ std::vector<SpecOnLevel> specs_on_levels() {
   return all;
 }
 
-class EveryBlockFormat : public testing::TestWithParam<SpecOnLevel> {};
+class EveryBlockFormat : public testing::TestWithParam<TextOnLevel> {};
 
 TEST_P(EveryBlockFormat, EqualsTheReference) {
   const auto &[text, level] = GetParam();

@@ -11,7 +11,7 @@ namespace {
 
 enum Scaling { kNone, kInline, kStaged };
 
-void expect_fused(Scaling scaling, int unrolled) {
+void expect_fused(Scaling scaling, int unrolled) try {
   constexpr int kDepth = kFloatBlock;
   constexpr int kColumns = 64;
   const float scale = scaling == kNone ? 1 : 0.7F;
@@ -30,17 +30,19 @@ void expect_fused(Scaling scaling, int unrolled) {
   products.b = [&](const Term &term) { return scaled(n, term.step); };
   BlockSums blocks = multiply_accumulate(products);
   const Halide::RDom &terms = blocks.terms[0];
-  Halide::Stage adding = blocks.sums.compute_root().update().vectorize(n, 8);
+  Halide::Stage adding = blocks.sums.compute_root().update().reorder(n, terms.x).vectorize(n, 8);
   if (unrolled > 1) adding.unroll(terms.y, unrolled);
   if (scaling == kStaged) scaled.compute_at(blocks.sums, terms.x).vectorize(n, 8);
   Halide::Pipeline pipeline(add_blocks(products, blocks).total);
-  lower_fma(pipeline);
+  lower_fma(pipeline, Halide::get_jit_target_from_environment());
   const Halide::Buffer<float> got = pipeline.realize({kColumns});
   for (int column = 0; column < kColumns; ++column) {
     float sum = 0;
     for (int at = 0; at < kDepth; ++at) sum = std::fma(row(at), codes(column, at) * scale, sum);
     EXPECT_EQ(got(column), sum) << "column " << column;
   }
+} catch (const Halide::Error &error) {
+  FAIL() << error.what();
 }
 
 TEST(Fma, AnOperandMayEndInAMultiply) {

@@ -15,7 +15,7 @@ Record RecordReader::record_of(const std::function<Expr(const Expr &)> &word) co
   const auto read = [&format = format_, word](const Expr &at, int bytes) {
     if (format.loose_bytes() != 0 && Internal::is_const(at, format.scale_at))
       return word(format.words());
-    const Expr whole = word((at - format.words_at()) / 4);
+    Expr whole = word((at - format.words_at()) / 4);
     if (bytes == 4) return whole;
     return whole >> cast<uint32_t>((at - format.words_at()) % 4 * 8) & ((1 << 8 * bytes) - 1);
   };

@@ -46,8 +46,8 @@ void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool th
     return sums;
   };
 
-  std::vector<Expr> words;
-  for (int step = 0; step < kGroupSteps; ++step) words.push_back(q_words(step, group, row));
+  std::vector<Expr> words(kGroupSteps);
+  for (int step = 0; step < kGroupSteps; ++step) words[step] = q_words(step, group, row);
   words.push_back(bits_of(groups.step(group, row)));
   if (format.has_offset()) {
     const std::vector<Expr> sums = sums_over(0, kGroupSteps);
