@@ -1,5 +1,5 @@
 # Each target fetches what it lacks, and says so. CMAKE_OPTIONS goes to CMake.
-.PHONY: all arm gpu demo test bench lint install package
+.PHONY: all arm gpu demo llm-demo test bench lint install package
 .NOTPARALLEL:
 PREFIX ?= /usr/local
 
@@ -15,6 +15,9 @@ gpu:
 demo:
 	@scripts/build widen_gen
 	@apps/examples/demo.sh build/bin/widen-gen build/demo
+
+llm-demo:
+	@apps/examples/llm/demo.sh
 
 test:
 	@scripts/build --tests

@@ -1,7 +1,6 @@
 """Times products by block-quantized weights beside ggml's, in turns, with weights from memory."""
 
 import argparse
-import ctypes
 import json
 import time
 from contextlib import ExitStack
@@ -100,8 +99,9 @@ class Benchmark:
         flags = fields.get("flags", fields.get("Features", "")).split()
         for flag, loop, name, operations in PEAKS:
             if flag in flags:
-                function = ctypes.cast(self.module.c[f"bench_peak_{loop}"], ctypes.c_void_p).value
-                peak = Contender(name, [[(self.module.c.bench_on_threads, function, PEAK_ROUNDS)]])
+                peak = self.module.on_threads(
+                    name, self.module.c[f"bench_peak_{loop}"], PEAK_ROUNDS
+                )
                 self.timer.in_turns([peak], 3)
                 rate = round(threads * PEAK_ROUNDS * operations / min(peak.samples))
                 self.peaks[threads], self.peak_name = max(rate, self.peaks.get(threads, 0)), name

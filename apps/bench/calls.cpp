@@ -126,6 +126,40 @@ const widen_reduce_args *bench_reduce_args(const char *text, const int64_t *in, 
   return &args;
 }
 
+const widen_softmax_args *bench_softmax_args(const char *text, const int64_t *in,
+                                             const int64_t *out) {
+  const widen::Spec spec = widen::parse_spec(text);
+  auto &args = new_args<widen_softmax_args>();
+  args.in = tensor(spec.in, in);
+  args.out = tensor(spec.out, out);
+  return &args;
+}
+
+const widen_norm_args *bench_norm_args(const char *text, const int64_t *in, const int64_t *out,
+                                       const int64_t *weight, const int64_t *bias) {
+  const widen::Spec spec = widen::parse_spec(text);
+  auto &args = new_args<widen_norm_args>();
+  args.in = tensor(spec.in, in);
+  args.out = tensor(spec.out, out);
+  args.weight = tensor(spec.weight, weight);
+  args.bias = tensor(spec.bias, bias);
+  return &args;
+}
+
+// It is causal.
+const widen_attention_args *bench_attention_args(const char *text, const int64_t *q,
+                                                 const int64_t *k, const int64_t *v,
+                                                 const int64_t *out) {
+  const widen::Spec spec = widen::parse_spec(text);
+  auto &args = new_args<widen_attention_args>();
+  args.q = tensor(spec.query, q);
+  args.k = tensor(spec.key, k);
+  args.v = tensor(spec.value, v);
+  args.out = tensor(spec.out, out);
+  args.causal = 1;
+  return &args;
+}
+
 // Draws the catalogue into the module.
 widen_status bench_reduce(const widen_reduce_args *args, widen_error *cause) {
   return widen_reduce(args, cause);

@@ -42,6 +42,11 @@ class Module:
         """A streaming read, by the threads of the context."""
         return Contender("read", [[(self.c.bench_read, array, array.nbytes)]])
 
+    def on_threads(self, name: str, loop: Any, rounds: int) -> Contender:
+        """Each of the context's threads runs the whole loop."""
+        function = ctypes.cast(loop, c_void_p).value
+        return Contender(name, [[(self.c.bench_on_threads, function, rounds)]])
+
     def layout(self, array: Array) -> c_void_p:
         strides = (stride // array.itemsize for stride in array.strides)
         self.layouts.append(

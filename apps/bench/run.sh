@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# `make bench`: the GEMM beside its peers, the reductions, then the block formats beside ggml.
-# With arguments, only the first runs.
+# `make bench`: the GEMM beside its peers, the reductions, softmax, norms and attention, the block
+# formats beside ggml, and whole models beside llama.cpp. With arguments, only the first runs.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -25,4 +25,7 @@ LD_PRELOAD=$peers/lib/libstdc++.so.6 .deps/bin/python apps/bench/gemm_bench.py -
 .deps/bin/python apps/bench/plot.py build/bench/gemm.json build/bench/gemm.svg
 (($# == 0)) || exit 0
 .deps/bin/python apps/bench/reduce_bench.py build/lib/libwiden_bench.so
+LD_PRELOAD=$peers/lib/libstdc++.so.6 .deps/bin/python apps/bench/rows_bench.py --peers "$peers" \
+  --json build/bench/rows.json
 apps/bench/run_blocks.sh
+apps/bench/run_llm.sh

@@ -1,4 +1,8 @@
-# The example is a project of its own. Here it is built for its test, or on request.
+if(NOT WIDEN_EMBEDDED)
+  add_subdirectory(llm)
+endif()
+
+# This one is a project of its own. Here it is built for its test, or on request.
 if(WIDEN_TESTS)
   add_subdirectory(embed)
 elseif(NOT WIDEN_EMBEDDED)

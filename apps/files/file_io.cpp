@@ -29,7 +29,7 @@ FileBytes map_file(const Descriptor &file, size_t size) {
   void *start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
   if (start == MAP_FAILED && errno == ENOMEM) throw std::bad_alloc();
   if (start == MAP_FAILED) return read_stream(file);
-  return {{static_cast<char *>(start), [size](char *mapped) { munmap(mapped, size); }}, size};
+  return {{static_cast<char *>(start), [size](char *mapped) { munmap(mapped, size); }}, size, true};
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace widen::files {
 struct FileBytes {
   std::shared_ptr<char> data;  // read-only
   size_t size = 0;
+  bool is_mapped = false;
 
   std::string_view view() const { return {data.get(), size}; }
 };

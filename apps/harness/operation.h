@@ -36,6 +36,7 @@ struct Operation {
   virtual Workload workload(const Spec &spec, const Dimensions &dimensions) const = 0;
   // The dimensions that workload() reads. Without a shape, it reads the batches.
   virtual bool takes_shape() const { return true; }
+  virtual Shape usual_shape() const { return {4096, 4096}; }
   virtual bool takes_axes() const { return false; }
 
   // The few calls that show a kernel's speed, with axes of length `side`.

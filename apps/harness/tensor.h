@@ -38,6 +38,9 @@ class Tensor {
   // In row-major order of their indices, as are the values. Of a block format, its records.
   std::vector<char *> elements() const;
   std::vector<double> values() const;
+  std::vector<double> values_or(double absent) const {
+    return present() ? values() : std::vector{absent};
+  }
   // The tensor itself, or a block format's weights as f32.
   Tensor decoded() const;
   // Rounds to the tensor's type, and repeats `values` as often as needed.

@@ -98,6 +98,12 @@ void add_specials(const Tensor &tensor, Random &random) {
   }
 }
 
+void scale_values(const Tensor &tensor, double factor) {
+  std::vector<double> values = tensor.values();
+  for (double &value : values) value *= factor;
+  tensor.assign(values);
+}
+
 Tensor ordinary(widen_type type, const Shape &shape) {
   if (type == WIDEN_NO_TYPE) return {};
   if (is_block(type) && (shape.empty() || shape.back() % info(type).record_elements != 0)) {

@@ -22,6 +22,8 @@ void fill(const Tensor &tensor, Values values, Random &random);
 // every sum into NaN.
 void add_specials(const Tensor &tensor, Random &random);
 
+void scale_values(const Tensor &tensor, double factor);
+
 // A dense tensor of kOrdinary values, for timing. Absent if the type is.
 Tensor ordinary(widen_type type, const Shape &shape);
 

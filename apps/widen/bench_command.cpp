@@ -34,7 +34,7 @@ void settle_sizes(const harness::Operation &operation, bool fixed_shape, Spec &s
     const bool is_extent = key.value == SpecKey::kExtent && key.belongs_to(spec.kind);
     if (is_extent && spec.*key.field == 0) spec.*key.field = 1024;
   }
-  if (dimensions.shape.empty()) dimensions.shape = {4096, 4096};
+  if (dimensions.shape.empty()) dimensions.shape = operation.usual_shape();
 }
 
 Library library_to_time(const BenchRequest &request, const Spec &kernel, const Spec &call) {
@@ -75,8 +75,8 @@ void add_bench_command(CLI::App &app) {
   const auto request = std::make_shared<BenchRequest>();
   CLI::App *command = app.add_subcommand("bench", "Time a kernel on this machine");
   command->footer(
-      "A GEMM is 1024 along each axis that is not given. Casts and reductions count the bytes "
-      "read.\n\n"
+      "A GEMM is 1024 along each axis that is not given. An attention is causal, and counts\n"
+      "the products that its queries see. The other kernels count the bytes read.\n\n"
       "Examples:\n"
       "  widen bench gemm --a bf16 --b bf16 --m 128 --n 3072 --k 768 --b-layout packed --threads "
       "1\n"
@@ -87,7 +87,8 @@ void add_bench_command(CLI::App &app) {
   add_integer(*command, "--batch", "Batches of a GEMM", request->dimensions.batches, 1, kMaxExtent);
   command->add_flag("--fixed-shape", request->fixed_shape,
                     "Generate the GEMM for just this shape and these layouts");
-  add_text(*command, "--shape", "LIST", "Input of a cast or reduction (default: 4096,4096)",
+  add_text(*command, "--shape", "LIST",
+           "The input (default: 4096,4096), or an attention's H,G,M,L,D",
            [request](const std::string &list) { set_shape(request->dimensions.shape, list); });
   command
       ->add_option("--axis", request->dimensions.axes,

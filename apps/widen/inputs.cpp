@@ -9,7 +9,7 @@
 #include "apps/harness/cast/problem.h"
 #include "apps/widen/kernel_calls.h"
 #include "generators/ops/spec_parser.h"
-#include "runtime/tables/spec.h"
+#include "runtime/tables/row_spec.h"
 
 namespace widen::cli {
 namespace {
@@ -76,6 +76,13 @@ void require_type(const Input &input, const Array &array, const char *role,
   throw std::invalid_argument(input.address + " is read as " + info(array.type).name +
                               ", which cannot be " + role + "; convert it with " + input.type_flag +
                               " and one of " + type_names(accept).c_str());
+}
+
+Array load_floats(const Input &input, const char *role, const widen_context &context,
+                  const Types &hints) {
+  Array array = load_input(input, context, hints);
+  require_type(input, array, role, is_row_type);
+  return array;
 }
 
 void refuse_blocks(const std::string &address, const Array &array, const char *role) {

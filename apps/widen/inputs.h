@@ -31,6 +31,10 @@ Array load_input(const Input &input, const widen_context &context, const Types &
 void require_type(const Input &input, const Array &array, const char *role,
                   bool (*accept)(const TypeInfo &));
 
+// load_input, for an operation that takes f32, f16 and bf16 alone.
+Array load_floats(const Input &input, const char *role, const widen_context &context,
+                  const Types &hints = {});
+
 // For a file that has no flag to convert it.
 void refuse_blocks(const std::string &address, const Array &array, const char *role);
 

@@ -48,6 +48,12 @@ CLI::Option *add_text(CLI::App &command, const std::string &flag, const std::str
   return command.add_option(flag, value, help)->type_name(value_name);
 }
 
+void add_number(CLI::App &command, const std::string &flag, std::optional<double> &value,
+                const std::string &help) {
+  add_text(command, flag, "X", help,
+           [flag, &value](const std::string &text) { value = parse_number(flag, text); });
+}
+
 std::string with_default(const std::string &help, int64_t value) {
   return help + " (default: " + std::to_string(value) + ")";
 }
@@ -74,12 +80,19 @@ void add_spec_words(CLI::App &command, SpecWords &spec) {
       .add_option("spec", spec.words, "The kernel, as in gemm a=f16 b=f16; each key is also a flag")
       ->type_name("SPEC");
   for (const SpecKey &key : spec_keys()) {
+    // Where kinds give one name to different keys, one flag serves them all.
+    if (CLI::Option *shared = command.get_option_no_throw(std::string("--") + key.name)) {
+      shared->description(shared->get_description() + "; or: " + key.help);
+      shared->type_name(shared->get_type_name() +
+                        (key.value == SpecKey::kChoice ? key.choices : "|N"));
+      continue;
+    }
     add_spec_flag(command, key, [&spec, &key](const std::string &value) {
-      // This refuses a value that would read as further keys.
-      Spec trial;
-      while (!key.belongs_to(trial.kind)) trial.kind = static_cast<Kind>(trial.kind + 1);
-      set_key(trial, key.name, value);
-      spec.flags.push_back(key.name + (value.empty() ? "" : "=" + value));
+      if (value.find_first_of(" \t\n\v\f\r") != std::string::npos) {
+        throw std::invalid_argument(std::string("--") + key.name + " is '" + value +
+                                    "', but it takes one word");
+      }
+      spec.flags.push_back(key.name + (key.value == SpecKey::kFlag ? "" : "=" + value));
     });
   }
 }

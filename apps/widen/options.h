@@ -32,6 +32,9 @@ void add_integer(CLI::App &command, const std::string &flag, const std::string &
   });
 }
 
+void add_number(CLI::App &command, const std::string &flag, std::optional<double> &value,
+                const std::string &help);
+
 // The help of an option, and the value that it starts with.
 std::string with_default(const std::string &help, int64_t value);
 

@@ -85,7 +85,7 @@ int run_program(int argc, char **argv, std::initializer_list<void (*)(CLI::App &
   std::signal(SIGXFSZ, SIG_IGN);
   catch_out_of_memory_in_destructors();
 
-  CLI::App app("GEMM, reduction and cast kernels that widen first and round once.", "widen");
+  CLI::App app("GEMM, reduction and attention kernels that widen first and round once.", "widen");
   app.set_version_flag("--version", std::string("widen ") + version());
   app.require_subcommand(1);
   app.footer("Example:\n  widen gen gemm --a f16 --b f16 --target x86 --name matmul -o kernels");

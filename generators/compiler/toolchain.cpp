@@ -1,15 +1,12 @@
 #include "generators/compiler/toolchain.h"
 
 #include "generators/compiler/process.h"
+#include "runtime/tables/targets.h"
 
 namespace widen {
 
 const char *host_family() {
-#if defined(__aarch64__)
-  return "arm";
-#else
-  return "x86";
-#endif
+  return kHostFamily;
 }
 
 std::string run_family_tool(const std::string &family, const std::string &tool,

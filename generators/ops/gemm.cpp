@@ -54,7 +54,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
   }
 
   void generate() {
-    for (const auto &bind : bindings_) bind();
+    bind_inputs();
     Func out("Out");
     if (variant() == kGemmRoundA) return generate_rounding(out);
     if (variant() == kGemmScan) {
@@ -83,6 +83,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     if (is_tiled(nest()) && nest() != kGemmExact && may_flush(spec(), geometry) &&
         !using_autoscheduler())
       watch_exponents(get_pipeline(), nest(), geometry.lanes);
+    if (Halide::Pipeline pipeline = get_pipeline(); spec().quantize_a != 0) align_spills(pipeline);
     add_lowering_passes();
   }
 
@@ -144,6 +145,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       case Argument::kBScale: return add_buffer(inputs_.b_scale, "BScale", has.b_scale, 1);
       case Argument::kBias: return add_buffer(inputs_.bias, "Bias", has.bias, 1);
       case Argument::kC: return add_buffer(inputs_.c, "C", has.c, 2);
+      case Argument::kGate: return add_buffer(inputs_.gate, "Gate", has.gate, 2);
       case Argument::kScale: return add_scalar(inputs_.scale, "Scale", scalar);
       case Argument::kAlpha: return add_scalar(inputs_.alpha, "Alpha", scalar);
       case Argument::kBeta: return add_scalar(inputs_.beta, "Beta", scalar);
@@ -153,25 +155,6 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       case Argument::kSteps: return whole ? void() : add_scalar(inputs_.steps, "Steps", UInt(32));
       case Argument::kOut: return;
     }
-  }
-
-  void add_buffer(Halide::Parameter &slot, const std::string &name, widen_type type, int axes) {
-    add_buffer(slot, name, storage_type(type), axes);
-  }
-
-  // Halide lets an input be used only in generate().
-  void add_buffer(Halide::Parameter &slot, const std::string &name, Halide::Type type, int axes) {
-    auto *input = add_input<Buffer<>>(name, type, axes);
-    bindings_.emplace_back([&slot, input, axes] {
-      slot = Halide::ImageParam(*input).parameter();
-      for (int axis = 0; axis < axes; ++axis) slot.set_min_constraint(axis, 0);
-      if (axes == 1) slot.set_stride_constraint(0, {});
-    });
-  }
-
-  void add_scalar(Expr &slot, const std::string &name, Halide::Type type) {
-    auto *input = add_input<Expr>(name, type);
-    bindings_.emplace_back([&slot, input] { slot = *input; });
   }
 
   void describe_operands() {
@@ -237,14 +220,13 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     for (Halide::Parameter *rows : {&inputs_.a_zero, &inputs_.a_scale})
       require(*rows, 0, inputs_.m);
     for (Halide::Parameter *columns :
-         {&inputs_.b_zero, &inputs_.b_scale, &inputs_.bias, &inputs_.c})
+         {&inputs_.b_zero, &inputs_.b_scale, &inputs_.bias, &inputs_.c, &inputs_.gate})
       require(*columns, 0, inputs_.n);
-    require(inputs_.c, 1, inputs_.m);
+    for (Halide::Parameter *matrix : {&inputs_.c, &inputs_.gate}) require(*matrix, 1, inputs_.m);
     if (spec().batch_reduce != 0) require(inputs_.b, 2, extent_of(inputs_.a, 2));
   }
 
   GemmInputs inputs_;
-  std::vector<std::function<void()>> bindings_;
   Output<Buffer<>> *out_ = nullptr;
 };
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -54,12 +55,39 @@ class KernelGenerator : public Halide::Generator<Derived> {
     }
     spec_ = completed(spec_);
     if (variant() == kWhole && level_.value().empty()) gpu_ = gpu::machine_for(this->get_target());
-    if (has_block_format(spec_) && (gpu_ || this->using_autoscheduler()))
-      throw std::invalid_argument("block formats run on CPUs alone, with Widen's own schedules");
+    const char *special = what_needs_a_cpu(spec_);
+    if (special != nullptr && gpu_)
+      throw std::invalid_argument(std::string("a GPU takes no ") + special + "; use a CPU");
+    if (special != nullptr && this->using_autoscheduler())
+      throw std::invalid_argument(std::string("an autoscheduler takes no ") + special);
     machine_ = gpu_ ? machines().front() : choose_machine(level_, this->get_target());
     machine_.tile_rows = tile_rows_;
     machine_.tile_vectors = tile_vectors_;
     if (variant() != kWhole) this->template add_input<Halide::Expr>("scratch", Halide::Handle());
+  }
+
+  void add_buffer(Halide::Parameter &slot, const std::string &name, widen_type type, int axes) {
+    add_buffer(slot, name, storage_type(type), axes);
+  }
+
+  // Halide lets an input be used only in generate().
+  void add_buffer(Halide::Parameter &slot, const std::string &name, Halide::Type type, int axes) {
+    auto *input = this->template add_input<Halide::Buffer<>>(name, type, axes);
+    bindings_.emplace_back([&slot, input, axes] {
+      slot = Halide::ImageParam(*input).parameter();
+      for (int axis = 0; axis < axes; ++axis) slot.set_min_constraint(axis, 0);
+      if (axes == 1) slot.set_stride_constraint(0, {});
+    });
+  }
+
+  void add_scalar(Halide::Expr &slot, const std::string &name, Halide::Type type) {
+    auto *input = this->template add_input<Halide::Expr>(name, type);
+    bindings_.emplace_back([&slot, input] { slot = *input; });
+  }
+
+  // Call first in generate(), to fill the slots of those.
+  void bind_inputs() const {
+    for (const auto &bind : bindings_) bind();
   }
 
   // Call last in generate().
@@ -97,6 +125,7 @@ class KernelGenerator : public Halide::Generator<Derived> {
   // One for each key of the kind. Halide finds parameters only inside the object itself.
   std::array<std::optional<Halide::GeneratorParam<std::string>>, sizeof(Spec) / sizeof(int32_t)>
       keys_;
+  std::vector<std::function<void()>> bindings_;
   Spec spec_;
   Machine machine_{};
   std::optional<gpu::Machine> gpu_;

@@ -19,10 +19,10 @@ struct KindInfo {
   std::vector<const char *> variant_names;
   uint32_t autoscheduled_variants = 0;  // a bit for each that an autoscheduler makes in their place
 
-  Level (*plan_gpu)(const Spec &, widen_target);
-  std::vector<const char *> gpu_variant_names;
+  Level (*plan_gpu)(const Spec &, widen_target) = nullptr;
+  std::vector<const char *> gpu_variant_names = {};
   // Defines the kernel's work, and returns Program::tile.
-  std::pair<int, int> (*schedule_gpu)(gpu::Kernel &, int variant, const Tuning &);
+  std::pair<int, int> (*schedule_gpu)(gpu::Kernel &, int variant, const Tuning &) = nullptr;
 
   // It has a pack function, and an entry point that folds a constant kernel.
   bool has_weights = false;
@@ -34,5 +34,7 @@ const KindInfo &kind_info(Kind kind);
 KindInfo describe_gemm();
 KindInfo describe_cast();
 KindInfo describe_reduce();
+KindInfo describe_rows();
+KindInfo describe_attention();
 
 }  // namespace widen

@@ -21,7 +21,7 @@ struct GemmCall {
   View a, b, out;
   PackedWeights packed;
   // Absent if their step is skipped.
-  View c, bias, a_scale, b_scale, a_zero, b_zero;
+  View c, gate, bias, a_scale, b_scale, a_zero, b_zero;
   // Rounded to the epilogue's type, if that is a float.
   double scale = 1, alpha = 1, beta = 1, clamp_min = -INFINITY, clamp_max = INFINITY;
   // The clamp of an epilogue that stays in integers.

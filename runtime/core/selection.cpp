@@ -14,8 +14,8 @@ widen_status no_kernel(const Library &library, const Spec &call, widen_error *er
     cause.add("the catalogue has no kernel for this call");
   }
   return fail(error, WIDEN_NO_KERNEL,
-              "%s; make one with: widen gen %s --target host --name my_%s -o .", cause.c_str(),
-              spec_flags(generalized(call)).c_str(), kKindNames[call.kind]);
+              "%s; make one with: widen gen %s --target %s --name my_%s -o .", cause.c_str(),
+              spec_flags(generalized(call)).c_str(), kHostFamily, kKindNames[call.kind]);
 }
 
 bool serves(const TunedKernel &tuned, const Spec &call, const CallShape &shape) {
@@ -70,8 +70,8 @@ widen_status select_level(const Kernel &kernel, widen_target target, Selection &
     }
   }
   if (selection.level != nullptr && selection.level->variants == 0) {
-    return fail(error, WIDEN_TARGET_UNAVAILABLE, "target %s takes no block format; use a CPU",
-                target_info(target).name);
+    return fail(error, WIDEN_TARGET_UNAVAILABLE, "target %s takes no %s; use a CPU",
+                target_info(target).name, what_needs_a_cpu(kernel.spec));
   }
   if (selection.level != nullptr || target == WIDEN_TARGET_HOST) return WIDEN_OK;
   return fail(error, WIDEN_TARGET_UNAVAILABLE,

@@ -17,6 +17,12 @@ struct Selection {
   widen_status pipeline(int variant, Pipeline &found, widen_error *error) const;
 };
 
+// That of a generated function, whose calls may leave out what it says. It is empty for the
+// catalogue.
+inline Spec only_spec(const Library &library) {
+  return library.count == 1 && library.make == nullptr ? library.kernels->spec : Spec{};
+}
+
 // Takes the first kernel that covers `call`, and its level for `target`. Of the context, only the
 // GPU and the stream count, and only to choose between the targets of a kernel for GPUs alone.
 widen_status select_kernel(const Library &library, const Spec &call, widen_target target,

@@ -15,6 +15,9 @@ WIDEN_API widen_status widen_gemm(const widen_gemm_args *args, widen_error *erro
 WIDEN_API widen_status widen_gemm_pack(const widen_pack_args *args, widen_error *error);
 WIDEN_API widen_status widen_reduce(const widen_reduce_args *args, widen_error *error);
 WIDEN_API widen_status widen_cast(const widen_cast_args *args, widen_error *error);
+WIDEN_API widen_status widen_softmax(const widen_softmax_args *args, widen_error *error);
+WIDEN_API widen_status widen_norm(const widen_norm_args *args, widen_error *error);
+WIDEN_API widen_status widen_attention(const widen_attention_args *args, widen_error *error);
 
 #ifdef __cplusplus
 }

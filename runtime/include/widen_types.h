@@ -98,6 +98,28 @@ typedef struct widen_tensor {
   widen_device device;
 } widen_tensor;
 
+/* A tensor on the host. It points to `shape` and to `strides`, which may be NULL. */
+static inline widen_tensor widen_tensor_of(const void *data, widen_type type, int32_t rank,
+                                           const int64_t *shape, const int64_t *strides) {
+  union {
+    const void *given;
+    void *kept;
+  } address = {data};
+  const widen_tensor tensor = {address.kept, type, rank, shape, strides, WIDEN_DEVICE_CPU};
+  return tensor;
+}
+
+#ifndef __cplusplus
+/* These last until the end of the enclosing block. A row-major tensor with the extents that follow:
+ */
+#define WIDEN_DENSE(data, type, ...)                                                         \
+  widen_tensor_of(data, type, (int32_t)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t)), \
+                  (const int64_t[]){__VA_ARGS__}, NULL)
+/* The transpose of a row-major [rows, columns], as a linear layer's weights are multiplied. */
+#define WIDEN_TRANSPOSED(data, type, rows, columns) \
+  widen_tensor_of(data, type, 2, (const int64_t[]){columns, rows}, (const int64_t[]){1, columns})
+#endif
+
 typedef void (*widen_task)(void *closure, int32_t index);
 
 /* Where and how a call runs. One context serves any number of Widen libraries and threads. */
@@ -139,9 +161,15 @@ typedef int32_t widen_order;
 enum { WIDEN_ORDER_FIXED = 0, WIDEN_ORDER_ANY = 1 };
 
 typedef int32_t widen_activation;
-enum { WIDEN_ACTIVATION_NONE = 0, WIDEN_ACTIVATION_RELU = 1, WIDEN_ACTIVATION_GELU = 2 };
+enum {
+  WIDEN_ACTIVATION_NONE = 0,
+  WIDEN_ACTIVATION_RELU = 1,
+  WIDEN_ACTIVATION_GELU = 2,
+  WIDEN_ACTIVATION_SILU = 3
+};
 
-/* out = narrow(activation(alpha * scale * sum_k (a - a_zero) * (b - b_zero) + beta * c + bias))
+/* out = narrow(gate * activation(alpha * scale * sum_k (a - a_zero) (b - b_zero) + beta * c +
+ * bias))
  *
  * Leading axes are batches. Every input is broadcast to the batches of out, as in NumPy.
  * To transpose a matrix, swap its last two extents and strides. */
@@ -174,6 +202,7 @@ typedef struct widen_gemm_args {
   const void *packed_b_on_device;
   /* Nonzero: round each 32 k of a to bytes first, which is faster. b must be in a block format. */
   int64_t quantize_a;
+  widen_tensor gate; /* broadcast to out; may be exactly out */
 } widen_gemm_args;
 
 /* Lays out weights once, for products with any M. Call with packed = NULL to learn the size. */
@@ -221,11 +250,54 @@ typedef struct widen_reduce_args {
   const widen_context *context;
   widen_tensor in;
   widen_tensor out;
-  widen_reduce_op op;
+  widen_reduce_op op; /* by default a generated kernel's */
   widen_type accumulator;
   const int32_t *axes; /* in any order; a negative one counts from the end */
   int32_t axis_count;  /* 0 means every axis */
 } widen_reduce_args;
+
+/* The tensors of the next three are f32, f16 or bf16, on the host. They are worked on in f32. */
+
+/* out = exp(in - max(in)), over its sum, along the last axis. */
+typedef struct widen_softmax_args {
+  size_t struct_size;
+  const widen_context *context;
+  widen_tensor in;
+  widen_tensor out; /* of the same shape; may be exactly in */
+} widen_softmax_args;
+
+typedef int32_t widen_norm_op;
+enum { WIDEN_NORM_RMS = 1, WIDEN_NORM_LAYER = 2 };
+
+/* out = x / sqrt(mean(x^2) + eps) * weight + bias, along the last axis, of N elements.
+ * x is in, and with WIDEN_NORM_LAYER, in less its mean. */
+typedef struct widen_norm_args {
+  size_t struct_size;
+  const widen_context *context;
+  widen_tensor in;
+  widen_tensor out;    /* of the same shape; may be exactly in */
+  widen_tensor weight; /* [N]; optional */
+  widen_tensor bias;   /* likewise */
+  const double *eps;   /* 1e-5 by default */
+  widen_norm_op op;    /* by default a generated kernel's */
+} widen_norm_args;
+
+/* out = softmax(q k' * scale + mask) v
+ *
+ * G divides H, and head h reads group h / (H / G). Every input is broadcast to the batches of out.
+ * A hidden key has no effect, whatever it holds, and a query that sees no key gives +0. */
+typedef struct widen_attention_args {
+  size_t struct_size;
+  const widen_context *context;
+  widen_tensor q;           /* [..., H, M, D] */
+  widen_tensor k;           /* [..., G, L, D] */
+  widen_tensor v;           /* [..., G, L, E] */
+  widen_tensor out;         /* [..., H, M, E] */
+  widen_tensor mask;        /* optional; broadcast to [..., H, M, L]; -infinity hides a key */
+  widen_tensor key_lengths; /* optional; [...], of an integer type: each batch's own L */
+  const double *scale;      /* 1 / sqrt(D) by default */
+  int32_t causal;           /* nonzero: query i sees the keys up to L - M + i */
+} widen_attention_args;
 
 #ifdef __cplusplus
 }

@@ -17,3 +17,15 @@ widen_status widen_reduce(const widen_reduce_args *args, widen_error *error) {
 widen_status widen_cast(const widen_cast_args *args, widen_error *error) {
   return widen::cast(widen::kCatalogue, args, error);
 }
+
+widen_status widen_softmax(const widen_softmax_args *args, widen_error *error) {
+  return widen::softmax(widen::kCatalogue, args, error);
+}
+
+widen_status widen_norm(const widen_norm_args *args, widen_error *error) {
+  return widen::norm(widen::kCatalogue, args, error);
+}
+
+widen_status widen_attention(const widen_attention_args *args, widen_error *error) {
+  return widen::attention(widen::kCatalogue, args, error);
+}

@@ -32,5 +32,9 @@ widen_status gemm_of(const Library &library, const widen_gemm_args *given, widen
 widen_status gemm_pack(const Library &library, const widen_pack_args *given, widen_error *error);
 widen_status reduce(const Library &library, const widen_reduce_args *args, widen_error *error);
 widen_status cast(const Library &library, const widen_cast_args *given, widen_error *error);
+widen_status softmax(const Library &library, const widen_softmax_args *given, widen_error *error);
+widen_status norm(const Library &library, const widen_norm_args *given, widen_error *error);
+widen_status attention(const Library &library, const widen_attention_args *given,
+                       widen_error *error);
 
 }  // namespace widen

@@ -6,6 +6,7 @@
 
 #include "runtime/reference/blocks.h"
 #include "runtime/reference/convert.h"
+#include "runtime/reference/exp.h"
 #include "runtime/reference/gelu.h"
 
 namespace widen::reference {
@@ -55,6 +56,8 @@ void finish_in_floats(const GemmCall &call, int64_t batch, int64_t m, int64_t n,
   if (adds(call.bias)) value += load_or<Float>(call.bias, batch, n, 0);
   if (call.spec.activation == WIDEN_ACTIVATION_RELU && value <= 0) value = 0;
   if (call.spec.activation == WIDEN_ACTIVATION_GELU) value = gelu(value);
+  if (call.spec.activation == WIDEN_ACTIVATION_SILU) value = silu(static_cast<float>(value));
+  if (call.gate.present()) value *= load<Float>(call.gate.type, element(call.gate, batch, m, n));
   if (value < call.clamp_min) value = static_cast<Float>(call.clamp_min);
   if (value > call.clamp_max) value = static_cast<Float>(call.clamp_max);
   store_double(call.out.type, value, out, call.out_zero);

@@ -1,15 +1,13 @@
 #include "runtime/reference/reduce.h"
 
-#include <algorithm>
 #include <cmath>
 #include <type_traits>
 
 #include "runtime/reference/convert.h"
+#include "runtime/reference/fixed_order.h"
 
 namespace widen::reference {
 namespace {
-
-constexpr int64_t kRadix = 16;  // stated apart from the kernels, so that it checks them
 
 struct Line {
   const ReduceCall &call;
@@ -46,26 +44,6 @@ Acc accumulate(widen_reduce_op op, Acc total, Acc x) {
   }
 }
 
-// Reduces the `span` elements from `first` on, as 16 parts taken in order. The parts of a block of
-// 256 are its lanes, which interleave; those of anything larger are its consecutive sixteenths.
-template <typename Acc>
-Acc reduce_span(const Line &line, int64_t first, int64_t span) {
-  const widen_reduce_op op = line.call.spec.op;
-  const Acc identity = op == WIDEN_REDUCE_PROD ? 1 : 0;
-  const bool block = span == kRadix * kRadix;
-  const int64_t end = std::min(first + span, line.length);
-  const int64_t step = block ? 1 : span / kRadix;
-  Acc total = identity;
-  for (int64_t start = first; start < end && start < first + kRadix * step; start += step) {
-    Acc part = block ? identity : reduce_span<Acc>(line, start, step);
-    for (int64_t i = start; block && i < end; i += kRadix) {
-      part = accumulate(op, part, line.as<Acc>(i));
-    }
-    total = op == WIDEN_REDUCE_PROD ? total * part : total + part;
-  }
-  return total;
-}
-
 // running[level] is the sum so far of the finished parts of 16^level elements, among the 16 that
 // make up the current part of the next level.
 template <typename Acc>
@@ -88,9 +66,8 @@ template <typename Acc>
 void combine(const Line &line, char *out) {
   const Spec &spec = line.call.spec;
   if (spec.op == WIDEN_REDUCE_CUMSUM) return scan<Acc>(line, out);
-  int64_t span = kRadix * kRadix;
-  while (span < line.length) span *= kRadix;
-  const Acc total = reduce_span<Acc>(line, 0, span);
+  const auto take = [&](Acc lane, int64_t i) { return accumulate(spec.op, lane, line.as<Acc>(i)); };
+  const Acc total = in_fixed_order<Acc>(line.length, take, spec.op == WIDEN_REDUCE_PROD);
   if (spec.op != WIDEN_REDUCE_MEAN) return store(spec.out, total, out);
   store(spec.out, static_cast<double>(total) / static_cast<double>(line.length), out);
 }

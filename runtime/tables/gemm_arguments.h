@@ -20,7 +20,8 @@ enum class GemmArgument {
   kAScale,
   kBScale,
   kBias,
-  kC,  // (n, m)
+  kC,     // (n, m)
+  kGate,  // likewise
   kScale,
   kAlpha,
   kBeta,
@@ -39,6 +40,8 @@ enum GemmStep : uint32_t {
   kStepRelu = 8,
   kStepGelu = 16,
   kStepAScale = 32,
+  kStepSilu = 64,
+  kStepGate = 128,
 };
 
 class GemmSignature {
@@ -51,6 +54,7 @@ class GemmSignature {
     only_if(spec.a_zero, Argument::kAZero).only_if(spec.b_zero, Argument::kBZero);
     only_if(spec.a_scale, Argument::kAScale).only_if(spec.b_scale, Argument::kBScale);
     only_if(spec.bias, Argument::kBias).only_if(spec.c, Argument::kC);
+    only_if(spec.gate, Argument::kGate);
     only_if(spec.scale, Argument::kScale).only_if(spec.alpha, Argument::kAlpha);
     only_if(has_beta, Argument::kBeta).only_if(spec.out_zero, Argument::kOutZero);
     only_if(spec.clamp, Argument::kClampMin).only_if(spec.clamp, Argument::kClampMax);

@@ -7,6 +7,7 @@
 #include "runtime/tables/block_formats.h"
 #include "runtime/tables/gemm_spec.h"
 #include "runtime/tables/reduce_spec.h"
+#include "runtime/tables/row_spec.h"
 
 namespace widen {
 namespace {
@@ -14,19 +15,26 @@ namespace {
 constexpr unsigned kOfGemm = 1U << kGemm;
 constexpr unsigned kOfCast = 1U << kCast;
 constexpr unsigned kOfReduce = 1U << kReduce;
+constexpr unsigned kOfNorm = 1U << kNorm;
+constexpr unsigned kOfRows = 1U << kSoftmax | kOfNorm;
+constexpr unsigned kOfAttention = 1U << kAttention;
 
 using Key = SpecKey;
 
-// In canonical order.
+// In canonical order. Kinds may give one name to different keys.
 constexpr SpecKey kKeys[] = {
     {"op", &Spec::op, kOfReduce, Key::kChoice, Key::kEqual, kReduceOpChoices, "The reduction"},
+    {"op", &Spec::norm, kOfNorm, Key::kChoice, Key::kEqual, kNormOpChoices, "The norm"},
     {"a", &Spec::a, kOfGemm, Key::kType, Key::kEqual, nullptr, "Type of A"},
     {"b", &Spec::b, kOfGemm, Key::kType, Key::kEqual, nullptr, "Type of B"},
-    {"in", &Spec::in, kOfCast | kOfReduce, Key::kType, Key::kEqual, nullptr, "Type of the input"},
+    {"in", &Spec::in, kOfCast | kOfReduce | kOfRows, Key::kType, Key::kEqual, nullptr,
+     "Type of the input"},
+    {"q", &Spec::query, kOfAttention, Key::kType, Key::kEqual, nullptr, "Type of Q"},
+    {"k", &Spec::key, kOfAttention, Key::kType, Key::kEqual, nullptr, "Type of K (default: Q's)"},
+    {"v", &Spec::value, kOfAttention, Key::kType, Key::kEqual, nullptr, "Type of V (default: K's)"},
     {"acc", &Spec::acc, kOfGemm | kOfReduce, Key::kType, Key::kEqual, nullptr,
      "Type of the accumulator (default: chosen from the inputs)"},
-    {"out", &Spec::out, kOfGemm | kOfCast | kOfReduce, Key::kType, Key::kEqual, nullptr,
-     "Type of the output"},
+    {"out", &Spec::out, ~0U, Key::kType, Key::kEqual, nullptr, "Type of the output"},
     {"m", &Spec::m, kOfGemm, Key::kExtent, Key::kRestricts, nullptr, "Fix the rows of A"},
     {"n", &Spec::n, kOfGemm, Key::kExtent, Key::kRestricts, nullptr, "Fix the columns of B"},
     {"k", &Spec::k, kOfGemm, Key::kExtent, Key::kRestricts, nullptr, "Fix the length of the sum"},
@@ -51,10 +59,15 @@ constexpr SpecKey kKeys[] = {
      "Type of the scales per column"},
     {"alpha", &Spec::alpha, kOfGemm, Key::kFlag, Key::kPermits, nullptr, "Multiply by alpha"},
     {"c", &Spec::c, kOfGemm, Key::kType, Key::kPermits, nullptr, "Type of C, in + beta * C"},
-    {"bias", &Spec::bias, kOfGemm, Key::kType, Key::kPermits, nullptr,
+    {"weight", &Spec::weight, kOfNorm, Key::kType, Key::kPermits, nullptr,
+     "Type of the weight per column"},
+    {"mask", &Spec::mask, kOfAttention, Key::kType, Key::kPermits, nullptr, "Type of the mask"},
+    {"bias", &Spec::bias, kOfGemm | kOfNorm, Key::kType, Key::kPermits, nullptr,
      "Type of the bias per column"},
-    {"activation", &Spec::activation, kOfGemm, Key::kChoice, Key::kEqual, "none|relu|gelu|any",
+    {"activation", &Spec::activation, kOfGemm, Key::kChoice, Key::kEqual, "none|relu|gelu|silu|any",
      "The activation; any lets each call choose"},
+    {"gate", &Spec::gate, kOfGemm, Key::kType, Key::kPermits, nullptr,
+     "Type of a tensor that multiplies the activation's result"},
     {"clamp", &Spec::clamp, kOfGemm, Key::kFlag, Key::kPermits, nullptr,
      "Clamp after the activation"},
     {"out-zero", &Spec::out_zero, kOfGemm, Key::kFlag, Key::kPermits, nullptr,
@@ -94,6 +107,10 @@ struct Rules {
   widen_type (*path)(const Spec &) = nullptr;
 };
 
+constexpr Rules kRowRules = {
+    .complete = complete_rows,
+    .default_accumulator = [](const Spec &) -> widen_type { return WIDEN_F32; }};
+
 // In the order of Kind.
 constexpr Rules kRules[kKindCount] = {
     {.complete = complete_gemm,
@@ -102,6 +119,9 @@ constexpr Rules kRules[kKindCount] = {
      .path = epilogue_type},
     {.complete = complete_cast},
     {.complete = complete_reduce, .default_accumulator = default_reduce_accumulator},
+    kRowRules,
+    kRowRules,
+    kRowRules,
 };
 
 Text print(const Spec &spec, const char *before_key, const char *before_value) {

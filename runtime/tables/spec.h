@@ -9,8 +9,9 @@
 
 namespace widen {
 
-enum Kind : int32_t { kGemm, kCast, kReduce, kKindCount };
-inline constexpr const char *kKindNames[kKindCount] = {"gemm", "cast", "reduce"};
+enum Kind : int32_t { kGemm, kCast, kReduce, kSoftmax, kNorm, kAttention, kKindCount };
+inline constexpr const char *kKindNames[kKindCount] = {"gemm",    "cast", "reduce",
+                                                       "softmax", "norm", "attention"};
 
 // Layouts name the axes from outer to inner. The inner one has stride 1.
 enum ALayout : int32_t { kAnyA, kRowMajorA, kTransposedA };
@@ -19,7 +20,7 @@ enum BLayout : int32_t { kAnyB, kRowMajorB, kTransposedB, kPackedB };
 inline constexpr int32_t kEitherLayout = -1;
 
 // In a kernel's spec: each call chooses its activation.
-inline constexpr widen_activation kAnyActivation = 3;
+inline constexpr widen_activation kAnyActivation = 4;
 
 // Zero is an omitted key. In a kernel's spec an epilogue key permits the step; a call may skip it.
 struct Spec {
@@ -38,6 +39,9 @@ struct Spec {
   widen_activation activation = 0;
   int32_t clamp = 0, out_zero = 0;
   int32_t quantize_a = 0;
+  widen_type gate = 0;
+  widen_norm_op norm = 0;
+  widen_type weight = 0, query = 0, key = 0, value = 0, mask = 0;
 };
 
 struct SpecKey {
@@ -93,6 +97,12 @@ constexpr widen_type default_gemm_accumulator(widen_type a, widen_type b) {
 
 constexpr bool has_block_format(const Spec &spec) {
   return is_block(spec.b) || is_block(spec.in) || is_block(spec.out);
+}
+
+// What no GPU has, as in "takes no ...", or else NULL.
+constexpr const char *what_needs_a_cpu(const Spec &spec) {
+  if (spec.kind >= kSoftmax) return kKindNames[spec.kind];
+  return has_block_format(spec) ? "block format" : spec.gate != 0 ? "gate" : nullptr;
 }
 
 // The type of a GEMM's epilogue steps: f32, f64, or i64 if the sum never passes through a float.

@@ -31,6 +31,13 @@ inline constexpr TargetInfo kTargets[] = {
     {WIDEN_TARGET_VULKAN, "vulkan", "vulkan", "a Vulkan 1.2 device"},
 };
 
+// That of the code being compiled.
+#if defined(__aarch64__)
+inline constexpr const char *kHostFamily = "arm";
+#else
+inline constexpr const char *kHostFamily = "x86";
+#endif
+
 inline constexpr int kTargetCount = sizeof(kTargets) / sizeof(kTargets[0]);
 
 // The target's place in the table, or kTargetCount.

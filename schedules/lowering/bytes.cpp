@@ -56,14 +56,15 @@ Expr lower_byte_total(Type type, const Arguments &args) {
   return VectorReduce::make(VectorReduce::Add, weighted, type.lanes());
 }
 
-// In each four lanes, interleaves runs of `width` from the lower or the upper halves of two
+// In each 16 bytes, interleaves runs of `width` from the lower or the upper halves of two
 // vectors.
 Expr unpack(const Expr &first, const Expr &second, int width, int upper) {
   const int lanes = first.type().lanes();
+  const int side = 16 / first.type().bytes();
   std::vector<int> sources(lanes);
   for (int lane = 0; lane < lanes; ++lane) {
-    const int in_half = width == 1 ? lane % 4 / 2 : lane % 2;
-    sources[lane] = lane / 4 * 4 + 2 * upper + in_half + lane / width % 2 * lanes;
+    const int in_half = lane % side / width / 2 * width + lane % width;
+    sources[lane] = lane / side * side + side / 2 * upper + in_half + lane / width % 2 * lanes;
   }
   return Shuffle::make({first, second}, sources);
 }
@@ -72,19 +73,23 @@ Expr lower_turned_word(Type type, const Arguments &args) {
   const std::string &name = scalar_in(args[0]).as<Variable>()->name;
   const auto scalar = [&](int at) { return cast<int64_t>(scalar_in(args[at])); };
   const int place = constant_in(args[5]);
+  const int side = 16 / type.bytes();
   std::vector<Expr> lines;
-  for (int line = 0; line < 4; ++line) {
+  for (int line = 0; line < side; ++line) {
     std::vector<Expr> loads;
-    for (int lane = line; lane < type.lanes(); lane += 4) {
+    for (int lane = line; lane < type.lanes(); lane += side) {
       const Expr first = min(scalar(3) + lane, scalar(2)) * scalar(1) + scalar(4);
       loads.push_back(as_lanes_of(
-          UInt(32), Load::make(UInt(8, 16), name, Ramp::make(first, make_one(Int(64)), 16), {}, {},
-                               const_true(16), {})));
+          type.element_of(), Load::make(UInt(8, 16), name, Ramp::make(first, make_one(Int(64)), 16),
+                                        {}, {}, const_true(16), {})));
     }
     lines.push_back(Shuffle::make_concat(loads));
   }
-  return unpack(unpack(lines[0], lines[1], 1, place / 2), unpack(lines[2], lines[3], 1, place / 2),
-                2, place % 2);
+  for (int width = 1; width < side; width *= 2) {
+    for (int at = 0; at < side / width / 2; ++at)
+      lines[at] = unpack(lines[2 * at], lines[2 * at + 1], width, place / (side / width / 2) % 2);
+  }
+  return lines[0];
 }
 
 Expr lower_prefetching_byte(Type /*type*/, const Arguments &args) {
@@ -135,8 +140,8 @@ Expr byte_total(ByteDot dot, const Expr &sums, const Expr &factor) {
 }
 
 Expr turned_word(const ByteColumns &columns, const Expr &first, const Expr &lane, const Expr &at,
-                 const Expr &place) {
-  return Call::make(UInt(32), "widen_turned_word",
+                 const Expr &place, int bytes) {
+  return Call::make(UInt(8 * bytes), "widen_turned_word",
                     {host_of(columns.buffer), columns.stride, columns.last, first, at, place, lane},
                     Call::PureExtern);
 }

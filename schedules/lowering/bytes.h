@@ -27,11 +27,11 @@ struct ByteColumns {
   Halide::Expr stride, last;  // columns past the last repeat it
 };
 
-// A word of column first + lane: the place-th of the four from byte `at`, which must all exist.
-// Unroll until `place` is constant. Those four share their loads.
+// A word of column first + lane: the place-th in the 16 bytes from byte `at`, which must all exist.
+// Unroll until `place` is constant. Those words share their loads.
 Halide::Expr turned_word(const ByteColumns &columns, const Halide::Expr &first,
                          const Halide::Expr &lane, const Halide::Expr &at,
-                         const Halide::Expr &place);
+                         const Halide::Expr &place, int bytes = 4);
 
 // `value`, and meanwhile a prefetch of the byte at an i64 offset, which may lie outside the buffer.
 Halide::Expr prefetching_byte(const Halide::Expr &value, const Halide::Parameter &buffer,

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/tables/pipeline_arguments.h"
+#include "schedules/lowering/prefetch.h"
 
 namespace widen {
 namespace {
@@ -164,7 +165,23 @@ class MaskBrancher : public IRMutator {
   }
 };
 
+// An allocation that LLVM cannot drop, since its address is used.
+class StackAnchor : public IRMutator {
+ public:
+  using IRMutator::mutate;
+
+  Stmt mutate(const Stmt &body) override {
+    const Stmt use = Evaluate::make(with_prefetch(0, "anchor", make_zero(Int(64))));
+    return Allocate::make("anchor", UInt(8), MemoryType::Stack, {kCacheLineBytes}, const_true(),
+                          Block::make(use, body));
+  }
+};
+
 }  // namespace
+
+void align_spills(Halide::Pipeline &pipeline) {
+  pipeline.add_custom_lowering_pass(new StackAnchor);
+}
 
 void allocate_from_scratch(Halide::Pipeline &pipeline, const std::string &scratch) {
   pipeline.add_custom_lowering_pass(new ScratchAllocator(scratch));

@@ -15,6 +15,11 @@ void allocate_from_scratch(Halide::Pipeline &pipeline, const std::string &scratc
 // early that Halide then finds no dot instruction.
 void widen_indices(Halide::Pipeline &pipeline);
 
+// Unless something else on the stack is aligned, LLVM spills vectors to any multiple of 16. In one
+// process of ten or so, such a slot then straddles two pages, and its loop loses a third of its
+// speed.
+void align_spills(Halide::Pipeline &pipeline);
+
 // Gives each masked load and store a branch for when all of its lanes are wanted. Where the target
 // has no such masks, LLVM otherwise moves every lane on its own.
 void branch_around_masks(Halide::Pipeline &pipeline);

@@ -168,6 +168,19 @@ def test_block_formats_multiply_whole_vectors_of_bytes_and_their_tiles_spill_non
             assert count(r"vmov.*\)|st.*", loop) == 0, where
 
 
+def test_attentions_tiles_spill_none_and_exp_takes_whole_vectors(functions):
+    for function in kernels(functions, "attention") + kernels(functions, "softmax"):
+        vector = {"x86_avx2": r".*%ymm\d+", "x86_avx512": r".*%zmm\d+"}.get(
+            function.level, r".*4s.*"
+        )
+        has_tile = function.variant.endswith(("scores", "blend"))
+        name = r"(vfmadd\d+ps|fmla) " if has_tile else r"(vmulps|fmul) "
+        most, loop = max((count(name + vector, each), each) for each in function.inner_loops())
+        where = "\n".join([function.name, *loop])
+        assert most >= (12 if has_tile else 1 if function.variant == "quotients" else 10), where
+        assert not has_tile or count(r"vmov.*\)|st.*", loop) == 0, where
+
+
 def test_no_gemm_or_cast_falls_back_to_scalar_code(functions):
     scalar = {
         "x86": r"vfn?m(add|sub)\d+s[sd] .*|vcvtt?s[sd]2\w+ .*|vrounds[sd] .*",

@@ -62,6 +62,13 @@ def test_a_program_with_a_block_format_at_every_level_is_small(tmp_path):
     assert program.stat().st_size < 1_000_000
 
 
+@native_only
+def test_a_call_may_leave_out_the_op_of_its_kernel(tmp_path):
+    kernels = ["--kernel=least_of: reduce op=min in=f32", "--kernel=rms_of: norm op=rms in=f32"]
+    run(WIDEN_GEN, "gen", *kernels, "--name", "ops", "-o", tmp_path)
+    assert run(build(tmp_path, "own_op.c", "app", "-pedantic", tmp_path / "libops.a")) == "-4 1.2\n"
+
+
 @pytest.mark.parametrize("cpu", {"x86": ["Haswell", "Nehalem"], "arm": ["cortex-a53"]}[FAMILY])
 def test_the_same_program_runs_on_a_cpu_with_only_the_lowest_level_or_none(alone, cpu):
     assert run(*emulator(cpu), alone) == "600\n"

@@ -89,6 +89,12 @@ INSTANTIATE_TEST_SUITE_P(
         SpecOnLevel{"gemm a=i8 b=i8", WIDEN_TARGET_X86_AVX512},
         SpecOnLevel{"gemm a=u8 b=i8", WIDEN_TARGET_X86_AVX512_VNNI},
         SpecOnLevel{"gemm a=bf16 b=bf16", WIDEN_TARGET_X86_AVX512_DOT},
+        SpecOnLevel{"attention q=bf16 k=f16 v=bf16 out=f16 mask=f16", WIDEN_TARGET_X86_AVX512},
+        SpecOnLevel{"attention q=f16 k=bf16 v=f32 out=bf16", WIDEN_TARGET_X86_AVX2},
+        SpecOnLevel{"softmax in=bf16 out=f16", WIDEN_TARGET_X86_AVX512},
+        SpecOnLevel{"norm op=layer in=f16 out=f16 weight=bf16 bias=f16", WIDEN_TARGET_X86_AVX512},
+        SpecOnLevel{"gemm a=f32 b=q4_0 quantize-a c=f32 activation=silu gate=f32",
+                    WIDEN_TARGET_X86_AVX512_VNNI},
         // These have a tile that spans N.
         SpecOnLevel{"gemm a=f64 b=f64 n=3 k=300 b-layout=kn", WIDEN_TARGET_X86_AVX512},
         SpecOnLevel{"gemm a=u8 b=i8 n=7 k=70 b-layout=nk", WIDEN_TARGET_X86_AVX512_VNNI},

@@ -26,13 +26,8 @@ Tensor rows_of(widen_type type, const std::string &record, int64_t rows = kColum
   return weights;
 }
 
-class Blocks : public OnEveryTarget {
+class Blocks : public OnEveryCpu {
  protected:
-  void SetUp() override {
-    if (is_gpu(GetParam())) GTEST_SKIP() << "block formats run on CPUs";
-    OnEveryTarget::SetUp();
-  }
-
   // With A all `a`: for one row and for several, packed or not, in both modes.
   static void expect_sums(double a, const Tensor &rows, double wanted) {
     for (const bool quantize_a : {true, false}) {

@@ -14,6 +14,8 @@ ORDER = [
     ["runtime/gpu"],
     ["runtime/ops", "runtime/ops/*"],
     ["generators/formats"],
+    ["generators/algorithms/gemm", "generators/algorithms/reduce"],
+    ["generators/algorithms/rows"],
     ["generators/algorithms/*"],
     ["schedules/lowering"],
     ["schedules/cpu", "schedules/gpu"],
@@ -27,7 +29,8 @@ ORDER = [
     ["apps/harness/*"],
     ["apps/tune", "apps/tune/*"],
     ["apps/widen", "apps/widen/*", "apps/blas", "apps/catalogue"],
-    ["apps/device", "apps/bench", "apps/examples", "apps/examples/*"],
+    ["apps/device", "apps/examples", "apps/examples/*"],
+    ["apps/bench", "apps/bench/*"],
 ]
 # These list the operations of their own subfolders.
 INDEXES = {"runtime/ops"}

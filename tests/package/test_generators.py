@@ -286,6 +286,32 @@ def test_a_cast_writes_a_block_format_as_bytes():
     np.testing.assert_array_equal(out, want)
 
 
+def test_a_softmax_and_a_norm():
+    x, w = random("f4", 37, 300), random("f4", 300)
+    out = np.zeros_like(x)
+    assert pipeline("in=f32", name="softmax")(x, out) == 0
+    np.testing.assert_array_equal(out, reference("softmax x.npy", x=x))
+    os.mkdir("norm")
+    os.chdir("norm")
+    norm, eps = pipeline("op=layer in=f32 weight=f32", name="norm"), ctypes.c_float(1e-5)
+    assert norm(x, w[1:], eps, out) != 0
+    assert norm(x, w, eps, out) == 0
+    np.testing.assert_array_equal(out, reference("norm x.npy --op layer --weight w.npy", x=x, w=w))
+
+
+def test_an_attention_with_hidden_keys():
+    attend = pipeline("q=f32 k=f16 mask=f32", name="attention")
+    q, k, v = random("f4", 4, 53, 20), random("f2", 2, 300, 20), random("f2", 2, 300, 9)
+    mask, out = random("f4", 4, 53, 300), np.zeros((4, 53, 9), "f4")
+    mask[1, 2], mask[..., 7], v[:, 7], v[:, -1] = -np.inf, -np.inf, np.nan, np.inf
+    flags = "--causal --scale 0.3 --mask mask.npy"
+    want = reference(f"attention q.npy k.npy v.npy {flags}", q=q, k=k, v=v, mask=mask)
+    rest = ctypes.c_float(0.3), ctypes.c_bool(True), out
+    assert attend(q, k.view("u2"), v.view("u2")[:, 1:], mask, *rest) != 0
+    assert attend(q, k.view("u2"), v.view("u2"), mask, *rest) == 0
+    np.testing.assert_array_equal(out, want)
+
+
 def test_an_exact_sum_of_i64_is_left_to_widen_gen():
     with pytest.raises(AssertionError, match="needs `widen gen`"):
         pipeline("op=sum in=i64", name="reduce")

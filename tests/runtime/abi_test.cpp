@@ -26,13 +26,13 @@ TEST(PublicLayout, FieldsAndSizesStayWhereTheyAre) {
                     &X::allocate, &X::release, &X::allocator_user, &X::gpu, &X::stream),
             (Offsets{0, 8, 12, 16, 24, 32, 40, 48, 56, 64, 72}));
   using G = widen_gemm_args;
-  EXPECT_EQ(
-      offsets(&G::struct_size, &G::context, &G::a, &G::b, &G::out, &G::packed_b, &G::packed_b_size,
-              &G::accumulator, &G::order, &G::batch_reduce, &G::activation, &G::alpha, &G::beta,
-              &G::c, &G::bias, &G::scale, &G::a_scale, &G::b_scale, &G::a_zero, &G::b_zero,
-              &G::out_zero, &G::clamp_min, &G::clamp_max, &G::packed_b_on_device, &G::quantize_a),
-      (Offsets{0,   8,   16,  56,  96,  136, 144, 152, 156, 160, 164, 168, 176,
-               184, 224, 264, 272, 312, 352, 392, 432, 440, 448, 456, 464, 472}));
+  EXPECT_EQ(offsets(&G::struct_size, &G::context, &G::a, &G::b, &G::out, &G::packed_b,
+                    &G::packed_b_size, &G::accumulator, &G::order, &G::batch_reduce, &G::activation,
+                    &G::alpha, &G::beta, &G::c, &G::bias, &G::scale, &G::a_scale, &G::b_scale,
+                    &G::a_zero, &G::b_zero, &G::out_zero, &G::clamp_min, &G::clamp_max,
+                    &G::packed_b_on_device, &G::quantize_a, &G::gate),
+            (Offsets{0,   8,   16,  56,  96,  136, 144, 152, 156, 160, 164, 168, 176, 184,
+                     224, 264, 272, 312, 352, 392, 432, 440, 448, 456, 464, 472, 512}));
   using P = widen_pack_args;
   EXPECT_EQ(offsets(&P::struct_size, &P::context, &P::b, &P::source, &P::source_size, &P::a_type,
                     &P::accumulator, &P::packed, &P::packed_capacity, &P::packed_size),
@@ -43,6 +43,16 @@ TEST(PublicLayout, FieldsAndSizesStayWhereTheyAre) {
   EXPECT_EQ(offsets(&R::struct_size, &R::context, &R::in, &R::out, &R::op, &R::accumulator,
                     &R::axes, &R::axis_count),
             (Offsets{0, 8, 16, 56, 96, 100, 104, 112, 120}));
+  using S = widen_softmax_args;
+  EXPECT_EQ(offsets(&S::struct_size, &S::context, &S::in, &S::out), (Offsets{0, 8, 16, 56, 96}));
+  using N = widen_norm_args;
+  EXPECT_EQ(
+      offsets(&N::struct_size, &N::context, &N::in, &N::out, &N::weight, &N::bias, &N::eps, &N::op),
+      (Offsets{0, 8, 16, 56, 96, 136, 176, 184, 192}));
+  using A = widen_attention_args;
+  EXPECT_EQ(offsets(&A::struct_size, &A::context, &A::q, &A::k, &A::v, &A::out, &A::mask,
+                    &A::key_lengths, &A::scale, &A::causal),
+            (Offsets{0, 8, 16, 56, 96, 136, 176, 216, 256, 264, 272}));
 }
 
 void expect_numbered_from(int first, const std::vector<int> &values) {
@@ -63,7 +73,9 @@ TEST(PublicLayout, EnumsKeepTheirValues) {
           WIDEN_TARGET_X86_AVX512_VNNI, WIDEN_TARGET_X86_AVX512_DOT, WIDEN_TARGET_ARM_NEON,
           WIDEN_TARGET_ARM_NEON_DOT, WIDEN_TARGET_CUDA, WIDEN_TARGET_VULKAN});
   expect_numbered_from(0, {WIDEN_ORDER_FIXED, WIDEN_ORDER_ANY});
-  expect_numbered_from(0, {WIDEN_ACTIVATION_NONE, WIDEN_ACTIVATION_RELU, WIDEN_ACTIVATION_GELU});
+  expect_numbered_from(0, {WIDEN_ACTIVATION_NONE, WIDEN_ACTIVATION_RELU, WIDEN_ACTIVATION_GELU,
+                           WIDEN_ACTIVATION_SILU});
+  expect_numbered_from(1, {WIDEN_NORM_RMS, WIDEN_NORM_LAYER});
   expect_numbered_from(1, {WIDEN_REDUCE_SUM, WIDEN_REDUCE_PROD, WIDEN_REDUCE_MEAN,
                            WIDEN_REDUCE_SUMSQ, WIDEN_REDUCE_MIN, WIDEN_REDUCE_MAX,
                            WIDEN_REDUCE_ARGMIN, WIDEN_REDUCE_ARGMAX, WIDEN_REDUCE_CUMSUM});

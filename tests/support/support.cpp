@@ -8,12 +8,6 @@
 namespace widen::test {
 namespace {
 
-#if defined(__aarch64__)
-constexpr const char *kFamily = "arm";
-#else
-constexpr const char *kFamily = "x86";
-#endif
-
 void report_skip(const char *reason) {
   GTEST_SKIP() << reason;
 }
@@ -34,7 +28,7 @@ testing::AssertionResult faultless(const std::string &fault, const Problem &prob
 std::vector<widen_target> cpu_targets() {
   std::vector<widen_target> targets = {WIDEN_TARGET_REFERENCE};
   for (const TargetInfo &target : kTargets) {
-    if (strcmp(target.family, kFamily) == 0) targets.push_back(target.target);
+    if (strcmp(target.family, kHostFamily) == 0) targets.push_back(target.target);
   }
   return targets;
 }

@@ -8,9 +8,11 @@ find_package(nlohmann_json 3.10 REQUIRED)
 
 set(dense "c=f32 bias=f32 activation=any a-layout=mk")
 widen_add_kernel(minilm KERNELS
-  "gemm_f32: gemm a=f32 b=f32 alpha a-scale=f32 ${dense}"
+  "gemm_f32: gemm a=f32 b=f32 b-layout=packed ${dense}"
   "gemm_bf16: gemm a=bf16 b=bf16 b-layout=packed ${dense}"
   "gemm_int8: gemm a=u8 b=i8 out=f32 b-layout=packed a-zero a-scale=f32 b-scale=f32 ${dense}"
+  "attend: attention q=f32"
+  "layer_norm: norm op=layer in=f32 weight=f32 bias=f32"
   "to_bf16: cast in=f32 out=bf16"
   "to_i8: cast in=f32 out=i8"
   "to_u8: cast in=f32 out=u8"

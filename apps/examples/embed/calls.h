@@ -14,12 +14,8 @@ struct View {
   std::vector<int64_t> strides = {};  // none means row-major
 
   operator widen_tensor() const & {
-    return {const_cast<void *>(data),
-            type,
-            static_cast<int32_t>(shape.size()),
-            shape.data(),
-            strides.empty() ? nullptr : strides.data(),
-            WIDEN_DEVICE_CPU};
+    return widen_tensor_of(data, type, static_cast<int32_t>(shape.size()), shape.data(),
+                           strides.empty() ? nullptr : strides.data());
   }
   operator widen_tensor() const && = delete;
 };

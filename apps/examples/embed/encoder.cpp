@@ -10,37 +10,13 @@ constexpr int64_t kHeads = 12;
 constexpr int64_t kHeadWidth = kWidth / kHeads;
 constexpr int kLayers = 6;
 
-// softmax(q k' / sqrt(kHeadWidth)) v for one sentence, with the heads as the batch.
-void attend(const float *q, const float *k, const float *v, int64_t tokens, float *result) {
+// Within one sentence.
+void self_attend(const float *q, const float *k, const float *v, int64_t tokens, float *result) {
   const auto heads = [&](const float *data) {
     return View{data, WIDEN_F32, {kHeads, tokens, kHeadWidth}, {kHeadWidth, kWidth, 1}};
   };
-  Matrix scores(kHeads * tokens, tokens);
-  const View queries = heads(q), values = heads(v), out = heads(result);
-  const View keys{k, WIDEN_F32, {kHeads, kHeadWidth, tokens}, {kHeadWidth, 1, kWidth}};
-  const View by_head{scores[0], WIDEN_F32, {kHeads, tokens, tokens}};
-  const double alpha = 1 / std::sqrt(kHeadWidth);
-  widen_gemm_args compare{};
-  compare.a = queries;
-  compare.b = keys;
-  compare.out = by_head;
-  compare.alpha = &alpha;
-  call(gemm_f32, compare);
-
-  const std::vector<float> largest = reduce(WIDEN_REDUCE_MAX, scores.view(), 1);
-  for (int64_t row = 0; row < scores.rows; ++row) {
-    for (int64_t i = 0; i < tokens; ++i) scores[row][i] = std::exp(scores[row][i] - largest[row]);
-  }
-  std::vector<float> factors = reduce(WIDEN_REDUCE_SUM, scores.view(), 1);
-  for (float &factor : factors) factor = 1 / factor;
-
-  const View a_scale{factors.data(), WIDEN_F32, {kHeads, tokens}};
-  widen_gemm_args blend{};
-  blend.a = by_head;
-  blend.b = values;
-  blend.out = out;
-  blend.a_scale = a_scale;
-  call(gemm_f32, blend);
+  const View queries = heads(q), keys = heads(k), values = heads(v), out = heads(result);
+  call(attend, {0, nullptr, queries, keys, values, out, {}, {}, nullptr, 0});
 }
 
 // The mean of each sentence's rows has the direction of their sum.
@@ -63,16 +39,9 @@ LayerNorm::LayerNorm(Weights &weights, const std::string &name)
       bias_(weights.read(name + ".LayerNorm.bias", 1, kWidth)) {}
 
 Matrix LayerNorm::operator()(Matrix x) const {
-  const std::vector<float> sums = reduce(WIDEN_REDUCE_SUM, x.view(), 1);
-  for (int64_t row = 0; row < x.rows; ++row) {
-    const float mean = sums[row] / kWidth;
-    for (int64_t i = 0; i < kWidth; ++i) x[row][i] -= mean;
-  }
-  const std::vector<float> squares = reduce(WIDEN_REDUCE_SUMSQ, x.view(), 1);
-  for (int64_t row = 0; row < x.rows; ++row) {
-    const float factor = 1 / std::sqrt(squares[row] / kWidth + 1e-12F);
-    for (int64_t i = 0; i < kWidth; ++i) x[row][i] = x[row][i] * factor * gain_[0][i] + bias_[0][i];
-  }
+  constexpr double kEps = 1e-12;
+  const View rows = x.view(), gain = gain_.view(), bias = bias_.view();
+  call(layer_norm, {0, nullptr, rows, rows, gain, bias, &kEps, WIDEN_NORM_LAYER});
   return x;
 }
 
@@ -122,7 +91,7 @@ Matrix Encoder::operator()(const std::vector<Sentence> &sentences) const {
     int64_t first = 0;
     for (const Sentence &sentence : sentences) {
       const auto tokens = static_cast<int64_t>(sentence.size());
-      attend(q[first], k[first], v[first], tokens, attended[first]);
+      self_attend(q[first], k[first], v[first], tokens, attended[first]);
       first += tokens;
     }
     x = layer.after_attention(layer.mix(attended, &x));

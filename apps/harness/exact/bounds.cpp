@@ -8,24 +8,39 @@ namespace {
 // Covers what is rounded in Real, which has 11 bits more than any accumulator.
 constexpr Real kSlack = 1 + 0x1p-8L;
 
-Estimate activated(Estimate x, const Ending &ending) {
-  if (ending.activation != WIDEN_ACTIVATION_GELU) return x;
+Estimate curved(Estimate x, const Ending &ending) {
+  const bool is_silu = ending.activation == WIDEN_ACTIVATION_SILU;
+  if (ending.activation != WIDEN_ACTIVATION_GELU && !is_silu) return x;
   constexpr Real kSteepestSlope = 1.13;
-  constexpr Real kErfRoundoffs = 8;  // what a program's own erf may be off by
+  constexpr Real kErfRoundoffs = 8;  // what a program's own erf or exp may be off by
   if (std::isfinite(x.value)) {
     x.error = x.error * kSteepestSlope +
               (std::fabs(x.value) + x.error) * kErfRoundoffs * ending.activation_roundoff;
-    x.value = x.value * std::erfc(-x.value / std::sqrt(Real{2})) / 2;
+    x.value *=
+        is_silu ? 1 / (1 + std::exp(-x.value)) : std::erfc(-x.value / std::sqrt(Real{2})) / 2;
   } else if (x.value < 0) {
     x = {0, 0, true};  // the limit is 0, but the formula gives NaN
   }
   return x;
 }
 
+Estimate activated(Estimate x, const Ending &ending) {
+  x = curved(x, ending);
+  if (!ending.gate) return x;
+  if (ending.activation == WIDEN_ACTIVATION_RELU && x.value < 0)
+    x = {0, std::max<Real>(x.value + x.error, 0), x.may_overflow};
+  x.value *= *ending.gate;
+  x.error *= std::fabs(*ending.gate);
+  x.error += (std::fabs(x.value) + x.error) * 2 * ending.activation_roundoff +
+             smallest_subnormal(WIDEN_F32);
+  x.may_overflow |= std::fabs(x.value) + x.error > largest_finite(WIDEN_F32);
+  return x;
+}
+
 // ReLU and the clamp are monotonic, as narrowing is, so they map a range's ends to its ends.
 Real limited(Real value, const Ending &ending) {
   if (std::isnan(value)) return value;
-  if (ending.activation == WIDEN_ACTIVATION_RELU) value = std::max<Real>(value, 0);
+  if (ending.activation == WIDEN_ACTIVATION_RELU && !ending.gate) value = std::max<Real>(value, 0);
   return std::clamp(value, ending.clamp_min, ending.clamp_max);
 }
 

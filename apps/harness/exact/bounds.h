@@ -1,6 +1,8 @@
 // How far from exact a correct program can be, whatever its order of additions.
 #pragma once
 
+#include <optional>
+
 #include "apps/harness/exact/exact_sum.h"
 
 namespace widen::exact {
@@ -36,6 +38,7 @@ struct Ending {
   Real clamp_min = -INFINITY;
   Real clamp_max = INFINITY;
   Real out_zero = 0;
+  std::optional<Real> gate = {};
 };
 
 // The values that one element of the output may have.

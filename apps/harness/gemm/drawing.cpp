@@ -6,6 +6,7 @@
 
 #include "apps/harness/layouts.h"
 #include "apps/harness/values.h"
+#include "runtime/tables/extents.h"
 #include "runtime/tables/gemm_variants.h"
 
 namespace widen::harness {
@@ -27,6 +28,8 @@ Spec draw_call(const Spec &kernel, Random &random) {
   if (call.activation == kAnyActivation) {
     call.activation =
         random.pick({WIDEN_ACTIVATION_NONE, WIDEN_ACTIVATION_RELU, WIDEN_ACTIVATION_GELU});
+    if (epilogue_type(kernel) == WIDEN_F32 && random.one_in(4))
+      call.activation = WIDEN_ACTIVATION_SILU;
   }
   if (longest_sum(call) < std::max(call.k, 1)) call.a_zero = call.b_zero = 0;
   const int64_t odds_to_skip = random.pick({1, 2, 3, 100});
@@ -60,6 +63,7 @@ class GemmDrawing {
     draw_operands();
     draw_scales();
     draw_addends();
+    draw_gate();
     draw_limits();
     gemm_.accumulator = call_.acc == default_accumulator(call_) ? WIDEN_NO_TYPE : call_.acc;
     gemm_.order = call_.order;
@@ -214,6 +218,16 @@ class GemmDrawing {
     if (random_.one_in(4)) return;
     const bool exact = is_integer(call_.c) && is_integer(call_.acc);
     gemm_.beta = exact ? random_.pick({1.0, 1.0, 0.0}) : random_.pick({1.0, 0.0, -0.5, 0.3, 2.0});
+  }
+
+  void draw_gate() {
+    if (call_.gate == WIDEN_NO_TYPE) return;
+    if (call_.gate == call_.out && !tame_ && random_.one_in(3)) {
+      gemm_.gate = gemm_.out;
+      return fill_input(gemm_.gate, Values::kOrdinary);
+    }
+    const Shape last = random_.pick<Shape>({{m_, n_}, {m_, n_}, {1, n_}, {m_, 1}});
+    gemm_.gate = input(call_.gate, batched(out_batches_, last), Values::kOrdinary);
   }
 
   void draw_limits() {

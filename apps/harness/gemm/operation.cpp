@@ -19,6 +19,7 @@ void add_epilogue(const Spec &spec, GemmProblem &gemm) {
   gemm.b_scale = ordinary(spec.b_scale, {spec.n});
   gemm.bias = ordinary(spec.bias, {spec.n});
   gemm.c = ordinary(spec.c, gemm.out.shape());
+  gemm.gate = ordinary(spec.gate, gemm.out.shape());
   if (spec.activation != kAnyActivation) gemm.activation = spec.activation;
   if (spec.scale != 0) gemm.scale = 0x1p-10;
   if (spec.alpha != 0) gemm.alpha = 0.5;

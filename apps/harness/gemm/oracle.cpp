@@ -184,7 +184,10 @@ class Gemm : public Oracle {
     estimate.error += flushable;
     estimate.may_overflow |=
         unscaled * magnification * arithmetic.growth(sum.terms + roundings) > arithmetic.largest;
-    return {estimate, ending_};
+    Ending ending = ending_;
+    if (call_.gate.present())
+      ending.gate = narrowed(steps_, value_at(call_.gate, element_at(place)));
+    return {estimate, ending};
   }
 
   // The faults that amount to another call.
@@ -209,6 +212,7 @@ class Gemm : public Oracle {
     suspect("the zero points are ignored", place, [](GemmCall &c) { c.a_zero = c.b_zero = {}; });
     suspect("the bias is left out", place, [](GemmCall &c) { c.bias = {}; });
     suspect("C is left out", place, [](GemmCall &c) { c.c = {}; });
+    suspect("the gate is left out", place, [](GemmCall &c) { c.gate = {}; });
   }
 
   GemmCall call_;

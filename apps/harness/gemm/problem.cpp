@@ -35,6 +35,7 @@ widen_gemm_args GemmProblem::args(const widen_context &context) const {
   call.activation = activation;
   call.quantize_a = quantize_a ? 1 : 0;
   call.c = c.c_tensor();
+  call.gate = gate.c_tensor();
   call.bias = bias.c_tensor();
   call.a_scale = a_scale.c_tensor();
   call.b_scale = b_scale.c_tensor();
@@ -62,6 +63,7 @@ widen_pack_args GemmProblem::pack_args(const widen_context &context) const {
 std::string GemmProblem::text() const {
   std::string line = "a " + a.text() + ", b " + b.text() + ", out " + out.text();
   for (const auto &[name, tensor] : {std::pair{"c", &c},
+                                     {"gate", &gate},
                                      {"bias", &bias},
                                      {"a-scale", &a_scale},
                                      {"b-scale", &b_scale},
@@ -71,6 +73,7 @@ std::string GemmProblem::text() const {
   }
   Text options;
   if (c.present() && &c.memory() == &out.memory()) options.add(", c is out");
+  if (gate.present() && &gate.memory() == &out.memory()) options.add(", gate is out");
   for (const auto &[name, value] : {std::pair{"alpha", alpha},
                                     {"beta", beta},
                                     {"scale", scale},
@@ -81,6 +84,7 @@ std::string GemmProblem::text() const {
   if (out_zero) options.add(", out-zero %" PRId64, *out_zero);
   for (const auto &[name, on] : {std::pair{"relu", activation == WIDEN_ACTIVATION_RELU},
                                  {"gelu", activation == WIDEN_ACTIVATION_GELU},
+                                 {"silu", activation == WIDEN_ACTIVATION_SILU},
                                  {"order any", order == WIDEN_ORDER_ANY},
                                  {"batch-reduce", batch_reduce},
                                  {"quantize-a", quantize_a},

@@ -8,7 +8,7 @@
 namespace widen::harness {
 
 struct GemmProblem : Problem {
-  Tensor a, b, c, bias, a_scale, b_scale, a_zero, b_zero;
+  Tensor a, b, c, gate, bias, a_scale, b_scale, a_zero, b_zero;
   std::optional<double> alpha, beta, scale, clamp_min, clamp_max;
   std::optional<int64_t> out_zero;
   widen_type accumulator = WIDEN_NO_TYPE;

@@ -77,12 +77,15 @@ std::vector<double> GemmProblem::tolerances(const Tensor &expected) const {
   const std::vector<double> row_scales = magnitudes(a_scale, out.shape(), -2, 1);
   const std::vector<double> column_scales = magnitudes(b_scale, out.shape(), -1, 1);
   const std::vector<double> biases = magnitudes(bias, out.shape(), -1, 0);
+  const std::vector<double> gates =
+      (gate.present() ? gate.broadcast_to(out.shape()) : gate).values_or(1);
   std::vector<double> found = expected.values();
   for (size_t at = 0; at < found.size(); ++at) {
+    const double gated = std::abs(gates[at % gates.size()]);
     const double scaled = std::abs(sums[at] * scale.value_or(1) * alpha.value_or(1)) *
-                          row_scales[at] * column_scales[at];
+                          row_scales[at] * column_scales[at] * gated;
     // beta * C is no larger than the other terms and the result together.
-    const double largest = scaled + biases[at] + std::abs(found[at]);
+    const double largest = scaled + biases[at] * gated + std::abs(found[at]);
     found[at] = kSteepestActivation * epsilon *
                     (static_cast<double>(terms) * scaled + kEpilogueRoundings * largest) +
                 spacing(info(out.type()), found[at]);

@@ -12,17 +12,24 @@ namespace widen::tune {
 namespace {
 
 std::unique_ptr<harness::Problem> sample_gemm(harness::GemmProblem part, harness::Random &random) {
-  narrow({{&part.a, -2}, {&part.out, -2}, {&part.c, -2}, {&part.a_scale, -1}, {&part.a_zero, -1}},
+  narrow({{&part.a, -2},
+          {&part.out, -2},
+          {&part.c, -2},
+          {&part.gate, -2},
+          {&part.a_scale, -1},
+          {&part.a_zero, -1}},
          2, random);
   narrow({{&part.b, -1},
           {&part.out, -1},
           {&part.c, -1},
+          {&part.gate, -1},
           {&part.bias, -1},
           {&part.b_scale, -1},
           {&part.b_zero, -1}},
          8, random);
   if (part.out.rank() == 3) {
-    narrow({{&part.out, -3}, {&part.a, -3}, {&part.b, -3}, {&part.c, -3}}, 1, random);
+    narrow({{&part.out, -3}, {&part.a, -3}, {&part.b, -3}, {&part.c, -3}, {&part.gate, -3}}, 1,
+           random);
   }
   return std::make_unique<harness::GemmProblem>(part);
 }
@@ -78,6 +85,7 @@ struct GemmSpace : Space {
 
   std::string autoscheduler_lack(const Job &job) const override {
     if (is_block(job.spec.b)) return "cannot read block formats";
+    if (job.spec.gate != 0) return "takes no gate";
     return job.spec.b_layout == kPackedB ? "cannot read packed weights" : "";
   }
 

@@ -7,12 +7,6 @@
 namespace widen::cli {
 namespace {
 
-void add_number(CLI::App &command, const std::string &flag, std::optional<double> &value,
-                const std::string &help) {
-  add_text(command, flag, "X", help,
-           [flag, &value](const std::string &text) { value = parse_number(flag, text); });
-}
-
 void set_clamp(harness::GemmProblem &problem, const std::string &text) {
   const size_t comma = text.find(',');
   if (comma != std::string::npos) {
@@ -24,8 +18,9 @@ void set_clamp(harness::GemmProblem &problem, const std::string &text) {
 }
 
 void set_activation(Spec &spec, const std::string &name) {
-  if (name != "none" && name != "relu" && name != "gelu") {
-    throw std::invalid_argument("unknown activation '" + name + "'; use one of none, relu, gelu");
+  if (name != "none" && name != "relu" && name != "gelu" && name != "silu") {
+    throw std::invalid_argument("unknown activation '" + name +
+                                "'; use one of none, relu, gelu, silu");
   }
   set_key(spec, "activation", name);
 }
@@ -42,8 +37,9 @@ void GemmRequest::add_options(CLI::App &command) {
   add_number(command, "--beta", problem_.beta, "Multiply C by X (default: 1)");
   add_input(command, "--c", c_, "Add beta * C, broadcast to the output");
   add_input(command, "--bias", bias_, "Add a bias per column, [..., N]");
-  add_text(command, "--activation", "relu|gelu", "Apply an activation",
+  add_text(command, "--activation", "relu|gelu|silu", "Apply an activation",
            [this](const std::string &name) { set_activation(spec, name); });
+  add_input(command, "--gate", gate_, "Then multiply by this, broadcast to the output");
   add_text(command, "--clamp", "LO,HI", "Clamp after the activation",
            [this](const std::string &text) { set_clamp(problem_, text); });
   add_number(command, "--scale", problem_.scale, "A scale for the whole product");

@@ -162,20 +162,22 @@ const harness::Problem &GemmRequest::load(const widen_context &context) {
     require_type(input, addend, "added", [](const TypeInfo &t) { return !t.is_block(); });
     return addend;
   };
-  const auto read_scales = [&](const Input &input) {
+  const auto read_scales = [&](const Input &input, const char *role = "a scale") {
     Array scales = read(input);
-    require_type(input, scales, "a scale", [](const TypeInfo &t) { return t.is_float(); });
+    require_type(input, scales, role, [](const TypeInfo &t) { return t.is_float(); });
     return scales;
   };
-  Array c = read_addend(c_);
-  if (b_is_vector && c.rank() > 0) c = c.with_axis(-1);
-  if (a_is_vector && c.rank() > 1) c = c.with_axis(-2);
+  const auto like_out = [&](Array matrix) {
+    if (b_is_vector && matrix.rank() > 0) matrix = matrix.with_axis(-1);
+    return a_is_vector && matrix.rank() > 1 ? matrix.with_axis(-2) : matrix;
+  };
   const Shape rows(out.shape.begin(), out.shape.end() - 1);
   Shape columns = rows;
   columns.back() = out.shape.back();
   problem_.a = Tensor(a);
   problem_.b = Tensor(b);
-  problem_.c = Tensor(c);
+  problem_.c = Tensor(like_out(read_addend(c_)));
+  problem_.gate = Tensor(like_out(read_scales(gate_, "a gate")));
   problem_.out = Tensor(out);
   problem_.bias = Tensor(as_bias(read_addend(bias_), columns));
   problem_.a_scale = Tensor(as_vectors("--a-scale", read_scales(a_scale_), rows));

@@ -16,7 +16,7 @@ class GemmRequest : public Request {
 
  private:
   Input a_{"--a", ""}, b_{"--b", ""};
-  Input c_{"--c-type", ""}, bias_{"--bias-type", ""};
+  Input c_{"--c-type", ""}, gate_{"--gate-type", ""}, bias_{"--bias-type", ""};
   Input a_scale_{"--a-scale-type", ""}, b_scale_{"--b-scale-type", ""};
   bool trans_a_ = false, trans_b_ = false;
   std::string a_zero_, b_zero_;   // a number or an address

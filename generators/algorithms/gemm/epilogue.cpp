@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "generators/formats/exp.h"
 #include "generators/formats/gelu.h"
 
 namespace widen {
@@ -77,18 +78,24 @@ Expr activate(const GemmInputs &inputs, const Expr &value) {
   switch (inputs.spec.activation) {
     case WIDEN_ACTIVATION_RELU: return relu(Internal::const_true());
     case WIDEN_ACTIVATION_GELU: return gelu(value);
-    case kAnyActivation:
+    case WIDEN_ACTIVATION_SILU: return silu(value);
+    case kAnyActivation: {
       // Unlike select(), this skips the side that is not taken.
-      return Internal::Call::make(
-          value.type(), Internal::Call::if_then_else,
-          {inputs.takes(kStepGelu), gelu(value), relu(inputs.takes(kStepRelu))},
-          Internal::Call::PureIntrinsic);
+      const auto either = [&](GemmStep step, const Expr &taken, const Expr &otherwise) {
+        return Internal::Call::make(value.type(), Internal::Call::if_then_else,
+                                    {inputs.takes(step), taken, otherwise},
+                                    Internal::Call::PureIntrinsic);
+      };
+      Expr others = either(kStepGelu, gelu(value), relu(inputs.takes(kStepRelu)));
+      if (value.type().bits() == 64) return others;
+      return either(kStepSilu, silu(value), others);
+    }
     default: return value;
   }
 }
 
-Expr finish_in_floats(const GemmInputs &inputs, Expr value, const Expr &c, const Expr &m,
-                      const ColumnValues &column) {
+Expr finish_in_floats(const GemmInputs &inputs, Expr value, const Expr &c, const Expr &n,
+                      const Expr &m, const ColumnValues &column) {
   const Spec &spec = inputs.spec;
   const Type type = value.type();
   if (spec.scale != 0) value *= inputs.scale;
@@ -105,6 +112,11 @@ Expr finish_in_floats(const GemmInputs &inputs, Expr value, const Expr &c, const
   }
   if (spec.bias != 0 && !is_added_exactly(spec, spec.bias)) value += column.bias;
   value = with_value(value, [&](const Expr &x) { return activate(inputs, x); });
+  if (spec.gate != 0) {
+    const Expr gate =
+        inputs.conversions.widen(spec.gate, GemmInputs::read(inputs.gate, {n, m}), type);
+    value *= select_exactly(inputs.takes(kStepGate), gate, cast(type, 1));
+  }
   if (spec.clamp != 0) {
     value = with_value(value, [&](const Expr &x) {
       return select_exactly(x < inputs.clamp_min, inputs.clamp_min, x);
@@ -158,7 +170,7 @@ Expr epilogue(const GemmInputs &inputs, const Expr &sum, const Expr &n, const Ex
   const Expr value =
       is_integer(epilogue_type(spec))
           ? finish_in_integers(inputs, terms)
-          : finish_in_floats(inputs, is_float(spec.acc) ? sum : rounded_sum(inputs, terms), c, m,
+          : finish_in_floats(inputs, is_float(spec.acc) ? sum : rounded_sum(inputs, terms), c, n, m,
                              column);
   return with_value(value, [&](const Expr &x) {
     return inputs.conversions.narrow(x, spec.out, inputs.out_zero);

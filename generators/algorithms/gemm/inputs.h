@@ -25,7 +25,7 @@ struct GemmInputs {
 
   Halide::Parameter a_zero, a_scale;        // (m)
   Halide::Parameter b_zero, b_scale, bias;  // (n)
-  Halide::Parameter c;                      // (n, m)
+  Halide::Parameter c, gate;                // (n, m)
   Halide::Expr scale, alpha, beta, clamp_min, clamp_max, out_zero;
   Halide::Expr steps;  // of GemmStep
 

@@ -21,6 +21,7 @@ struct SideInput {
 };
 constexpr SideInput kSideInputs[] = {
     {"c", &widen_gemm_args::c, &GemmCall::c, SideInput::kBoth},
+    {"gate", &widen_gemm_args::gate, &GemmCall::gate, SideInput::kBoth},
     {"bias", &widen_gemm_args::bias, &GemmCall::bias, SideInput::kColumns},
     {"a_scale", &widen_gemm_args::a_scale, &GemmCall::a_scale, SideInput::kRows},
     {"b_scale", &widen_gemm_args::b_scale, &GemmCall::b_scale, SideInput::kColumns},
@@ -139,7 +140,7 @@ widen_status derive_spec(const widen_gemm_args &args, GemmCall &call, widen_erro
   if (args.order != WIDEN_ORDER_FIXED && args.order != WIDEN_ORDER_ANY) {
     return WIDEN_INVALID(error, "order is %d, which is no widen_order", args.order);
   }
-  if (args.activation < WIDEN_ACTIVATION_NONE || args.activation > WIDEN_ACTIVATION_GELU) {
+  if (args.activation < WIDEN_ACTIVATION_NONE || args.activation > WIDEN_ACTIVATION_SILU) {
     return WIDEN_INVALID(error, "activation is %d, which is no widen_activation", args.activation);
   }
   // An axis of extent 1 suits either layout, and so does an empty matrix.
@@ -170,6 +171,7 @@ widen_status derive_spec(const widen_gemm_args &args, GemmCall &call, widen_erro
   spec.b_scale = call.b_scale.type;
   spec.alpha = args.alpha != nullptr ? 1 : 0;
   spec.c = call.c.type;
+  spec.gate = call.gate.type;
   spec.bias = call.bias.type;
   spec.activation = args.activation;
   spec.clamp = args.clamp_min != nullptr || args.clamp_max != nullptr ? 1 : 0;
@@ -235,7 +237,8 @@ widen_status check_memory(const GemmCall &call, widen_error *error) {
   }
   for (const SideInput &input : kSideInputs) {
     const View &view = call.*input.view;
-    if (!view.present() || (&view == &call.c && same_elements(call.c, call.out))) continue;
+    if (!view.present() || (input.along == SideInput::kBoth && same_elements(view, call.out)))
+      continue;
     WIDEN_TRY(check_input(view, input.name));
   }
   return WIDEN_OK;
@@ -297,7 +300,9 @@ uint32_t steps_of(const GemmCall &call) {
   return step(call.a_scale.present(), kStepAScale) | step(call.b_scale.present(), kStepBScale) |
          step(call.c.present(), kStepC) | step(call.bias.present(), kStepBias) |
          step(call.spec.activation == WIDEN_ACTIVATION_RELU, kStepRelu) |
-         step(call.spec.activation == WIDEN_ACTIVATION_GELU, kStepGelu);
+         step(call.spec.activation == WIDEN_ACTIVATION_GELU, kStepGelu) |
+         step(call.spec.activation == WIDEN_ACTIVATION_SILU, kStepSilu) |
+         step(call.gate.present(), kStepGate);
 }
 
 uint64_t scalar_bits(const Spec &kernel, double value, int64_t integer) {

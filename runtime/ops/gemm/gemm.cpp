@@ -56,9 +56,12 @@ widen_status run_again(const GemmCall &call, const Selection &selection, const E
   return status == WIDEN_OUT_OF_MEMORY ? reference::gemm(call, execution, error) : status;
 }
 
-// The bf16 dot instruction runs on trust, unless a second run would have lost C, or is likely.
+// The bf16 dot instruction runs on trust, unless a second run would have lost an input, or is
+// likely.
 bool scans_first(const GemmCall &call) {
-  if (call.c.present() && same_elements(call.c, call.out)) return true;
+  for (const View *input : {&call.c, &call.gate}) {
+    if (input->present() && same_elements(*input, call.out)) return true;
+  }
   if (!call.packed.present()) return false;
   const int32_t least = least_exponent_of_weights(call.packed.header);
   return !bf16_dot_is_exact(least, least);

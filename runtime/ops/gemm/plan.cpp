@@ -36,6 +36,7 @@ class Planner {
     plan_.variant = variant;
     plan_.copies_out = Strides(call.out).column != 1;
     plan_.copies_c = call.c.present() && Strides(call.c).column != 1;
+    plan_.copies_gate = call.gate.present() && Strides(call.gate).column != 1;
   }
 
   GemmPlan plan(const Execution &execution) {
@@ -61,6 +62,7 @@ class Planner {
  private:
   // The instructions for one vector of the output.
   double steps() const { return static_cast<double>(call_.k * call_.reduced) / shape_.group + 4; }
+  bool copies() const { return plan_.copies_out || plan_.copies_c || plan_.copies_gate; }
   bool quantizes_a() const { return kernel_.quantize_a != 0; }
   int64_t rounded_rows() const {
     return std::min(kRoundedRows, kThinSumBytes / storage_bytes(kernel_.acc, shape_.panel_columns));
@@ -122,13 +124,13 @@ class Planner {
   // evenly busy.
   void cut() {
     int64_t columns = most_columns();
-    if (plan_.copies_out || plan_.copies_c) columns = std::min(columns, kCopiedColumns);
+    if (copies()) columns = std::min(columns, kCopiedColumns);
     const int64_t row_bytes =
         storage_bytes(kernel_.acc, std::min(columns, round_up(call_.n, shape_.panel_columns)));
     int64_t rows = is_deep(plan_.variant) ? kTotalBytes / row_bytes : int64_t{1} << 30;
     if (quantizes_a()) rows = rounded_rows();
     if (tuning_.rows != 0) rows = tuning_.rows;
-    if (plan_.copies_out || plan_.copies_c) rows = std::min(rows, kCopiedRows);
+    if (copies()) rows = std::min(rows, kCopiedRows);
     const int64_t least_down = divide_up(call_.m, rows);
     const int64_t least_across = divide_up(call_.n, columns);
     set_rectangle(least_down, least_across);
@@ -166,9 +168,7 @@ class Planner {
   void deal_out() {
     plan_.run = plan_.series = 1;
     plan_.tasks = call_.batches * plan_.down * plan_.across;
-    if (plan_.tasks == 1 || plan_.tasks > call_.batches || plan_.copies_out || plan_.copies_c ||
-        quantizes_a())
-      return;
+    if (plan_.tasks == 1 || plan_.tasks > call_.batches || copies() || quantizes_a()) return;
     for (int axis = call_.batch_rank - 1; plan_.series == 1; --axis) {
       plan_.series = call_.out.shape[axis];
     }
@@ -212,13 +212,14 @@ class Planner {
   }
 
   int64_t workspace_bytes() const {
-    constexpr int64_t kMostBuffers = 12;
+    constexpr int64_t kMostBuffers = 13;
     const int64_t area = plan_.rows * plan_.columns;
     return (quantizes_a()            ? quantized_bytes()
             : is_thin(plan_.variant) ? thin_bytes()
                                      : tiled_bytes()) +
            record_bytes() + (plan_.copies_out ? storage_bytes(kernel_.out, area) : 0) +
            (plan_.copies_c ? storage_bytes(kernel_.c, area) : 0) +
+           (plan_.copies_gate ? storage_bytes(kernel_.gate, area) : 0) +
            kMostBuffers * 2 * kScratchAlignment;
   }
 
@@ -238,8 +239,9 @@ bool fits_pipelines(const GemmCall &call) {
   };
   const int operand_axes = call.reduced == 1 ? 2 : call.a.rank;
   return fits(call.a, operand_axes) && fits(as_bytes(call.b, call.batch_rank), operand_axes) &&
-         fits(call.out, 2) && fits(call.c, 2) && fits(call.bias, 1) && fits(call.a_scale, 1) &&
-         fits(call.b_scale, 1) && fits(call.a_zero, 1) && fits(call.b_zero, 1) &&
+         fits(call.out, 2) && fits(call.c, 2) && fits(call.gate, 2) && fits(call.bias, 1) &&
+         fits(call.a_scale, 1) && fits(call.b_scale, 1) && fits(call.a_zero, 1) &&
+         fits(call.b_zero, 1) &&
          (!call.packed.present() || fits_stride(call.packed.header.panel_elements())) &&
          call.k <=
              (is_block(call.b.type) ? kLongestBlockSum : kMaxExtent - 2 * block_length(call.spec));

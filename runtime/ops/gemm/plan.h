@@ -15,7 +15,7 @@ struct GemmPlan {
   int64_t tasks;
   int32_t threads;
   // Pipelines take contiguous rows, so these pass through the workspace otherwise.
-  bool copies_out, copies_c;
+  bool copies_out, copies_c, copies_gate;
   int64_t workspace_bytes;
   bool watches;           // a task stops if the bf16 dot instruction may have flushed
   const char *rounded_a;  // with quantize-a, the rows of the task's rectangle

@@ -19,7 +19,7 @@ bool rows_continue(const GemmCall &call, const View &view, int axis) {
 
 bool join_batches(GemmCall &call, int axis) {
   const int64_t count = call.out.shape[axis];
-  const auto by_row = {&call.a, &call.out, &call.c, &call.a_scale, &call.a_zero};
+  const auto by_row = {&call.a, &call.out, &call.c, &call.gate, &call.a_scale, &call.a_zero};
   const auto by_column = {&call.b, &call.bias, &call.b_scale, &call.b_zero};
   const auto continues = [&](const View *view) { return rows_continue(call, *view, axis); };
   const auto is_shared = [&](const View *view) {
@@ -46,7 +46,7 @@ bool join_batches(GemmCall &call, int axis) {
 void transpose(GemmCall &call) {
   std::swap(call.a, call.b);
   std::swap(call.m, call.n);
-  for (View *view : {&call.a, &call.b, &call.out, &call.c}) {
+  for (View *view : {&call.a, &call.b, &call.out, &call.c, &call.gate}) {
     if (view->present()) swap_axes(*view, view->rank - 1, view->rank - 2);
   }
 }

@@ -61,7 +61,7 @@ WIDEN_INLINE bool is_plain(const widen_context *context) {
 WIDEN_INLINE bool is_plain_for(const Spec &spec, const widen_gemm_args &args) {
   const int32_t steps = spec.a_zero | spec.b_zero | spec.scale | spec.a_scale | spec.b_scale |
                         spec.alpha | spec.c | spec.bias | spec.activation | spec.clamp |
-                        spec.out_zero | spec.batch_reduce;
+                        spec.out_zero | spec.batch_reduce | spec.gate;
   return spec.kind == kGemm && spec.a == args.a.type && spec.b == args.b.type &&
          spec.out == args.out.type && steps == 0 && !is_block(spec.b) &&
          spec.a_layout <= kRowMajorA && spec.b_layout <= kRowMajorB &&

@@ -124,14 +124,15 @@ void add_vectors(const GemmCall &call, const Rectangle &at, Arguments &arguments
   add(Argument::kBias, call.bias, at.left, at.columns);
 }
 
-void add_c(const GemmCall &call, const Rectangle &at, char *copy, PipelineCall &c) {
-  if (!call.c.present()) return c.buffer(zeros, {{at.columns, 1}, {at.rows, 0}});
-  const Strides strides(call.c);
-  const char *first = corner(call.c, at.batch, at.top, at.left);
-  if (copy == nullptr) return c.buffer(first, {{at.columns, 1}, {at.rows, strides.row}});
+// C, or the gate.
+void add_matrix(const View &matrix, const Rectangle &at, char *copy, PipelineCall &to) {
+  if (!matrix.present()) return to.buffer(zeros, {{at.columns, 1}, {at.rows, 0}});
+  const Strides strides(matrix);
+  const char *first = corner(matrix, at.batch, at.top, at.left);
+  if (copy == nullptr) return to.buffer(first, {{at.columns, 1}, {at.rows, strides.row}});
   copy_matrix(first, strides.row, strides.column, copy, at.columns, 1, at.rows, at.columns,
-              info(call.c.type).bytes());
-  c.buffer(copy, {{at.columns, 1}, {at.rows, at.columns}});
+              info(matrix.type).bytes());
+  to.buffer(copy, {{at.columns, 1}, {at.rows, at.columns}});
 }
 
 void add_scalars(const GemmCall &call, const Spec &kernel, Arguments &arguments) {
@@ -148,7 +149,7 @@ void add_scalars(const GemmCall &call, const Spec &kernel, Arguments &arguments)
 }
 
 struct Copies {
-  char *out, *c;  // NULL where the pipeline takes the matrix itself
+  char *out, *c, *gate;  // NULL where the pipeline takes the matrix itself
 };
 
 void add_arguments(const GemmCall &call, const Selection &selection, const GemmPlan &plan,
@@ -156,7 +157,9 @@ void add_arguments(const GemmCall &call, const Selection &selection, const GemmP
   const Spec &kernel = selection.kernel->spec;
   add_operands(call, selection, plan, at, arguments);
   add_vectors(call, at, arguments);
-  if (arguments.has(Argument::kC)) add_c(call, at, copies.c, arguments[Argument::kC]);
+  if (arguments.has(Argument::kC)) add_matrix(call.c, at, copies.c, arguments[Argument::kC]);
+  if (arguments.has(Argument::kGate))
+    add_matrix(call.gate, at, copies.gate, arguments[Argument::kGate]);
   add_scalars(call, kernel, arguments);
   if (copies.out != nullptr)
     return arguments[Argument::kOut].buffer(copies.out, {{at.columns, 1}, {at.rows, at.columns}});
@@ -188,9 +191,11 @@ TaskEnd run_task(const GemmCall &call, const Selection &selection, const GemmPla
   int64_t batches = 0;
   const Rectangle at = locate(call, plan, task, batches);
   const int out_bytes = info(kernel.out).bytes();
-  const Copies copies{
-      plan.copies_out ? workspace.take(at.rows * at.columns * out_bytes) : nullptr,
-      plan.copies_c ? workspace.take(storage_bytes(kernel.c, at.rows * at.columns)) : nullptr};
+  const auto room = [&](bool is_copied, widen_type type) {
+    return is_copied ? workspace.take(storage_bytes(type, at.rows * at.columns)) : nullptr;
+  };
+  const Copies copies{room(plan.copies_out, kernel.out), room(plan.copies_c, kernel.c),
+                      room(plan.copies_gate, kernel.gate)};
   Arguments arguments(kernel, workspace);
   add_arguments(call, selection, plan, at, copies, arguments);
   PipelineCall::Steps steps;

@@ -38,6 +38,7 @@ widen_status reduce(const Library &library, const widen_reduce_args *args, widen
   const ContractFloatMode mode;
   widen_reduce_args given;
   WIDEN_TRY(read_sized(args, given, "widen_reduce_args", error));
+  if (given.op == 0) given.op = only_spec(library).op;
   Execution execution;
   WIDEN_TRY(execution.prepare(given.context, error));
   ReduceCall call;

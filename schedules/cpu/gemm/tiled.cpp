@@ -76,8 +76,8 @@ class TiledGemm : TileCoordinates {
     const auto is_wide = [](widen_type type) {
       return type == WIDEN_NO_TYPE || info(type).bytes() >= 4;
     };
-    return has_masks_ ||
-           (tile_.lanes * info(spec_.acc).bytes() >= 32 && is_wide(spec_.out) && is_wide(spec_.c));
+    return has_masks_ || (tile_.lanes * info(spec_.acc).bytes() >= 32 && is_wide(spec_.out) &&
+                          is_wide(spec_.c) && is_wide(spec_.gate));
   }
 
   void hold_tile(Func func) const {

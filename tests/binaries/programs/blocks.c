@@ -13,10 +13,9 @@ int main(void) {
   widen_gemm_args args = {0};
   args.struct_size = sizeof(args);
   args.quantize_a = 1;
-  args.a = (widen_tensor){.data = a, .type = WIDEN_F32, .rank = 2, .shape = (int64_t[]){1, 256}};
-  args.b = (widen_tensor){.data = b, .type = WIDEN_Q4_K, .rank = 2, .shape = (int64_t[]){256, 1}};
-  args.b.strides = (int64_t[]){1, 256};
-  args.out = (widen_tensor){.data = &out, .type = WIDEN_F32, .rank = 2, .shape = (int64_t[]){1, 1}};
+  args.a = WIDEN_DENSE(a, WIDEN_F32, 1, 256);
+  args.b = WIDEN_TRANSPOSED(b, WIDEN_Q4_K, 1, 256);
+  args.out = WIDEN_DENSE(&out, WIDEN_F32, 1, 1);
   widen_error error;
   if (layer(&args, &error) != WIDEN_OK) return puts(error.message);
   printf("%.0f\n", out);

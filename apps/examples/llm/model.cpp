@@ -1,0 +1,167 @@
+#include "model.h"
+
+#include <algorithm>
+
+#include "apps/files/terminal_text.h"
+#include "calls.h"
+
+namespace llm {
+namespace {
+
+using widen::files::printable;
+
+std::vector<float> read_vector(ModelFile &file, const std::string &name, int64_t length) {
+  const Weights weights = file.tensor(name, {length});
+  std::vector<float> values(length);
+  decode_rows(weights, 0, 1, values.data());
+  return values;
+}
+
+Rotary read_rotary(ModelFile &file, int64_t head_width) {
+  const std::string_view scaling = file.text("llama.rope.scaling.type", "none");
+  const double stretch =
+      file.number("llama.rope.scaling.factor", file.number("llama.rope.scale_linear", 1));
+  if (scaling != "none" ||
+      (!file.has_key("llama.rope.scaling.type") && stretch != 1 && stretch != 0)) {
+    throw std::invalid_argument("the model scales its rotary angles by " +
+                                printable(scaling == "none" ? "linear" : scaling) +
+                                ", and widen-llm knows only Llama 3's factors");
+  }
+  const int64_t turned = file.count("llama.rope.dimension_count", head_width);
+  const double base = file.number("llama.rope.freq_base", 10000);
+  if (turned % 2 != 0 || turned > std::min<int64_t>(head_width, 1 << 16) ||
+      !(base >= 1 && base < 1e30))
+    throw std::invalid_argument("the model's llama.rope.dimension_count or freq_base is senseless");
+  if (!file.has_tensor("rope_freqs.weight")) return {base, std::vector<float>(turned / 2, 1)};
+  const std::vector<float> factors = read_vector(file, "rope_freqs.weight", turned / 2);
+  if (!std::all_of(factors.begin(), factors.end(), [](float each) { return each > 1e-3F; }))
+    throw std::invalid_argument("the model's rope_freqs.weight holds a senseless factor");
+  return {base, factors};
+}
+
+}  // namespace
+
+int64_t llama_context(const ModelFile &file) {
+  const std::string_view architecture = file.text("general.architecture");
+  if (architecture == "llama") return file.count("llama.context_length");
+  throw std::invalid_argument("the model's architecture is " + printable(architecture) +
+                              ", and widen-llm runs only llama");
+}
+
+Model::Model(ModelFile &file, int64_t most_tokens, bool exact)
+    : capacity_(std::min(most_tokens, llama_context(file))),
+      width_(file.count("llama.embedding_length")),
+      inner_width_(file.count("llama.feed_forward_length")),
+      heads_(file.count("llama.attention.head_count")),
+      groups_(file.count("llama.attention.head_count_kv", heads_)),
+      head_width_(file.count("llama.attention.key_length", width_ / heads_)),
+      eps_(file.number("llama.attention.layer_norm_rms_epsilon")),
+      file_(file.bytes()),
+      embeddings_(file.tensor("token_embd.weight", {0, width_})),
+      rotary_(read_rotary(file, head_width_)),
+      // Panels pad narrow matrices. What is never written takes no memory.
+      arena_(2 * file_.size() + (size_t{64} << 20)),
+      output_(file.has_tensor("output.weight") ? file.tensor("output.weight", embeddings_.shape)
+                                               : embeddings_,
+              exact, arena_),
+      output_norm_(read_vector(file, "output_norm.weight", width_)) {
+  for (int64_t index = 0; index < file.count("llama.block_count"); ++index) {
+    const std::string start = "blk." + std::to_string(index) + ".";
+    const auto linear = [&](const char *name, int64_t outputs, int64_t inputs) {
+      return Linear(file.tensor(start + name + ".weight", {outputs, inputs}), exact, arena_);
+    };
+    layers_.push_back(
+        {read_vector(file, start + "attn_norm.weight", width_),
+         read_vector(file, start + "ffn_norm.weight", width_),
+         linear("attn_q", heads_ * head_width_, width_),
+         linear("attn_k", groups_ * head_width_, width_),
+         linear("attn_v", groups_ * head_width_, width_),
+         linear("attn_output", width_, heads_ * head_width_),
+         linear("ffn_up", inner_width_, width_), linear("ffn_gate", inner_width_, width_),
+         linear("ffn_down", width_, inner_width_),
+         std::unique_ptr<uint16_t[]>(new uint16_t[2 * groups_ * capacity_ * head_width_])});
+  }
+  file.require_all_tensors_used();
+}
+
+// Into normed_.
+void Model::normalize(const float *x, int64_t rows, const std::vector<float> &weight) {
+  const View in = matrix(x, rows, width_);
+  const View out = matrix(normed_.data(), rows, width_);
+  const View weights = matrix(weight.data(), 1, width_);
+  call(rms_norm, {0, nullptr, in, out, weights, {}, &eps_, WIDEN_NORM_RMS});
+}
+
+void Model::remember(const float *values, int64_t rows, uint16_t *cache) const {
+  const View in{
+      values, WIDEN_F32, 3, {rows, groups_, head_width_}, {groups_ * head_width_, head_width_, 1}};
+  const View out{cache + position_ * head_width_,
+                 WIDEN_F16,
+                 3,
+                 in.shape,
+                 {head_width_, capacity_ * head_width_, 1}};
+  call(to_f16, {0, nullptr, in, out});
+}
+
+// From queries_ into work_.
+void Model::attend_to(const Layer &layer, int64_t rows, int64_t keys) {
+  const View q{queries_.data(),
+               WIDEN_F32,
+               3,
+               {heads_, rows, head_width_},
+               {head_width_, heads_ * head_width_, 1}};
+  const View k{layer.cache.get(),
+               WIDEN_F16,
+               3,
+               {groups_, keys, head_width_},
+               {capacity_ * head_width_, head_width_, 1}};
+  const View v{&layer.cache[groups_ * capacity_ * head_width_], WIDEN_F16, 3, k.shape, k.strides};
+  const View out{work_.data(), WIDEN_F32, 3, q.shape, q.strides};
+  call(attend, {0, nullptr, q, k, v, out, {}, {}, nullptr, 1});
+}
+
+void Model::advance(const int32_t *tokens, int64_t count, int64_t wanted, float *logits) {
+  if (count > room()) throw std::invalid_argument("the cache is full");
+  x_.resize(count * width_);
+  normed_.resize(count * width_);
+  queries_.resize(count * heads_ * head_width_);
+  work_.resize(count * std::max(inner_width_, std::max(heads_, groups_) * head_width_));
+  for (int64_t row = 0; row < count; ++row) {
+    // Each row brings its neighbours into memory, and they would soon be all.
+    if (embeddings_.is_mapped && (position_ + row) % 8 == 0) let_go(file_);
+    decode_rows(embeddings_, tokens[row], 1, &x_[row * width_]);
+  }
+  std::vector<float> angles = rotary_.table(position_, count);
+
+  float *x = x_.data();
+  int64_t rows = count;
+  for (const Layer &layer : layers_) {
+    normalize(x, rows, layer.attention_norm);
+    layer.key(normed_.data(), rows, work_.data());
+    rotary_.turn(angles, groups_, head_width_, work_.data());
+    remember(work_.data(), rows, layer.cache.get());
+    layer.value(normed_.data(), rows, work_.data());
+    remember(work_.data(), rows, &layer.cache[groups_ * capacity_ * head_width_]);
+    // Of the other tokens, the last layer needs only the keys and values.
+    if (&layer == &layers_.back()) {
+      rows = wanted;
+      x += (count - rows) * width_;
+      angles.erase(angles.begin(),
+                   angles.end() - static_cast<int64_t>(angles.size()) / count * rows);
+    }
+    layer.query(normed_.data() + (count - rows) * width_, rows, queries_.data());
+    rotary_.turn(angles, heads_, head_width_, queries_.data());
+    attend_to(layer, rows, position_ + count);
+    layer.mix(work_.data(), rows, x, Linear::kAdd);
+
+    normalize(x, rows, layer.feed_forward_norm);
+    layer.up(normed_.data(), rows, work_.data());
+    layer.gate(normed_.data(), rows, work_.data(), Linear::kGate);
+    layer.down(work_.data(), rows, x, Linear::kAdd);
+  }
+  normalize(x, rows, output_norm_);
+  output_(normed_.data(), rows, logits);
+  position_ += count;
+}
+
+}  // namespace llm

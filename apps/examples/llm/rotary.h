@@ -1,0 +1,25 @@
+// Rotary position embedding. No libm is called, since its results differ between machines.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace llm {
+
+class Rotary {
+ public:
+  // Pair i of a head turns by base^(-i / pairs) / factors[i] for each position.
+  Rotary(double base, const std::vector<float> &factors);
+
+  // The cosine and the sine of each pair, at `count` positions. Each is rounded once from f64.
+  std::vector<float> table(int64_t first, int64_t count) const;
+
+  // x is [positions of the table, heads, width].
+  void turn(const std::vector<float> &table, int64_t heads, int64_t width, float *x) const;
+
+ private:
+  std::vector<double> frequencies_;
+};
+
+}  // namespace llm

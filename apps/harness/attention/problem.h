@@ -1,0 +1,23 @@
+// An attention. The fields are those of widen_attention_args.
+#pragma once
+
+#include <optional>
+
+#include "apps/harness/problem.h"
+
+namespace widen::harness {
+
+struct AttentionProblem : Problem {
+  Tensor q, k, v, mask, key_lengths;
+  std::optional<double> scale;
+  bool causal = false;
+
+  // Valid for as long as this object and `context` are.
+  widen_attention_args args(const widen_context &context) const;
+
+  std::string text() const override;
+  widen_status prepare(const Library &library, const widen_context &context, GpuMemory *gpu,
+                       Call &call, widen_error *error) const override;
+};
+
+}  // namespace widen::harness

@@ -1,0 +1,127 @@
+#include "apps/widen/front_end.h"
+
+#include <CLI/CLI.hpp>
+
+#include "apps/harness/attention/oracle.h"
+#include "apps/widen/explanation.h"
+#include "apps/widen/file_options.h"
+#include "generators/ops/spec_parser.h"
+#include "runtime/tables/row_spec.h"
+
+namespace widen::cli {
+namespace {
+
+// The batches that they broadcast to, if they do, and then [H, M, E].
+files::Shape attended_shape(const Array &q, const Array &k, const Array &v) {
+  files::Shape shape(std::max({q.rank(), k.rank(), v.rank()}), 1);
+  for (const Array *each : {&q, &k, &v}) {
+    for (int from_end = 4; from_end <= each->rank(); ++from_end) {
+      if (each->shape.end()[-from_end] != 1) shape.end()[-from_end] = each->shape.end()[-from_end];
+    }
+  }
+  std::copy(q.shape.end() - 3, q.shape.end(), shape.end() - 3);
+  shape.back() = v.shape.back();
+  return shape;
+}
+
+class AttentionRequest : public Request {
+ public:
+  AttentionRequest() { spec.kind = kAttention; }
+
+  void add_options(CLI::App &command) override {
+    add_input(command, "Q", q_, "[..., H, M, D], or [M, D] for one head");
+    add_input(command, "K", k_, "[..., G, L, D], where G divides H");
+    add_input(command, "V", v_, "[..., G, L, E]");
+    add_spec_flags(command, spec, {"out"});
+    command.add_flag("--causal", problem_.causal, "Query i sees the keys up to L - M + i");
+    add_number(command, "--scale", problem_.scale,
+               "Multiply the scores by X (default: 1 / sqrt(D))");
+    add_input(command, "--mask", mask_, "Add this to the scores, [..., H, M, L]; -inf hides a key");
+    add_file_option(command, "--key-lengths", lengths_.address, "Each batch's own L, as integers");
+  }
+
+  Types operand_types() const override { return {q_.type, k_.type, v_.type}; }
+
+  const harness::Problem &load(const widen_context &context) override {
+    bool has_heads = false;
+    const auto read = [&](const Input &input) {
+      const Array array = load_floats(input, "an attention's operand", context, operand_types());
+      has_heads |= array.rank() > 2;
+      if (array.rank() >= 2) return array.rank() == 2 ? array.with_axis(-3) : array;
+      throw std::invalid_argument(input.address + " has shape " + files::list_text(array.shape) +
+                                  ", but Q, K and V need at least two axes");
+    };
+    const Array q = read(q_);
+    const Array k = read(k_);
+    const Array v = read(v_);
+    spec.query = q.type;
+    const Array out = Array::allocate(completed(spec).out, attended_shape(q, k, v));
+    result = has_heads ? out : out.without_axis(-3);
+    problem_.q = harness::Tensor(q);
+    problem_.k = harness::Tensor(k);
+    problem_.v = harness::Tensor(v);
+    problem_.out = harness::Tensor(out);
+    problem_.mask = harness::Tensor(read_mask(context));
+    const Array lengths = load_input(lengths_, context);
+    const bool is_one = lengths.present() && lengths.shape == files::Shape{1};
+    problem_.key_lengths = harness::Tensor(is_one ? lengths.without_axis(-1) : lengths);
+    return problem_;
+  }
+
+  std::unique_ptr<exact::Oracle> oracle() const override {
+    return exact::attention_oracle(problem_);
+  }
+
+ private:
+  // Converted, a mask of booleans would add 1 to some scores and hide nothing.
+  Array read_mask(const widen_context &context) const {
+    if (!mask_.address.empty() && is_integer(read_input(mask_, operand_types()).type)) {
+      throw std::invalid_argument(mask_.address +
+                                  " holds booleans or integers, but a mask is added to the scores; "
+                                  "save floats, with 0 to keep a key and -inf to hide it");
+    }
+    return load_floats(mask_, "a mask", context, operand_types());
+  }
+
+  Input q_{"--q", ""}, k_{"--k", ""}, v_{"--v", ""};
+  Input mask_{"--mask-type", ""}, lengths_{"--key-lengths", ""};
+  harness::AttentionProblem problem_;
+};
+
+struct AttentionFrontEnd : FrontEnd {
+  AttentionFrontEnd() {
+    run = {"Attend to keys and values",
+           "  widen run attention q.npy k.npy v.npy --causal -o attended.npy\n"};
+    check = {"Judge an attention's result",
+             "  widen check attention q.npy k.npy v.npy --causal --got theirs.npy\n"};
+  }
+
+  std::unique_ptr<Request> request() const override { return std::make_unique<AttentionRequest>(); }
+
+  std::string explain_arithmetic(const Spec &spec) const override {
+    std::vector<std::string> steps = {
+        std::string("s = (Q K') * scale") + (spec.mask != 0 ? " + mask" : ""),
+        "e = exp(s - max(s)), within 2 ulp, and 0 for a hidden key", "out = (e V) * (1 / sum(e))",
+        "the products are summed in the order of `gemm`, and e in that of `reduce`"};
+    if (spec.out != WIDEN_F32) steps.push_back(narrowing(spec.out));
+    return labelled("Accumulator", {"f32, as is every step"}) + labelled("Order", steps);
+  }
+
+  std::string explain_schedule(const PipelineId &id, const Level &level) const override {
+    const bool few = id.variant == kFewScores || id.variant == kFewBlend;
+    const Geometry &tile = level.geometry;
+    return labelled("Tile", {Text()
+                                 .add("%d rows by %d keys, or columns of V",
+                                      few ? kFewRows : tile.tile_rows, tile.panel_columns)
+                                 .c_str()});
+  }
+};
+
+}  // namespace
+
+const FrontEnd &attention_front_end() {
+  static const AttentionFrontEnd kFrontEnd;
+  return kFrontEnd;
+}
+
+}  // namespace widen::cli

@@ -1,0 +1,44 @@
+// The arithmetic of attention, for one band of queries. Its sums are the GEMM's and the softmax's.
+#pragma once
+
+#include "generators/algorithms/gemm/algorithm.h"
+#include "generators/algorithms/rows/algorithm.h"
+
+namespace widen {
+
+// A band's arguments. Axes run from the innermost out, and what a pipeline lacks is undefined.
+struct AttentionInputs {
+  Spec spec;
+  Conversions conversions;
+  // In the runtime's pipelines (d, head, position), (d, key), (column, key), (key, head, position).
+  Halide::Parameter q, k, v, mask;
+  Halide::Expr has_mask, scale, causal;
+  Halide::Expr first_seen;  // the keys within the causal edge at the first position
+  Halide::Expr heads, rows, keys;
+
+  // A whole pipeline has one row for each position, and this as the last axis of every Func. Its
+  // buffers are (d, position, head), (d, key, group), (column, key, group), (key, position, head).
+  std::vector<Halide::Var> head;
+  Halide::Expr group;
+
+  Halide::Expr query(const Halide::Expr &d, const Halide::Expr &row) const;
+  // The coordinates of an element of K or V.
+  std::vector<Halide::Expr> of_key(const Halide::Expr &column, const Halide::Expr &key) const;
+  // And those of Q or the mask.
+  std::vector<Halide::Expr> of_query(const Halide::Expr &column, const Halide::Expr &row) const;
+  Halide::Expr as_f32(widen_type type, const Halide::Expr &stored) const {
+    return conversions.widen(type, stored, Halide::Float(32));
+  }
+
+  // `added` is the mask's value, if the spec has one.
+  Halide::Expr is_hidden(const Halide::Expr &key, const Halide::Expr &row,
+                         const Halide::Expr &added) const;
+  // From Q times K. It is -infinity for a hidden key.
+  Halide::Expr score(const Halide::Expr &product, const Halide::Expr &key, const Halide::Expr &row,
+                     const Halide::Expr &added) const;
+
+  // A sum of `depth` terms, which must be at least one.
+  Products products(const Halide::Expr &depth) const;
+};
+
+}  // namespace widen

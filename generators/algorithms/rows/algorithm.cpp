@@ -1,0 +1,97 @@
+#include "generators/algorithms/rows/algorithm.h"
+
+#include <cmath>
+
+#include "generators/formats/exp.h"
+#include "generators/formats/fma.h"
+#include "runtime/tables/reduce_variants.h"
+
+namespace widen {
+
+using namespace Halide;
+
+FuncRef of_row(const Func &f, std::vector<Expr> first, const std::vector<Var> &at) {
+  first.insert(first.end(), at.begin(), at.end());
+  return f(first);
+}
+
+RowValues rows_in(const Func &values, const RowValues &like) {
+  return {like.at, like.length,
+          [values, at = like.at](const Expr &position) { return of_row(values, {position}, at); }};
+}
+
+// For a read that its loop's condition keeps within the row.
+static Expr read_within(const RowValues &rows, const Expr &position) {
+  return rows.read(Internal::promise_clamped(position, 0, rows.length - 1));
+}
+
+RowSum::RowSum(const RowValues &rows, bool of_squares) {
+  const auto [position, lane, part] = RowVars();
+  const Expr whole = rows.length / kRadix;
+  const auto take = [&, part = part](const Expr &into, const Expr &step) {
+    const Expr x = read_within(rows, step * kRadix + into);
+    const Expr so_far = of_row(lanes, {into, part}, rows.at);
+    of_row(lanes, {into, part}, rows.at) =
+        of_squares ? fused_multiply_add(x, x, so_far) : strict_float(so_far + x);
+  };
+  of_row(lanes, {lane, part}, rows.at) = 0.0F;
+  steps = RDom(0, kRadix, "steps");
+  steps.where(steps < whole - part * kRadix);
+  take(lane, part * kRadix + steps);
+  RDom rest(0, rows.length % kRadix, "rest");
+  rest.where(part == whole / kRadix);
+  take(rest, whole);
+
+  // No lane is -0, so the first need not be added to +0.
+  std::function<Expr(const Expr &)> sum_of = [&](const Expr &block) {
+    Expr sum = of_row(lanes, {0, block}, rows.at);
+    for (int each = 1; each < kRadix; ++each) sum += of_row(lanes, {each, block}, rows.at);
+    return sum;
+  };
+  for (int span = kBlock; span < kLongestRow; span *= kRadix) {
+    RDom place(0, kRadix, "place");
+    place.where(place < (rows.length - 1) / span + 1 - part * kRadix);
+    const Func merged = merges.emplace_back("merged");
+    of_row(merged, {part}, rows.at) = 0.0F;
+    of_row(merged, {part}, rows.at) =
+        strict_float(of_row(merged, {part}, rows.at) + sum_of(part * kRadix + place));
+    sum_of = [merged, &rows](const Expr &at) { return Expr(of_row(merged, {at}, rows.at)); };
+  }
+  value = sum_of(0);
+}
+
+RowLargest::RowLargest(const RowValues &rows) : steps(0, rows.length / kRadix, "steps") {
+  const Var lane = RowVars().lane;
+  const auto greater = [](const Expr &first, const Expr &second) {
+    return strict_float(max(first, second));
+  };
+  of_row(lanes, {lane}, rows.at) = -INFINITY;
+  of_row(lanes, {lane}, rows.at) =
+      greater(of_row(lanes, {lane}, rows.at), read_within(rows, steps * kRadix + lane));
+  std::vector<Expr> left(kRadix);
+  for (int each = 0; each < kRadix; ++each) left[each] = of_row(lanes, {each}, rows.at);
+  for (int half = kRadix / 2; half > 0; half /= 2) {
+    for (int each = 0; each < half; ++each) left[each] = greater(left[each], left[each + half]);
+  }
+  largest(rows.at) = left[0];
+  const RDom rest(0, rows.length % kRadix, "rest");
+  largest(rows.at) = greater(largest(rows.at), read_within(rows, rows.length - 1 - rest));
+}
+
+Expr softmax_weight(const RowValues &rows, const RowLargest &peak) {
+  return exp_of_negative(strict_float(rows.read(RowVars().position) - peak.largest(rows.at)));
+}
+
+Expr inverse_of(const RowSum &weights) {
+  return strict_float(1.0F / weights.value);
+}
+
+Expr mean_of(const RowSum &sum, const Expr &length) {
+  return strict_float(sum.value / cast<float>(length));
+}
+
+Expr norm_factor(const RowSum &squares, const Expr &length, const Expr &eps) {
+  return strict_float(1.0F / sqrt(mean_of(squares, length) + eps));
+}
+
+}  // namespace widen

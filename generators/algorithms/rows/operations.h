@@ -1,0 +1,29 @@
+// Softmax and the norms, whole. Each defines out(position, row).
+#pragma once
+
+#include "generators/algorithms/rows/algorithm.h"
+#include "generators/formats/conversions.h"
+
+namespace widen {
+
+// Whatever the spec does not ask for is undefined.
+struct RowInputs {
+  Spec spec;
+  Conversions conversions;
+  Halide::Parameter in, weight, bias;  // (position, row), and (position, ...)
+  Halide::Expr eps, has_weight, has_bias;
+  Halide::Var row{"row"};
+};
+
+// What a schedule places.
+struct RowStages {
+  std::vector<RowLargest> peaks;
+  std::vector<Halide::Func> rows;  // (position, row)
+  // Each value of a row, and the sum that it is made of.
+  std::vector<std::pair<Halide::Func, RowSum>> values;
+};
+
+RowStages define_softmax(const RowInputs &inputs, Halide::Func out);
+RowStages define_norm(const RowInputs &inputs, Halide::Func out);
+
+}  // namespace widen

@@ -1,0 +1,134 @@
+#include "schedules/cpu/attention/attention.h"
+#include "generators/ops/kernel_generator.h"
+#include "generators/ops/kinds.h"
+
+namespace widen {
+
+// Out(column, position, head) = softmax(Q K' x Scale + Mask) V, or one step of that for one band.
+class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention> {
+ public:
+  void configure() {
+    read_parameters();
+    const Spec &has = spec();
+    const bool whole = variant() == kWhole;
+    if (whole || scores()) {
+      add_buffer(inputs_.q, "Q", has.query, 3);
+      add_buffer(inputs_.k, "K", has.key, whole ? 3 : 2);
+      if (!whole) add_scalar(reads_words_, "ReadsWords", Bool());
+    } else {
+      add_buffer(weights_, "Weights", WIDEN_F32, 2);
+    }
+    if (whole || blends()) add_buffer(inputs_.v, "V", has.value, whole ? 3 : 2);
+    if (variant() == kQuotients) {
+      add_buffer(sums_, "Sums", WIDEN_F32, 3);
+      add_scalar(inputs_.heads, "Heads", Int(32));
+    }
+    if (whole || variant() == kWeights) declare_weighing(whole);
+    const bool finishes = whole || variant() == kQuotients;
+    out_ = add_output<Buffer<>>("Out", finishes ? storage_type(has.out) : Float(32),
+                                finishes || blends() ? 3 : 2);
+  }
+
+  void generate() {
+    bind_inputs();
+    inputs_.spec = spec();
+    inputs_.conversions = conversions();
+    Func out("Out");
+    variant() == kWhole ? generate_whole(out) : generate_step(out);
+    *out_ = out;
+    for (int axis = 0; axis < out.dimensions(); ++axis) out_->dim(axis).set_min(0);
+    if (variant() == kQuotients) out_->dim(0).set_stride(Expr());
+    if (variant() == kWhole) require_matching_extents();
+    if (Halide::Pipeline pipeline = get_pipeline(); scores()) align_spills(pipeline);
+    add_lowering_passes();
+  }
+
+ private:
+  bool scores() const { return variant() == kScores || variant() == kFewScores; }
+  bool blends() const { return variant() == kBlend || variant() == kFewBlend; }
+
+  void declare_weighing(bool whole) {
+    if (spec().mask != 0) add_buffer(inputs_.mask, "Mask", spec().mask, 3);
+    if (spec().mask != 0 && !whole) add_scalar(inputs_.has_mask, "HasMask", Bool());
+    add_scalar(inputs_.scale, "Scale", Float(32));
+    add_scalar(inputs_.causal, "Causal", Bool());
+    if (whole) return;
+    add_scalar(inputs_.first_seen, "FirstSeen", Int(32));
+    add_scalar(inputs_.heads, "Heads", Int(32));
+  }
+
+  void generate_whole(const Func &out) {
+    inputs_.head = {Var("head")};
+    inputs_.heads = 1;
+    inputs_.rows = extent_of(inputs_.q, 1);
+    inputs_.keys = extent_of(inputs_.k, 1);
+    inputs_.group = inputs_.head.front() / (extent_of(inputs_.q, 2) / extent_of(inputs_.k, 2));
+    inputs_.first_seen = inputs_.keys - inputs_.rows + 1;
+    inputs_.has_mask = Halide::Internal::const_true();
+    schedule_whole_attention(inputs_, machine(), out);
+  }
+
+  void generate_step(Func out) {
+    const bool few = variant() == kFewScores || variant() == kFewBlend;
+    for (Halide::Parameter *any : {&inputs_.q, &inputs_.k, &inputs_.v, &inputs_.mask}) {
+      if (any->defined() && (!few || any == &inputs_.q)) any->set_stride_constraint(0, {});
+    }
+    if (scores()) inputs_.heads = extent_of(inputs_.q, 1);
+    inputs_.rows = scores() ? inputs_.heads * extent_of(inputs_.q, 2) : extent_of(weights_, 1);
+    inputs_.keys = scores() ? extent_of(inputs_.k, 1) : extent_of(weights_, 0);
+    // The runtime pads these.
+    const auto reader = [](const Halide::Parameter &buffer) -> StepReader {
+      return [buffer](const std::vector<Expr> &at) {
+        return Halide::Internal::Call::make(buffer, at);
+      };
+    };
+    const AttentionSteps steps(inputs_, machine(), few, LoopLevel::root());
+    if (scores())
+      return steps.define_scores(few ? Halide::Internal::const_true() : reads_words_, out);
+    if (blends()) return steps.define_blend(reader(weights_), out);
+    if (variant() == kWeights) return steps.define_weights(reader(weights_), out);
+
+    const Var column("column");
+    const Var head("head");
+    const Var position("position");
+    const StepReader quotient =
+        steps.define_quotients(reader(weights_), reader(sums_), {out, head});
+    out(column, head, position) =
+        conversions().narrow(quotient({column, position * inputs_.heads + head}), spec().out);
+    out.vectorize(column, machine().vector_bytes / 4, TailStrategy::GuardWithIf);
+    out.specialize(out.output_buffer().dim(0).stride() == 1);
+  }
+
+  // Reads are promised to be in bounds, so without the runtime nothing else would check these.
+  void require_matching_extents() {
+    const Halide::Parameter &q = inputs_.q;
+    const Halide::Parameter &k = inputs_.k;
+    inputs_.k.set_extent_constraint(0, extent_of(q, 0));
+    for (const int axis : {1, 2}) {
+      inputs_.v.set_extent_constraint(axis, extent_of(k, axis));
+      out_->dim(axis).set_extent(extent_of(q, axis));
+      if (spec().mask != 0) inputs_.mask.set_extent_constraint(axis, extent_of(q, axis));
+    }
+    if (spec().mask != 0) inputs_.mask.set_extent_constraint(0, inputs_.keys);
+    out_->dim(0).set_extent(extent_of(inputs_.v, 0));
+    get_pipeline().add_requirement(extent_of(k, 2) > 0 && extent_of(q, 2) % extent_of(k, 2) == 0,
+                                   "the groups of K do not divide the heads of Q");
+    get_pipeline().add_requirement(
+        extent_of(q, 0) > 0 && inputs_.keys > 0 && inputs_.keys <= kLongestRow,
+        "K must have from 1 to 2^24 keys, and they may not be empty");
+  }
+
+  AttentionInputs inputs_;
+  Halide::Parameter weights_, sums_;
+  Expr reads_words_;
+  Output<Buffer<>> *out_ = nullptr;
+};
+
+KindInfo describe_attention() {
+  return {.plan = plan_attention,
+          .variant_names = {"scores", "few-scores", "weights", "blend", "few-blend", "quotients"}};
+}
+
+}  // namespace widen
+
+HALIDE_REGISTER_GENERATOR(widen::AttentionGenerator, attention)

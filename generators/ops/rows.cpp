@@ -1,0 +1,69 @@
+#include "schedules/cpu/rows.h"
+#include "generators/algorithms/gemm/inputs.h"
+#include "generators/ops/kernel_generator.h"
+#include "generators/ops/kinds.h"
+
+namespace widen {
+
+// Out(position, row) = the softmax or the norm of that row of In
+template <typename Derived, Kind kKind>
+class RowGenerator : public KernelGenerator<Derived, kKind> {
+ public:
+  void configure() {
+    this->read_parameters();
+    const Spec &spec = this->spec();
+    const bool whole = this->variant() == this->kWhole;
+    this->add_buffer(inputs_.in, "In", spec.in, 2);
+    if (spec.weight != 0) this->add_buffer(inputs_.weight, "Weight", spec.weight, whole ? 1 : 2);
+    if (spec.bias != 0) this->add_buffer(inputs_.bias, "Bias", spec.bias, whole ? 1 : 2);
+    if (kKind == kNorm) this->add_scalar(inputs_.eps, "Eps", Halide::Float(32));
+    inputs_.has_weight = inputs_.has_bias = Halide::Internal::const_true();
+    if (spec.weight != 0 && !whole)
+      this->add_scalar(inputs_.has_weight, "HasWeight", Halide::Bool());
+    if (spec.bias != 0 && !whole) this->add_scalar(inputs_.has_bias, "HasBias", Halide::Bool());
+    out_ = this->template add_output<Halide::Buffer<>>("Out", storage_type(spec.out), 2);
+  }
+
+  void generate() {
+    this->bind_inputs();
+    inputs_.spec = this->spec();
+    inputs_.conversions = this->conversions();
+    const bool whole = this->variant() == this->kWhole;
+    const Halide::Expr length = extent_of(inputs_.in, 0);
+    Halide::Func out("Out");
+    const RowStages stages = (kKind == kNorm ? define_norm : define_softmax)(inputs_, out);
+    schedule_rows(inputs_, stages, this->machine(), whole, out);
+    // An absent vector must not be read.
+    std::vector<Halide::Stage> cases = {out};
+    for (const Halide::Expr &flag : {inputs_.has_weight, inputs_.has_bias}) {
+      for (size_t at = cases.size(); !is_const(flag) && at-- > 0;)
+        cases.push_back(cases[at].specialize(flag));
+    }
+    *out_ = out;
+    for (int axis = 0; axis < 2; ++axis) out_->dim(axis).set_bounds(0, extent_of(inputs_.in, axis));
+    for (Halide::Parameter *vector : {&inputs_.weight, &inputs_.bias}) {
+      if (!vector->defined()) continue;
+      vector->set_extent_constraint(0, length);
+      vector->set_stride_constraint(0, 1);
+    }
+    if (whole)
+      this->get_pipeline().add_requirement(length <= kLongestRow, "a row has over 2^24 elements");
+    this->add_lowering_passes();
+  }
+
+ private:
+  RowInputs inputs_;
+  Halide::GeneratorOutput<Halide::Buffer<>> *out_ = nullptr;
+};
+
+class SoftmaxGenerator : public RowGenerator<SoftmaxGenerator, kSoftmax> {};
+class NormGenerator : public RowGenerator<NormGenerator, kNorm> {};
+
+KindInfo describe_rows() {
+  return {.plan = plan_rows, .variant_names = {"rows"}};
+}
+
+}  // namespace widen
+
+HALIDE_REGISTER_GENERATOR(widen::SoftmaxGenerator, softmax)
+HALIDE_REGISTER_GENERATOR(widen::NormGenerator, norm)

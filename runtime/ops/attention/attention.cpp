@@ -1,0 +1,96 @@
+// Spreads an attention's bands over threads.
+#include "runtime/core/float_mode.h"
+#include "runtime/core/scratch.h"
+#include "runtime/ops/attention/band.h"
+#include "runtime/ops/entry_points.h"
+#include "runtime/reference/rows.h"
+#include "runtime/tables/gemm_variants.h"
+
+namespace widen {
+namespace {
+
+widen_status attend_by_reference(const AttentionCall &call, const Execution &execution,
+                                 widen_error *error) {
+  const auto task = [&](int64_t row, Workspace) {
+    reference::attend(call, row / call.queries / call.heads, row / call.queries % call.heads,
+                      row % call.queries);
+    return true;
+  };
+  const int64_t rows = call.batches * call.heads * call.queries;
+  const double work = static_cast<double>(rows) * static_cast<double>(call.keys);
+  return execution.run(rows, execution.threads_for(work, 256), 0, task, error);
+}
+
+widen_status run_whole_bands(const AttentionPlan &plan, const Execution &execution, int32_t threads,
+                             widen_error *error) {
+  const auto task = [&](int64_t index, Workspace workspace) {
+    const Band band(plan, index, workspace.take(plan.band_bytes));
+    return band.score(0, band.keys(), workspace) && band.weigh(workspace) &&
+           band.blend(0, band.keys(), workspace) && band.finish(workspace);
+  };
+  return execution.run(plan.bands, threads, plan.band_bytes + plan.workspace_bytes, task, error);
+}
+
+// Too few bands would leave threads idle, so they share each step, by blocks of keys or by rows.
+widen_status run_shared_bands(const AttentionPlan &plan, const Execution &execution,
+                              int32_t threads, int64_t blocks, widen_error *error) {
+  Scratch scratch(execution.context());
+  const int64_t shared_bytes = plan.bands * plan.band_bytes;
+  WIDEN_TRY(scratch.reserve(
+      shared_bytes + threads * round_up(plan.workspace_bytes, kScratchAlignment), error));
+  const Execution reserved = execution.with_scratch(scratch.data() + shared_bytes);
+  const auto share = [&](int64_t parts, const auto &step) {
+    const auto task = [&](int64_t index, Workspace workspace) {
+      const Band band(plan, index / parts, scratch.data() + index / parts * plan.band_bytes);
+      return step(band, index % parts, workspace);
+    };
+    return reserved.run(plan.bands * parts, threads, plan.workspace_bytes, task, error);
+  };
+  WIDEN_TRY(share(blocks, [](const Band &band, int64_t block, Workspace workspace) {
+    return band.score(block * kFloatBlock, kFloatBlock, workspace);
+  }));
+  WIDEN_TRY(
+      share(plan.heads * plan.queries, [](const Band &band, int64_t row, Workspace workspace) {
+        return band.weigh_row(row, workspace);
+      }));
+  WIDEN_TRY(share(blocks, [](const Band &band, int64_t block, Workspace workspace) {
+    return band.blend(block * kFloatBlock, kFloatBlock, workspace);
+  }));
+  return share(
+      1, [](const Band &band, int64_t, Workspace workspace) { return band.finish(workspace); });
+}
+
+}  // namespace
+
+widen_status attention(const Library &library, const widen_attention_args *given,
+                       widen_error *error) {
+  const ContractFloatMode mode;
+  widen_attention_args args;
+  WIDEN_TRY(read_sized(given, args, "widen_attention_args", error));
+  Execution execution;
+  WIDEN_TRY(execution.prepare(args.context, error));
+  AttentionCall call;
+  WIDEN_TRY(check_attention(args, call, error));
+  if (call.out.elements() == 0) return WIDEN_OK;
+  Selection selection;
+  WIDEN_TRY(select_kernel(library, call.spec, execution.context().target, selection, error));
+  if (selection.level == nullptr || !AttentionPlan::can_take(call))
+    return attend_by_reference(call, execution, error);
+
+  AttentionPlan plan(call, selection);
+  WIDEN_TRY(plan.find_pipelines(selection, error));
+  // Reading K and V from memory takes about as long as multiplying them by this many rows.
+  constexpr int64_t kReadingRows = 4;
+  constexpr double kVectorsForAThread = 12000;
+  const int64_t vectors = plan.longest * divide_up(call.depth + call.width, plan.lanes);
+  const int32_t threads = execution.threads_for(
+      static_cast<double>(plan.bands * (plan.heads * plan.queries + kReadingRows)) *
+          static_cast<double>(vectors),
+      kVectorsForAThread);
+  const int64_t blocks = divide_up(plan.longest, kFloatBlock);
+  if (blocks > 1 && plan.bands < 4 * threads && plan.bands % threads != 0)
+    return run_shared_bands(plan, execution, threads, blocks, error);
+  return run_whole_bands(plan, execution, threads, error);
+}
+
+}  // namespace widen

@@ -1,0 +1,138 @@
+#include "runtime/reference/rows.h"
+
+#include <optional>
+
+#include "runtime/reference/convert.h"
+#include "runtime/reference/exp.h"
+#include "runtime/reference/fixed_order.h"
+
+namespace widen::reference {
+namespace {
+
+// The last axis of a view.
+struct Row {
+  Row(const View &view, char *start)
+      : type(view.type), first(start), step(storage_bytes(type, view.strides[view.rank - 1])) {}
+  Row(int64_t index, const View &view) : Row(view, view.at(view.offset_of(index, view.rank - 1))) {}
+
+  float operator[](int64_t i) const {
+    return static_cast<float>(load_double(type, first + i * step));
+  }
+  void store(int64_t i, float value) const { store_double(type, value, first + i * step); }
+
+  widen_type type;
+  char *first;
+  int64_t step;
+};
+
+float greater_or_nan(float largest, float x) {
+  return std::isnan(x) || x > largest ? x : largest;
+}
+
+// Attention's scores for one query.
+class Scores {
+ public:
+  Scores(const AttentionCall &call, int64_t batch, int64_t head, int64_t query)
+      : call_(call), batch_(batch), head_(head), query_(query) {}
+
+  int64_t count() const { return call_.keys_seen(batch_, query_); }
+  Row of_key(const View &view, int64_t key) const {
+    return {view, element_of(view, batch_, head_ / (call_.heads / call_.groups), key)};
+  }
+
+  // Nothing for a key that the mask hides.
+  std::optional<float> operator[](int64_t key) const {
+    const float added = call_.mask.present() ? of_query(call_.mask)[key] : 0;
+    if (added == -INFINITY) return {};
+    const Row q = of_query(call_.q);
+    const Row k = of_key(call_.k, key);
+    float total = 0;
+    for (int64_t first = 0; first < call_.depth; first += kKeyBlock) {
+      float block = 0;
+      for (int64_t d = first; d < std::min(first + kKeyBlock, call_.depth); ++d)
+        block = std::fma(q[d], k[d], block);
+      total += block;
+    }
+    return total * call_.scale + added;
+  }
+
+  Row of_query(const View &view) const { return {view, element_of(view, batch_, head_, query_)}; }
+
+  static constexpr int64_t kKeyBlock = 256;
+
+ private:
+  const AttentionCall &call_;
+  int64_t batch_, head_, query_;
+};
+
+}  // namespace
+
+void softmax_row(const RowCall &call, int64_t index) {
+  const Row x(index, call.in);
+  const Row out(index, call.out);
+  float largest = -INFINITY;
+  for (int64_t i = 0; i < call.length(); ++i) largest = greater_or_nan(largest, x[i]);
+  const auto take = [&](float lane, int64_t i) { return lane + exp(x[i] - largest); };
+  const float inverse = 1 / in_fixed_order<float>(call.length(), take);
+  for (int64_t i = 0; i < call.length(); ++i) out.store(i, exp(x[i] - largest) * inverse);
+}
+
+void norm_row(const RowCall &call, int64_t index) {
+  const Row x(index, call.in);
+  const Row out(index, call.out);
+  const int64_t n = call.length();
+  const auto add = [&](float lane, int64_t i) { return lane + x[i]; };
+  const float mean = call.spec.norm == WIDEN_NORM_LAYER
+                         ? in_fixed_order<float>(n, add) / static_cast<float>(n)
+                         : 0;
+  const auto add_square = [&](float lane, int64_t i) {
+    return std::fma(x[i] - mean, x[i] - mean, lane);
+  };
+  const float factor =
+      1 / std::sqrt(in_fixed_order<float>(n, add_square) / static_cast<float>(n) + call.eps);
+  for (int64_t i = 0; i < n; ++i) {
+    float value = (x[i] - mean) * factor;
+    if (call.weight.present()) value *= Row(0, call.weight)[i];
+    if (call.bias.present()) value += Row(0, call.bias)[i];
+    out.store(i, value);
+  }
+}
+
+void attend(const AttentionCall &call, int64_t batch, int64_t head, int64_t query) {
+  const Scores scores(call, batch, head, query);
+  const int64_t count = scores.count();
+  bool sees_any = false;
+  float largest = -INFINITY;
+  for (int64_t key = 0; key < count; ++key) {
+    const std::optional<float> score = scores[key];
+    if (score) largest = greater_or_nan(largest, *score);
+    sees_any |= score.has_value();
+  }
+  const auto take = [&](float lane, int64_t key) {
+    const std::optional<float> score = scores[key];
+    return score ? lane + exp(*score - largest) : lane;
+  };
+  const float inverse = sees_any ? 1 / in_fixed_order<float>(count, take) : 0;
+
+  // Columns are taken in strips, only so that no scratch is needed.
+  constexpr int64_t kStrip = 256;
+  for (int64_t left = 0; left < call.width; left += kStrip) {
+    const int64_t columns = std::min(kStrip, call.width - left);
+    float totals[kStrip] = {};
+    for (int64_t first = 0; first < count; first += Scores::kKeyBlock) {
+      float blocks[kStrip] = {};
+      for (int64_t key = first; key < std::min(first + Scores::kKeyBlock, count); ++key) {
+        const std::optional<float> score = scores[key];
+        if (!score) continue;
+        const float weight = exp(*score - largest);
+        const Row v = scores.of_key(call.v, key);
+        for (int64_t e = 0; e < columns; ++e) blocks[e] = std::fma(weight, v[left + e], blocks[e]);
+      }
+      for (int64_t e = 0; e < columns; ++e) totals[e] += blocks[e];
+    }
+    for (int64_t e = 0; e < columns; ++e)
+      scores.of_query(call.out).store(left + e, totals[e] * inverse);
+  }
+}
+
+}  // namespace widen::reference

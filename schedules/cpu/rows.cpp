@@ -1,0 +1,71 @@
+//   for strip of rows
+//     for each pass, for row
+//       a sum:     for block: 16 lanes, in registers; then add the lanes, and the blocks
+//       or a row:  for vector                                            L1, or L2 if it is long
+//     for row, for vector: out
+#include "schedules/cpu/rows.h"
+
+#include "generators/algorithms/gemm/inputs.h"
+#include "runtime/tables/reduce_variants.h"
+
+namespace widen {
+
+using namespace Halide;
+
+void schedule_row_sum(RowSum sum, const Func &consumer) {
+  const Var lane = RowVars().lane;
+  const auto hold = [](Func held, const LoopLevel &level, size_t first_fixed) {
+    const std::vector<Var> axes = held.args();
+    for (size_t at = first_fixed; at < axes.size(); ++at) held.bound_extent(axes[at], 1);
+    held.compute_at(level).store_in(MemoryType::Stack);
+    for (int at = 0; at < held.num_update_definitions(); ++at)
+      held.update(at).never_partition_all();
+  };
+  LoopLevel level(consumer, consumer.args().front());
+  for (auto merged = sum.merges.rbegin(); merged != sum.merges.rend(); ++merged) {
+    hold(*merged, level, 0);
+    level = LoopLevel(*merged, merged->rvars(0).front());
+  }
+  hold(sum.lanes, level, 1);
+  sum.lanes.bound(lane, 0, kRadix).vectorize(lane);
+  sum.lanes.update().reorder(lane, sum.steps).vectorize(lane);
+}
+
+void schedule_row_largest(RowLargest peak, const LoopLevel &level) {
+  const Var lane = RowVars().lane;
+  peak.largest.compute_at(level).store_in(MemoryType::Heap).update().unscheduled();
+  peak.lanes.compute_at(peak.largest, peak.largest.args().front());
+  peak.lanes.bound(lane, 0, kRadix).vectorize(lane);
+  peak.lanes.update().reorder(lane, peak.steps).vectorize(lane);
+}
+
+Level plan_rows(const Spec & /*spec*/, const Machine &machine) {
+  Level level{machine.target, {}, 1, {}};
+  level.geometry.lanes = machine.vector_bytes / 4;
+  return level;
+}
+
+void schedule_rows(const RowInputs &inputs, const RowStages &stages, const Machine &machine,
+                   bool threaded, Func out) {
+  const Var position = RowVars().position;
+  const Var strip("strip");
+  const int lanes = std::min(kRadix, 2 * machine.vector_bytes / 4);
+  const Expr rows = clamp(kStripElements / max(extent_of(inputs.in, 0), 1), 1, kMostStripRows);
+  out.split(inputs.row, strip, inputs.row, rows, TailStrategy::GuardWithIf);
+  out.vectorize(position, lanes, TailStrategy::GuardWithIf);
+  out.never_partition(strip, inputs.row);
+  if (threaded) out.parallel(strip);
+  const LoopLevel level(out, strip);
+  for (const RowLargest &peak : stages.peaks) schedule_row_largest(peak, level);
+  for (Func kept : stages.rows) {
+    kept.compute_at(level).store_in(MemoryType::Heap).align_storage(position, kRadix);
+    kept.vectorize(position, stages.peaks.empty() ? lanes : kExpVectors * machine.vector_bytes / 4,
+                   TailStrategy::GuardWithIf);
+  }
+  for (auto [value, sum] : stages.values) {
+    value.compute_at(level).store_in(MemoryType::Heap);
+    schedule_row_sum(sum, value);
+  }
+}
+
+}  // namespace widen

@@ -1,0 +1,22 @@
+// The loops over a row that softmax, the norms and attention share.
+#pragma once
+
+#include "generators/algorithms/rows/operations.h"
+#include "runtime/tables/kernel.h"
+#include "schedules/cpu/machine.h"
+
+namespace widen {
+
+// exp is a long chain, so this many vectors take it side by side.
+inline constexpr int kExpVectors = 4;
+
+// `consumer` has one value for each row, and takes the sum's.
+void schedule_row_sum(RowSum sum, const Halide::Func &consumer);
+void schedule_row_largest(RowLargest peak, const Halide::LoopLevel &level);
+
+Level plan_rows(const Spec &spec, const Machine &machine);
+// Of softmax or a norm.
+void schedule_rows(const RowInputs &inputs, const RowStages &stages, const Machine &machine,
+                   bool threaded, Halide::Func out);
+
+}  // namespace widen

@@ -1,0 +1,198 @@
+"""widen-llm on a small random model with every type of weights, and on SmolLM2."""
+
+import hashlib
+import itertools
+import json
+import os
+import random
+import subprocess
+from pathlib import Path
+
+import convert
+import gguf
+import numpy as np
+import pytest
+import tokenizers
+from gguf_files import FORMATS, TYPES, records
+from huggingface_hub import hf_hub_download
+from llama import LLM, forward, llm, logits_of
+from toolchain import ROOT, run
+
+TARGETS = [line.split() for line in run(os.environ["WIDEN"], "targets").splitlines()]
+LEVELS = [name for name, *state in TARGETS if state == ["available"] and name[3] == "-"]
+CONFIG = {
+    "max_position_embeddings": 300,
+    "hidden_size": 256,
+    "intermediate_size": 512,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "rms_norm_eps": 1e-5,
+    "rope_theta": 5e5,
+    "vocab_size": 70,
+}
+SHAPES = {
+    **dict.fromkeys(["attn_q", "attn_output"], (256, 256)),
+    **dict.fromkeys(["attn_k", "attn_v"], (128, 256)),
+    **dict.fromkeys(["ffn_up", "ffn_gate"], (512, 256)),
+    "ffn_down": (256, 512),
+}
+TOKENS = [at * at % 70 for at in range(270)]
+
+
+def write_model(path, change=lambda writer: None, architecture="llama"):
+    writer = gguf.GGUFWriter(path, architecture)
+    convert.describe(writer, CONFIG)
+    generator, kinds = np.random.default_rng(1), itertools.cycle([*FORMATS, "f32", "f16", "bf16"])
+
+    def add_matrix(name, shape):
+        """Returns the size of its values."""
+        kind = next(kinds)
+        data = generator.normal(0, 0.05, shape).astype("f4")
+        data = records(kind, shape) if kind in FORMATS else gguf.quantize(data, TYPES[kind])
+        writer.add_tensor(f"{name}.weight", data, raw_dtype=TYPES[kind])
+        return np.sqrt(np.mean(gguf.dequantize(data, TYPES[kind]) ** 2))
+
+    def add_norm(name, size):
+        writer.add_tensor(f"{name}.weight", generator.uniform(0.5, 1, 256).astype("f4") / size)
+
+    add_matrix("token_embd", (70, 256))
+    for layer in "blk.0.", "blk.1.":
+        size = max(add_matrix(layer + name, shape) for name, shape in SHAPES.items())
+        add_norm(layer + "attn_norm", 16 * size)
+        add_norm(layer + "ffn_norm", 16 * size)
+    add_norm("output_norm", 16 * add_matrix("output", (70, 256)))
+    writer.add_tensor("rope_freqs.weight", np.linspace(1, 8, 32, dtype="f4"))
+    change(writer)
+    convert.finish(writer)
+    return path
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    return write_model(tmp_path_factory.mktemp("llm") / "small.gguf")
+
+
+def test_every_type_agrees_with_f64(small):
+    right = forward(small, TOKENS)
+    errors = [abs(logits_of(small, TOKENS, *mode) - right).max() for mode in (["--exact"], [])]
+    assert errors[0] < 1e-3 * right.std() < errors[1] < 0.2 * right.std()
+
+
+@pytest.mark.parametrize("mode", [[], ["--exact"]])
+def test_the_logits_have_the_same_bits_in_any_setting(small, mode):
+    right = logits_of(small, TOKENS, *mode).view("u4")
+    settings = [["--chunk", chunk, "--threads", 7 if chunk == 1 else 1] for chunk in (1, 7)]
+    for words in settings + [["--target", level] for level in LEVELS]:
+        np.testing.assert_array_equal(logits_of(small, TOKENS, *mode, *words).view("u4"), right)
+    by_reference = logits_of(small, TOKENS[:9], *mode, "--target", "reference")
+    np.testing.assert_array_equal(by_reference.view("u4"), right[:9])
+
+
+def test_generating_takes_the_greatest_logit_until_the_context_is_full(small):
+    done = llm(small, "--tokens", ",".join(map(str, TOKENS)), "--chunk", 100, "-n", 1000)
+    made = list(map(int, done.stdout.split(",")))
+    assert made == logits_of(small, TOKENS + made[:-1]).argmax(-1)[269:].tolist()
+    assert len(made) == 31
+    assert "context is full" in done.stderr
+    assert "tokens a second" in done.stderr
+
+
+def test_a_model_that_cannot_be_mapped_gives_the_same_tokens(small):
+    words = ["--tokens", "1,2,3", "-n", "9"]
+    command = [LLM, "/dev/stdin", *words]
+    piped = subprocess.run(command, input=small.read_bytes(), capture_output=True, check=True)
+    assert piped.stdout.decode() == llm(small, *words).stdout
+
+
+def test_nan_logits_are_a_failure(tmp_path):
+    def spoil(writer):
+        writer.tensors[0]["blk.0.ffn_norm.weight"].tensor[0] = np.nan
+
+    model = write_model(tmp_path / "m.gguf", spoil)
+    assert "logits are NaN" in llm(model, "--tokens", 1, status=1).stderr
+
+
+def spoil_type(writer):
+    writer.tensors[0]["output.weight"].dtype = TYPES["q2_k"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words", "cause"),
+    [
+        ({"architecture": "gemma"}, ["--tokens", 1], "architecture is 'gemma'"),
+        ({"change": lambda w: w.add_tokenizer_model("llama")}, ["-p", "a"], "tokenizer is 'llama'"),
+        ({"change": lambda w: w.add_string("llama.rope.scaling.type", "yarn")}, [], "'yarn'"),
+        ({"change": lambda w: w.add_tensor("blk.0.attn_q.bias", np.ones(1, "f4"))}, [], "q.bias"),
+        ({"change": lambda w: w.add_key_length(32)}, [], "rope_freqs.weight has shape [32]"),
+        ({"change": spoil_type}, [], "has type q2_k"),
+        ({}, ["--tokens", ",".join("1" * 301)], "301 tokens, but the model's context has room"),
+        ({}, ["--tokens", "1,70"], "token 70 is past"),
+        ({}, ["--tokens", "1,,2"], "--tokens has ''"),
+        ({}, ["--tokens", 1, "--chunk", 0], "--chunk has '0'"),
+        ({}, ["--tokens", 1, "-p", "a"], "either -p or --tokens"),
+    ],
+)
+def test_what_cannot_run_is_refused_by_name(tmp_path, options, words, cause):
+    model = write_model(tmp_path / "m.gguf", **options)
+    logits = ["--logits", tmp_path / "l.npy"]
+    assert cause in llm(model, *(words or ["--tokens", 1]), *logits, status=2).stderr
+    assert not logits[1].exists()
+
+
+@pytest.fixture(scope="module")
+def vocabulary():
+    try:
+        for name in "config.json", "model.safetensors", "tokenizer.json":
+            path = hf_hub_download(convert.MODEL, name)
+    except Exception as error:  # each version of the client has its own network errors
+        pytest.skip(f"{convert.MODEL} could not be downloaded: {error}")
+    return json.loads(Path(path).read_text(encoding="utf-8"))
+
+
+# As Llama 3's tokenizer.json has it.
+LLAMA_3 = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+WORDS = (
+    "the Widen's I'LL we've x'S naïve Straße Ελλάδα привет 漢字 かな 한국어 عربى हिन्दी "
+    "½ ² ٣ Ⅷ 1 2024 3.14 1,000 ... ?! -- == $ _ ' <|im_start|> <|im_end| 🙂 👩\u200d👧 🇩🇪 e\u0301"
+)
+PIECES = [
+    *WORDS.split(),
+    *[" ", "  ", "   ", "\n", "\r\n", "\t", "\x0b", "\x04", "\x1c", "\x85", "\xa0", "\u180e"],
+    *["\u2003", "\u2028", "\u200b", "\u3000", "\ufeff", "\U000f0000", "a" * 300, " ", " ", " "],
+]
+
+
+@pytest.mark.parametrize("pattern", ["smollm", "gpt-2", "llama-bpe"])
+def test_the_tokenizer_agrees_with_the_tokenizers_package(vocabulary, pattern, tmp_path):
+    writer = gguf.GGUFWriter(tmp_path / "words.gguf", "llama")
+    writer.add_context_length(1)
+    convert.add_tokenizer(writer, vocabulary, pattern)
+    convert.finish(writer)
+    theirs, cutters = (
+        tokenizers.Tokenizer.from_file(hf_hub_download(convert.MODEL, "tokenizer.json")),
+        tokenizers.pre_tokenizers,
+    )
+    if pattern == "gpt-2":
+        theirs.pre_tokenizer = cutters.ByteLevel(add_prefix_space=False)
+    if pattern == "llama-bpe":
+        split = cutters.Split(tokenizers.Regex(LLAMA_3), "isolated")
+        spell = cutters.ByteLevel(add_prefix_space=False, use_regex=False)
+        theirs.pre_tokenizer, theirs.model.ignore_merges = cutters.Sequence([split, spell]), True
+    text = "".join(random.Random(1).choices(PIECES, k=5000))
+    own = llm(tmp_path / "words.gguf", "-p", text, "--print-tokens").stdout
+    assert list(map(int, own.split(","))) == theirs.compile().encode(text).ids
+
+
+def test_smollm2_answers_and_has_the_checksum_of_the_readme(vocabulary, tmp_path):
+    model = tmp_path / "smollm2.gguf"
+    convert.convert(model, "q8_0")
+    prompt = "<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_start|>assistant\n"
+    assert "Paris" in llm(model, "-p", prompt, "-n", 12).stdout
+    logits_of(model, range(1000, 1020))
+    digest = hashlib.sha256(Path(f"{model}.npy").read_bytes()).hexdigest()
+    model.unlink()
+    assert f"`{digest[:16]}`" in (ROOT / "README.md").read_text()

@@ -1,0 +1,248 @@
+// Softmax, norms, attention and the gated epilogue: the faults that other libraries shipped, and
+// that fusing changes no bit.
+#include <cmath>
+
+#include "apps/harness/attention/problem.h"
+#include "apps/harness/rows/problem.h"
+#include "runtime/reference/exp.h"
+#include "tests/support/reductions.h"
+
+namespace widen::test {
+namespace {
+
+RowProblem rows_of(const Tensor &in, widen_norm_op op = 0) {
+  RowProblem problem;
+  problem.op = op;
+  problem.in = in;
+  problem.out = Tensor(WIDEN_F32, in.shape());
+  return problem;
+}
+
+AttentionProblem attention_of(const Tensor &q, const Tensor &k, const Tensor &v) {
+  AttentionProblem problem;
+  problem.q = q;
+  problem.k = k;
+  problem.v = v;
+  Shape shape = q.shape();
+  shape.back() = v.shape().back();
+  problem.out = Tensor(WIDEN_F32, shape);
+  return problem;
+}
+
+// Two heads that share their keys.
+AttentionProblem random_attention(int64_t queries, int64_t keys, widen_type cache = WIDEN_F32) {
+  Random random(1);
+  const Tensor q = random_tensor(WIDEN_F32, {2, queries, 24}, random);
+  const Tensor k = random_tensor(cache, {1, keys, 24}, random);
+  return attention_of(q, k, random_tensor(cache, {1, keys, 16}, random));
+}
+
+// f(element, the value of its row), in f32.
+template <typename Function>
+Tensor by_row(const Tensor &x, const Tensor &of_row, const Function &f) {
+  std::vector<double> values = x.values();
+  const std::vector<double> others = of_row.values();
+  for (size_t at = 0; at < values.size(); ++at)
+    values[at] =
+        f(static_cast<float>(values[at]), static_cast<float>(others[at / x.shape().back()]));
+  return tensor_of(WIDEN_F32, x.shape(), values);
+}
+
+float over(float x, float sum) {
+  return x * (1 / sum);
+}
+
+class Rows : public OnEveryCpu {
+ protected:
+  static Tensor along(widen_reduce_op op, const Tensor &x) { return run(reduction(op, x, {-1})); }
+  static Tensor weights_of(const Tensor &x) {
+    return by_row(x, along(WIDEN_REDUCE_MAX, x),
+                  [](float each, float largest) { return reference::exp(each - largest); });
+  }
+  static testing::AssertionResult refuses(const Problem &problem, const std::string &cause) {
+    widen_error error{};
+    return refused(attempt(problem, context(), error), error, WIDEN_INVALID_ARGUMENT, cause);
+  }
+};
+WIDEN_ON_EVERY_TARGET(Rows);
+using Attention = Rows;
+WIDEN_ON_EVERY_TARGET(Attention);
+
+TEST_P(Rows, ASoftmaxEqualsItsSteps) {
+  Random random(1);
+  for (const int64_t length : {5, 300, 4500}) {
+    const Tensor x = random_tensor(WIDEN_F32, {3, length}, random);
+    scale_values(x, 14);
+    const Tensor e = weights_of(x);
+    EXPECT_EQ(difference(run(rows_of(x)), by_row(e, along(WIDEN_REDUCE_SUM, e), over)), "");
+  }
+}
+
+TEST_P(Rows, ANormEqualsItsSteps) {
+  Random random(1);
+  for (const int64_t length : {5, 300, 4500}) {
+    const auto n = static_cast<float>(length);
+    const Tensor x = random_tensor(WIDEN_F32, {3, length}, random);
+    const Tensor d = by_row(x, along(WIDEN_REDUCE_SUM, x),
+                            [n](float each, float sum) { return each - sum / n; });
+    const Tensor wanted = by_row(d, along(WIDEN_REDUCE_SUMSQ, d), [n](float each, float squares) {
+      return over(each, std::sqrt(squares / n + 1e-5F));
+    });
+    EXPECT_EQ(difference(run(rows_of(x, WIDEN_NORM_LAYER)), wanted), "");
+  }
+}
+
+TEST_P(Rows, ASoftmaxOfNanOrInfinityIsNan) {
+  EXPECT_TRUE(gives(
+      rows_of(tensor_of(WIDEN_F32, {3, 2}, {NAN, 1, INFINITY, 1, -INFINITY, -INFINITY})), {NAN}));
+  EXPECT_TRUE(gives(rows_of(tensor_of(WIDEN_F32, {16}, {-INFINITY, 3e38})), {0, 0.125}));
+}
+
+TEST_P(Rows, AVarianceIsNoDifferenceOfSquares) {
+  RowProblem norm = rows_of(line_of(WIDEN_F32, {30000, 30001, 30002, 30003}), WIDEN_NORM_LAYER);
+  norm.eps = 0;
+  const std::vector<double> got = run(norm).values();
+  for (int at = 0; at < 4; ++at) EXPECT_FLOAT_EQ(got[at], (2 * at - 3) / std::sqrt(5.0));
+}
+
+TEST_P(Rows, SquaresDoNotOverflowF16) {
+  RowProblem norm = rows_of(line_of(WIDEN_F16, {300, -400, 0, 0}), WIDEN_NORM_RMS);
+  norm.eps = 0;
+  EXPECT_TRUE(gives(norm, {300 * (1 / 250.0F), -400 * (1 / 250.0F), 0, 0}));
+}
+
+TEST_P(Rows, BadArgumentsAreRefused) {
+  RowProblem norm = rows_of(tensor_of(WIDEN_F32, {2, 4}, {1}), WIDEN_NORM_LAYER);
+  norm.eps = -1;
+  EXPECT_TRUE(refuses(norm, "eps is -1"));
+  norm.eps = {};
+  norm.weight = line_of(WIDEN_F32, {1, 2});
+  EXPECT_TRUE(refuses(norm, "weight has shape [2], but the rows of in need [4]"));
+  norm.weight = norm.out.slice(0, 1, 1);
+  EXPECT_TRUE(refuses(norm, "weight"));
+  EXPECT_TRUE(refuses(rows_of(line_of(WIDEN_F64, {1})), "takes only f32, f16, bf16"));
+  EXPECT_TRUE(refuses(rows_of(tensor_of(WIDEN_F32, {}, {1})), "along the last axis"));
+}
+
+TEST_P(Rows, SilusTailIsNeitherNanNorZeroAndTheGateFollowsIt) {
+  GemmProblem gemm = product(tensor_of(WIDEN_F32, {1, 1}, {1}),
+                             tensor_of(WIDEN_F32, {1, 5}, {-90, -200, -INFINITY, INFINITY, 40}));
+  gemm.activation = WIDEN_ACTIVATION_SILU;
+  gemm.gate = line_of(WIDEN_F32, {1, 1, 1, -1, -0.5});
+  const std::vector<double> got = run(gemm).values();
+  EXPECT_NEAR(got[0], -7.3746e-38, 1e-41);
+  EXPECT_TRUE(gives(gemm, {got[0], -0.0, -0.0, -INFINITY, -20}));
+}
+
+TEST_P(Attention, EqualsItsSteps) {
+  for (const auto &[queries, keys] : {std::pair{1, 700}, {31, 300}}) {
+    AttentionProblem problem = random_attention(queries, keys);
+    Random random(2);
+    problem.mask = random_tensor(WIDEN_F32, {2, queries, keys}, random);
+    GemmProblem scores = product(problem.q, problem.k.with_axes_swapped());
+    scores.alpha = 1 / std::sqrt(24.0);
+    scores.c = problem.mask;
+    const Tensor e = weights_of(run(scores));
+    const Tensor wanted = by_row(run(product(e, problem.v)), along(WIDEN_REDUCE_SUM, e), over);
+    for (const int32_t threads : {1, 2, 7})
+      EXPECT_EQ(difference(run(problem, threads), wanted), "");
+  }
+}
+
+TEST_P(Attention, ATokenHasTheSameBitsInAnyChunk) {
+  AttentionProblem whole = random_attention(60, 290, WIDEN_F16);
+  whole.causal = true;
+  const Tensor expected = run(whole, 2);
+  for (const auto &[first, count] : {std::pair{0, 1}, {59, 1}, {24, 4}, {21, 7}, {3, 40}}) {
+    const int64_t keys = 230 + first + count;
+    AttentionProblem part = attention_of(whole.q.slice(1, first, count), whole.k.slice(1, 0, keys),
+                                         whole.v.slice(1, 0, keys));
+    part.causal = true;
+    EXPECT_EQ(difference(run(part, 7), expected.slice(1, first, count)), "");
+  }
+}
+
+TEST_P(Attention, TheFirstKeysMayAllBeHidden) {
+  AttentionProblem problem = random_attention(9, 310);
+  const Tensor wanted =
+      run(attention_of(problem.q, problem.k.slice(1, 300, 10), problem.v.slice(1, 300, 10)));
+  problem.mask = tensor_of(WIDEN_F32, {310}, {0});
+  problem.mask.slice(0, 0, 300).assign({-INFINITY});
+  // The ten lie in other lanes of the sum, so its last bit may differ.
+  const Tensor got = run(problem).clone();
+  const std::vector<double> values = wanted.values();
+  EXPECT_EQ(difference(got, wanted, std::vector<double>(values.size(), 0x1p-20)), "");
+  EXPECT_TRUE(equals_reference(problem));
+  for (const Tensor *cache : {&problem.k, &problem.v}) cache->slice(1, 0, 300).assign({NAN});
+  EXPECT_EQ(difference(run(problem), got), "");
+}
+
+TEST_P(Attention, ANanInVReachesOnlyTheRowsThatSeeIt) {
+  AttentionProblem problem = random_attention(3, 600, WIDEN_F16);
+  problem.mask = tensor_of(WIDEN_F32, {3, 600}, {0});
+  problem.mask.slice(1, 500, 100).assign({-INFINITY});
+  problem.mask.slice(0, 0, 2).slice(1, 270, 1).assign({-INFINITY});
+  const Tensor clean = run(problem).clone();
+  problem.v.slice(1, 500, 100).assign({NAN, INFINITY});
+  for (const int32_t threads : {1, 7}) EXPECT_EQ(difference(run(problem, threads), clean), "");
+  problem.v.slice(1, 270, 1).assign({NAN});
+  clean.slice(1, 2, 1).assign({NAN});
+  EXPECT_EQ(difference(run(problem), clean), "");
+}
+
+TEST_P(Attention, AQueryThatSeesNoKeyGivesPlusZero) {
+  AttentionProblem problem = random_attention(3, 20);
+  problem.mask = tensor_of(WIDEN_F32, {1}, {-INFINITY});
+  EXPECT_TRUE(gives(problem, {0}));
+  EXPECT_TRUE(gives(random_attention(3, 0), {0}));
+}
+
+TEST_P(Attention, AStaleCacheDoesNotLeak) {
+  AttentionProblem problem = random_attention(9, 40, WIDEN_F16);
+  problem.causal = true;
+  const Tensor clean = run(problem).clone();
+  for (const Tensor *cache : {&problem.k, &problem.v}) cache->slice(1, 36, 4).assign({NAN});
+  EXPECT_EQ(difference(run(problem).slice(1, 0, 5), clean.slice(1, 0, 5)), "");
+
+  AttentionProblem shorter = attention_of(problem.q.slice(1, 0, 5), problem.k, problem.v);
+  shorter.causal = true;
+  shorter.key_lengths = tensor_of(WIDEN_I32, {}, {36});
+  EXPECT_EQ(difference(run(shorter), clean.slice(1, 0, 5)), "");
+}
+
+TEST_P(Attention, TheCausalEdgeCountsTheCache) {
+  AttentionProblem problem =
+      attention_of(tensor_of(WIDEN_F32, {1, 2, 1}, {0}), tensor_of(WIDEN_F32, {1, 4, 1}, {1}),
+                   tensor_of(WIDEN_F32, {1, 4, 1}, {3, 6, 9, 12}));
+  problem.causal = true;
+  EXPECT_TRUE(gives(problem, {6, 7.5}));
+}
+
+TEST_P(Attention, NeighbouringHeadsShareAGroup) {
+  const Tensor v = tensor_of(WIDEN_F32, {2, 1, 1}, {1, 2});
+  EXPECT_TRUE(gives(attention_of(tensor_of(WIDEN_F32, {4, 1, 1}, {1}), v, v), {1, 1, 2, 2}));
+}
+
+TEST_P(Attention, BadArgumentsAreRefused) {
+  const AttentionProblem sound = random_attention(2, 5);
+  EXPECT_TRUE(refuses(attention_of(sound.q, sound.v, sound.v), "q and k differ in D"));
+  EXPECT_TRUE(
+      refuses(attention_of(sound.q, sound.k, sound.v.slice(1, 0, 4)), "k and v differ in L"));
+  const Tensor three = tensor_of(WIDEN_F32, {3, 5, 24}, {1});
+  EXPECT_TRUE(refuses(attention_of(sound.q, three, three), "G does not divide H"));
+  AttentionProblem problem = sound;
+  problem.key_lengths = tensor_of(WIDEN_I64, {}, {6});
+  EXPECT_TRUE(refuses(problem, "length of 6; it must be from 0 to L, which is 5"));
+  problem = sound;
+  problem.mask = tensor_of(WIDEN_F32, {5, 2}, {0});
+  EXPECT_TRUE(refuses(problem, "does not broadcast to [2, 2, 5]"));
+  problem = sound;
+  problem.scale = 1e300;
+  EXPECT_TRUE(refuses(problem, "scale is 1e+300"));
+  problem = sound;
+  problem.out = sound.q.slice(2, 0, 16);
+  EXPECT_TRUE(refuses(problem, "q"));
+}
+
+}  // namespace
+}  // namespace widen::test
