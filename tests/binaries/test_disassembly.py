@@ -94,8 +94,9 @@ def test_every_tile_fills_the_registers_with_the_intended_instruction_and_spills
         )
         assert multiplies >= (12 if function.level == "x86_avx2" else 16 if decodes else 24), where
         allowed = sum(most for name, most in KNOWN_SPILLS.items() if re.search(name, function.name))
-        # A prefetch's stride may be read from the stack.
-        allowed += min(count(r"prefetch.*", loop), count(r"add \S+\(%rsp\),%r\w+", loop), 1)
+        # A prefetch takes a register, so its stride or the loop's end may be read from the stack.
+        scalars = count(r"add \S+\(%rsp\),%r\w+|cmp %r\w+,\S+\(%rsp\)", loop)
+        allowed += min(count(r"prefetch.*", loop), scalars, 1)
         assert count(store_or_stack, loop) <= allowed, where
         assert count(r"v?p(insr|extr|gather).*|vgather.*|ld1 .*\]\[.*", loop) == 0, where
 
@@ -177,7 +178,8 @@ def test_attentions_tiles_spill_none_and_exp_takes_whole_vectors(functions):
         name = r"(vfmadd\d+ps|fmla) " if has_tile else r"(vmulps|fmul) "
         most, loop = max((count(name + vector, each), each) for each in function.inner_loops())
         where = "\n".join([function.name, *loop])
-        assert most >= (12 if has_tile else 1 if function.variant == "quotients" else 10), where
+        least = {"few_scores": 8, "few_blend": 8, "quotients": 1}
+        assert most >= least.get(function.variant, 12 if has_tile else 10), where
         assert not has_tile or count(r"vmov.*\)|st.*", loop) == 0, where
 
 

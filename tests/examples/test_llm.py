@@ -172,16 +172,24 @@ def test_the_tokenizer_agrees_with_the_tokenizers_package(vocabulary, pattern, t
     writer.add_context_length(1)
     convert.add_tokenizer(writer, vocabulary, pattern)
     convert.finish(writer)
-    theirs, cutters = (
-        tokenizers.Tokenizer.from_file(hf_hub_download(convert.MODEL, "tokenizer.json")),
-        tokenizers.pre_tokenizers,
-    )
-    if pattern == "gpt-2":
-        theirs.pre_tokenizer = cutters.ByteLevel(add_prefix_space=False)
-    if pattern == "llama-bpe":
-        split = cutters.Split(tokenizers.Regex(LLAMA_3), "isolated")
-        spell = cutters.ByteLevel(add_prefix_space=False, use_regex=False)
-        theirs.pre_tokenizer, theirs.model.ignore_merges = cutters.Sequence([split, spell]), True
+    spell = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
+    split = {
+        "type": "Split",
+        "pattern": {"Regex": LLAMA_3},
+        "behavior": "Isolated",
+        "invert": False,
+    }
+    changes = {
+        "gpt-2": {"pre_tokenizer": spell | {"use_regex": True}},
+        "llama-bpe": {
+            "pre_tokenizer": {
+                "type": "Sequence",
+                "pretokenizers": [split, spell | {"use_regex": False}],
+            },
+            "model": vocabulary["model"] | {"ignore_merges": True},
+        },
+    }
+    theirs = tokenizers.Tokenizer.from_str(json.dumps(vocabulary | changes.get(pattern, {})))
     text = "".join(random.Random(1).choices(PIECES, k=5000))
     own = llm(tmp_path / "words.gguf", "-p", text, "--print-tokens").stdout
     assert list(map(int, own.split(","))) == theirs.compile().encode(text).ids

@@ -32,8 +32,8 @@ int32_t read_number(const char *flag, const std::string &text, int32_t least) {
   const char *end = text.data() + text.size();
   const char *start = text.data() + std::min(text.find_first_not_of(' '), text.size());
   if (std::from_chars(start, end, value).ptr == end && value >= least) return value;
-  throw std::invalid_argument(std::string(flag) + " has '" + widen::files::printable(text) +
-                              "', but needs a whole number from " + std::to_string(least) +
+  throw std::invalid_argument(std::string(flag) + " has " + widen::files::printable(text) +
+                              ", but needs a whole number from " + std::to_string(least) +
                               " to 2147483647");
 }
 
@@ -45,7 +45,7 @@ widen_target read_target(const std::string &name) {
     (names += ", ") += each.name;
   }
   if (name == "host" || name == widen::kHostFamily) return WIDEN_TARGET_HOST;
-  throw std::invalid_argument("--target is '" + widen::files::printable(name) + "'; use one of " +
+  throw std::invalid_argument("--target is " + widen::files::printable(name) + "; use one of " +
                               names);
 }
 
