@@ -99,8 +99,8 @@ typedef struct widen_tensor {
 } widen_tensor;
 
 /* A tensor on the host. It points to `shape` and to `strides`, which may be NULL. */
-static inline widen_tensor widen_tensor_of(const void *data, widen_type type, int32_t rank,
-                                           const int64_t *shape, const int64_t *strides) {
+static __inline__ widen_tensor widen_tensor_of(const void *data, widen_type type, int32_t rank,
+                                               const int64_t *shape, const int64_t *strides) {
   union {
     const void *given;
     void *kept;
