@@ -7,11 +7,11 @@ function(widen_target_family variable)
   endif()
 endfunction()
 
-# widen_add_kernel(name [SPEC spec...] [KERNELS "function: spec"...] [TARGETS target...] [TUNING file])
+# widen_add_kernel(name [SPEC spec...] [KERNELS "function: spec"...] [TARGETS target...] [TUNING file] [BARE])
 #
 # Defines the library `name`, which `widen gen` writes at build time, with its header name.h.
 function(widen_add_kernel name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TUNING" "SPEC;KERNELS;TARGETS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "BARE" "TUNING" "SPEC;KERNELS;TARGETS")
   if(DEFINED arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES OR NOT (arg_SPEC OR arg_KERNELS))
     message(FATAL_ERROR "widen_add_kernel(${name}) needs SPEC or KERNELS, and a value after each "
                         "keyword, as in: widen_add_kernel(matmul SPEC gemm a=f16 b=f16 TARGETS x86)")
@@ -25,6 +25,9 @@ function(widen_add_kernel name)
   endif()
   list(JOIN arg_TARGETS "," targets)
   list(TRANSFORM arg_KERNELS PREPEND "--kernel=" OUTPUT_VARIABLE options)
+  if(arg_BARE)
+    list(APPEND options --bare)
+  endif()
   if(arg_TUNING)
     cmake_path(ABSOLUTE_PATH arg_TUNING)
     list(APPEND options --tuning ${arg_TUNING})

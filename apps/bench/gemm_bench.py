@@ -70,6 +70,8 @@ class Benchmark:
             own = [self.widen.contender(problem)]
             if shape.group == "decode" and shape.b_layout == "nk":
                 own.append(self.widen.contender(problem, any_order=True))
+            if shape.group == "small" and shape.b_layout == "kn":
+                own.append(self.widen.bare(problem, own[0].kernel))
             for contender in own + [c for peer in self.peers if (c := peer.contender(problem))]:
                 if self.is_right(contender, problem):
                     entries.append((problem.kind, contender))

@@ -29,6 +29,7 @@ class Widen:
         shared = folder / "libproduct.so"
         if not shared.exists() or shared.stat().st_mtime < generator.stat().st_mtime:
             options = ["--kernel", f"product: {spec}", "--name", "product", "--target", self.target]
+            options += ["--bare"] if "a-layout=mk b-layout=kn" in spec and " m=" in spec else []
             subprocess.run(
                 [str(generator), "gen", *options, "-o", str(folder)],
                 check=True,
@@ -77,3 +78,7 @@ class Widen:
             copies = problem.rotation(problem.stored_b)
             calls = [self.product(spec, a=a, b=problem.as_kn(b)[batches], out=out) for b in copies]
         return self.contender_for("Widen any" if any_order else "Widen", spec, calls, copies)
+
+    def bare(self, problem: Problem, spec: str) -> Contender:
+        call = (self.library(spec).product_bare, problem.a, problem.stored_b, problem.out)
+        return Contender("Widen bare", [[call]], spec)

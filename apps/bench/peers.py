@@ -2,7 +2,9 @@
 
 import ctypes
 import os
-from ctypes import byref, c_char, c_char_p, c_float, c_int, c_int64, c_void_p
+import sys
+from ctypes import byref, c_char, c_char_p, c_double, c_float, c_int, c_int64, c_void_p
+from importlib import metadata
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -29,19 +31,28 @@ class Blas:
     name = version = kernel = ""
     c: ctypes.CDLL
 
+    def use_threads(self, threads: int) -> None:
+        raise NotImplementedError
+
     def contender(self, problem: Problem) -> Contender | None:
-        gemm = getattr(self.c, {"f32": "sgemm_", "bf16": "sbgemm_"}.get(problem.kind, "none"), None)
+        prefix = {"f32": "s", "f64": "d", "bf16": "sb"}.get(problem.kind, "none")
+        gemm = getattr(self.c, prefix + "gemm_", None)
         if gemm is None:
             return None
         m, n, k = (c_int(x) for x in (problem.shape.m, problem.shape.n, problem.shape.k))
         form, leading = (c_char(b"T"), k) if problem.transposed else (c_char(b"N"), n)
-        one, zero, unit = c_float(1), c_float(0), c_int(1)
+        a_form, a_leading = (
+            (c_char(b"T"), m) if problem.shape.a_layout == "km" else (c_char(b"N"), k)
+        )
+        real = c_double if problem.kind == "f64" else c_float
+        one, zero, unit = real(1), real(0), c_int(1)
 
         def call(a: Array, b: Array, out: Array) -> Call:
-            if problem.shape.m == 1 and problem.kind == "f32":
+            if problem.shape.m == 1 and problem.kind != "bf16":
+                gemv = getattr(self.c, prefix + "gemv_")
                 size = (k, n) if problem.transposed else (n, k)
-                return (self.c.sgemv_, form, *size, one, b, leading, a, unit, zero, out, unit)
-            return (gemm, form, c_char(b"N"), n, m, k, one, b, leading, a, k, zero, out, n)
+                return (gemv, form, *size, one, b, leading, a, unit, zero, out, unit)
+            return (gemm, form, a_form, n, m, k, one, b, leading, a, a_leading, zero, out, n)
 
         copies = problem.rotation(problem.stored_b)
         steps = [list(map(call, problem.a, b, problem.out)) for b in copies]
@@ -58,6 +69,18 @@ class OpenBlas(Blas):
         self.c.openblas_set_num_threads(threads)
 
 
+class Mkl(Blas):
+    """From its wheel. It shares the OpenMP runtime of the other peers."""
+
+    def __init__(self) -> None:
+        os.environ["MKL_THREADING_LAYER"] = "GNU"
+        self.c = ctypes.CDLL(str(max(Path(sys.prefix, "lib").glob("libmkl_rt.so*"))))
+        self.name, self.version = "MKL", "MKL " + metadata.version("mkl")
+
+    def use_threads(self, threads: int) -> None:
+        self.c.MKL_Set_Num_Threads(threads)
+
+
 class Blis(Blas):
     def __init__(self, folder: Path) -> None:
         self.c = ctypes.CDLL(str(folder / "libblis.so"))
@@ -70,13 +93,13 @@ class Blis(Blas):
 
 
 class Libxsmm:
-    """Its bare JIT kernels, which are for small row-major f32 matrices, on one thread."""
+    """Its bare JIT kernels, which are for small row-major matrices, on one thread."""
 
     def __init__(self, folder: Path) -> None:
         # It refers to a BLAS for larger matrices, which is never called here.
         self.c = ctypes.CDLL(str(folder / "libxsmm.so.1"), os.RTLD_LAZY)
         self.c.libxsmm_init()
-        self.c.libxsmm_smmdispatch.restype = c_void_p
+        self.c.libxsmm_smmdispatch.restype = self.c.libxsmm_dmmdispatch.restype = c_void_p
         self.version = "LIBXSMM " + (folder / "libxsmm.so.1").resolve().name.split(".so.")[1]
 
     def use_threads(self, threads: int) -> None:
@@ -84,10 +107,14 @@ class Libxsmm:
 
     def contender(self, problem: Problem) -> Contender | None:
         m, n, k = problem.shape.m, problem.shape.n, problem.shape.k
-        if problem.kind != "f32" or problem.transposed or m * n * k > 256**3:
+        plain = not problem.transposed and problem.shape.a_layout == "mk"
+        if problem.kind not in ("f32", "f64") or not plain or m * n * k > 256**3:
             return None
-        scalars = byref(c_float(1)), byref(c_float(0)), byref(c_int(0)), byref(c_int(0))
-        kernel = self.c.libxsmm_smmdispatch(n, m, k, None, None, None, *scalars)
+        single = problem.kind == "f32"
+        real = c_float if single else c_double
+        scalars = byref(real(1)), byref(real(0)), byref(c_int(0)), byref(c_int(0))
+        dispatch = self.c.libxsmm_smmdispatch if single else self.c.libxsmm_dmmdispatch
+        kernel = dispatch(n, m, k, None, None, None, *scalars)
         if kernel is None:
             return None
         batches = zip(problem.stored_b, problem.a, problem.out, strict=True)
@@ -183,8 +210,10 @@ def load_peers(folder: Path, target: str) -> list[Peer]:
         os.environ.pop(name, None)
     if target == "x86-avx2":
         os.environ.update(ONEDNN_MAX_CPU_ISA="AVX2", OPENBLAS_CORETYPE="Haswell")
-        os.environ.update(BLIS_ARCH_TYPE="haswell", LIBXSMM_TARGET="hsw")
+        os.environ.update(
+            BLIS_ARCH_TYPE="haswell", LIBXSMM_TARGET="hsw", MKL_ENABLE_INSTRUCTIONS="AVX2"
+        )
     elif target.startswith("x86-avx512"):
         # On a CPU that it does not know, such as Zen 5, BLIS would run plain C.
         os.environ.update(BLIS_ARCH_TYPE="skx")
-    return [OneDnn(folder), OpenBlas(folder), Blis(folder), Libxsmm(folder)]
+    return [OneDnn(folder), OpenBlas(folder), Mkl(), Blis(folder), Libxsmm(folder)]

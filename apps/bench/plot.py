@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 from problem import Shape
 from report import counts_in_mean, ratio
 
-MARKERS = {"f32": "o", "bf16": "s", "u8i8": "^", "i8i8": "v"}
+MARKERS = {"f32": "o", "f64": "D", "bf16": "s", "u8i8": "^", "i8i8": "v"}
 
 
 def main(source: str, destination: str) -> None:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 DTYPES: dict[str, Any] = {
+    "f64": np.float64,
     "f32": np.float32,
     "f16": np.float16,
     "bf16": ml_dtypes.bfloat16,
@@ -24,6 +25,7 @@ DTYPES: dict[str, Any] = {
 # The types of A, B and the output.
 KINDS = {
     "f32": ("f32", "f32", "f32"),
+    "f64": ("f64", "f64", "f64"),
     "bf16": ("bf16", "bf16", "f32"),
     "u8i8": ("u8", "i8", "i32"),
     "i8i8": ("i8", "i8", "i32"),
@@ -40,10 +42,12 @@ class Shape:
     k: int
     batch: int
     b_layout: str
+    a_layout: str = "mk"
 
     def __str__(self) -> str:
         batch = f"{self.batch} x " if self.batch > 1 else ""
-        return f"{self.group} {batch}{self.m}x{self.n}x{self.k} {self.b_layout}"
+        layouts = self.b_layout if self.a_layout == "mk" else f"{self.a_layout} {self.b_layout}"
+        return f"{self.group} {batch}{self.m}x{self.n}x{self.k} {layouts}"
 
     @property
     def operations(self) -> int:
@@ -53,7 +57,15 @@ class Shape:
 def read_shapes(path: Path) -> list[Shape]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         return [
-            Shape(r["group"], int(r["m"]), int(r["n"]), int(r["k"]), int(r["batch"]), r["b_layout"])
+            Shape(
+                r["group"],
+                int(r["m"]),
+                int(r["n"]),
+                int(r["k"]),
+                int(r["batch"]),
+                r["b_layout"],
+                r.get("a_layout") or "mk",
+            )
             for r in csv.DictReader(file)
         ]
 
@@ -100,6 +112,8 @@ class Problem:
         self.transposed = shape.b_layout != "kn"
         b_shape = (shape.n, shape.k) if self.transposed else (shape.k, shape.n)
         self.a = copy_of(np.resize(pool(self.types[0])[::-1], (shape.batch, shape.m, shape.k)))
+        if shape.a_layout == "km":
+            self.a = copy_of(self.a.swapaxes(1, 2)).swapaxes(1, 2)
         self.stored_b = copy_of(np.resize(pool(self.types[1]), (shape.batch, *b_shape)))
         self.out = aligned((shape.batch, shape.m, shape.n), DTYPES[self.types[2]])
 

@@ -22,6 +22,7 @@ OPS = ["sum", "sumsq", "min", "max", "argmax"]
 SUITES: dict[str, list[Case]] = {
     "square": [((8192, 8192), axis) for axis in (1, 0, None)],
     "awkward": [(shape, axis) for shape in ((10**7, 3), (3, 10**7)) for axis in (1, 0)],
+    "rows": [((3 * 2**23 // length, length), 1) for length in (3, 8, 16, 24, 64)],
 }
 # NumPy can take a second for one call, so it sits out the rounds after it has used this long.
 NUMPY_SECONDS = 0.25

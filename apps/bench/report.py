@@ -12,7 +12,7 @@ from problem import DTYPES, KINDS, Shape
 Row = dict[str, Any]
 
 # A peer may lack a kind, get it wrong, or emulate it slowly. So these count for it too.
-STAND_INS = {"e4m3": ["bf16", "f32"]}
+STAND_INS = {"e4m3": ["bf16", "f32"], "f64": []}
 
 
 def best_peer(row: Row, kind: str) -> tuple[str, float] | None:
@@ -41,8 +41,13 @@ def part_of_limit(row: Row, kind: str, own: str = "Widen") -> float | None:
     return shape.operations / seconds / peak if peak else None
 
 
+def own_names(row: Row) -> list[str]:
+    return [name for name in next(iter(row["results"].values())) if name.startswith("Widen")]
+
+
 def counts_in_mean(row: Row) -> bool:
-    return not any("Widen any" in results for results in row["results"].values())
+    """Small products are mostly the cost of a call, and unpacked decoding has two orders."""
+    return row["shape"]["group"] != "small" and "Widen any" not in own_names(row)
 
 
 def print_row(row: Row) -> None:
@@ -81,8 +86,8 @@ def print_summary(run: dict[str, Any]) -> None:
 
     ratios, limits = [], []
     for label, rows in by_shape.items():
-        for own in ["Widen"] if counts_in_mean(rows[0]) else ["Widen", "Widen any"]:
-            name = label + (", order=any" if own != "Widen" else "")
+        for own in own_names(rows[0]):
+            name = label + {"Widen": "", "Widen any": ", order=any", "Widen bare": ", bare"}[own]
             ratios.append([name, *(cell(ratio(row, kind, own) for row in rows) for kind in kinds)])
             if rows[0]["limits"]:
                 limits.append(

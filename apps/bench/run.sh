@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# `make bench`: the GEMM beside its peers, the reductions, softmax, norms and attention, the block
-# formats beside ggml, and whole models beside llama.cpp. With arguments, only the first runs.
+# `make bench`: the GEMM and the drop-in beside their peers, the reductions, softmax, norms and
+# attention, the Python package, the block formats beside ggml, and whole models beside llama.cpp.
+# With arguments, only the first runs.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-scripts/setup bench
-scripts/build widen_gen widen_bench
+scripts/setup bench python
+scripts/build widen_gen widen_bench widen_blas
 
 peers=${WIDEN_PEERS:-$(pwd -P)/.deps/peers}
 if [[ ! -e $peers/lib/libdnnl.so.3 ]]; then
@@ -24,8 +25,12 @@ LD_PRELOAD=$peers/lib/libstdc++.so.6 .deps/bin/python apps/bench/gemm_bench.py -
   --json build/bench/gemm.json "$@"
 .deps/bin/python apps/bench/plot.py build/bench/gemm.json build/bench/gemm.svg
 (($# == 0)) || exit 0
+.deps/bin/python apps/bench/blas_bench.py --peers "$peers" --json build/bench/blas.json
 .deps/bin/python apps/bench/reduce_bench.py build/lib/libwiden_bench.so
 LD_PRELOAD=$peers/lib/libstdc++.so.6 .deps/bin/python apps/bench/rows_bench.py --peers "$peers" \
   --json build/bench/rows.json
+scripts/build widen_python widen_shared
+OMP_NUM_THREADS=1 PYTHONPATH=build/python .deps/bin/python apps/bench/python_bench.py \
+  --json build/bench/python.json
 apps/bench/run_blocks.sh
 apps/bench/run_llm.sh

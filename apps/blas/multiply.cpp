@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <initializer_list>
 
+#include "apps/blas/short_path.h"
 #include "runtime/core/float_mode.h"
 #include "runtime/core/thread_count.h"
 #include "runtime/core/view.h"
@@ -99,11 +100,8 @@ widen_status attempt_through_copies(double alpha, const Operand &a, const Operan
   return WIDEN_OK;
 }
 
-}  // namespace
-
-void multiply(const void *stored_alpha, Operand a, Operand b, const void *stored_beta,
-              const Operand &out) {
-  const ContractFloatMode mode;
+__attribute__((noinline)) void multiply_checked(const void *stored_alpha, Operand a, Operand b,
+                                                const void *stored_beta, const Operand &out) {
   // With no terms, even an infinite alpha counts as 0.
   const double alpha = a.shape[1] == 0 ? 0 : reference::load_double(out.type, stored_alpha);
   const double beta = reference::load_double(out.type, stored_beta);
@@ -118,6 +116,14 @@ void multiply(const void *stored_alpha, Operand a, Operand b, const void *stored
   double not_a_number = 0;
   reference::store_double(out.type, NAN, &not_a_number);
   if (out.data != nullptr) copy({&not_a_number, out.type, {}, {0, 0}}, out);
+}
+
+}  // namespace
+
+void multiply(const void *alpha, const Operand &a, const Operand &b, const void *beta,
+              const Operand &out) {
+  const ContractFloatMode mode;
+  if (!multiply_if_small(alpha, a, b, beta, out)) multiply_checked(alpha, a, b, beta, out);
 }
 
 }  // namespace widen::blas

@@ -14,6 +14,7 @@ struct Operand {
 
 // out = alpha a b + beta out, where the scalars have out's type. Nothing need be aligned, and out
 // may overlap the others. If that cannot be done, this says why and fills out with NaN.
-void multiply(const void *alpha, Operand a, Operand b, const void *beta, const Operand &out);
+void multiply(const void *alpha, const Operand &a, const Operand &b, const void *beta,
+              const Operand &out);
 
 }  // namespace widen::blas

@@ -66,4 +66,27 @@ void Gemv::run() const {
            row(y, type, rows));
 }
 
+int32_t Syrk::wrong_argument() const {
+  if (triangle == Triangle::kInvalid) return 1;
+  if (a.transpose == Transpose::kInvalid) return 2;
+  if (n < 0) return 3;
+  if (k < 0) return 4;
+  if (is_too_short(a, n, k)) return 7;
+  return is_too_short(c, n, n) ? 10 : 0;
+}
+
+template <typename Real>
+Real dot(int32_t n, const Vector &x, const Vector &y) {
+  constexpr widen_type kType = sizeof(Real) == sizeof(double) ? WIDEN_F64 : WIDEN_F32;
+  const Real one = 1;
+  const Real zero = 0;
+  Real sum = 0;
+  if (n <= 0) return sum;
+  multiply(&one, row(x, kType, n), {row(y, kType, n).data, kType, {n, 1}, {y.increment, 1}}, &zero,
+           {&sum, kType, {1, 1}, {1, 1}});
+  return sum;
+}
+template float dot(int32_t, const Vector &, const Vector &);
+template double dot(int32_t, const Vector &, const Vector &);
+
 }  // namespace widen::blas

@@ -6,6 +6,7 @@
 namespace widen::blas {
 
 enum class Transpose { kInvalid, kNo, kYes };
+enum class Triangle { kInvalid, kUpper, kLower };
 
 // Column-major, `leading` elements from one column to the next.
 struct Matrix {
@@ -51,5 +52,23 @@ struct Gemv {
   int32_t wrong_argument() const;
   void run() const;
 };
+
+// One triangle of C = alpha op(A) op(A)' + beta C, where op(A) is n by k.
+struct Syrk {
+  widen_type type;
+  Triangle triangle;
+  int32_t n, k;
+  Scalar alpha;
+  Matrix a;
+  Scalar beta;
+  Matrix c;
+
+  int32_t wrong_argument() const;
+  void run() const;
+};
+
+// No argument is wrong: an increment may be 0, and a length below 1 gives 0.
+template <typename Real>
+Real dot(int32_t n, const Vector &x, const Vector &y);
 
 }  // namespace widen::blas

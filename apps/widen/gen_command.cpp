@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <iostream>
 #include <memory>
 
@@ -7,6 +8,7 @@
 #include "apps/widen/options.h"
 #include "generators/compiler/library_writer.h"
 #include "generators/ops/spec_parser.h"
+#include "runtime/tables/gemm_variants.h"
 
 namespace widen::cli {
 namespace {
@@ -19,6 +21,7 @@ struct GenRequest {
   std::string folder;
   std::string tuning;
   std::string autoscheduler;
+  bool bare = false;
 };
 
 NamedSpec parse_named_spec(const std::string &text) {
@@ -39,6 +42,17 @@ void require_usable(const NamedSpec &kernel) {
   widen_error error{};
   if (harness::operation(kernel.spec.kind).check_usable(kernel.spec, &error) == WIDEN_OK) return;
   throw std::invalid_argument("kernel " + kernel.name + ": " + error.message);
+}
+
+void add_bare_functions(std::vector<NamedSpec> &kernels, const std::vector<widen_target> &targets) {
+  if (std::all_of(targets.begin(), targets.end(), is_gpu))
+    throw std::invalid_argument("--bare needs a CPU among the targets");
+  bool any = false;
+  for (NamedSpec &kernel : kernels) any |= kernel.has_bare = takes_only_pointers(kernel.spec);
+  if (any) return;
+  throw std::invalid_argument(
+      "--bare needs a GEMM with --m, --n and --k of at most " + std::to_string(kSmallExtent) +
+      ", --a-layout mk, --b-layout kn, and no zero points, batch-reduce or step of the epilogue");
 }
 
 std::vector<TunedSpec> tuned_specs(const GenRequest &request, const std::vector<NamedSpec> &kernels,
@@ -69,6 +83,7 @@ void generate(const CLI::App &gen, const GenRequest &request) {
 
   const std::filesystem::path folder = request.folder;
   const std::vector<widen_target> targets = parse_targets(request.targets);
+  if (request.bare) add_bare_functions(kernels, targets);
   const std::vector<TunedSpec> tuned = tuned_specs(request, kernels, targets);
   write_library(request.name, kernels, targets, folder, tuned);
   std::cout << "wrote " << (folder / ("lib" + request.name + ".a")).string() << " and "
@@ -95,6 +110,9 @@ void add_library_options(CLI::App &command, GenRequest &request) {
                   "Add the C function FUNCTION to the library; may be repeated")
       ->allow_extra_args(false)
       ->type_name("'FUNCTION: SPEC'");
+  command.add_flag(
+      "--bare", request.bare,
+      "Add FUNCTION_bare(a, b, out), which checks nothing, for each small, fixed GEMM");
   add_tuning_option(command, request.tuning);
   add_text(command, "--autoscheduler", "NAME",
            "Let Halide schedule GEMMs and reductions: Adams2019, Li2018 or Mullapudi2016",

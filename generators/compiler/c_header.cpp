@@ -68,21 +68,34 @@ void check_name(const std::string &name, bool is_function) {
 
 }  // namespace
 
+std::string CFunction::signature(const std::string &as) const {
+  if (is_bare()) return "void " + as + "(const void *a, const void *b, void *out)";
+  return "widen_status " + as + "(const " + arguments + " *args, widen_error *error)";
+}
+
 std::vector<CFunction> c_functions(const std::string &library,
                                    const std::vector<NamedSpec> &kernels) {
   check_name(library, false);
   std::vector<CFunction> functions;
   for (size_t index = 0; index < kernels.size(); ++index) {
-    const auto &[name, spec] = kernels[index];
+    const auto &[name, spec, has_bare] = kernels[index];
     const std::string kind = kKindNames[spec.kind];
     const bool has_weights = kind_info(spec.kind).has_weights;
-    const std::string entry_point =
-        has_weights ? kind + "_of<kernels, " + std::to_string(index) + ">" : kind;
+    const std::string of_kernel = "_of<kernels, " + std::to_string(index) + ">";
+    const std::string entry_point = has_weights ? kind + of_kernel : kind;
     functions.push_back(
         {name, entry_point, "widen_" + kind + "_args", index, spec_text(spec).c_str()});
     if (has_weights) {
       functions.push_back({name + "_pack", kind + "_pack", "widen_pack_args", index,
                            "Packs weights for " + name + "."});
+    }
+    if (has_bare) {
+      functions.push_back(
+          {name + "_bare", "bare_" + kind + of_kernel, "", index,
+           name +
+               ", with no check. The matrices must be dense, row-major and apart from the output.\n"
+               " * Floats must round to nearest even, keep subnormals and not trap, as they do by "
+               "default."});
     }
   }
   std::set<std::string> names;
@@ -139,8 +152,8 @@ std::string c_header(const std::string &library, const std::vector<CFunction> &f
          << "_H\n\n"
          << types << "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n";
   for (const CFunction &function : functions) {
-    header << "/* " << function.comment << " */\nWIDEN_API widen_status " << function.name
-           << "(const " << function.arguments << " *args, widen_error *error);\n\n";
+    header << "/* " << function.comment << " */\nWIDEN_API " << function.signature(function.name)
+           << ";\n\n";
   }
   header << "#ifdef __cplusplus\n}\n#endif\n\n#endif\n";
   return header.str();
@@ -150,11 +163,13 @@ std::string c_definitions(const std::vector<CFunction> &functions) {
   std::ostringstream source;
   for (const CFunction &function : functions) {
     // The user's name is only a label, so it cannot collide with anything in this file.
-    const std::string signature = "widen_status entry_" + function.name + "(const " +
-                                  function.arguments + " *args, widen_error *error)";
+    const std::string signature = function.signature("entry_" + function.name);
+    const std::string passed =
+        function.is_bare() ? "a, b, out"
+                           : "{kernels + " + std::to_string(function.kernel) + ", 1}, args, error";
     source << "WIDEN_API " << signature << " __asm__(\"" << function.name << "\");\n"
-           << signature << " {\n  return widen::" << function.entry_point << "({kernels + "
-           << function.kernel << ", 1}, args, error);\n}\n";
+           << signature << " {\n  return widen::" << function.entry_point << "(" << passed
+           << ");\n}\n";
   }
   return source.str();
 }

@@ -11,9 +11,12 @@ namespace widen {
 struct CFunction {
   std::string name;
   std::string entry_point;  // in runtime/ops/entry_points.h
-  std::string arguments;    // the struct that it takes
+  std::string arguments;    // the struct that it takes, unless it is bare
   size_t kernel;
   std::string comment;
+
+  bool is_bare() const { return arguments.empty(); }
+  std::string signature(const std::string &as) const;
 };
 
 // Throws std::invalid_argument for a name that C or the linker could not take.

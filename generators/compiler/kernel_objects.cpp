@@ -85,7 +85,7 @@ std::string kernel_table_source(const std::vector<Spec> &specs,
                                 const std::vector<widen_target> &targets,
                                 const std::vector<TunedSpec> &tuned) {
   std::ostringstream source;
-  source << "#include \"runtime/ops/entry_points.h\"\n\n";
+  source << "#include \"runtime/ops/entry_points.h\"\n#include \"runtime/ops/gemm/bare.h\"\n\n";
   if (is_gpu(targets.back())) source << "#include \"runtime/core/gpu_calls.h\"\n\n";
   for (const PipelineId &id : pipelines_of(specs, targets, tuned)) {
     source << R"(extern "C" __attribute__((visibility("hidden"))) int )" << pipeline_symbol(id)

@@ -12,6 +12,7 @@ namespace widen {
 struct NamedSpec {
   std::string name;  // of the C function; a GEMM also gets NAME_pack
   Spec spec;
+  bool has_bare = false;  // NAME_bare too; the spec must be one that takes_only_pointers()
 };
 
 // Writes folder/libNAME.a and folder/NAME.h, and makes the folder if need be. On any failure it

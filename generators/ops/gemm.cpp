@@ -43,6 +43,18 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       out_ = add_output<Buffer<>>("Out", UInt(32), 3);
       return;
     }
+    if (variant() == kGemmLong) {
+      add_buffer(inputs_.a, "A", has.a, 2);
+      add_buffer(inputs_.b, "B", has.b, 2);
+      out_ = add_output<Buffer<>>("Out", storage_type(has.acc), 3);
+      return;
+    }
+    if (variant() == kGemmBare) {
+      add_buffer(inputs_.a, "A", has.a, 2);
+      add_buffer(inputs_.panels, "Panels", has.b, 3);
+      out_ = add_output<Buffer<>>("Out", storage_type(has.out), 2);
+      return;
+    }
     if (variant() == kWhole && (has.activation == kAnyActivation || has.b_layout == kPackedB))
       throw std::invalid_argument("activation=any and b-layout=packed need `widen gen`");
     inputs_.steps = Expr(~uint32_t{0});
@@ -57,6 +69,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     bind_inputs();
     Func out("Out");
     if (variant() == kGemmRoundA) return generate_rounding(out);
+    if (variant() == kGemmBare) return generate_bare(out);
     if (variant() == kGemmScan) {
       inputs_.a.set_stride_constraint(0, {});
       schedule_scan(inputs_.a, machine(), out);
@@ -75,7 +88,8 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       }
     }
     *out_ = out;
-    for (int axis = 0; axis < out.dimensions(); ++axis) {
+    if (variant() == kGemmLong) out_->dim(2).set_min(0);
+    for (int axis = 0; axis < std::min(out.dimensions(), 2); ++axis) {
       out_->dim(axis).set_bounds(0, axis == 0 ? extent_of(inputs_.b, 0) : extent_of(inputs_.a, 1));
     }
     if (using_autoscheduler()) add_estimates(inputs_, out);
@@ -103,14 +117,40 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     add_lowering_passes();
   }
 
+  // The runtime passes only the buffers' addresses, so all else about them is fixed here.
+  void generate_bare(const Func &out) {
+    const Spec &has = inputs_.spec = spec();
+    inputs_.conversions = conversions();
+    inputs_.m = has.m;
+    inputs_.n = has.n;
+    inputs_.k = has.k;
+    inputs_.batches = 1;
+    inputs_.steps = Expr(uint32_t{0});
+    const auto fix = [](Halide::Parameter buffer, const std::vector<std::pair<int, int>> &axes) {
+      for (int axis = 0; axis < buffer.dimensions(); ++axis) {
+        buffer.set_min_constraint(axis, 0);
+        buffer.set_extent_constraint(axis, axes[axis].first);
+        buffer.set_stride_constraint(axis, axes[axis].second);
+      }
+    };
+    const int width = choose_tile(has, machine()).columns();
+    fix(inputs_.a, {{has.k, 1}, {has.m, has.k}});
+    fix(inputs_.panels, {{width, 1}, {has.k, has.n}, {has.n, width}});
+    schedule_on_cpu(out);
+    *out_ = out;
+    fix(Func(*out_).output_buffer().parameter(), {{has.n, 1}, {has.m, has.n}});
+    add_lowering_passes();
+  }
+
   void schedule_on_cpu(const Func &out) {
     switch (info(nest()).nest) {
+      case GemmVariantInfo::kLong: return schedule_long_sum(inputs_, machine(), out);
+      case GemmVariantInfo::kTotals: return schedule_totals(inputs_, machine(), out);
       case GemmVariantInfo::kDotForm: return schedule_dot_form(inputs_, machine(), out);
       case GemmVariantInfo::kStreamed: return schedule_streamed_gemm(inputs_, machine(), out);
       case GemmVariantInfo::kBlocks:
         return schedule_block_gemm(inputs_, machine(), nest(), variant() == kWhole, out);
-      case GemmVariantInfo::kThin:
-        return schedule_thin_gemm(inputs_, machine(), nest() == kGemmThinTurned, out);
+      case GemmVariantInfo::kThin: return schedule_thin_gemm(inputs_, machine(), nest(), out);
       default: return schedule_tiled_gemm(inputs_, machine(), nest(), variant() == kWhole, out);
     }
   }
@@ -126,6 +166,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       case Argument::kA: return add_buffer(inputs_.a, "A", has.a, axes);
       case Argument::kB: return add_buffer(inputs_.b, "B", has.b, axes);
       case Argument::kPanels:
+        if (variant() == kGemmTotals) return add_buffer(inputs_.panels, "Sums", has.acc, 3);
         return whole ? void()
                      : add_buffer(inputs_.panels, "Panels",
                                   is_block(has.b) ? UInt(32) : storage_type(has.b), 3);
@@ -161,10 +202,13 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     Spec has = spec();
     if (is_thin(nest())) {
       // The runtime may have transposed the product.
-      has.m = has.n = 0;
+      has.m = variant() == kGemmRowTurned ? 1 : 0;
+      has.n = 0;
       has.a_layout = kAnyA;
       has.b_layout = variant() == kGemmThin ? kRowMajorB : kTransposedB;
     }
+    // Threads share the sum.
+    if (variant() == kGemmLong) has.k = 0;
     inputs_.spec = has;
     inputs_.is_checked = variant() == kWhole;
     inputs_.conversions = conversions();
@@ -189,7 +233,8 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
       inputs_.batches *= extent_of(inputs_.a, axis);
 
     const bool dot_form = nest() == kGemmDotForm;
-    const bool any_a = (info(nest()).needs & kAAlongK) == 0;
+    const GemmFacts along_k = kAAlongK | fact_if(!reads_any_a(has, tile.geometry()), kAInTiles);
+    const bool any_a = (info(nest()).needs & along_k) == 0;
     const auto dense_if = [](bool dense) { return dense ? Expr(1) : Expr(); };
     inputs_.a.set_stride_constraint(0, dense_if(!any_a || has.a_layout == kRowMajorA));
     inputs_.a.set_stride_constraint(1, dense_if(has.a_layout == kTransposedA));

@@ -40,7 +40,7 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
       generate_whole();
     } else if (variant() == kMerge || variant() == kFinish) {
       generate_from_partials();
-    } else if (variant() == kShort) {
+    } else if (is(kShort, kTurned)) {
       generate_short();
     } else if (scans()) {
       generate_scan();
@@ -51,13 +51,14 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
     start_at_zero(Func(*out_).output_buffers()[0]);
     if (total_ != nullptr) start_at_zero(*total_);
     // An autoscheduler's buffers are (position, line): see runtime/ops/reduce/whole_lines.h.
-    if (using_autoscheduler() ? variant() == kDown : along()) {
+    if (using_autoscheduler() ? variant() == kDown : along() || variant() == kTurned) {
       make_second_axis_dense(*ins_[0]);
       if (scans() || variant() == kPeaks) make_second_axis_dense(*out_);
     }
     add_lowering_passes();
     if (along() && variant() != kPeaks && !scans())
       schedule_line_loads(get_pipeline(), "In", operation(), machine());
+    if (variant() == kTurned) schedule_turned_loads(get_pipeline(), "In");
     if (down() && !scans()) schedule_row_loads(get_pipeline(), "In", operation(), machine());
   }
 
@@ -115,12 +116,17 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
 
   void generate_short() {
     const Var line = ReduceVars().line;
-    const BlockShape shape = block_shape(spec(), kShort);
+    const bool turned = variant() == kTurned;
+    const BlockShape shape = block_shape(spec(), turned ? kTurned : kShort);
     const Expr length = input(0).count;
+    Func results("results");
     const BlockPlan plan{clamp(length, 1, shape.lanes), shape.depth, false, cast<int64_t>(0)};
-    BlockStages stages = reduce_blocks(operation(), input(0), shape, plan);
-    (*out_)(line) = operation().finish(state_of(stages.partials.values(line, 0)), length);
-    schedule_short(stages, *out_, plan_reduce(spec(), machine()).geometry.panel_columns);
+    BlockStages stages = reduce_blocks(
+        operation(), turned ? turn_lines(input(0), results, machine()) : input(0), shape, plan);
+    results(line) = operation().finish(state_of(stages.partials.values(line, 0)), length);
+    schedule_short(stages, results,
+                   turned ? kRadix : plan_reduce(spec(), machine()).geometry.panel_columns);
+    *out_ = results;
   }
 
   void generate_scan() {
@@ -196,7 +202,7 @@ KindInfo describe_reduce() {
     return Level{target, {}, 1U << gpu::kByThread | 1U << gpu::kCombine | own, {}};
   };
   return {.plan = plan_reduce,
-          .variant_names = {"along", "down", "wide", "merge", "finish", "short", "peaks"},
+          .variant_names = {"along", "down", "wide", "merge", "finish", "short", "peaks", "turned"},
           .autoscheduled_variants = 1U << kAlong | 1U << kDown,
           .plan_gpu = plan_gpu,
           .gpu_variant_names = {"copy", "by-thread", "by-lanes", "combine", "scan"},

@@ -51,8 +51,9 @@ class PipelineCall {
   // Axes run from the innermost out, as in Halide. Inlined, every index here is a constant.
   __attribute__((always_inline)) void buffer(const void *data, std::initializer_list<Axis> axes) {
     Buffer &added = buffers_[buffer_count_++];
-    added = {0, nullptr, reinterpret_cast<uintptr_t>(data), 0,
-             0, 0,       &dimensions_[dimension_count_],    nullptr};
+    // Without its checks, a pipeline reads no other field.
+    added.host = reinterpret_cast<uintptr_t>(data);
+    added.dim = &dimensions_[dimension_count_];
     argv_[count_++] = &added;
 #pragma GCC unroll 3
     for (const Axis &each : axes) axis(each);
@@ -62,7 +63,6 @@ class PipelineCall {
   __attribute__((always_inline)) void axis(Axis added) {
     dimensions_[dimension_count_++] = {0, static_cast<int32_t>(added.extent),
                                        static_cast<int32_t>(added.stride), 0};
-    ++buffers_[buffer_count_ - 1].dimensions;
   }
 
   // For a series of calls that differ only in their buffers' addresses, and by even steps.

@@ -30,6 +30,10 @@ enum GemmVariant : int32_t {
   kGemmBlocksRow,
   kGemmBlocksRowTurned,
   kGemmRoundA,
+  kGemmLong,
+  kGemmTotals,
+  kGemmBare,
+  kGemmRowTurned,
   kGemmVariantCount
 };
 static_assert(kGemmVariantCount <= kMaxVariants);
@@ -52,23 +56,27 @@ enum GemmFact : GemmFacts {
   kFewInAnyOrder = 1 << 11,  // kDotFormRows of a long sum that is exact, or has order=any
   kQuantizesA = 1 << 12,
   kOneRow = 1 << 13,
+  kAInTiles = 1 << 14,        // A is contiguous along k, or the tile reads_any_a()
+  kLongFloats = 1 << 15,      // a float sum of many blocks and few outputs, with no zero points
+  kFewerThanLanes = 1 << 16,  // so few outputs that each lane should take a block
 
   // These are only ever asked of a kernel.
-  kMayBeLong = 1 << 14,      // for the short variants
-  kMayNotBeShort = 1 << 15,  // that, or one of those may be ruled out otherwise
-  kMayBeRagged = 1 << 16,    // some call lacks kWholeGroups
-  kHasMiddle = 1 << 17,      // a sum can be too long for kFitsShort, and not for kFitsShallow
-  kMayFlush = 1 << 18,       // may_flush()
-  kPrepares = 1 << 19,       // it has a pipeline that runs before the product
+  kMayBeLong = 1 << 17,      // for the short variants
+  kMayNotBeShort = 1 << 18,  // that, or one of those may be ruled out otherwise
+  kMayBeRagged = 1 << 19,    // some call lacks kWholeGroups
+  kHasMiddle = 1 << 20,      // a sum can be too long for kFitsShort, and not for kFitsShallow
+  kMayFlush = 1 << 21,       // may_flush()
+  kPrepares = 1 << 22,       // it has a pipeline that runs before the product
+  kIsBare = 1 << 23,         // takes_only_pointers(), and the tile reads both operands in place
 };
-inline constexpr GemmFacts kRowsOfA = kPlainSum | kAAlongK | kWholeGroups;
+inline constexpr GemmFacts kRowsOfA = kPlainSum | kAInTiles | kWholeGroups;
 
 constexpr GemmFacts fact_if(bool holds, GemmFacts facts) {
   return holds ? facts : 0;
 }
 
 struct GemmVariantInfo {
-  enum Nest { kTiled, kStreamed, kThin, kDotForm, kScan, kRounding, kBlocks };
+  enum Nest { kTiled, kStreamed, kThin, kDotForm, kScan, kRounding, kBlocks, kLong, kTotals };
   enum Totals { kInMemory, kForEachTile, kInRegisters };
 
   const char *name;
@@ -125,7 +133,7 @@ inline constexpr GemmVariantInfo kGemmVariants[kGemmVariantCount] = {
     // Reads packed weights once, in long streams.
     {.name = "streamed",
      .nest = GemmVariantInfo::kStreamed,
-     .needs = kRowsOfA | kBPacked | kOneTile,
+     .needs = kRowsOfA | kAAlongK | kBPacked | kOneTile,
      .worth_it = kMayNotBeShort},
     // Rounded A by a block format, which is packed, or is turned into panels on the way.
     {.name = "blocks", .nest = GemmVariantInfo::kBlocks, .needs = kQuantizesA | kBPacked},
@@ -139,6 +147,16 @@ inline constexpr GemmVariantInfo kGemmVariants[kGemmVariantCount] = {
      .needs = kQuantizesA | kBAlongK | kOneRow},
     // No product: it rounds rows of A to bytes, for those four.
     {.name = "round-a", .nest = GemmVariantInfo::kRounding, .needs = kQuantizesA | kPrepares},
+    // Each lane sums a block of its own, and stores that sum.
+    {.name = "long", .nest = GemmVariantInfo::kLong, .needs = kLongFloats | kFewerThanLanes},
+    // No product: it adds such sums in order, and applies the epilogue.
+    {.name = "totals", .nest = GemmVariantInfo::kTotals, .needs = kLongFloats},
+    // in-place, with every stride a constant.
+    {.name = "bare", .totals = GemmVariantInfo::kInRegisters, .needs = kRowsOfA | kIsBare},
+    // thin-turned for one row, with B and the sums in registers.
+    {.name = "row-turned",
+     .nest = GemmVariantInfo::kThin,
+     .needs = kPlainSum | kThinFloats | kBAlongK | kOneRow},
 };
 
 constexpr const GemmVariantInfo &info(GemmVariant variant) {
@@ -146,6 +164,9 @@ constexpr const GemmVariantInfo &info(GemmVariant variant) {
 }
 constexpr bool is_thin(GemmVariant variant) {
   return info(variant).nest == GemmVariantInfo::kThin;
+}
+constexpr bool is_turned(GemmVariant variant) {
+  return is_thin(variant) && (info(variant).needs & kBAlongK) != 0;
 }
 constexpr bool is_tiled(GemmVariant variant) {
   return info(variant).nest <= GemmVariantInfo::kStreamed;
@@ -216,7 +237,12 @@ constexpr bool reads_a_in_place(const Spec &spec, const Geometry &geometry) {
          !needs_row_sums;
 }
 
-// They can then take only rows of `k` elements that end with a group.
+// A float is broadcast from wherever it lies, so A may then have any strides.
+constexpr bool reads_any_a(const Spec &spec, const Geometry &geometry) {
+  return is_float(spec.acc) && !is_block(spec.b) && reads_a_in_place(spec, geometry);
+}
+
+// Integers that are read in place must come in rows of `k` elements that end with a group.
 constexpr bool has_whole_groups(const Spec &spec, const Geometry &geometry, int64_t k) {
   return (k & (geometry.group - 1)) == 0 || !reads_a_in_place(spec, geometry);
 }
@@ -256,6 +282,29 @@ inline constexpr int kSmallExtent = 64;
 constexpr bool is_one_rectangle(const Spec &spec) {
   return spec.m != 0 && spec.m <= kSmallExtent && spec.n != 0 && spec.n <= kSmallExtent &&
          spec.k != 0 && spec.k <= kSmallExtent && spec.batch_reduce == 0 && !is_block(spec.b);
+}
+
+constexpr bool has_epilogue_inputs(const Spec &spec) {
+  return (spec.a_zero | spec.b_zero | spec.scale | spec.a_scale | spec.b_scale | spec.alpha |
+          spec.c | spec.bias | spec.activation | spec.clamp | spec.out_zero | spec.batch_reduce |
+          spec.gate) != 0;
+}
+
+// Whether the addresses of A, B and the output say all about a call.
+constexpr bool takes_only_pointers(const Spec &spec) {
+  return spec.kind == kGemm && is_one_rectangle(spec) && spec.a_layout == kRowMajorA &&
+         spec.b_layout == kRowMajorB && !has_epilogue_inputs(spec);
+}
+
+// A shorter sum would leave most lanes of kGemmLong without a block.
+inline constexpr int kLeastLongSum = 3 * kFloatBlock;
+// It turns this many k at once: enough that a sum seldom leaves its register, and few enough that
+// its additions overlap the next turn.
+inline constexpr int kLongRun = 16;
+
+// Whether it could beat a tile, which takes about as long for each k however empty it is.
+constexpr bool has_fewer_than_lanes(const Geometry &geometry, int64_t m, int64_t n) {
+  return m * n <= 2 * int64_t{geometry.lanes} && m + n <= 9;
 }
 
 // Whether kGemmInPlace masks its loads of B. With one panel of a fixed width, the mask is constant.

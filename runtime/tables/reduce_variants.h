@@ -24,6 +24,7 @@ enum ReduceVariant : int {
   kFinish,  // partials to results; a cumsum has none
   kShort,   // kDown and kFinish in one, for lines of at most 16 elements; a cumsum has none
   kPeaks,   // a selection's greatest key in each block, as in kAlong, of exactly kPeakLines lines
+  kTurned,  // kShort, for lines of up to kTurnedLength that follow each other without a gap
 };
 
 // Whether another order could change a bit. If not, blocks may have any shape.
@@ -40,6 +41,12 @@ inline constexpr int kLanesInGroup = 4;
 // The lines that kPeaks reads side by side. A core that does little else reads two faster than one.
 inline constexpr int kPeakLines = 2;
 
+// Longer lines are faster in kAlong.
+inline constexpr int kTurnedLength = 64;
+inline constexpr int kTurnedBytes = 128;
+// kTurned transposes squares of at most this side, and so reads past the end of a line.
+inline constexpr int kTurnedSide = 8;
+
 // Lane j of a block takes its elements j, j + lanes, j + 2 lanes, ..., `depth` of them.
 struct BlockShape {
   int lanes, depth;
@@ -48,7 +55,10 @@ struct BlockShape {
 };
 
 constexpr BlockShape block_shape(const Spec &spec, ReduceVariant variant) {
-  if (variant == kShort) return order_matters(spec) ? BlockShape{kRadix, 1} : BlockShape{1, kRadix};
+  if (variant == kShort || variant == kTurned) {
+    const int size = variant == kShort ? kRadix : kTurnedLength;
+    return order_matters(spec) ? BlockShape{kRadix, size / kRadix} : BlockShape{1, size};
+  }
   if (order_matters(spec)) return {kRadix, kRadix};
   // Long blocks give long streams, but a position in a short one takes half the bits.
   if (variant != kAlong)

@@ -29,7 +29,7 @@ KNOWN_SPILLS = {
     r"_b_e4m3_.*_x86_.*(in_place|streamed)": 9,
     r"_b_i8_.*_x86_avx512_streamed": 2,  # two addresses are loaded again
 }
-THIN = ("thin", "thin_turned")
+THIN = ("thin", "thin_turned", "row_turned")
 HARMLESS = re.compile(r"xgetbv|tzcnt|endbr64|.*\bnop")
 
 
@@ -62,7 +62,7 @@ def multiply_of(function):
         return rf"{dot if integers else 'fmla'} v\d+\.{'2d' if wide else '4s'}, .*\[\d\]"
     if integers:
         name = "vpdpbusd" if function.level == "x86_avx512_vnni" else "vpmaddwd"
-    elif function.level == "x86_avx512_dot" and function.variant not in ("exact", *THIN):
+    elif function.level == "x86_avx512_dot" and function.variant not in ("exact", "long", *THIN):
         name = "vdpbf16ps"
     else:
         name = r"vfmadd\d+pd" if f64 else r"vfmadd\d+ps"
@@ -76,7 +76,7 @@ def count(pattern, lines):
 def tiles(functions):
     """Each tiled GEMM of free shape, with the multiplies and each loop of its largest tile."""
     for function in kernels(functions, "gemm"):
-        if function.variant not in ("dot_form", "scan", *THIN) and not re.search(
+        if function.variant not in ("dot_form", "scan", "long", "totals", *THIN) and not re.search(
             r"_[mn]_\d|quantize_a", function.spec
         ):
             multiply = multiply_of(function)
@@ -145,8 +145,18 @@ def test_the_thin_variants_keep_their_sums_in_registers(functions):
         multiply = multiply_of(function).replace(r"\[\d\]", "")
         multiplies, loop = max((count(multiply, loop), loop) for loop in function.inner_loops())
         where = "\n".join([function.name, *loop])
-        assert multiplies in (8, 16), where
+        assert multiplies in (8, 16, 32, 64), where
         assert count(r"vmov.*\)" if FAMILY == "x86" else r"st.*", loop) == 0, where
+
+
+def test_a_long_sum_takes_a_run_of_whole_vectors_in_a_register(functions):
+    long = [f for f in kernels(functions, "gemm") if f.variant == "long" and "_n_" not in f.spec]
+    assert long
+    for function in long:
+        multiply = multiply_of(function).replace(r"\[\d\]", "")
+        multiplies, loop = max((count(multiply, loop), loop) for loop in function.inner_loops())
+        stores = count(r"vmov.*\)" if FAMILY == "x86" else r"st.*", loop)
+        assert multiplies == 16 * stores > 0, "\n".join([function.name, *loop])
 
 
 def test_block_formats_multiply_whole_vectors_of_bytes_and_their_tiles_spill_none(functions):

@@ -1,5 +1,5 @@
 if(TARGET widen_blas)
-  foreach(subject conventions netlib)
+  foreach(subject conventions netlib numpy)
     widen_add_pytest(blas.${subject} test_${subject}.py WIDEN_BLAS=$<TARGET_FILE:widen_blas>)
   endforeach()
 endif()

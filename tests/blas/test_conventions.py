@@ -14,7 +14,7 @@ from toolchain import HOST_FAMILY, ROOT, run
 
 BLAS = os.environ.get("WIDEN_BLAS", str(ROOT / "build/lib/libwiden_blas.so"))
 blas = ctypes.CDLL(BLAS)
-ROW_MAJOR, COLUMN_MAJOR, NO, YES = 101, 102, 111, 112
+ROW_MAJOR, COLUMN_MAJOR, NO, YES, UPPER, LOWER = 101, 102, 111, 112, 121, 122
 TYPES = {"s": ("f4", "f4"), "d": ("f8", "f8"), "sb": (ml_dtypes.bfloat16, "f4")}
 
 
@@ -87,6 +87,67 @@ def test_gemv_has_those_bits_too_with_any_increments(prefix):
         vectors = spread_x, step, -1.3, spread_y, step
         call(f"{prefix}gemv", layout, NO, 300, 601, 0.7, matrix, lda, *vectors)
         np.testing.assert_array_equal(spread_y[::step], want)
+
+
+@pytest.mark.parametrize("prefix", "sd")
+def test_small_products_have_those_bits_within_one_larger_matrix(prefix):
+    dtype = TYPES[prefix][0]
+    draw = np.random.default_rng(1)
+    for _ in range(150):
+        m, n, k = (int(draw.choice([2, 3, 4, 7, 8, 16, 23, 32, 64])) for _ in range(3))
+        whole = random((64, 200), dtype)
+        a, b = (
+            whole[:columns, left : left + rows].T if turned else whole[:rows, left : left + columns]
+            for rows, columns, left, turned in zip(
+                (m, k), (k, n), (0, 64), draw.integers(0, 2, 2), strict=True
+            )
+        )
+        beta, want = float(draw.choice([0, 1, -1.3])), whole.copy()
+        want[:m, 130 : 130 + n] = contract(0.7, a, b, beta, whole[:m, 130 : 130 + n])
+        forms = (NO if each.strides[1] == each.itemsize else YES for each in (a, b))
+        arguments = m, n, k, 0.7, a, 200, b, 200, beta, whole[:, 130:], 200
+        call(f"{prefix}gemm", ROW_MAJOR, *forms, *arguments)
+        np.testing.assert_array_equal(whole, want)
+
+
+@pytest.mark.parametrize("prefix", "sd")
+@pytest.mark.parametrize("n", [1, 5, 49, 150])
+def test_syrk_has_the_bits_of_a_gemm_and_leaves_the_other_triangle(prefix, n):
+    dtype = TYPES[prefix][0]
+    a, c = random((n, 601), dtype), random((n, n), dtype)
+    full = contract(0.7, a, a.T, -1.3, c)
+    for order, uplo, form in itertools.product("CF", [UPPER, LOWER], [NO, YES]):
+        inside = np.tri(n, dtype=bool).T if uplo == UPPER else np.tri(n, dtype=bool)
+        out = np.where(inside, c, np.nan).copy(order)
+        stored = (a if form == NO else a.T).copy(order)
+        layout, lda = (ROW_MAJOR, stored.shape[1]) if order == "C" else (COLUMN_MAJOR, len(stored))
+        call(f"{prefix}syrk", layout, uplo, form, n, 601, 0.7, stored, lda, -1.3, out, n)
+        np.testing.assert_array_equal(out, np.where(inside, full, np.nan))
+
+
+@pytest.mark.parametrize("prefix", "sd")
+def test_dot_has_those_bits_with_any_increments(prefix):
+    dtype = TYPES[prefix][0]
+    dot = getattr(blas, f"cblas_{prefix}dot")
+    dot.restype = np.ctypeslib.as_ctypes_type(dtype)
+    for n, step in itertools.product([1, 9, 256, 300, 5003], [1, -1, 3, 0]):
+        x, y = random((n * 3,), dtype), random((n, 1), dtype)
+        taken = x[: n * abs(step) : abs(step)][:: np.sign(step)] if step else x[[0] * n]
+        want = contract(1, taken[None], y, 0, np.zeros((1, 1), dtype))
+        at_x, at_y = (ctypes.c_void_p(each.ctypes.data) for each in (x, y))
+        assert dot(n, at_x, step, at_y, 1) == want
+    assert dot(0, None, 1, None, 1) == dot(-1, None, 1, None, 1) == 0
+
+
+def test_fortrans_sbgemm_has_those_bits():
+    a, b = random((9, 301), ml_dtypes.bfloat16), random((301, 7), ml_dtypes.bfloat16)
+    c = random((9, 7), "f4")
+    want = contract(0.7, a, b, -1.3, c)
+    m, n, k = (ctypes.byref(ctypes.c_int(each)) for each in (7, 9, 301))
+    alpha, beta = (ctypes.byref(ctypes.c_float(each)) for each in (0.7, -1.3))
+    at_a, at_b, at_c = (ctypes.c_void_p(each.ctypes.data) for each in (a, b, c))
+    blas.sbgemm_(b"N", b"n", m, n, k, alpha, at_b, m, at_a, k, beta, at_c, m)
+    np.testing.assert_array_equal(c, want)
 
 
 @pytest.mark.parametrize("threads", ["1", "3", "16"])
@@ -182,7 +243,7 @@ def test_without_a_handler_a_wrong_argument_is_printed_and_nothing_written():
 
 def test_it_exports_its_routines_alone_and_needs_no_cxx_library():
     symbols = run("nm", "--dynamic", "--defined-only", "--just-symbols", BLAS).split()
-    routines = ["sgemm", "dgemm", "sgemv", "dgemv"]
+    routines = ["sgemm", "dgemm", "sbgemm", "sgemv", "dgemv", "ssyrk", "dsyrk", "sdot", "ddot"]
     forms = [form.format(name) for name in routines for form in ("{}_", "cblas_{}")]
-    assert sorted(symbols) == sorted([*forms, "cblas_sbgemm"])
+    assert sorted(symbols) == sorted(forms)
     assert "libstdc++" not in run("readelf", "--dynamic", BLAS)

@@ -2,8 +2,8 @@
 
 import os
 import re
-import subprocess
 import sysconfig
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,14 +15,15 @@ SYSTEM = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH") or "")
 NETLIB = {"LD_LIBRARY_PATH": f"{SYSTEM}/blas:{SYSTEM}/lapack"}
 
 
-def over_widen(*command, launcher=(), **options):
-    """What the command prints. A warning that only Widen gives shows that Widen serves it."""
-    command = [*launcher, "env", f"LD_PRELOAD={BLAS}", *command]
-    options["env"] = os.environ | NETLIB | {"WIDEN_NUM_THREADS": "many"}
-    warned = subprocess.run(command, capture_output=True, text=True, **options)
-    assert "libwiden_blas: warning: WIDEN_NUM_THREADS is 'many'" in warned.stderr
-    options["env"]["WIDEN_NUM_THREADS"] = "2"
-    return run(*command, **options)
+def over_widen(*command, symbol="dgemm_", launcher=(), **options):
+    """What the command prints. The loader's log shows that Widen serves `symbol`."""
+    options["env"] = os.environ | NETLIB | {"WIDEN_NUM_THREADS": "2"}
+    with tempfile.TemporaryDirectory() as logs:
+        variables = [f"LD_PRELOAD={BLAS}", "LD_DEBUG=bindings", f"LD_DEBUG_OUTPUT={logs}/log"]
+        printed = run(*launcher, "env", *variables, *command, **options)
+        bindings = "".join(log.read_text() for log in Path(logs).iterdir())
+    assert f"to {BLAS} [0]: normal symbol `{symbol}'" in bindings
+    return printed
 
 
 def build(name, folder, library):
@@ -32,19 +33,30 @@ def build(name, folder, library):
 
 
 @pytest.mark.parametrize("cblas", [False, True], ids=["fortran", "cblas"])
-@pytest.mark.parametrize("routine", ["sgemm", "dgemm", "sgemv", "dgemv"])
+@pytest.mark.parametrize("routine", ["sgemm", "dgemm", "sgemv", "dgemv", "ssyrk", "dsyrk"])
 def test_the_tester_passes(routine, cblas, tmp_path):
-    real, level = routine[0], 3 if routine.endswith("mm") else 2
+    real, level = routine[0], 2 if routine.endswith("mv") else 3
     program = f"x{real}cblat{level}" if cblas else f"xblat{level}{real}"
     tester = require(str(SYSTEM / "blas" / program), "libblas-test")
     settings = SYSTEM / "blas" / (f"{real}in{level}" if cblas else f"{real}blat{level}.in")
     name = f"cblas_{routine}" if cblas else routine.upper()
-    only_ours = re.sub(rf"(?m)^(?!{name})(\w+ +)T( PUT F)", r"\1F\2", settings.read_text())
-    report = over_widen(tester, input=only_ours, cwd=tmp_path)
+    only_ours = re.sub(rf"(?m)^(?!{name} )(\w+ +)T( PUT F)", r"\1F\2", settings.read_text())
+    symbol = name if cblas else f"{routine}_"
+    report = over_widen(tester, symbol=symbol, input=only_ours, cwd=tmp_path)
     report += "".join(path.read_text() for path in tmp_path.glob("*.out"))
     assert re.search(f"{name} +PASSED THE TESTS OF ERROR-EXITS", report), report
     assert len(re.findall(f"{name} +PASSED THE .*COMPUTATIONAL", report)) == 1 + cblas, report
     assert "***" not in report
+
+
+@pytest.mark.parametrize("cblas", [False, True], ids=["fortran", "cblas"])
+@pytest.mark.parametrize("real", "sd")
+def test_the_tester_of_vector_routines_passes(real, cblas):
+    program = f"x{real}cblat1" if cblas else f"xblat1{real}"
+    tester = require(str(SYSTEM / "blas" / program), "libblas-test")
+    report = over_widen(tester, symbol=f"cblas_{real}dot" if cblas else f"{real}dot_")
+    assert re.search(rf"[ _]{real.upper()}DOT\s+----- PASS", report), report
+    assert "FAIL" not in report
 
 
 def test_lapack_factors_a_matrix(tmp_path):

@@ -39,12 +39,13 @@ TEST(Variant, EachKindOfCallTakesItsOwn) {
   }
 }
 
-// The known faults run the two that the operands' values choose, and round-a runs with quantize-a.
+// The known faults run the two that the operands' values choose. round-a runs with quantize-a, and
+// totals after long.
 TEST(Variant, TheCasesReachEveryOneOfEveryLevel) {
   for (const TargetInfo &target : kTargets) {
     if (target.target == WIDEN_TARGET_REFERENCE || is_gpu(target.target)) continue;
     std::set<std::string> planned;
-    std::set<std::string> reached = {"exact", "scan", "round-a"};
+    std::set<std::string> reached = {"exact", "scan", "round-a", "totals"};
     for (const VariantCase &each : every_case()) {
       const Level level = plan_level(parse_spec(each.spec), target.target).level;
       for (int variant = 0; variant < kGemmVariantCount; ++variant) {

@@ -117,6 +117,52 @@ TEST_P(Path, ALongSumOfFewColumns) {
   EXPECT_TRUE(equals_reference(random_product(WIDEN_U8, WIDEN_I8, {13, 21, 8400})));
 }
 
+// The depths end with a stretch of blocks, with a block, and within one.
+TEST_P(Path, ALongSumOfFewOutputsInAnyLayout) {
+  if (is_gpu(GetParam())) GTEST_SKIP() << "only a CPU splits a sum";
+  Random random(8);
+  for (const widen_type type : {WIDEN_F32, WIDEN_F64, WIDEN_BF16}) {
+    if (is_emulated() && type == WIDEN_F64) continue;
+    for (const auto &[m, n] : {std::pair{1, 1}, {1, 4}, {2, 2}, {3, 1}, {4, 4}}) {
+      for (const int64_t k : {768, 4096, 4097, 9000}) {
+        EXPECT_TRUE(
+            equals_reference(product(random_matrix(type, m, k, random.one_in(3), random),
+                                     random_matrix(type, k, n, !random.one_in(3), random))));
+      }
+    }
+  }
+  const Tensor batches = random_tensor(WIDEN_F32, {2, 5, 1, 2500}, random);
+  EXPECT_TRUE(equals_reference(product(batches, random_tensor(WIDEN_F32, {5, 2500, 1}, random))));
+}
+
+TEST_P(Path, ThreadsShareALongSumAndThenApplyItsEpilogue) {
+  if (is_gpu(GetParam())) GTEST_SKIP() << "only a CPU splits a sum";
+  for (const auto &[m, n, k] :
+       {Extents{1, 1, 70001}, {2, 2, 40000}, {19, 23, 3300}, {64, 5, 2048}}) {
+    Random random(9);
+    GemmProblem gemm = random_product(WIDEN_F32, WIDEN_F32, {m, n, k});
+    EXPECT_TRUE(equals_reference(gemm));
+    gemm.alpha = 0.3;
+    gemm.c = gemm.out.assign(gemm.a.values());
+    EXPECT_TRUE(equals_reference(gemm));
+    gemm.bias = random_tensor(WIDEN_F32, {n}, random);
+    gemm.activation = WIDEN_ACTIVATION_RELU;
+    EXPECT_TRUE(equals_reference(gemm));
+  }
+}
+
+TEST_P(Path, ATransposedAIsReadWhereItLies) {
+  Random random(10);
+  for (const auto &[m, n, k] : {Extents{7, 32, 9}, {150, 21, 64}, {31, 32, 700}, {13, 35, 2100}}) {
+    for (const bool packed : {false, true}) {
+      GemmProblem gemm = product(random_matrix(WIDEN_F32, m, k, true, random),
+                                 random_matrix(WIDEN_F32, k, n, false, random));
+      gemm.packs_b = packed;
+      EXPECT_TRUE(equals_reference(gemm));
+    }
+  }
+}
+
 TEST_P(Path, BatchesThatShareTheirB) {
   Random random(3);
   const Tensor b = random_tensor(WIDEN_F32, {70, 21}, random);

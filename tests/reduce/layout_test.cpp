@@ -57,6 +57,13 @@ TEST_P(ReduceLayout, LengthsAtTheEdgeOfEachBlock) {
   }
 }
 
+TEST_P(ReduceLayout, ShortLinesOfEveryLength) {
+  for (int64_t length = 2; length <= 65; ++length)
+    expect_same_everywhere({random_.between(31, 70), length}, {}, {1});
+  expect_same_everywhere({3, 40, 5}, {256, 5, 1}, {2});
+  expect_same_everywhere({70001, 7}, {}, {1});
+}
+
 TEST_P(ReduceLayout, LinesAtTheEdgeOfEachVectorAndTile) {
   for (const int64_t edge : {2, 16, 32, 64, 256, 1024, 8192}) {
     for (const int64_t lines : {edge - 1, edge, edge + 1}) {

@@ -38,7 +38,9 @@ inline constexpr const char *kNibbles = "gemm a=f32 b=q4_0 quantize-a";
 // clang-format off
 inline constexpr VariantCase kVariantCases[] = {
     // spec   m, n, k         A             B             x86-avx2         x86-avx512-vnni  arm-neon-dot
-    {kFloats, {70, 33, 40},   kTransposedA, kRowMajorB,   "deep",          "deep",          "deep"},
+    {kFloats, {140, 33, 70},  kTransposedA, kRowMajorB,   "deep",          "deep",          "deep"},
+    {kFloats, {70, 33, 40},   kTransposedA, kRowMajorB,   "short",         "short",         "deep"},
+    {kFloats, {2, 3, 5000},   kRowMajorA,   kTransposedB, "long",          "long",          "long"},
     {kFloats, {70, 33, 40},   kRowMajorA,   kTransposedB, "short",         "short",         "short"},
     {kFloats, {70, 33, 300},  kRowMajorA,   kTransposedB, "shallow",       "shallow",       "shallow"},
     {kFloats, {20, 17, 2100}, kRowMajorA,   kTransposedB, "deep-rows",     "deep-rows",     "deep-rows"},
@@ -48,6 +50,7 @@ inline constexpr VariantCase kVariantCases[] = {
     {kFloats, {3, 130, 300},  kRowMajorA,   kPackedB,     "streamed",      "streamed",      "in-place-deep"},
     {kFloats, {3, 131, 300},  kRowMajorA,   kRowMajorB,   "thin",          "thin",          "thin"},
     {kFloats, {3, 131, 300},  kRowMajorA,   kTransposedB, "thin-turned",   "thin-turned",   "thin-turned"},
+    {kFloats, {1, 131, 300},  kRowMajorA,   kTransposedB, "row-turned",    "row-turned",    "row-turned"},
     {kFloats, {131, 2, 300},  kRowMajorA,   kRowMajorB,   "thin-turned",   "thin-turned",   "thin-turned"},
     {"gemm a=f32 b=f32 order=any",
               {3, 131, 300},  kRowMajorA,   kTransposedB, "dot-form",      "dot-form",      "dot-form"},

@@ -55,8 +55,9 @@ struct GemmSpace : Space {
 
   std::vector<int> variants(const Job &job) const override {
     if (is_gpu(job.target) || job.spec.quantize_a != 0) return {};
-    return {kGemmDeep, kGemmShallow,    kGemmShort,    kGemmInPlace,     kGemmInPlaceDeep,
-            kGemmThin, kGemmThinTurned, kGemmDeepRows, kGemmShortRagged, kGemmStreamed};
+    return {kGemmDeep,        kGemmShallow,  kGemmShort,      kGemmInPlace,
+            kGemmInPlaceDeep, kGemmThin,     kGemmThinTurned, kGemmDeepRows,
+            kGemmShortRagged, kGemmStreamed, kGemmRowTurned};
   }
 
   bool set(const std::string &name, const std::string &value, const Job &job,

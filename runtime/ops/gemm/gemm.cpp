@@ -7,6 +7,7 @@
 #include "runtime/core/gpu_calls.h"
 #include "runtime/core/overlap.h"
 #include "runtime/ops/entry_points.h"
+#include "runtime/ops/gemm/long_sum.h"
 #include "runtime/ops/gemm/quantized.h"
 #include "runtime/ops/gemm/reshape.h"
 #include "runtime/ops/gemm/scan.h"
@@ -37,15 +38,7 @@ widen_status run_variant(const GemmCall &call, const Selection &selection,
                          std::atomic<bool> *flushed, widen_error *error) {
   GemmPlan plan = plan_call(call, selection, execution, variant);
   plan.watches = flushed != nullptr;
-  Pipeline pipeline = nullptr;
-  WIDEN_TRY(selection.pipeline(variant, pipeline, error));
-  const auto task = [&](int64_t index, Workspace workspace) {
-    if (plan.watches && flushed->load(std::memory_order_relaxed)) return true;
-    const TaskEnd end = run_task(call, selection, plan, pipeline, index, workspace);
-    if (end == TaskEnd::kMayHaveFlushed) *flushed = true;
-    return end != TaskEnd::kShortOfRoom;
-  };
-  return execution.run(plan.tasks, plan.threads, plan.workspace_bytes, task, error);
+  return run_plan(call, selection, execution, plan, error, flushed);
 }
 
 // Replaces what the bf16 dot instruction has written. The call may no longer be refused, so if
@@ -71,6 +64,8 @@ widen_status run_pipelines(GemmCall &call, const Selection &selection, const Exe
                            widen_error *error) {
   const GemmVariant variant = reshape_and_choose(call, selection);
   if (call.spec.quantize_a != 0) return run_quantized(call, selection, execution, variant, error);
+  if (splits_sum(call, selection, execution, variant))
+    return run_split_sum(call, selection, execution, variant, error);
   if (!selection.level->has(kGemmScan) || !is_tiled(variant) || call.k == 0)
     return run_variant(call, selection, execution, variant, nullptr, error);
   if (scans_first(call)) {

@@ -47,7 +47,8 @@ class Planner {
                         static_cast<double>(divide_up(call_.n, shape_.lanes)) * steps();
     plan_.threads = execution.threads_for(work, kThreadGrain);
     if (tuning_.threads != 0) plan_.threads = std::min(tuning_.threads, execution.threads());
-    if (is_one_rectangle(kernel_)) {
+    if (plan_.variant == kGemmTotals && call_.batches == 1) plan_.threads = 1;
+    if (is_one_rectangle(kernel_) || plan_.variant == kGemmTotals) {
       set_rectangle(1, 1);
     } else if (tuning_.autoscheduler != 0) {
       cut_for_autoscheduler();
@@ -81,7 +82,7 @@ class Planner {
       return columns_within(kRoundedTotalBytes, 4 * std::min(call_.m, rounded_rows()), shape_);
     // Decoded weights that few tiles use stay in L1.
     if (is_block(kernel_.b) && has_few_tiles(call_, shape_)) return whole_panels(1);
-    if (plan_.variant == kGemmThinTurned || plan_.variant == kGemmStreamed)
+    if (is_turned(plan_.variant) || plan_.variant == kGemmStreamed)
       return whole_panels(kMaxColumns);
     // One panel after another, packed weights are a single stream. But each rectangle stages A.
     if (plan_.variant == kGemmInPlaceDeep && call_.packed.present() && has_few_tiles(call_, shape_))
@@ -178,7 +179,8 @@ class Planner {
   }
 
   int64_t thin_bytes() const {
-    const int64_t rows = std::min(plan_.rows, call_.m);
+    const int64_t rows =
+        std::max<int64_t>(std::min(plan_.rows, call_.m), plan_.variant == kGemmThinTurned ? 2 : 1);
     const int64_t columns = plan_.columns + kThinStripColumns;
     const int64_t sums = plan_.variant == kGemmThin ? kThinSumStride : kThinStripColumns;
     return (thin_rows(rows) * round_up(call_.k, kFloatBlock) * call_.reduced +
@@ -214,9 +216,10 @@ class Planner {
   int64_t workspace_bytes() const {
     constexpr int64_t kMostBuffers = 13;
     const int64_t area = plan_.rows * plan_.columns;
-    return (quantizes_a()            ? quantized_bytes()
-            : is_thin(plan_.variant) ? thin_bytes()
-                                     : tiled_bytes()) +
+    return (plan_.variant == kGemmTotals ? storage_bytes(kernel_.acc, area)
+            : quantizes_a()              ? quantized_bytes()
+            : is_thin(plan_.variant)     ? thin_bytes()
+                                         : tiled_bytes()) +
            record_bytes() + (plan_.copies_out ? storage_bytes(kernel_.out, area) : 0) +
            (plan_.copies_c ? storage_bytes(kernel_.c, area) : 0) +
            (plan_.copies_gate ? storage_bytes(kernel_.gate, area) : 0) +

@@ -17,8 +17,9 @@ struct GemmPlan {
   // Pipelines take contiguous rows, so these pass through the workspace otherwise.
   bool copies_out, copies_c, copies_gate;
   int64_t workspace_bytes;
-  bool watches;           // a task stops if the bf16 dot instruction may have flushed
-  const char *rounded_a;  // with quantize-a, the rows of the task's rectangle
+  bool watches;            // a task stops if the bf16 dot instruction may have flushed
+  const char *rounded_a;   // with quantize-a, the rows of the task's rectangle
+  const char *block_sums;  // for kGemmTotals: [batch, block, M, N]
 };
 
 // Whether every stride that a pipeline would see fits in its 32 bits.

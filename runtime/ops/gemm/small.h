@@ -59,11 +59,8 @@ WIDEN_INLINE bool is_plain(const widen_context *context) {
 // Whether the kernel takes a call of these types with no options. So short a sum cannot overflow
 // the default accumulator.
 WIDEN_INLINE bool is_plain_for(const Spec &spec, const widen_gemm_args &args) {
-  const int32_t steps = spec.a_zero | spec.b_zero | spec.scale | spec.a_scale | spec.b_scale |
-                        spec.alpha | spec.c | spec.bias | spec.activation | spec.clamp |
-                        spec.out_zero | spec.batch_reduce | spec.gate;
   return spec.kind == kGemm && spec.a == args.a.type && spec.b == args.b.type &&
-         spec.out == args.out.type && steps == 0 && !is_block(spec.b) &&
+         spec.out == args.out.type && !has_epilogue_inputs(spec) && !is_block(spec.b) &&
          spec.a_layout <= kRowMajorA && spec.b_layout <= kRowMajorB &&
          spec.acc == default_gemm_accumulator(spec.a, spec.b);
 }
@@ -78,17 +75,41 @@ WIDEN_INLINE bool is_matrix(const widen_tensor &tensor) {
   return tensor.rank == 2 && is_on_host(tensor) && tensor.shape != nullptr;
 }
 
+WIDEN_INLINE const Level *best_level(const Kernel &kernel, TargetSet available) {
+  for (int index = kernel.level_count - 1; index >= 0; --index) {
+    const Level &level = kernel.levels[index];
+    if ((available & target_bit(level.target)) != 0) return &level;
+  }
+  return nullptr;
+}
+
+// The variant for a sum of one block, by a B with `n` columns. The level may lack it.
+WIDEN_INLINE GemmVariant variant_for(const Selection &selection, int64_t n, int64_t k,
+                                     bool b_along_n) {
+  const Spec &spec = selection.kernel->spec;
+  const Level &level = *selection.level;
+  const GemmFacts facts =
+      kPlainSum | kAAlongK | kAInTiles | kFitsShort |
+      fact_if(has_whole_groups(spec, level.geometry, k), kWholeGroups) |
+      fact_if(b_along_n && rows_serve_as_panels(spec, level.geometry, n), kBInPanels);
+  const auto can_run = [&](GemmVariant each) {
+    return level.has(each) && info(each).can_run(facts);
+  };
+  if (spec.b == spec.acc && can_run(kGemmInPlace) && selection.tuning.variant != 1 + kGemmShort)
+    return kGemmInPlace;
+  return can_run(kGemmShort) ? kGemmShort : kGemmShortRagged;
+}
+
+// A pipeline that finds this too small has written nothing.
+inline constexpr int kWorkspaceBytes = 20 * 1024;
+
 // Leaves the level NULL unless the call would run on a CPU level.
 WIDEN_INLINE Selection select(const Kernel &kernel, const widen_context *context,
                               const CallShape &shape) {
   TargetSet available = available_targets();
   if (context != nullptr && context->target != WIDEN_TARGET_HOST)
     available &= target_bit(context->target);
-  Selection selection{&kernel};
-  for (int index = kernel.level_count - 1; index >= 0 && selection.level == nullptr; --index) {
-    const Level &level = kernel.levels[index];
-    if ((available & target_bit(level.target)) != 0) selection.level = &level;
-  }
+  const Selection selection{&kernel, best_level(kernel, available)};
   if (kernel.tuned_count == 0) return selection;
   Spec call = kernel.spec;
   call.m = static_cast<int32_t>(shape.extents[0]);
@@ -132,19 +153,7 @@ WIDEN_INLINE SmallEnd run_small_gemm(const Kernel &kernel, const widen_gemm_args
   const Selection selection = small::select(kernel, args->context, {m, n, k, 1});
   if (selection.level == nullptr) return SmallEnd::kDeclined;
   const Level &level = *selection.level;
-  // A tuned kernel may have fixed what this one leaves open.
-  const Spec &chosen = selection.kernel->spec;
-  const GemmFacts facts = kPlainSum | kAAlongK | kFitsShort |
-                          fact_if(has_whole_groups(chosen, level.geometry, k), kWholeGroups) |
-                          fact_if(rows_serve_as_panels(chosen, level.geometry, n), kBInPanels);
-  const auto can_run = [&](GemmVariant each) {
-    return level.has(each) && info(each).can_run(facts);
-  };
-  const bool in_place =
-      spec.b == spec.acc && can_run(kGemmInPlace) && selection.tuning.variant != 1 + kGemmShort;
-  const GemmVariant variant = in_place              ? kGemmInPlace
-                              : can_run(kGemmShort) ? kGemmShort
-                                                    : kGemmShortRagged;
+  const GemmVariant variant = small::variant_for(selection, n, k, true);
   if (!level.has(variant)) return SmallEnd::kDeclined;
   const Pipeline pipeline =
       selection.kernel->compile == nullptr
@@ -152,8 +161,7 @@ WIDEN_INLINE SmallEnd run_small_gemm(const Kernel &kernel, const widen_gemm_args
           : selection.kernel->compile(*selection.kernel, level, variant, nullptr);
   if (pipeline == nullptr) return SmallEnd::kDeclined;
 
-  // A pipeline that finds this too small has written nothing.
-  alignas(kScratchAlignment) char workspace[20 * 1024];
+  alignas(kScratchAlignment) char workspace[small::kWorkspaceBytes];
   PipelineCall call({workspace, sizeof(workspace)});
   const int64_t width = level.geometry.panel_columns;
   constexpr GemmSignature kPlain{Spec{}};

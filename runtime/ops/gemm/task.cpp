@@ -91,7 +91,11 @@ void add_operands(const GemmCall &call, const Selection &selection, const GemmPl
 
   const int64_t width = selection.level->geometry.panel_columns;
   const PackedHeader &header = call.packed.header;
-  if (packed) {
+  if (plan.block_sums != nullptr) {
+    arguments[Argument::kPanels].buffer(
+        plan.block_sums + at.batch * block_sum_bytes(call),
+        {{call.n, 1}, {call.m, call.n}, {divide_up(call.k, kFloatBlock), call.m * call.n}});
+  } else if (packed) {
     const char *first = call.packed.data + sizeof(header) +
                         storage_bytes(header.type, at.left / width * header.panel_elements());
     const int64_t step = width * header.group;
@@ -218,6 +222,19 @@ TaskEnd run_task(const GemmCall &call, const Selection &selection, const GemmPla
                 strides.column, at.rows, at.columns, out_bytes);
   }
   return TaskEnd::kDone;
+}
+
+widen_status run_plan(const GemmCall &call, const Selection &selection, const Execution &execution,
+                      const GemmPlan &plan, widen_error *error, std::atomic<bool> *flushed) {
+  Pipeline pipeline = nullptr;
+  WIDEN_TRY(selection.pipeline(plan.variant, pipeline, error));
+  const auto task = [&](int64_t index, Workspace workspace) {
+    if (plan.watches && flushed->load(std::memory_order_relaxed)) return true;
+    const TaskEnd end = run_task(call, selection, plan, pipeline, index, workspace);
+    if (end == TaskEnd::kMayHaveFlushed) *flushed = true;
+    return end != TaskEnd::kShortOfRoom;
+  };
+  return execution.run(plan.tasks, plan.threads, plan.workspace_bytes, task, error);
 }
 
 }  // namespace widen

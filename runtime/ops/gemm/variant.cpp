@@ -12,6 +12,11 @@ constexpr int64_t kThinBytes = int64_t{2} << 20;
 constexpr int64_t kLeastThinElements = 4096;
 // Streams that lie closer together confuse the prefetcher.
 constexpr int64_t kLeastStreamBytes = 8192;
+// The tile takes a cache line of a transposed A for each k. That is no slower than staging it, if
+// they are few or lie close together.
+constexpr int64_t kFewLinesOfA = 64;
+constexpr int64_t kCloseLineBytes = 512;
+constexpr int64_t kMostBlockSumBytes = int64_t{64} << 20;
 
 class Chooser {
  public:
@@ -30,8 +35,9 @@ class Chooser {
   std::optional<GemmVariant> thin() const {
     if (call_.m > kThinRows || call_.n < shape_.lanes || call_.k * call_.n < kLeastThinElements)
       return {};
-    if (can_run(kGemmThinTurned)) return kGemmThinTurned;
-    if (can_run(kGemmThin)) return kGemmThin;
+    for (const GemmVariant variant : {kGemmRowTurned, kGemmThinTurned, kGemmThin}) {
+      if (can_run(variant)) return variant;
+    }
     return {};
   }
 
@@ -41,6 +47,7 @@ class Chooser {
     }
     if (kernel_.quantize_a != 0) return kGemmBlocksTurned;
     if (can_run(kGemmDotForm)) return kGemmDotForm;
+    if (can_run(kGemmLong)) return kGemmLong;
     if (can_run(kGemmStreamed) && has_long_panels()) return kGemmStreamed;
     const bool b_is_small = b_is_as_stored() && block_of_b_is_small();
     if (!(b_is_small && (can_run(kGemmInPlace) || can_run(kGemmInPlaceDeep)))) {
@@ -77,7 +84,9 @@ class Chooser {
                           staged_column_bytes() <= kThinBytes / shape_.tile_rows;
     const bool any_order = is_integer(kernel_.acc) || call_.spec.order == WIDEN_ORDER_ANY;
     return fact_if(call_.k != 0 && !reduces_several_axes(), kPlainSum) |
-           fact_if(Strides(call_.a).column == 1, kAAlongK) |
+           fact_if(Strides(call_.a).column == 1, kAAlongK | kAInTiles) |
+           fact_if(reads_any_a(kernel_, shape_) && has_close_lines_of_a(), kAInTiles) |
+           fact_if(is_long_sum(call_), kLongFloats) | fact_if(gains_by_lanes(), kFewerThanLanes) |
            fact_if(has_whole_groups(kernel_, shape_, call_.k), kWholeGroups) |
            fact_if(!packed && b_.row == 1, kBAlongK) |
            fact_if(!packed && b_.column == 1, kBAlongN) | fact_if(packed, kBPacked) |
@@ -87,6 +96,16 @@ class Chooser {
            fact_if(fits_thin(), kThinFloats) | fact_if(call_.m == 1, kOneRow) |
            fact_if(any_order && call_.m <= kDotFormRows && call_.k >= 8 * shape_.lanes,
                    kFewInAnyOrder);
+  }
+  bool has_close_lines_of_a() const {
+    return call_.k <= kFewLinesOfA ||
+           storage_bytes(kernel_.a, llabs(Strides(call_.a).column)) <= kCloseLineBytes;
+  }
+  // An operand that is not contiguous along k is gathered, which only the fewest lines pay for.
+  bool gains_by_lanes() const {
+    const int64_t gathered =
+        (Strides(call_.a).column != 1 ? call_.m : 0) + (b_.row != 1 ? call_.n : 0);
+    return has_fewer_than_lanes(shape_, call_.m, call_.n) && gathered <= 4;
   }
   bool fits_thin() const {
     const int64_t depth = round_up(call_.k, kFloatBlock) * call_.reduced;
@@ -149,6 +168,12 @@ class Chooser {
 };
 
 }  // namespace
+
+bool is_long_sum(const GemmCall &call) {
+  return call.k >= kLeastLongSum && call.reduced == 1 && !call.packed.present() &&
+         call.m <= kSmallExtent && call.n <= kSmallExtent &&
+         call.batches <= kMostBlockSumBytes / block_sum_bytes(call);
+}
 
 int64_t columns_within(int64_t bytes, int64_t column_bytes, const Geometry &geometry) {
   const int64_t columns = std::min(bytes / std::max<int64_t>(column_bytes, 1), kMaxColumns);

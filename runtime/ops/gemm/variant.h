@@ -28,6 +28,14 @@ inline bool has_few_tiles(const GemmCall &call, const Geometry &geometry) {
   return call.m <= int64_t{4} * geometry.tile_rows;
 }
 
+// Of one batch's block sums.
+inline int64_t block_sum_bytes(const GemmCall &call) {
+  return storage_bytes(call.spec.acc, divide_up(call.k, kFloatBlock) * call.m * call.n);
+}
+
+// Whether the sums of the call's blocks could be made apart, and all kept.
+bool is_long_sum(const GemmCall &call);
+
 // Whole panels, and at least one, whose columns take up to `bytes` in all.
 int64_t columns_within(int64_t bytes, int64_t column_bytes, const Geometry &geometry);
 

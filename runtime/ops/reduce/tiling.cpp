@@ -68,6 +68,13 @@ void Tiling::choose_walk(const Tuning &tuning) {
   const int axis = best_tile_axis(call.lines, vector);
   swap_axes(call.lines, axis, call.lines.rank - 1);
   swap_axes(call.out, axis, call.out.rank - 1);
+  if (!scans && call.line.rank == 1 && step() == 1 && line_stride() == length && length > 1 &&
+      length <= kTurnedLength && storage_bytes(call.spec.in, length) <= kTurnedBytes &&
+      extent() >= kLastTurnedLines && tuning.variant == 0) {
+    variant = kTurned;
+    vector = wide_vector = kLastTurnedLines;
+    return;
+  }
   const bool many_lines = extent() >= vector;
   const bool long_runs = run() >= block_shape(call.spec, kAlong).lanes;
   const bool in_place = step() == 1 && fits_stride(line_stride());

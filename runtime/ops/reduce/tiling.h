@@ -14,6 +14,9 @@ namespace widen {
 // Enough that threads which run at different speeds finish together.
 inline constexpr int64_t kTasksPerThread = 8;
 
+// kTurned reads past its last line, so it takes this many from a copy. The others then have room.
+inline constexpr int64_t kLastTurnedLines = 2 * kRadix;
+
 // Some neighbouring lines, which each pipeline call takes together.
 struct Tile {
   char *in;  // the first element of the first line

@@ -49,11 +49,11 @@ widen_status run_tree(const Tiling &tiling, const Selection &selection, const Ex
   const int64_t span = span_for(tiling, tiling.tasks());
 
   TreePipelines pipelines{};
-  if (tiling.variant == kShort) {
-    WIDEN_TRY(selection.pipeline(kShort, pipelines.whole, error));
+  if (tiling.variant == kShort || tiling.variant == kTurned) {
+    WIDEN_TRY(selection.pipeline(tiling.variant, pipelines.whole, error));
     const auto reduce_tile = [&](int64_t tile, Workspace workspace) {
       TreeWalk walk(tiling, pipelines, tile);
-      walk.reduce_short(workspace);
+      tiling.variant == kShort ? walk.reduce_short(workspace) : walk.reduce_turned(workspace);
       return walk.sound();
     };
     return execution.run(tiling.tiles(), threads, TreeWalk::workspace_bytes(tiling, tiling.length),

@@ -1,6 +1,7 @@
 #include "runtime/ops/reduce/tree_walk.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "runtime/core/scratch.h"
 
@@ -57,6 +58,26 @@ void TreeWalk::reduce_short(Workspace workspace) {
       call.buffer(out + storage_bytes(spec_.out, line), {{lines, 1}});
       sound_ &= call.run(pipelines_.whole);
     });
+  });
+}
+
+void TreeWalk::reduce_turned(Workspace workspace) {
+  const int64_t count = tiling_.length;
+  const int64_t last = width() - kLastTurnedLines;
+  const int64_t copied_bytes = storage_bytes(spec_.in, kLastTurnedLines * count);
+  const int64_t spare_bytes = storage_bytes(spec_.in, kTurnedSide);
+  char *copy = workspace.take(copied_bytes + spare_bytes);
+  write_results(workspace, [&](char *out) {
+    const auto run = [&](const char *in, int64_t first, int64_t lines) {
+      PipelineCall call(workspace);
+      call.buffer(in, {{lines, count}, {count, 1}});
+      call.buffer(out + storage_bytes(spec_.out, first), {{lines, 1}});
+      sound_ &= call.run(pipelines_.whole);
+    };
+    if (last > 0) run(tile_.in, 0, round_up(last, kRadix));
+    memcpy(copy, tile_.in + storage_bytes(spec_.in, last * count), copied_bytes);
+    memset(copy + copied_bytes, 0, spare_bytes);
+    run(copy, last, kLastTurnedLines);
   });
 }
 
@@ -179,6 +200,8 @@ int64_t TreeWalk::workspace_bytes(const Tiling &tiling, int64_t count) {
         Partials::bytes(spec, tiling.widest, std::min<int64_t>(divide_up(count, part), kRadix));
   }
   if (tiling.searches) bytes += Partials::bytes(spec, 1, kSearchSlots);
+  if (tiling.variant == kTurned)
+    bytes += storage_bytes(spec.in, kLastTurnedLines * count + kTurnedSide);
   if (tiling.interleaved) bytes += Partials::bytes(spec, tiling.widest, chunk / kRadix);
   if (tiling.staged || tiling.interleaved || tiling.call.line.rank > 1) {
     const int64_t copied = tiling.staged ? chunk : std::min(chunk, tiling.block);

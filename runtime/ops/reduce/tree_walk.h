@@ -31,8 +31,9 @@ class TreeWalk {
   void reduce(int64_t first, int64_t count, Partials result, Workspace workspace);
   void collapse(Partials parts, int64_t slots, Partials result, Workspace workspace);
   void finish(Partials result, Workspace workspace);
-  // All the work, where the variant is kShort.
+  // All the work, where the variant is kShort, or kTurned.
   void reduce_short(Workspace workspace);
+  void reduce_turned(Workspace workspace);
 
  private:
   template <typename Write>

@@ -26,8 +26,12 @@ void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool th
 
 void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Halide::Func out);
 
-void schedule_thin_gemm(const GemmInputs &inputs, const Machine &machine, bool turned,
+void schedule_thin_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,
                         Halide::Func out);
+
+// Defines sums(n, m, block). For the totals, the panels are those sums.
+void schedule_long_sum(const GemmInputs &inputs, const Machine &machine, Halide::Func sums);
+void schedule_totals(const GemmInputs &inputs, const Machine &machine, Halide::Func out);
 
 // Doubling drops the sign of a bf16, and less one, a zero wraps to the greatest key.
 inline Halide::Expr exponent_key(const Halide::Expr &bits) {

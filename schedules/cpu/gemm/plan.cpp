@@ -18,8 +18,16 @@ GemmFacts possible_facts(const Spec &spec, const Geometry &geometry, const Machi
   const bool crowded = machine.has_lane_operands && geometry.group == 1 &&
                        (spec.acc == WIDEN_I64 || spec.b_zero != 0);
   const bool any_order = spec.order == WIDEN_ORDER_ANY || is_integer(spec.acc);
+  const bool long_floats = is_float(spec.a) && is_float(spec.b) && spec.b_layout != kPackedB &&
+                           (spec.k == 0 || spec.k >= kLeastLongSum) && spec.m <= kSmallExtent &&
+                           spec.n <= kSmallExtent;
+  const bool few = has_fewer_than_lanes(geometry, std::max(spec.m, 1), std::max(spec.n, 1));
+  const bool is_bare = takes_only_pointers(spec) && spec.b == spec.acc &&
+                       reads_any_a(spec, geometry) && rows_serve_as_panels(spec, geometry, spec.n);
   // An A that is a vector has both layouts, but kGemmDeep serves that too.
-  return kPlainSum | fact_if(spec.a_layout != kTransposedA, kAAlongK) |
+  return kPlainSum | fact_if(spec.a_layout != kTransposedA, kAAlongK | kAInTiles) |
+         fact_if(reads_any_a(spec, geometry), kAInTiles) | fact_if(long_floats, kLongFloats) |
+         fact_if(few, kFewerThanLanes) | fact_if(spec.m <= 1, kOneRow) | fact_if(is_bare, kIsBare) |
          fact_if(whole_groups, kWholeGroups) | fact_if(b_may_be(kTransposedB), kBAlongK) |
          fact_if(b_may_be(kRowMajorB), kBAlongN) | fact_if(b_may_be(kPackedB), kBPacked) |
          fact_if(in_panels && !crowded, kBInPanels) | fact_if(may_be_short, kFitsShort) |
@@ -36,10 +44,10 @@ GemmFacts possible_facts(const Spec &spec, const Geometry &geometry, const Machi
 
 // The runtime turns a product of few columns into one of few rows, whose B is this one's A.
 GemmFacts facts_of_transpose(const Spec &spec, const Geometry &geometry) {
-  const bool is_turned = is_float(spec.acc) && spec.b_layout != kPackedB &&
-                         !is_one_rectangle(spec) &&
-                         gains_by_transposing(spec, geometry, std::max(spec.n, 1));
-  return fact_if(is_turned, kPlainSum | kThinFloats) |
+  const bool may_transpose = is_float(spec.acc) && spec.b_layout != kPackedB &&
+                             !is_one_rectangle(spec) &&
+                             gains_by_transposing(spec, geometry, std::max(spec.n, 1));
+  return fact_if(may_transpose, kPlainSum | kThinFloats) | fact_if(spec.n <= 1, kOneRow) |
          fact_if(spec.a_layout != kRowMajorA, kBAlongN) |
          fact_if(spec.a_layout != kTransposedA, kBAlongK);
 }

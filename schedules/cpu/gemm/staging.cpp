@@ -6,7 +6,7 @@
 
 #include "generators/algorithms/gemm/algorithm.h"
 #include "schedules/cpu/gemm/records.h"
-#include "schedules/cpu/gemm/transpose.h"
+#include "schedules/cpu/transpose.h"
 #include "schedules/lowering/cpu.h"
 #include "schedules/lowering/intrinsics.h"
 #include "schedules/lowering/prefetch.h"

@@ -9,11 +9,13 @@
 //       total += block sum                            for k: multiply-add
 //                                                   total += block sum
 //   out = epilogue(total)
+//
+// row-turned is thin-turned for one row. Each of its sums is a chain, so it has more of them.
 #include "generators/algorithms/gemm/algorithm.h"
 #include "generators/algorithms/gemm/epilogue.h"
 #include "schedules/cpu/gemm/gemm.h"
 #include "schedules/cpu/gemm/staging.h"
-#include "schedules/cpu/gemm/transpose.h"
+#include "schedules/cpu/transpose.h"
 #include "schedules/lowering/cpu.h"
 #include "schedules/lowering/intrinsics.h"
 
@@ -22,24 +24,26 @@ namespace {
 
 using namespace Halide;
 
-// Rows of B that are read side by side, where it is contiguous along n.
+// Lines of B that are read side by side. More would overwhelm the prefetcher.
 constexpr int kRowStreams = 8;
 // Of the prefetch in each stream, where it is contiguous along k.
 constexpr int kRunBytesAhead = 256;
 
 class ThinGemm {
  public:
-  ThinGemm(const GemmInputs &inputs, const Machine &machine, bool turned)
+  ThinGemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant)
       : inputs_(inputs),
-        turned_(turned),
+        turned_(is_turned(variant)),
+        one_row_(variant == kGemmRowTurned),
         has_masks_(machine.has_masks),
         type_(storage_type(inputs.spec.acc)),
         lanes_(machine.vector_bytes / type_.bytes()),
         pairs_(inputs.spec.b == WIDEN_BF16 && type_.bytes() == 4),
-        run_(turned ? lanes_ * (pairs_ ? 2 : 1) : kRowStreams),
-        width_(turned && !pairs_ ? lanes_ : 2 * lanes_),
+        run_(turned_ ? lanes_ * (pairs_ ? 2 : 1) : kRowStreams),
+        square_width_(turned_ && (one_row_ || !pairs_) ? lanes_ : 2 * lanes_),
+        width_(one_row_ ? std::max(pairs_ ? 2 * lanes_ : lanes_, kRowStreams) : square_width_),
         most_rows_(std::min(kThinRows, machine.registers / 2 * lanes_ / width_)),
-        rows_(select(inputs.m <= 2, inputs.m, inputs.m <= 4, 4,
+        rows_(select(inputs.m <= 2, turned_ && !one_row_ ? 2 : inputs.m, inputs.m <= 4, 4,
                      (inputs.m + most_rows_ - 1) / most_rows_ * most_rows_)) {}
 
   void schedule(Func out) {
@@ -56,7 +60,7 @@ class ThinGemm {
     };
     products.blocks = Products::kAtLeastOne;
     products.group = run_;
-    products.padded = false;
+    products.padded = one_row_;
     BlockSums blocks = multiply_accumulate(products);
     Total total = add_blocks(products, blocks);
     out(n, m) = epilogue(inputs_, total({n, m}), n, m, read_column_values(inputs_, n));
@@ -74,8 +78,8 @@ class ThinGemm {
       // Only with a constant stride does LLVM keep the rows' sums in registers.
       blocks.sums.bound_storage(n, kThinSumStride);
     }
-    blocks.sums.compute_at(total.total, total.blocks.x).store_in(MemoryType::Heap);
-    schedule_sums(blocks);
+    blocks.sums.compute_at(total.total, total.blocks.x);
+    one_row_ ? schedule_row(blocks) : schedule_sums(blocks);
   }
 
  private:
@@ -92,8 +96,10 @@ class ThinGemm {
     const Expr stored =
         select(dense, masked(at < inputs_.k, element(at)), element(min(at, inputs_.k - 1)));
     Func staged("thin_a");
-    staged(k, m, block, batch) =
+    const Expr value =
         centred(inputs_.conversions, inputs_.spec.a, stored, inputs_.zero_of_row(row), type_);
+    staged(k, m, block, batch) =
+        one_row_ ? select_exactly(at < inputs_.k, value, cast(type_, 0)) : value;
     staged.compute_root().store_in(MemoryType::Heap).never_partition_all();
     staged.bound(k, 0, kFloatBlock).vectorize(k, lanes_).specialize(dense);
     return staged;
@@ -143,25 +149,40 @@ class ThinGemm {
     Func words("b_words");
     words(at) = pairs_ ? line_as_words(lines(at)) : Expr(lines(at));
 
-    const Expr word = transposed(words, lanes_, level)(
-        n % lanes_, line / (run_ / lanes_), run, strip * (width_ / lanes_) + n / lanes_, batch);
+    Expr word =
+        transposed(words, lanes_, level)(n % lanes_, line / (run_ / lanes_), run,
+                                         strip * (square_width_ / lanes_) + n / lanes_, batch);
+    // LLVM would move the shuffles past unrolled products, and split those, but for a 0 that it
+    // cannot see.
+    const Expr zero = reinterpret<uint32_t>(inputs_.n) >> 31;
+    if (one_row_ && !pairs_) word = reinterpret(type_, bits_of(word) | zero);
     columns(n, line, run, strip, batch) =
         pairs_ ? reinterpret<float>(select(line % 2 == 0, word << 16, word & Expr(0xFFFF0000U)))
                : word;
     columns.compute_at(run_level_).store_in(MemoryType::Stack).never_partition_all();
-    columns.bound(n, 0, width_).bound(line, 0, run_);
+    columns.bound(n, 0, square_width_).bound(line, 0, run_);
     columns.bound_extent(run, 1).bound_extent(strip, 1).bound_extent(batch, 1);
     columns.split(n, vector, lane, lanes_).reorder(lane, line, vector).vectorize(lane).unroll(line);
-    return columns(n % width_, term.member, term.step, n / width_, term.batch);
+    return columns(n % square_width_, term.member, term.step, n / square_width_, term.batch);
+  }
+
+  void schedule_row(BlockSums &blocks) {
+    const Var vector("vector");
+    const RDom &r = blocks.terms[0];
+    blocks.sums.store_in(MemoryType::Stack).bound(m, 0, 1).vectorize(n, lanes_).unroll(n);
+    Stage adding = blocks.sums.update().split(n, vector, n, lanes_, TailStrategy::RoundUp);
+    adding.reorder(n, r.x, vector, r.y).vectorize(n).unroll(r.x).unroll(vector);
+    run_level_.set(LoopLevel(blocks.sums, vector));
   }
 
   void schedule_sums(BlockSums &blocks) {
     const Var tile("tile");
     const RDom &r = blocks.terms[0];
+    blocks.sums.store_in(MemoryType::Heap);
     blocks.sums.vectorize(n, width_, TailStrategy::RoundUp);
     Stage any_rows = blocks.sums.update().never_partition_all();
     any_rows.split(n, strip, n, width_, TailStrategy::RoundUp).vectorize(n);
-    for (int rows = 1; rows <= most_rows_; rows *= 2) {
+    for (int rows = turned_ ? 2 : 1; rows <= most_rows_; rows *= 2) {
       Stage stage = rows < most_rows_ ? any_rows.specialize(inputs_.m <= rows) : any_rows;
       stage.split(m, tile, m, rows, TailStrategy::RoundUp).unroll(m);
       stage.reorder(n, m, r.x, tile, strip, r.y);
@@ -172,19 +193,22 @@ class ThinGemm {
 
   const Var n{"n"}, m{"m"}, strip{"strip"}, batch{"batch"};
   const GemmInputs &inputs_;
-  const bool turned_, has_masks_;
+  const bool turned_, one_row_, has_masks_;
   const Type type_;
   const int lanes_;
   const bool pairs_;  // transposed as one word, which halves the shuffles
-  const int run_, width_, most_rows_;
+  const int run_;
+  const int square_width_;  // of the columns that are turned at once
+  const int width_, most_rows_;
   const Expr rows_;  // of A, rounded up to whole tiles
   LoopLevel run_level_;
 };
 
 }  // namespace
 
-void schedule_thin_gemm(const GemmInputs &inputs, const Machine &machine, bool turned, Func out) {
-  ThinGemm(inputs, machine, turned).schedule(out);
+void schedule_thin_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,
+                        Func out) {
+  ThinGemm(inputs, machine, variant).schedule(out);
 }
 
 }  // namespace widen

@@ -50,4 +50,9 @@ void schedule_line_loads(Halide::Pipeline pipeline, const std::string &input,
     prefetch_ahead(pipeline, input, machine.line_prefetch_bytes);
 }
 
+// Its lines are read out of order, so each asks for one of a later vector.
+void schedule_turned_loads(const Halide::Pipeline &pipeline, const std::string &input) {
+  prefetch_ahead(pipeline, input, kRadix * kTurnedBytes);
+}
+
 }  // namespace widen

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schedules/cpu/transpose.h"
+
 namespace widen {
 namespace {
 
@@ -48,7 +50,7 @@ Level plan_reduce(const Spec &spec, const Machine &machine) {
   Level level{machine.target, {}, 1U << kAlong | 1U << kDown | 1U << kMerge, {}};
   level.geometry.lanes = kRadix;
   if (spec.op == WIDEN_REDUCE_CUMSUM) return level;
-  level.variants |= 1U << kFinish | 1U << kShort;
+  level.variants |= 1U << kFinish | 1U << kShort | 1U << kTurned;
   if (selects(spec.op)) level.variants |= 1U << kPeaks;
 
   // One cache line of each row. More was no faster, and was slower on a shared core.
@@ -164,6 +166,28 @@ void schedule_short(BlockStages &stages, Func results, int lines) {
   LanePass &pass = stages.passes.front();
   pass.lanes.compute_at(stages.blocks, stages.each_lane);
   schedule_pass(pass, line, 1);
+}
+
+Sequence turn_lines(const Sequence &elements, const Func &results, const Machine &machine) {
+  const auto [line, position, lane] = ReduceVars();
+  const Var across("across");
+  const Var along("along");
+  const Var row("row");
+  const int side = std::min(kTurnedSide, machine.vector_bytes / elements.values.type().bytes());
+  Func turned("turned");
+  const Halide::LoopLevel level(turned, across);
+  Func square("square");
+  square(lane, row, across, along) = elements.values(across * side + row, along * side + lane);
+  schedule_square(square, side, side, level);
+  square.unroll(row);
+  turned(line, position) =
+      transposed(square, side, level)(line % side, position % side, line / side, position / side);
+  turned.compute_at({results, Var("vectors")}).store_in(Halide::MemoryType::Stack);
+  turned.bound_extent(line, kRadix).bound_storage(position, kTurnedLength);
+  turned.bound(position, 0, (elements.count + side - 1) / side * side);
+  turned.tile(line, position, across, along, lane, row, side, side, TailStrategy::RoundUp);
+  turned.vectorize(lane).unroll(row).never_partition_all();
+  return {turned, elements.count};
 }
 
 void schedule_merge(Func merged, const Func &output, const Machine &machine) {

@@ -24,8 +24,12 @@ void schedule_row_loads(Halide::Pipeline pipeline, const std::string &input,
 // The same for kAlong.
 void schedule_line_loads(Halide::Pipeline pipeline, const std::string &input,
                          const Operation &operation, const Machine &machine);
+// And for kTurned.
+void schedule_turned_loads(const Halide::Pipeline &pipeline, const std::string &input);
 // `results` are finished from the partials.
 void schedule_short(BlockStages &stages, Halide::Func results, int lines);
+// The same elements, transposed in registers, one vector of `results` at a time.
+Sequence turn_lines(const Sequence &elements, const Halide::Func &results, const Machine &machine);
 // `output` is a copy of `merged`.
 void schedule_merge(Halide::Func merged, const Halide::Func &output, const Machine &machine);
 void schedule_finish(const Halide::Func &results, const Machine &machine);

@@ -1,4 +1,4 @@
-#include "schedules/cpu/gemm/transpose.h"
+#include "schedules/cpu/transpose.h"
 
 #include "schedules/lowering/intrinsics.h"
 

@@ -1,0 +1,131 @@
+#include "runtime/ops/gemm/long_sum.h"
+
+#include <algorithm>
+
+#include "runtime/core/pipeline_call.h"
+#include "runtime/core/scratch.h"
+#include "runtime/ops/gemm/task.h"
+
+namespace widen {
+namespace {
+
+// Elements of A and B whose reading pays for waking a thread.
+constexpr double kThreadGrain = 32768;
+constexpr int64_t kSharesPerThread = 4;
+
+int32_t threads_for(const GemmCall &call, const Execution &execution) {
+  return execution.threads_for(
+      static_cast<double>(call.batches * (call.m + call.n)) * static_cast<double>(call.k),
+      kThreadGrain);
+}
+
+widen_status sum_in_lanes(const GemmCall &call, const Selection &selection,
+                          const Execution &execution, char *sums, widen_error *error) {
+  Pipeline pipeline = nullptr;
+  WIDEN_TRY(selection.pipeline(kGemmLong, pipeline, error));
+  const int32_t threads = threads_for(call, execution);
+  // The pipeline is fastest on whole stretches, which have a block for each lane.
+  const int64_t stretch = selection.level->geometry.lanes * int64_t{kFloatBlock};
+  const int64_t wanted = threads == 1 ? 1 : divide_up(kSharesPerThread * threads, call.batches);
+  const int64_t share = round_up(divide_up(call.k, wanted), stretch);
+  const int64_t shares = divide_up(call.k, share);
+  const int64_t area = call.m * call.n;
+  const Strides a(call.a);
+  const Strides b(call.b);
+  const auto run = [&](int64_t batch, int64_t first, int64_t count, Workspace workspace) {
+    if (count == 0) return true;
+    PipelineCall arguments(workspace);
+    arguments.buffer(call.a.at(call.a.offset_of(batch, call.batch_rank) + first * a.column),
+                     {{count, a.column}, {call.m, a.row}});
+    arguments.buffer(call.b.at(call.b.offset_of(batch, call.batch_rank) + first * b.row),
+                     {{call.n, b.column}, {count, b.row}});
+    arguments.buffer(sums + batch * block_sum_bytes(call) +
+                         storage_bytes(call.spec.acc, first / kFloatBlock * area),
+                     {{call.n, 1}, {call.m, call.n}, {divide_up(count, kFloatBlock), area}});
+    return arguments.run(pipeline);
+  };
+  const auto task = [&](int64_t index, Workspace workspace) {
+    const int64_t first = index % shares * share;
+    const int64_t count = std::min(share, call.k - first);
+    const int64_t rest = count % stretch;
+    return run(index / shares, first, count - rest, workspace) &&
+           run(index / shares, first + count - rest, rest, workspace);
+  };
+  const int64_t vectors = area + (call.m + call.n) * kLongRun + 8;
+  return execution.run(call.batches * shares, threads, vectors * kScratchAlignment, task, error);
+}
+
+// `count` blocks of `depth`, from `first`, as the batches of a product with no epilogue.
+GemmCall as_batches(const GemmCall &whole, int64_t first, int64_t count, int64_t depth,
+                    char *sums) {
+  const Strides a(whole.a);
+  const Strides b(whole.b);
+  const int64_t m = whole.m;
+  const int64_t n = whole.n;
+  GemmCall call{};
+  call.spec.acc = whole.spec.acc;
+  call.m = m;
+  call.n = n;
+  call.k = depth;
+  call.batch_rank = 1;
+  call.batches = count;
+  call.reduced = 1;
+  call.a = {whole.a.at(first * kFloatBlock * a.column),
+            whole.a.type,
+            3,
+            {count, m, depth},
+            {kFloatBlock * a.column, a.row, a.column}};
+  call.b = {whole.b.at(first * kFloatBlock * b.row),
+            whole.b.type,
+            3,
+            {count, depth, n},
+            {kFloatBlock * b.row, b.row, b.column}};
+  call.out = {sums + storage_bytes(call.spec.acc, first * m * n),
+              call.spec.acc,
+              3,
+              {count, m, n},
+              {m * n, n, 1}};
+  return call;
+}
+
+widen_status sum_in_tiles(const GemmCall &call, const Selection &selection,
+                          const Execution &execution, char *sums, widen_error *error) {
+  const int64_t whole = call.k / kFloatBlock;
+  for (const GemmCall &part : {as_batches(call, 0, whole, kFloatBlock, sums),
+                               as_batches(call, whole, 1, call.k % kFloatBlock, sums)}) {
+    if (part.k == 0) continue;
+    WIDEN_TRY(run_plan(part, selection, execution,
+                       plan_call(part, selection, execution, choose_variant(part, selection)),
+                       error));
+  }
+  return WIDEN_OK;
+}
+
+}  // namespace
+
+bool splits_sum(const GemmCall &call, const Selection &selection, const Execution &execution,
+                GemmVariant variant) {
+  if (variant == kGemmLong) return true;
+  // Threads that shared the rows would each read all of B. The tiles must give the sums as they
+  // are, and without the bf16 dot instruction, which may need a second run.
+  const Spec &kernel = selection.kernel->spec;
+  const bool gives_sums = kernel.out == kernel.acc && kernel.k == 0 &&
+                          (kernel.activation == 0 || kernel.activation == kAnyActivation);
+  return selection.level->has(kGemmTotals) && is_long_sum(call) && call.m <= kSmallExtent &&
+         call.n <= kSmallExtent && call.batches == 1 && variant != kGemmDotForm && gives_sums &&
+         !selection.level->has(kGemmScan) && selection.tuning.variant == 0 &&
+         selection.tuning.threads == 0 && threads_for(call, execution) > 1;
+}
+
+widen_status run_split_sum(const GemmCall &call, const Selection &selection,
+                           const Execution &execution, GemmVariant variant, widen_error *error) {
+  Scratch scratch(execution.context());
+  WIDEN_TRY(scratch.reserve(call.batches * block_sum_bytes(call), error));
+  const auto sum = variant == kGemmLong ? sum_in_lanes : sum_in_tiles;
+  WIDEN_TRY(sum(call, selection, execution, scratch.data(), error));
+  GemmPlan plan = plan_call(call, selection, execution, kGemmTotals);
+  plan.block_sums = scratch.data();
+  return run_plan(call, selection, execution, plan, error);
+}
+
+}  // namespace widen
