@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.28)
 project(Widen VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WIDEN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(WIDEN_PYTHON "Build the Python package, which needs nanobind and NumPy" OFF)
 option(WIDEN_WERROR "Treat warnings as errors" OFF)
 set(WIDEN_CATALOGUE_GPUS "" CACHE STRING "GPU targets to add to libwiden.a: cuda, vulkan or cuda,vulkan")
 set(WIDEN_CATALOGUE_FILTER "" CACHE STRING "Put only the specs that match this regex in libwiden.a")

@@ -1,5 +1,5 @@
 # Each target fetches what it lacks, and says so. CMAKE_OPTIONS goes to CMake.
-.PHONY: all arm gpu demo llm-demo test bench lint install package
+.PHONY: all arm gpu demo llm-demo test bench lint install package wheel
 .NOTPARALLEL:
 PREFIX ?= /usr/local
 
@@ -31,6 +31,11 @@ lint:
 
 install: all
 	@.deps/bin/cmake --install build --prefix "$(PREFIX:~/%=$(HOME)/%)"
+
+wheel:
+	@scripts/setup build python
+	@scripts/build widen_python
+	@scripts/wheel build dist
 
 package:
 	@scripts/build package

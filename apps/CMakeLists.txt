@@ -1,6 +1,8 @@
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 if(CMAKE_CROSSCOMPILING)
   list(FILTER lists INCLUDE REGEX "/(device|harness)/CMakeLists.txt$")
+elseif(SKBUILD)
+  list(FILTER lists INCLUDE REGEX "/(files|halide_generator|harness|python|tune|widen)/CMakeLists.txt$")
 endif()
 foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)

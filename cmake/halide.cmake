@@ -1,4 +1,12 @@
 # Finds Halide. A project that fetches Widen and has no Halide gets the wheel, in its build folder.
+if(SKBUILD)
+  # pip has installed the wheel for this build, in a folder that CMake would not search.
+  execute_process(COMMAND ${Python_EXECUTABLE} -c
+    "import importlib.util as u; print(u.find_spec('halide').submodule_search_locations[0], end='')"
+    OUTPUT_VARIABLE folder COMMAND_ERROR_IS_FATAL ANY)
+  file(GLOB Halide_DIR ${folder}/lib*/cmake/Halide)
+  set(HalideHelpers_DIR ${Halide_DIR}Helpers)
+endif()
 find_package(Halide 21.0.0 QUIET)
 if(NOT Halide_FOUND AND WIDEN_EMBEDDED)
   find_package(Python3 REQUIRED COMPONENTS Interpreter)

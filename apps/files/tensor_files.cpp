@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "apps/files/address.h"
 #include "apps/files/gguf.h"
 #include "apps/files/npy.h"
 #include "apps/files/npz.h"
@@ -34,8 +33,8 @@ StoredTensor parse(FileBytes &bytes, const std::optional<std::string> &tensor) {
                               printable(":" + *tensor));
 }
 
-Listing list_file(const std::string &path) {
-  const FileBytes bytes = read_file(path);
+Listing list_file(const std::string &path, FileBytes bytes = {}) {
+  if (bytes.data == nullptr) bytes = read_file(path);
   const std::string_view file = bytes.view();
   return naming_file(path, [&] {
     if (is_zip(file)) return list_npz(file);
@@ -67,16 +66,18 @@ Listing list_index(const std::string &path) {
 
 }  // namespace
 
-TensorFile::TensorFile(const std::string &address) {
-  Address parts = split_address(address, true);
-  if (ends_in(parts.path, kIndex)) {
-    const std::string index = read_text(parts.path);
-    parts.path.replace_filename(
-        naming_file(parts.path, [&] { return find_shard(index, parts.tensor); }));
+TensorFile::TensorFile(const std::string &address) : TensorFile(split_address(address, true), {}) {}
+
+TensorFile::TensorFile(Address address, FileBytes bytes) : file_(std::move(bytes)) {
+  if (ends_in(address.path, kIndex)) {
+    const std::string index = read_text(address.path);
+    address.path.replace_filename(
+        naming_file(address.path, [&] { return find_shard(index, address.tensor); }));
+    file_ = {};
   }
-  path_ = parts.path;
-  file_ = read_file(path_);
-  stored_ = naming_file(path_, [&] { return parse(file_, parts.tensor); });
+  path_ = address.path;
+  if (file_.data == nullptr) file_ = read_file(path_);
+  stored_ = naming_file(path_, [&] { return parse(file_, address.tensor); });
 }
 
 bool TensorFile::may_hold(widen_type raw_type) const {
@@ -88,8 +89,8 @@ Array TensorFile::array(widen_type raw_type) const {
   return naming_file(path_, [&] { return decode(stored_, file_.data, raw_type); });
 }
 
-Listing list_tensors(const std::string &path) {
-  return ends_in(path, kIndex) ? list_index(path) : list_file(path);
+Listing list_tensors(const std::string &path, const FileBytes &bytes) {
+  return ends_in(path, kIndex) ? list_index(path) : list_file(path, bytes);
 }
 
 }  // namespace widen::files

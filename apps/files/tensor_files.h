@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "apps/files/address.h"
 #include "apps/files/file_io.h"
 #include "apps/files/stored_tensor.h"
 
@@ -13,6 +14,8 @@ namespace widen::files {
 class TensorFile {
  public:
   explicit TensorFile(const std::string &address);
+  // `bytes`, unless they are absent, are those of the address's file.
+  TensorFile(Address address, FileBytes bytes);
 
   // Whether the file gives only the width of its elements.
   bool is_raw() const { return stored_.type == nullptr && !is_block(stored_.block_type); }
@@ -30,6 +33,6 @@ class TensorFile {
 };
 
 // Every tensor of a file, even of a type that cannot be read.
-Listing list_tensors(const std::string &path);
+Listing list_tensors(const std::string &path, const FileBytes &bytes = {});
 
 }  // namespace widen::files

@@ -28,7 +28,7 @@ ORDER = [
     ["apps/harness/exact"],
     ["apps/harness/*"],
     ["apps/tune", "apps/tune/*"],
-    ["apps/widen", "apps/widen/*", "apps/blas", "apps/catalogue"],
+    ["apps/widen", "apps/widen/*", "apps/python", "apps/blas", "apps/catalogue"],
     ["apps/device", "apps/examples", "apps/examples/*"],
     ["apps/bench", "apps/bench/*"],
 ]

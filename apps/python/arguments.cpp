@@ -1,0 +1,180 @@
+#include "apps/python/arguments.h"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/vector.h>
+#include <numpy/arrayobject.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "runtime/tables/types.h"
+
+namespace widen::python {
+namespace {
+
+using Dtypes = std::vector<std::pair<int, widen_type>>;
+
+Dtypes &dtypes() {
+  static Dtypes known = {
+      {NPY_FLOAT, WIDEN_F32}, {NPY_DOUBLE, WIDEN_F64}, {NPY_HALF, WIDEN_F16},
+      {NPY_BYTE, WIDEN_I8},   {NPY_UBYTE, WIDEN_U8},   {NPY_SHORT, WIDEN_I16},
+      {NPY_INT, WIDEN_I32},   {NPY_LONG, WIDEN_I64},   {NPY_LONGLONG, WIDEN_I64}};
+  return known;
+}
+
+PyArrayObject *as_array(nb::handle array) {
+  return reinterpret_cast<PyArrayObject *>(array.ptr());
+}
+
+nb::object checked(PyObject *made) {
+  if (made == nullptr) throw nb::python_error();
+  return nb::steal(made);
+}
+
+template <typename Imported>
+nb::object view_of(const Imported &tensor, nb::handle dtype_of, int flags) {
+  if (tensor.device_type() != nb::device::cpu::value)
+    throw nb::type_error("the tensor is not on the CPU; copy it there first");
+  nb::object dtype = dtype_of(tensor.dtype().code, tensor.dtype().bits);
+  const auto rank = static_cast<int>(tensor.ndim());
+  if (rank > NPY_MAXDIMS) throw nb::value_error("the tensor has too many axes");
+  npy_intp shape[NPY_MAXDIMS];
+  npy_intp strides[NPY_MAXDIMS];
+  for (int axis = 0; axis < rank; ++axis) {
+    shape[axis] = static_cast<npy_intp>(tensor.shape(axis));
+    strides[axis] = tensor.stride(axis) * static_cast<npy_intp>(tensor.itemsize());
+  }
+  nb::capsule owner(new Imported(tensor),
+                    [](void *kept) noexcept { delete static_cast<Imported *>(kept); });
+  nb::object array = checked(PyArray_NewFromDescr(
+      &PyArray_Type, reinterpret_cast<PyArray_Descr *>(dtype.release().ptr()), rank, shape, strides,
+      const_cast<void *>(static_cast<const void *>(tensor.data())), flags, nullptr));
+  if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) != 0) throw nb::python_error();
+  return array;
+}
+
+}  // namespace
+
+void import_numpy() {
+  if (PyArray_ImportNumPyAPI() != 0) throw nb::python_error();
+  // These get their numbers only when they are imported.
+  const nb::object dtype = nb::module_::import_("numpy").attr("dtype");
+  const nb::module_ narrow = nb::module_::import_("ml_dtypes");
+  for (const auto &[name, type] : {std::pair{"bfloat16", WIDEN_BF16},
+                                   {"float8_e4m3fn", WIDEN_E4M3},
+                                   {"float8_e5m2", WIDEN_E5M2}}) {
+    dtypes().emplace_back(nb::cast<int>(dtype(narrow.attr(name)).attr("num")), type);
+  }
+}
+
+bool Operand::read(nb::handle array) {
+  if (!PyArray_CheckExact(array.ptr())) return false;
+  PyArrayObject *given = as_array(array);
+  const auto has_number = [&](const auto &each) { return each.first == PyArray_TYPE(given); };
+  const auto known = std::find_if(dtypes().begin(), dtypes().end(), has_number);
+  const int rank = PyArray_NDIM(given);
+  if (known == dtypes().end() || rank > WIDEN_MAX_RANK || !PyArray_ISBEHAVED_RO(given))
+    return false;
+  const int shift = __builtin_ctz(info(known->second).bytes());
+  for (int axis = 0; axis < rank; ++axis) {
+    shape[axis] = PyArray_DIM(given, axis);
+    strides[axis] = PyArray_STRIDE(given, axis) >> shift;
+  }
+  tensor = widen_tensor_of(PyArray_DATA(given), known->second, rank, shape, strides);
+  return true;
+}
+
+nb::object new_matrix(int64_t rows, int64_t columns, widen_type type) {
+  const auto has_type = [&](const auto &each) { return each.second == type; };
+  const npy_intp shape[] = {rows, columns};
+  return checked(
+      PyArray_SimpleNew(2, shape, std::find_if(dtypes().begin(), dtypes().end(), has_type)->first));
+}
+
+nb::object from_dlpack(nb::handle source, nb::handle dtype_of) {
+  if (nb::ndarray<> writable; nb::try_cast(source, writable, false))
+    return view_of(writable, dtype_of, NPY_ARRAY_WRITEABLE);
+  if (nb::ndarray<nb::ro> readable; nb::try_cast(source, readable, false))
+    return view_of(readable, dtype_of, 0);
+  // The object knows best why it exports nothing.
+  source.attr("__dlpack__")();
+  throw nb::type_error("the object's __dlpack__ gives no tensor that can be read");
+}
+
+Arguments::Arguments(const nb::kwargs &given) : given_(given) {
+  context_.struct_size = sizeof(context_);
+  context_.target = code("target");
+  context_.threads = code("threads");
+}
+
+nb::handle Arguments::operator[](const char *name) const {
+  PyObject *found = PyDict_GetItemString(given_.ptr(), name);
+  return found != nullptr ? found : Py_None;
+}
+
+widen_tensor Arguments::tensor(const char *name) {
+  const nb::handle given = (*this)[name];
+  if (given.is_none()) return {};
+  const bool is_retyped = nb::isinstance<nb::tuple>(given);
+  Operand &operand = operands_.emplace_front();
+  if (!operand.read(is_retyped ? nb::object(given[0]) : nb::borrow(given)))
+    throw nb::type_error("an array cannot be used where it lies");
+  if (!is_retyped) return operand.tensor;
+  const auto shape = nb::cast<std::vector<int64_t>>(given[2]);
+  const auto strides = nb::cast<std::vector<int64_t>>(given[3]);
+  if (shape.size() > WIDEN_MAX_RANK || strides.size() != shape.size())
+    throw nb::value_error("an array has too many axes");
+  std::copy(shape.begin(), shape.end(), operand.shape);
+  std::copy(strides.begin(), strides.end(), operand.strides);
+  operand.tensor.type = nb::cast<widen_type>(given[1]);
+  operand.tensor.rank = static_cast<int32_t>(shape.size());
+  return operand.tensor;
+}
+
+const double *Arguments::real(const char *name) {
+  const nb::handle given = (*this)[name];
+  return given.is_none() ? nullptr : &reals_.emplace_front(nb::cast<double>(given));
+}
+
+const int64_t *Arguments::integer(const char *name) {
+  const nb::handle given = (*this)[name];
+  return given.is_none() ? nullptr : &integers_.emplace_front(nb::cast<int64_t>(given));
+}
+
+int32_t Arguments::code(const char *name) const {
+  const nb::handle given = (*this)[name];
+  return given.is_none() ? 0 : nb::cast<int32_t>(given);
+}
+
+widen_gemm_args Arguments::gemm() {
+  auto args = start<widen_gemm_args>();
+  args.a = tensor("a");
+  args.b = tensor("b");
+  args.out = tensor("out");
+  if (const widen_tensor packed = tensor("packed"); packed.rank == 1) {
+    args.packed_b = packed.data;
+    args.packed_b_size = packed.shape[0];
+  }
+  args.accumulator = code("accumulator");
+  args.order = code("order");
+  args.batch_reduce = code("batch_reduce");
+  args.activation = code("activation");
+  args.quantize_a = code("quantize_a");
+  args.alpha = real("alpha");
+  args.beta = real("beta");
+  args.scale = real("scale");
+  args.clamp_min = real("clamp_min");
+  args.clamp_max = real("clamp_max");
+  args.out_zero = integer("out_zero");
+  args.c = tensor("c");
+  args.gate = tensor("gate");
+  args.bias = tensor("bias");
+  args.a_scale = tensor("a_scale");
+  args.b_scale = tensor("b_scale");
+  args.a_zero = tensor("a_zero");
+  args.b_zero = tensor("b_zero");
+  return args;
+}
+
+}  // namespace widen::python

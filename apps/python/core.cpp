@@ -1,0 +1,194 @@
+// widen._core: the catalogue. It needs neither Halide nor any other library, so it loads quickly.
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <stdexcept>
+#include <vector>
+
+#include "apps/python/arguments.h"
+#include "runtime/ops/entry_points.h"
+
+namespace widen::python {
+namespace {
+
+struct NeedsRepack : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Null until a call needs a kernel that the catalogue lacks.
+decltype(Library::make) make_kernel = nullptr;
+
+void require_ok(widen_status status, const widen_error &error) {
+  if (status == WIDEN_OK) return;
+  if (status == WIDEN_NEEDS_REPACK) throw NeedsRepack(error.message);
+  const bool is_invalid = status == WIDEN_INVALID_ARGUMENT || status == WIDEN_TARGET_UNAVAILABLE;
+  PyErr_SetString(is_invalid                       ? PyExc_ValueError
+                  : status == WIDEN_COULD_OVERFLOW ? PyExc_OverflowError
+                  : status == WIDEN_OUT_OF_MEMORY  ? PyExc_MemoryError
+                                                   : PyExc_RuntimeError,
+                  error.message);
+  throw nb::python_error();
+}
+
+template <typename Args>
+void run(widen_status (*entry)(const Library &, const Args *, widen_error *), const Args &args) {
+  widen_error error;
+  const auto attempt = [&] {
+    // The catalogue has no code for GPUs.
+    const bool on_gpu = args.context != nullptr && is_gpu(args.context->target);
+    const Library library{kCatalogue.kernels, on_gpu ? 0 : kCatalogue.count, make_kernel};
+    const nb::gil_scoped_release released;
+    return entry(library, &args, &error);
+  };
+  widen_status status = attempt();
+  if (status == WIDEN_NO_KERNEL) {
+    const auto compiler = nb::cast<nb::capsule>(nb::module_::import_("widen._tools").attr("MAKE"));
+    make_kernel = reinterpret_cast<decltype(make_kernel)>(compiler.data());
+    status = attempt();
+  }
+  require_ok(status, error);
+}
+
+// None, unless both are matrices that fit each other and can be multiplied where they lie.
+nb::object plain_matmul(nb::handle left, nb::handle right) {
+  Operand a;
+  Operand b;
+  const auto is_matrix = [](const Operand &each) {
+    return each.tensor.rank == 2 && info(each.tensor.type).operand;
+  };
+  if (!a.read(left) || !b.read(right) || !is_matrix(a) || !is_matrix(b) || a.shape[1] != b.shape[0])
+    return nb::none();
+  const widen_type type = default_gemm_accumulator(a.tensor.type, b.tensor.type);
+  nb::object result = new_matrix(a.shape[0], b.shape[1], type);
+  Operand out;
+  out.read(result);
+  widen_gemm_args args{};
+  args.struct_size = sizeof(args);
+  args.a = a.tensor;
+  args.b = b.tensor;
+  args.out = out.tensor;
+  run(gemm, args);
+  return result;
+}
+
+size_t pack(const nb::kwargs &given) {
+  Arguments arguments(given);
+  auto args = arguments.start<widen_pack_args>();
+  args.b = arguments.tensor("b");
+  if (const widen_tensor source = arguments.tensor("source"); source.rank == 1) {
+    args.source = source.data;
+    args.source_size = source.shape[0];
+  }
+  if (const widen_tensor room = arguments.tensor("room"); room.rank == 1) {
+    args.packed = room.data;
+    args.packed_capacity = room.shape[0];
+  }
+  args.a_type = arguments.code("a_type");
+  args.accumulator = arguments.code("accumulator");
+  size_t size = 0;
+  args.packed_size = &size;
+  run(gemm_pack, args);
+  return size;
+}
+
+template <typename Args>
+Args in_and_out(Arguments &arguments) {
+  auto args = arguments.start<Args>();
+  args.in = arguments.tensor("x");
+  args.out = arguments.tensor("out");
+  return args;
+}
+
+void run_reduce(const nb::kwargs &given) {
+  Arguments arguments(given);
+  auto args = in_and_out<widen_reduce_args>(arguments);
+  const auto axes = nb::cast<std::vector<int32_t>>(arguments["axes"]);
+  args.op = arguments.code("op");
+  args.accumulator = arguments.code("accumulator");
+  args.axes = axes.data();
+  args.axis_count = static_cast<int32_t>(axes.size());
+  run(reduce, args);
+}
+
+void run_norm(const nb::kwargs &given) {
+  Arguments arguments(given);
+  auto args = in_and_out<widen_norm_args>(arguments);
+  args.weight = arguments.tensor("weight");
+  args.bias = arguments.tensor("bias");
+  args.eps = arguments.real("eps");
+  args.op = arguments.code("op");
+  run(norm, args);
+}
+
+void run_attention(const nb::kwargs &given) {
+  Arguments arguments(given);
+  auto args = arguments.start<widen_attention_args>();
+  args.q = arguments.tensor("q");
+  args.k = arguments.tensor("k");
+  args.v = arguments.tensor("v");
+  args.out = arguments.tensor("out");
+  args.mask = arguments.tensor("mask");
+  args.key_lengths = arguments.tensor("key_lengths");
+  args.scale = arguments.real("scale");
+  args.causal = arguments.code("causal");
+  run(attention, args);
+}
+
+// The keys are a spec's, with numbers for values. A product's default follows its epilogue, so that
+// a scaled sum of bytes is not rounded to an integer unasked.
+widen_type result_type(const std::string_view &kind, const nb::kwargs &keys) {
+  Spec spec;
+  spec.kind = static_cast<Kind>(std::find(kKindNames, kKindNames + kKindCount, kind) - kKindNames);
+  for (const auto [name, value] : keys) {
+    for (const SpecKey &key : spec_keys()) {
+      if (key.belongs_to(spec.kind) && strcmp(key.name, nb::cast<const char *>(name)) == 0)
+        spec.*key.field = nb::cast<int32_t>(value);
+    }
+  }
+  const bool follows_epilogue = spec.kind == kGemm && spec.out == WIDEN_NO_TYPE;
+  if (widen_error error; complete(spec, &error) != WIDEN_OK) throw nb::type_error(error.message);
+  return follows_epilogue && is_float(epilogue_type(spec)) ? epilogue_type(spec) : spec.out;
+}
+
+void add_tables(nb::module_ &module) {
+  nb::dict types;
+  for (const TypeInfo &type : kTypes)
+    types[type.name] = nb::make_tuple(type.type, type.record_elements, type.bytes());
+  nb::dict targets;
+  targets["host"] = static_cast<widen_target>(WIDEN_TARGET_HOST);
+  for (const TargetInfo &target : kTargets) targets[target.name] = target.target;
+  module.attr("TYPES") = types;
+  module.attr("TARGETS") = targets;
+  module.attr("MAX_RANK") = WIDEN_MAX_RANK;
+  module.attr("VERSION") = WIDEN_VERSION;
+}
+
+void add_functions(nb::module_ &module) {
+  const nb::exception<NeedsRepack> needs_repack(module, "NeedsRepack", PyExc_ValueError);
+  module.def("from_dlpack", from_dlpack);
+  module.def("result_type", result_type);
+  module.def("plain_matmul", plain_matmul, nb::arg().none(), nb::arg().none());
+  module.def("pack", pack);
+  module.def("reduce", run_reduce);
+  module.def("norm", run_norm);
+  module.def("attention", run_attention);
+  module.def("gemm", [](const nb::kwargs &given) { run(gemm, Arguments(given).gemm()); });
+  module.def("cast", [](const nb::kwargs &given) {
+    Arguments arguments(given);
+    run(cast, in_and_out<widen_cast_args>(arguments));
+  });
+  module.def("softmax", [](const nb::kwargs &given) {
+    Arguments arguments(given);
+    run(softmax, in_and_out<widen_softmax_args>(arguments));
+  });
+}
+
+}  // namespace
+}  // namespace widen::python
+
+NB_MODULE(_core, module) {
+  widen::python::import_numpy();
+  widen::python::add_tables(module);
+  widen::python::add_functions(module);
+}

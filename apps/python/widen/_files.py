@@ -1,0 +1,58 @@
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from widen import _core
+from widen._arrays import Blocks
+from widen._types import DTYPES, NAMES
+
+
+class TensorFile(Mapping[str, Any]):
+    """The tensors of a file, by name. Each is a read-only view that keeps the mapping alive."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        from widen import _tools
+
+        self.path = Path(path).absolute()
+        # This raises Python's own error for a file that cannot be opened.
+        self.path.open("rb").close()
+        self._file = _tools.MappedFile(self.path)
+        names = (name.decode(errors="surrogateescape") for name in self._file.names())
+        self._places = {name: place for place, name in enumerate(names)}
+
+    def __getitem__(self, name: str) -> Any:
+        memory, code, shape, strides = self._file.read(self._places[name])
+        if code in DTYPES:
+            steps = [stride * DTYPES[code].itemsize for stride in strides]
+            return np.ndarray(shape, DTYPES[code], memory, strides=steps if memory.size else None)
+        _, weights, size = _core.TYPES[NAMES[code]]
+        return Blocks(memory.reshape(*shape[:-1], shape[-1] // weights * size), NAMES[code])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TensorFile, (self.path,)
+
+    def __repr__(self) -> str:
+        return f"TensorFile({str(self.path)!r}, {len(self)} tensors)"
+
+
+def load(path: str | os.PathLike[str]) -> TensorFile:
+    """Maps a GGUF, safetensors or .npz file, or a safetensors index.
+
+    A tensor is a NumPy array, or `Blocks` if it is in a block format. A linear layer is [N, K].
+
+    >>> w = widen.load("model.gguf")["blk.0.ffn_up.weight"]  # doctest: +SKIP
+    >>> widen.matmul(x, widen.pack(w.T), quantize_a=True)  # doctest: +SKIP
+    """
+    return TensorFile(path)

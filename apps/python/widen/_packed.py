@@ -1,0 +1,59 @@
+from typing import Any
+
+from widen import _core
+from widen._arrays import Array, Blocks, Shape, as_tensor, code_of, context, dense_bytes, native
+from widen._types import CODES, NAMES, type_code
+
+
+class Packed:
+    """Weights from `pack`. They own their memory, and can be pickled for any machine."""
+
+    ndim = 2
+
+    def __init__(self, data: Array, dtype: str, shape: Shape) -> None:
+        self.data, self.dtype, self.shape = data, dtype, shape
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_bytes, (self.data.tobytes(), self.dtype, self.shape)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        raise TypeError(f"{self} is no array; it can only be the second operand of widen.matmul")
+
+    def __repr__(self) -> str:
+        return f"Packed({self.dtype}, shape={self.shape})"
+
+
+def _from_bytes(stored: bytes, dtype: str, shape: Shape) -> Packed:
+    data = dense_bytes((len(stored),))
+    data.data[:] = stored
+    return Packed(data, dtype, shape)
+
+
+def packed_bytes(**arguments: Any) -> Array:
+    room = dense_bytes((_core.pack(**arguments),))
+    _core.pack(room=room, **arguments)
+    room.flags.writeable = False
+    return room
+
+
+def pack(
+    b: Any, *, a_dtype: Any = None, threads: int | None = None, target: str | None = None
+) -> Packed:
+    """Lays out a [K, N] matrix once, for fast products with any number of rows.
+
+    `a_dtype` is the type that it will be multiplied by. A product that needs another layout packs
+    it again, once.
+
+    >>> import numpy as np, widen
+    >>> weights = widen.pack(np.ones((64, 3), np.float32))
+    >>> widen.matmul(np.ones(64, np.float32), weights)
+    array([64., 64., 64.], dtype=float32)
+    """
+    weights = as_tensor(b, "b")
+    if weights.ndim != 2:
+        raise ValueError(f"b has shape {weights.shape}, but only a matrix can be packed")
+    code = code_of(weights)
+    a_type = type_code(a_dtype, "a_dtype") or (CODES["f32"] if isinstance(b, Blocks) else code)
+    _core.result_type("gemm", a=a_type, b=code)
+    data = packed_bytes(b=native(weights), a_type=a_type, **context(threads, target))
+    return Packed(data, NAMES[code], weights.shape)

@@ -1,0 +1,67 @@
+"""Threads, fork, and what importing and compiling need."""
+
+import multiprocessing
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import widen
+from harness import assert_same, random, require_tuned_level
+from toolchain import run
+
+A = random((200, 300))
+
+
+def product(threads):
+    return widen.matmul(A, A.T, threads=threads)
+
+
+def test_threads_call_at_once():
+    with ThreadPoolExecutor(4) as pool:
+        for got in pool.map(product, [1, 2, 3, 7] * 8):
+            assert_same(got, product(1))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_forked_child_has_threads_of_its_own():
+    want = product(3)
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        for got in pool.map_async(product, [3] * 4).get(60):
+            assert_same(got, want)
+
+
+def test_python_runs_during_a_call():
+    """Another thread can see the output half written only if the call lets go of the GIL."""
+    ones, out = np.ones((400, 400), "f4"), np.zeros((400, 400), "f4")
+    options = {"out": out, "threads": 1, "target": "reference"}
+    caller = threading.Thread(target=widen.matmul, args=(ones, ones), kwargs=options)
+    caller.start()
+    seen = set()
+    while caller.is_alive():
+        seen.add((float(out[0, 0]), float(out[-1, -1])))
+    assert (400, 0) in seen
+
+
+def test_the_catalogue_needs_no_compiler():
+    code = (
+        "import widen; widen.matmul([[1]], [[2]]); widen.sum([1.0]);"
+        "print('libHalide' in open('/proc/self/maps').read())"
+    )
+    assert run(sys.executable, "-c", code, env=os.environ | {"PATH": ""}) == "False\n"
+
+
+def test_another_kernel_is_compiled_once_and_a_missing_tool_is_named(tmp_path):
+    require_tuned_level()
+    code = (
+        "import numpy, widen\n"
+        "try: print(widen.cast(numpy.int16([300]), 'i8'))\n"
+        "except RuntimeError as error: print(error)"
+    )
+    with_tools = os.environ | {"WIDEN_CACHE_DIR": str(tmp_path / "cache")}
+    without = with_tools | {"PATH": str(tmp_path)}
+    assert "g++" in run(sys.executable, "-c", code, env=without)
+    for variables in with_tools, without:
+        assert run(sys.executable, "-c", code, env=variables) == "[127]\n"

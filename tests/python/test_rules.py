@@ -1,0 +1,122 @@
+"""Shapes, broadcasting and errors beside NumPy's, on seeded draws of values that add exactly."""
+
+import numpy as np
+import pytest
+import widen
+
+
+def outcome(function, *arguments, **options):
+    try:
+        return function(*arguments, **options)
+    except ValueError:
+        return None
+
+
+def drawn(draw, shape, dtype):
+    """In any order of axes, and with steps of either sign."""
+    order, steps = draw.permutation(len(shape)), draw.choice([1, 1, 2, -1], len(shape))
+    memory = draw.integers(-3, 4, [shape[at] * 2 for at in order]).astype(dtype)
+    view = memory.transpose(np.argsort(order))[(..., *(slice(None, None, each) for each in steps))]
+    return view[(..., *map(slice, shape))]
+
+
+def test_matmul():
+    draw, refused = np.random.default_rng(1), 0
+    for _ in range(1500):
+        dtype = draw.choice(["f4", "f8", "i1", "i8"])
+        a, b = (
+            drawn(draw, draw.choice([0, 1, 1, 3, 3, 3, 3], draw.integers(0, 5)), dtype)
+            for _ in range(2)
+        )
+        want, got = outcome(np.matmul, a, b), outcome(widen.matmul, a, b)
+        refused += want is None
+        assert (got is None) == (want is None), (a.shape, b.shape)
+        if want is not None:
+            assert (got.shape, np.isscalar(got)) == (want.shape, np.isscalar(want))
+            np.testing.assert_array_equal(got, want)
+    assert 300 < refused < 1200
+
+
+def test_the_bias_and_c_broadcast_to_the_result():
+    draw = np.random.default_rng(2)
+    for _ in range(300):
+        a = drawn(draw, [(5,), (3, 5), (2, 3, 5)][draw.integers(3)], "f4")
+        b = drawn(draw, [(5,), (5, 4), (2, 5, 4)][draw.integers(3)], "f4")
+        want = a @ b
+        shape = [draw.choice([1, n]) for n in want.shape[draw.integers(want.ndim + 1) :]]
+        c, bias = drawn(draw, shape, "f4"), drawn(draw, b.shape[1:][-1:], "f4")
+        np.testing.assert_array_equal(
+            widen.matmul(a, b, c=c, bias=bias), want + c + bias, strict=True
+        )
+
+
+@pytest.mark.parametrize("op", ["sum", "mean", "min", "max", "argmin", "argmax", "cumsum", "prod"])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_reductions(op):
+    draw = np.random.default_rng(3)
+    for _ in range(400):
+        shape = draw.choice([0, 1, 2, 3, 4], draw.integers(1, 4))
+        x = drawn(draw, shape, "f8" if op == "prod" else draw.choice(["f8", "i8"]))
+        axes = [None, int(draw.integers(-4, 4))]
+        if not op.startswith(("arg", "cum")):
+            axes.append(tuple(draw.integers(-3, 3, draw.integers(3)).tolist()))
+        options = {} if op == "cumsum" else {"keepdims": bool(draw.integers(2))}
+        for axis in axes:
+            want, got = (outcome(getattr(each, op), x, axis, **options) for each in (np, widen))
+            assert (got is None) == (want is None), (x.shape, axis)
+            if want is not None:
+                np.testing.assert_array_equal(got, want, strict=True)
+
+
+def test_wide_integers_multiply_exactly_or_are_refused():
+    draw = np.random.default_rng(4)
+    for bits in 7, 20, 29, 31:
+        a, b = (draw.integers(-(2**bits), 2**bits, shape) for shape in ((4, 2), (2, 3)))
+        assert widen.matmul(a, b).tolist() == (a.astype(object) @ b.astype(object)).tolist()
+    assert widen.matmul([2**62, 2**62, -(2**63)], [3, 1, 2]) == 0
+    assert widen.matmul([-(2**63)], [1]) == -(2**63)
+    assert widen.matmul(np.uint32([2**32 - 1]), np.int8([-128])) == -128 * (2**32 - 1)
+    assert widen.matmul([1, 2], [0.5, 0.25]) == 1
+    assert widen.matmul([[1, 2]], [[3], [4]], bias=[5], target="reference").tolist() == [[16]]
+    with pytest.raises(OverflowError, match="passes int64"):
+        widen.matmul([2**62, 2**62], [1, 1])
+
+
+ONES = np.ones((2, 2), "f4")
+LONG = np.broadcast_to(np.int8(1), (2, 200_000))
+
+
+@pytest.mark.parametrize(
+    ("error", "words", "a", "b", "options"),
+    [
+        (ValueError, r"a has shape \(2, 2\) and b has shape \(3, 2\)", ONES, np.ones((3, 2)), {}),
+        (ValueError, r"out has shape \(2, 2\), but the result has \(2,\)", ONES, ONES[0], {}),
+        (ValueError, r"bias has shape \[3\]", ONES, ONES, {"bias": np.ones(3, "f4")}),
+        (ValueError, "a value for each column", ONES, ONES, {"bias": ONES}),
+        (ValueError, "activation is 'tanh'", ONES, ONES, {"activation": "tanh"}),
+        (ValueError, "target is 'z80'", ONES, ONES, {"target": "z80"}),
+        (ValueError, "threads is -1", ONES, ONES, {"threads": -1}),
+        (ValueError, "the limit is 8 axes", np.ones((1,) * 9), ONES, {}),
+        (TypeError, "a has dtype complex64", ONES.astype("c8"), ONES, {}),
+        (TypeError, "b has dtype <U1", ONES, [["a"]], {}),
+        (TypeError, "out_dtype is f16, but out is f32", ONES, ONES, {"out_dtype": "f16"}),
+        (TypeError, "quantize-a is given, but b is f32", ONES, ONES, {"quantize_a": True}),
+        (TypeError, "both must be integers", ONES, ONES, {"a_zero": 1}),
+        (TypeError, "masked", np.ma.array(ONES), ONES, {}),
+        (TypeError, "past int16", [[2**20, 1]] * 2, [[1, 1]] * 2, {"alpha": 2}),
+        (OverflowError, "200000 products of i8 by i8", LONG, LONG.T, {}),
+        (OverflowError, "int8", ONES.astype("i1"), ONES.astype("i1"), {"a_zero": 200}),
+        (OverflowError, "uint64", np.full((2, 2), 2**63, "u8"), ONES, {}),
+    ],
+)
+def test_a_refusal_names_its_cause_and_leaves_out(error, words, a, b, options):
+    out = np.full((2, 2), 7, "f4")
+    with pytest.raises(error, match=words):
+        widen.matmul(a, b, out, **options)
+    assert (out == 7).all()
+
+
+def test_a_result_past_memory_is_refused():
+    tall = np.broadcast_to(np.float32(1), (2**25, 1))
+    with pytest.raises(MemoryError):
+        widen.matmul(tall, tall.T)
