@@ -36,6 +36,8 @@ template <typename Imported>
 nb::object view_of(const Imported &tensor, nb::handle dtype_of, int flags) {
   if (tensor.device_type() != nb::device::cpu::value)
     throw nb::type_error("the tensor is not on the CPU; copy it there first");
+  if (tensor.data() == nullptr && tensor.size() != 0)
+    throw nb::value_error("the tensor has no memory; copy it first");
   nb::object dtype = dtype_of(tensor.dtype().code, tensor.dtype().bits);
   const auto rank = static_cast<int>(tensor.ndim());
   if (rank > NPY_MAXDIMS) throw nb::value_error("the tensor has too many axes");

@@ -146,3 +146,6 @@ def test_pytorchs_tensors():
     assert widen.sum(torch.tensor([True, True])) == widen.sum(torch.tensor(2)) == 2
     assert widen.sum(torch.nn.Parameter(torch.ones(3))) == 3
     assert widen.check(tensor, tensor.T, out)
+    assert widen.sum(torch.tensor([1 + 2j, 3 + 4j]).conj().imag) == -6
+    with pytest.raises(ValueError, match="requires a gradient"):
+        widen.matmul(tensor, tensor.T, out=out.requires_grad_())

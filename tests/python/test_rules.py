@@ -82,6 +82,52 @@ def test_wide_integers_multiply_exactly_or_are_refused():
         widen.matmul([2**62, 2**62], [1, 1])
 
 
+def test_a_matrix_by_a_vector_takes_a_bias_for_each_row():
+    w, x, bias = np.arange(12, dtype="f4").reshape(2, 2, 3), np.ones(3, "f4"), np.float32([10, 20])
+    for each in w, w[0]:
+        np.testing.assert_array_equal(
+            widen.matmul(each, x, bias=bias), each @ x + bias, strict=True
+        )
+    with pytest.raises(ValueError, match="pass it as c"):
+        widen.matmul(w, x, bias=bias, c=bias)
+
+
+def test_a_dtype_of_float64_widens_the_sum_as_in_numpy():
+    x = np.float32([1e8, 1, -1e8])
+    assert widen.sum(x, dtype=np.float64) == x.sum(dtype=np.float64) == 1
+    assert widen.sum(x, out_dtype=np.float64) == 0
+
+
+def test_no_axes_of_eight_are_reduced():
+    x = np.arange(2, dtype="f4").reshape(2, *(1,) * 7)
+    np.testing.assert_array_equal(widen.sum(x, ()), x, strict=True)
+
+
+def test_integers_stay_exact_beside_packed_weights_and_idle_options():
+    weights = widen.pack(np.int8([[3]]))
+    product = widen.matmul([[30001]], weights, target="reference")
+    assert (product.dtype.kind, product.item()) == ("i", 90003)
+    assert widen.matmul([2**53 + 1], [1], activation="none", accumulator="i64") == 2**53 + 1
+    for error, words, call in (
+        (TypeError, "past int16", lambda: widen.matmul([[2**53 + 1]], weights)),
+        (TypeError, "compare the result", lambda: widen.check([[40000]], [[1]], [[40000]])),
+        (TypeError, "only cast", lambda: widen.matmul([1], [1], out_dtype="q8_0")),
+        (ValueError, "order is 'odd'", lambda: widen.matmul([1], [1], order="odd")),
+        (TypeError, "b is int64", lambda: widen.pack([[1]])),
+    ):
+        with pytest.raises(error, match=words):
+            call()
+
+
+def test_float64_is_rounded_beside_a_block_format():
+    weights, x = widen.cast(np.ones((3, 32), "f4"), "q8_0"), np.linspace(0, 1, 32)
+    want = widen.matmul(x.astype("f4"), weights.T, quantize_a=True)
+    for b in weights.T, widen.pack(weights.T):
+        np.testing.assert_array_equal(widen.matmul(x, b, quantize_a=True), want, strict=True)
+    with pytest.raises(ValueError, match=r"pass b\.T"):
+        widen.pack(weights)
+
+
 ONES = np.ones((2, 2), "f4")
 LONG = np.broadcast_to(np.int8(1), (2, 200_000))
 

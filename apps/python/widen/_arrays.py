@@ -69,6 +69,10 @@ class Blocks:
         return f"Blocks({self.dtype}, shape={self.shape})"
 
 
+def _is_negated(tensor: Any) -> bool:
+    return hasattr(tensor, "is_neg") and bool(tensor.is_neg())
+
+
 def as_ndarray(given: Any) -> Array:
     """Without a copy, if it has memory."""
     if type(given) is np.ndarray:
@@ -76,7 +80,9 @@ def as_ndarray(given: Any) -> Array:
     if isinstance(given, np.ndarray) and hasattr(given, "mask"):
         raise TypeError("the mask of a masked array would be lost; pass x.filled(...)")
     if not isinstance(given, np.ndarray) and hasattr(given, "__dlpack__"):
-        return _core.from_dlpack(given, dlpack_dtype)
+        # PyTorch may keep a sign aside, which DLPack does not carry.
+        resolved = given.resolve_neg() if _is_negated(given) else given
+        return _core.from_dlpack(resolved, dlpack_dtype)
     return np.asarray(given)
 
 
@@ -144,6 +150,8 @@ class Output:
             return
         if not isinstance(out, np.ndarray) and not hasattr(out, "__dlpack__"):
             raise TypeError(f"out is a {type(out).__name__}, but must be an array")
+        if _is_negated(out) or getattr(out, "requires_grad", False):
+            raise ValueError("out is a negated view or requires a gradient; pass a plain tensor")
         if not self.array.flags.writeable:
             raise ValueError("out is read-only")
         own = type_code(self.array.dtype, "the dtype of out")

@@ -52,7 +52,7 @@ def check(
     product, got = Product(a, b, options), as_array(result, "result").copy()
     if got.shape != product.shape:
         raise ValueError(f"result has shape {got.shape}, but the product has {product.shape}")
-    product.narrow_integers()
+    product.narrow_integers("that is exact, so compare the result with widen.matmul(a, b)")
     arguments, code = product.arguments(type_code(out_dtype, "out_dtype") or code_of(got))
     out = product.as_matrix(np.empty(got.shape, DTYPES[code]))
     tensors = {"got": got, "out": native(out, code), **arguments}

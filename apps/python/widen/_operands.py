@@ -8,9 +8,10 @@ import numpy as np
 from widen import _core
 from widen._arrays import Array, Blocks, Shape, as_array, as_tensor, code_of, native
 from widen._packed import Packed
-from widen._types import CODES, choice, type_code
+from widen._types import CODES, DTYPES, choice, type_code
 
 _ACTIVATIONS = {None: 0, "none": 0, "relu": 1, "gelu": 2, "silu": 3}
+_ORDERS = {"fixed": 0, "any": 1}
 _TENSORS = ("c", "gate", "bias", "a_scale", "b_scale", "a_zero", "b_zero")
 _REALS = ("alpha", "beta", "scale")
 OPTIONS = (
@@ -26,6 +27,8 @@ def is_wide(operand: Any) -> bool:
 
 
 def is_integer(operand: Any) -> bool:
+    if isinstance(operand, Packed):
+        return operand.dtype in ("i8", "u8", "i16")
     return isinstance(operand, np.ndarray) and operand.dtype.kind in "iu"
 
 
@@ -46,10 +49,27 @@ class Product:
         right: Any = b if isinstance(b, Packed) else as_tensor(b, "b")
         self.a_is_vector, self.b_is_vector = left.ndim == 1, right.ndim == 1
         self.shape = self._result_shape(left.shape, right.shape)
+        if isinstance(right, (Blocks, Packed)) and CODES[right.dtype] not in DTYPES:
+            left = left.astype(np.float32) if is_wide(left) or left.dtype == np.float64 else left
         if self.b_is_vector:
+            self._take_bias_as_c()
             is_blocks = isinstance(right, Blocks)
             right = Blocks(right.records[None], right.dtype).T if is_blocks else right[:, None]
         self.a, self.b = left[None] if self.a_is_vector else left, right
+
+    def _take_bias_as_c(self) -> None:
+        """In W @ x + bias the one column cannot hold a bias for each row, but C adds the same."""
+        if "bias" not in self.options:
+            return
+        bias = as_array(self.options["bias"], "bias")
+        if bias.ndim == 0 or bias.shape[-1] == 1:
+            return
+        if "c" in self.options or "beta" in self.options or is_integer(bias):
+            raise ValueError(
+                f"b is a vector, so a bias of shape {bias.shape} has a value for each row, which "
+                "works only for floats and without c; pass it as c"
+            )
+        self.options["c"] = self.options.pop("bias")
 
     def _result_shape(self, a: Shape, b: Shape) -> Shape:
         shapes = f"a has shape {a} and b has shape {b}"
@@ -64,14 +84,27 @@ class Product:
         batches = () if self.options.get("batch_reduce") else batches
         return (*batches, *a[-2:-1], *(() if self.b_is_vector else b[-1:]))
 
-    def narrow_integers(self) -> None:
+    def is_plain(self) -> bool:
+        """Whether it asks for nothing but the exact sums."""
+        idle = {"activation": "none", "quantize_a": False}
+        asked = {
+            name for name, value in self.options.items() if name not in idle or value != idle[name]
+        }
+        accumulator = type_code(self.options.get("accumulator"), "accumulator")
+        choice(self.options.get("order", "fixed"), "order", _ORDERS)
+        return asked <= {"order", "batch_reduce", "accumulator"} and accumulator in (
+            0,
+            CODES["i64"],
+        )
+
+    def narrow_integers(self, way_out: str) -> None:
         a, b = self.a, self.b
         self.a = _narrowed(a, b) if is_wide(a) else a
         self.b = _narrowed(b, a) if is_wide(b) else b
         if is_wide(self.a) or is_wide(self.b):
             raise TypeError(
                 f"a is {a.dtype} and b is {b.dtype}, with values past int16, which only a plain "
-                "matmul takes; leave out the options, or convert them to float64"
+                f"matmul of arrays takes; {way_out}"
             )
 
     def as_matrix(self, like_result: Array) -> Array:
@@ -125,7 +158,7 @@ class Product:
             arguments["out_zero"] = int(np.int64(operator.index(options["out_zero"])))
         arguments |= {
             "activation": choice(options.get("activation"), "activation", _ACTIVATIONS),
-            "order": choice(options.get("order", "fixed"), "order", {"fixed": 0, "any": 1}),
+            "order": choice(options.get("order", "fixed"), "order", _ORDERS),
             "accumulator": type_code(options.get("accumulator"), "accumulator"),
             "batch_reduce": int(bool(options.get("batch_reduce"))),
             "quantize_a": int(bool(options.get("quantize_a"))),

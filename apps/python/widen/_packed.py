@@ -52,7 +52,11 @@ def pack(
     weights = as_tensor(b, "b")
     if weights.ndim != 2:
         raise ValueError(f"b has shape {weights.shape}, but only a matrix can be packed")
+    if isinstance(weights, Blocks) and not weights.transposed:
+        raise ValueError(f"b is {weights}, whose records must lie along K; pass b.T")
     code = code_of(weights)
+    if NAMES[code] in ("i32", "i64"):
+        raise TypeError(f"b is {weights.dtype}, but only integers of up to 16 bits can be packed")
     a_type = type_code(a_dtype, "a_dtype") or (CODES["f32"] if isinstance(b, Blocks) else code)
     _core.result_type("gemm", a=a_type, b=code)
     data = packed_bytes(b=native(weights), a_type=a_type, **context(threads, target))

@@ -11,7 +11,7 @@ from widen._cast import cast
 from widen._integers import exact_product
 from widen._operands import OPTIONS, Product, is_integer, is_wide
 from widen._packed import packed_bytes
-from widen._types import CODES, NAMES
+from widen._types import CODES, DTYPES, NAMES
 
 Parameters = ParamSpec("Parameters")
 
@@ -71,12 +71,12 @@ def matmul(
     product = Product(a, b, {name: given[name] for name in OPTIONS})
     output, where = Output(out, out_dtype, "out_dtype"), context(threads, target)
     if is_wide(product.a) or is_wide(product.b):
-        is_plain = (
-            set(product.options) <= {"order", "batch_reduce", "quantize_a"} and not quantize_a
+        are_arrays = all(
+            isinstance(x, np.ndarray) and is_integer(x) for x in (product.a, product.b)
         )
-        if is_plain and is_integer(product.a) and is_integer(product.b):
+        if are_arrays and product.is_plain():
             return _exact_matmul(product, output, threads=threads, target=target)
-        product.narrow_integers()
+        product.narrow_integers("leave out the options and the packing, or convert them to float64")
     arguments, code = product.arguments(output.code)
 
     def write(result: Array) -> None:
@@ -106,6 +106,8 @@ def _exact_matmul(product: Product, output: Output, **where: Any) -> Any:
     multiply = functools.partial(matmul, batch_reduce=reduces, **where)
     exact = exact_product(a, b, a.shape[-1] * batches, multiply).reshape(product.shape)
     code = output.code or CODES["i64"]
+    if code not in DTYPES:
+        raise TypeError(f"out_dtype is {NAMES[code]}, but only cast gives a block format")
 
     def write(result: Array) -> None:
         if code == CODES["i64"]:

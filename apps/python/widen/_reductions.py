@@ -6,13 +6,15 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from widen import _core
 from widen._arrays import Array, Output, as_array, code_of, context, native
-from widen._types import type_code
+from widen._types import CODES, type_code
 
 Axis = int | tuple[int, ...] | None
 _OPS = ("sum", "prod", "mean", "sumsq", "min", "max", "argmin", "argmax", "cumsum")
+_ACCUMULATING = ("sum", "prod", "mean", "sumsq", "cumsum")
 _COMMON = """
 
-    `out_dtype` is the type that the result is rounded to, once. `dtype` is NumPy's name for it.
+    `out_dtype` is the type that the result is rounded to, once. `dtype` is the same, but as in
+    NumPy, float64 there also makes the `accumulator` float64.
 
     >>> import numpy as np, widen
     """
@@ -53,6 +55,8 @@ def _reduction(name: str, summary: str, example: str, result: str) -> Reduction:
             raise TypeError("dtype and out_dtype mean the same; give one")
         array, acc = as_array(x, "x"), type_code(accumulator, "accumulator")
         output = Output(out, dtype if out_dtype is None else out_dtype, "out_dtype")
+        if dtype is not None and output.code == CODES["f64"] and name in _ACCUMULATING:
+            acc = acc or output.code
         code = _core.result_type(
             "reduce", op=op, acc=acc, out=output.code, **{"in": code_of(array)}
         )
@@ -65,7 +69,7 @@ def _reduction(name: str, summary: str, example: str, result: str) -> Reduction:
 
         def write(to: Array) -> None:
             # To the C interface, no axes mean all of them.
-            source = array if axes else array[..., None]
+            source, to = (array, to) if axes else (array.squeeze()[..., None], to.squeeze())
             _core.reduce(x=source, out=native(to, code), axes=axes or (-1,), **arguments)
 
         if name == "cumsum" and len(axes) != 1:

@@ -82,7 +82,8 @@ widen_status check_sums_fit(const ReduceCall &call, const Execution &execution,
   if (all_fit) return WIDEN_OK;
   return fail(error, WIDEN_COULD_OVERFLOW,
               "a %s of these %" PRId64
-              " i64 values would overflow i64, the widest integer; use acc=f64, which rounds",
+              " i64 values would overflow i64, the widest integer; use an f64 accumulator "
+              "(acc=f64), which rounds",
               reduce_op_name(call.spec.op).c_str(), length);
 }
 
