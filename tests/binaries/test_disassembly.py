@@ -145,7 +145,7 @@ def test_the_thin_variants_keep_their_sums_in_registers(functions):
         multiply = multiply_of(function).replace(r"\[\d\]", "")
         multiplies, loop = max((count(multiply, loop), loop) for loop in function.inner_loops())
         where = "\n".join([function.name, *loop])
-        assert multiplies in (8, 16, 32, 64), where
+        assert multiplies in (8, 16), where
         assert count(r"vmov.*\)" if FAMILY == "x86" else r"st.*", loop) == 0, where
 
 

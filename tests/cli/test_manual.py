@@ -27,6 +27,7 @@ def commands_of(page):
 
 def make_inputs(words):
     """A bias or a scale is a vector, and any other file that is not there yet a square matrix."""
+    weights = {}
     for flag, word in zip(words, words[1:], strict=False):
         path, _, tensor = word.partition(":")
         values = random(32 if re.search("-(bias|scale)$", flag) else (32, 32))
@@ -36,7 +37,8 @@ def make_inputs(words):
             tensors = safetensors.numpy.load_file(path) if Path(path).exists() else {}
             safetensors.numpy.save_file({tensor or "x": values} | tensors, path)
         if flag != "-o" and path.endswith(".gguf"):
-            write_gguf(path, {tensor or "x": ("q4_0", records("q4_0", values.shape))})
+            weights[tensor or "x"] = ("q4_0", records("q4_0", values.shape))
+            write_gguf(path, weights)
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if any(commands_of(p))], ids=lambda p: p.name)

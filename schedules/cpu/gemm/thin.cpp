@@ -38,10 +38,10 @@ class ThinGemm {
         has_masks_(machine.has_masks),
         type_(storage_type(inputs.spec.acc)),
         lanes_(machine.vector_bytes / type_.bytes()),
-        pairs_(inputs.spec.b == WIDEN_BF16 && type_.bytes() == 4),
+        pairs_(inputs.spec.b == WIDEN_BF16 && type_.bytes() == 4 && !one_row_),
         run_(turned_ ? lanes_ * (pairs_ ? 2 : 1) : kRowStreams),
-        square_width_(turned_ && (one_row_ || !pairs_) ? lanes_ : 2 * lanes_),
-        width_(one_row_ ? std::max(pairs_ ? 2 * lanes_ : lanes_, kRowStreams) : square_width_),
+        square_width_(turned_ && !pairs_ ? lanes_ : 2 * lanes_),
+        width_(one_row_ ? std::max(lanes_, kRowStreams) : square_width_),
         most_rows_(std::min(kThinRows, machine.registers / 2 * lanes_ / width_)),
         rows_(select(inputs.m <= 2, turned_ && !one_row_ ? 2 : inputs.m, inputs.m <= 4, 4,
                      (inputs.m + most_rows_ - 1) / most_rows_ * most_rows_)) {}
@@ -155,7 +155,7 @@ class ThinGemm {
     // LLVM would move the shuffles past unrolled products, and split those, but for a 0 that it
     // cannot see.
     const Expr zero = reinterpret<uint32_t>(inputs_.n) >> 31;
-    if (one_row_ && !pairs_) word = reinterpret(type_, bits_of(word) | zero);
+    if (one_row_) word = reinterpret(type_, bits_of(word) | zero);
     columns(n, line, run, strip, batch) =
         pairs_ ? reinterpret<float>(select(line % 2 == 0, word << 16, word & Expr(0xFFFF0000U)))
                : word;
@@ -196,7 +196,7 @@ class ThinGemm {
   const bool turned_, one_row_, has_masks_;
   const Type type_;
   const int lanes_;
-  const bool pairs_;  // transposed as one word, which halves the shuffles
+  const bool pairs_;  // transposed as one word, which halves the shuffles; one row would spill
   const int run_;
   const int square_width_;  // of the columns that are turned at once
   const int width_, most_rows_;
