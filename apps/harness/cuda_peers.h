@@ -8,6 +8,7 @@
 namespace widen::harness {
 
 // Starts the bare product of dense CUDA matrices on the default stream, with TF32 off.
+// It is for timing alone: bytes of B are taken as [N, K], the one layout in which cuBLAS is fast.
 // Empty if cuBLAS is missing, or refuses these types. A CUDA context must be current.
 std::function<bool()> cublas_product(const widen_tensor &a, const widen_tensor &b,
                                      const widen_tensor &out);

@@ -15,6 +15,8 @@ struct Backend {
   Text (*device_name)(const Queue &open);
   // Refuses device memory that the queue's kernels cannot reach. NULL if a launch does that.
   widen_status (*check_memory)(const Queue &open, const void *memory, widen_error *);
+  // Refuses a call that must wait for the queue, if that cannot be done now. NULL if it always can.
+  widen_status (*check_waiting)(const Queue &open, widen_error *);
 };
 
 extern const Backend cuda_backend, vulkan_backend;

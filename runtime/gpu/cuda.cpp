@@ -28,11 +28,13 @@ constexpr int kMaxDevices = 64;
   each(cuDeviceGetAttribute, int *, int, int)                                                   \
   each(cuDeviceGetName, char *, int, int)                                                       \
   each(cuDevicePrimaryCtxRetain, void **, int)                                                  \
+  each(cuDevicePrimaryCtxGetState, int, unsigned *, int *)                                      \
   each(cuCtxGetCurrent, void **)                                                                \
   each(cuCtxGetDevice, int *)                                                                   \
   each(cuCtxPushCurrent_v2, void *)                                                             \
   each(cuCtxPopCurrent_v2, void **)                                                             \
   each(cuStreamGetCtx, void *, void **)                                                         \
+  each(cuStreamIsCapturing, void *, int *)                                                      \
   each(cuPointerGetAttribute, void *, int, const void *)                                        \
   each(cuMemAllocAsync, void **, size_t, void *)                                                \
   each(cuMemFreeAsync, void *, void *)                                                          \
@@ -137,7 +139,11 @@ widen_status enter_context(Queue &queue, int &device, widen_error *error) {
   WIDEN_TRY(check_device(device, error));
   const Lock lock(mutex);
   void *&primary = primary_contexts[device];
-  if (primary == nullptr) WIDEN_CUDA(cuDevicePrimaryCtxRetain, &primary, device);
+  unsigned flags = 0;
+  int is_active = 0;
+  // After a reset of the device, only retaining it again brings it back.
+  if (primary != nullptr) WIDEN_CUDA(cuDevicePrimaryCtxGetState, device, &flags, &is_active);
+  if (is_active == 0) WIDEN_CUDA(cuDevicePrimaryCtxRetain, &primary, device);
   return push(queue, primary, error);
 }
 
@@ -166,6 +172,16 @@ widen_status check_memory(const Queue &queue, const void *memory, widen_error *e
                        "the tensor at %p is on CUDA device %d, but this call runs on device %d; "
                        "pass a stream of its device, or make that device current",
                        memory, owner, static_cast<int>(queue.state));
+}
+
+// Waiting for a stream that is being captured would spoil the caller's graph.
+widen_status check_waiting(const Queue &queue, widen_error *error) {
+  int capture = 0;
+  WIDEN_CUDA(cuStreamIsCapturing, queue.stream, &capture);
+  if (capture == 0) return WIDEN_OK;
+  return WIDEN_INVALID(error,
+                       "the stream is being captured into a graph, but this call must wait for it; "
+                       "put every tensor on the device, and leave exact sums of i64 out");
 }
 
 widen_status allocate(Queue &queue, size_t bytes, void **memory, widen_error *error) {
@@ -244,6 +260,6 @@ Text device_name(const Queue &queue) {
 
 }  // namespace
 
-const Backend cuda_backend = {driver, device_name, check_memory};
+const Backend cuda_backend = {driver, device_name, check_memory, check_waiting};
 
 }  // namespace widen::gpu

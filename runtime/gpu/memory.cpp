@@ -70,8 +70,16 @@ widen_status Session::temporary(const View &view, Tensor &tensor) {
   return WIDEN_OK;
 }
 
+widen_status Session::check_waiting() const {
+  const auto check = selection_.gpu()->backend.check_waiting;
+  return check != nullptr ? check(queue_, error_) : WIDEN_OK;
+}
+
 widen_status Session::output(const View &view, Tensor &tensor) {
-  if (view.present() && view.device == WIDEN_DEVICE_CPU) return temporary(compacted(view), tensor);
+  if (view.present() && view.device == WIDEN_DEVICE_CPU) {
+    if (view.elements() != 0) WIDEN_TRY(check_waiting());
+    return temporary(compacted(view), tensor);
+  }
   tensor = bounded(view);
   const auto check = selection_.gpu()->backend.check_memory;
   return check != nullptr && tensor.begin != nullptr ? check(queue_, tensor.data, error_)
@@ -88,6 +96,7 @@ widen_status Session::finish(const View &view, const Tensor &tensor) {
 }
 
 widen_status Session::fetch(const View &view, Scratch &room, char *&data) {
+  WIDEN_TRY(check_waiting());
   Tensor tensor;
   WIDEN_TRY(input(view, tensor));
   WIDEN_TRY(room.reserve(tensor.end - tensor.begin, error_));

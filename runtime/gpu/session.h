@@ -54,6 +54,7 @@ class Session {
   widen_status launch(Launch launch);
 
  private:
+  widen_status check_waiting() const;
   widen_status transfer(const View &host, const Tensor &tensor, bool upload);
   widen_status launch_grid(const Program &program, const int64_t *blocks, Arguments &arguments);
 

@@ -58,7 +58,7 @@ widen_status copy(const widen_context *context, void *to, const void *from, size
 
 }  // namespace
 
-const Backend vulkan_backend = {driver, device_name, nullptr};
+const Backend vulkan_backend = {driver, device_name, nullptr, nullptr};
 
 }  // namespace widen::gpu
 

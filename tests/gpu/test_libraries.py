@@ -58,6 +58,17 @@ def test_without_a_context_the_primary_one_is_retained_once_and_left_again(cuda)
     assert steps == ["retain 1", *["push device 1", "pop"] * 2]
 
 
+def test_after_a_reset_the_primary_context_is_retained_again(cuda):
+    assert cuda("device", STAND_IN_RESETS="1").count("retain 0") == 2
+
+
+def test_a_captured_stream_takes_device_tensors_and_refuses_host_ones_untouched(cuda):
+    assert cuda("device", "stream", "own-context", STAND_IN_CAPTURES="1")[-2] == "status 0"
+    lines = cuda("stream", "own-context", STAND_IN_CAPTURES="1")
+    assert [line.split()[0] for line in lines] == ["push", "status", "status", "out"]
+    assert lines[1].startswith("status 1 the stream is being captured into a graph")
+
+
 @pytest.mark.parametrize("caller", ["own-context", "no-context"])
 def test_a_call_runs_on_the_device_of_its_stream(cuda, caller):
     lines = cuda("device", "stream-of-1", caller, STAND_IN_OWNER="1", STAND_IN_OLD="0")
@@ -143,8 +154,8 @@ def test_a_cpu_target_refuses_device_pointers(cuda):
 
 
 def test_a_benchmark_uploads_once_and_times_cublas_if_it_has_the_types():
-    def bench(b):
-        command = f"bench gemm a=f32 b={b} --m 3 --n 5 --k 7 --target cuda".split()
+    def bench(b, a="f32"):
+        command = f"bench gemm a={a} b={b} --m 3 --n 5 --k 7 --target cuda".split()
         environment = {**os.environ, "LD_LIBRARY_PATH": STAND_IN}
         return run(os.environ["WIDEN"], *command, env=environment)
 
@@ -152,6 +163,7 @@ def test_a_benchmark_uploads_once_and_times_cublas_if_it_has_the_types():
     assert said.count("upload ") == 3
     assert " of cuBLAS\n" in said
     assert "cuBLAS" not in bench("f16")
+    assert " of cuBLAS\n" in bench("i8", "i8")
 
 
 def test_a_cpu_library_holds_no_gpu_code(tmp_path):

@@ -3,7 +3,9 @@
  * With STAND_IN_EMULATES set, it prints nothing and runs kernels in the emulator.
  * STAND_IN_FAIL=NAME:CODE makes a function fail. STAND_IN_MAJOR sets the compute capability,
  * and STAND_IN_OLD names a device whose is too low. The stream 0x52 is device 1's, and so is all
- * memory if STAND_IN_OWNER is 1; with STAND_IN_PEERS, the other device can reach it. */
+ * memory if STAND_IN_OWNER is 1; with STAND_IN_PEERS, the other device can reach it. With
+ * STAND_IN_CAPTURES every stream is being captured, and with STAND_IN_RESETS a primary context has
+ * been reset whenever that is asked. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,6 +67,18 @@ int cuDeviceGetName(char *name, int size, int device) {
 int cuDevicePrimaryCtxRetain(void **context, int device) {
   SAY("retain %d\n", device);
   *context = &primary[device];
+  return 0;
+}
+
+int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *is_active) {
+  *flags = 0;
+  *is_active = getenv("STAND_IN_RESETS") == NULL;
+  return device < 2 ? 0 : 101;
+}
+
+int cuStreamIsCapturing(void *stream, int *status) {
+  ENTER(1);
+  *status = stream != NULL && getenv("STAND_IN_CAPTURES") != NULL;
   return 0;
 }
 
@@ -203,10 +217,15 @@ int cublasCreate_v2(void **handle) {
   return 0;
 }
 
-/* Takes only an f32 product of dense matrices, with alpha 1, beta 0 and CUBLAS_COMPUTE_32F. */
+/* Takes only dense matrices, with alpha 1 and beta 0: of f32, or of bytes that both run along k. */
 int cublasGemmEx(void *handle, int trans_a, int trans_b, int m, int n, int k, const float *alpha,
                  const void *a, int a_type, int a_stride, const void *b, int b_type, int b_stride,
                  const float *beta, void *c, int c_type, int c_stride, int sums, int algorithm) {
+  const int32_t one = 1;
+  if (a_type == 3 && b_type == 3 && c_type == 10 && sums == 72) {
+    const int along_k = trans_a == 1 && trans_b == 0 && a_stride == k && b_stride == k;
+    return along_k && c_stride == m && memcmp((const void *)alpha, &one, sizeof(one)) == 0 ? 0 : 15;
+  }
   const int plain =
       (trans_a | trans_b | a_type | b_type | c_type) == 0 && *alpha == 1 && *beta == 0;
   const int dense = a_stride == m && b_stride == k && c_stride == m && n > 0;
