@@ -20,6 +20,7 @@ struct Machine {
   // Does to Halide's embedded module what cannot be said before code generation.
   std::string (*finish)(const std::string &module);
   const char *code_start;  // the first bytes of what a driver takes, within that module
+  bool has_mma = false;    // tensor cores for bytes
 
   Conversions conversions() const { return {is_ieee, is_ieee, is_ieee}; }
 };

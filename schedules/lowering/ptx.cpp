@@ -3,6 +3,7 @@
 #include "generators/formats/conversions.h"
 #include "generators/formats/fma.h"
 #include "runtime/tables/gpu_program.h"
+#include "schedules/lowering/mma.h"
 
 namespace widen::gpu {
 namespace {
@@ -42,7 +43,7 @@ class NameRoundings : public IRMutator {
 }  // namespace
 
 Stmt lower_for_ptx(const Stmt &kernel) {
-  return NameRoundings().mutate(kernel);
+  return NameRoundings().mutate(call_tensor_cores(kernel));
 }
 
 // Halide takes a block's shared memory to start at address 0. On sm_90 the first 1 KB is the
@@ -59,7 +60,7 @@ std::string name_shared_memory(const std::string &module) {
 
 // Left to itself, ptxas spills registers so that more blocks can run at once.
 std::string finish_ptx(const std::string &module) {
-  std::string ptx = name_shared_memory(module);
+  std::string ptx = name_shared_memory(inline_tensor_cores(module));
   const size_t body = ptx.find("\n{", ptx.find(".entry"));
   return ptx.insert(body, "\n.maxntid " + std::to_string(kThreads) + ", 1, 1\n.minnctapersm 1");
 }

@@ -30,7 +30,7 @@ def require(program, package):
 
 
 def ptxas():
-    """scripts/setup fetches one if there is no toolkit."""
+    """scripts/setup fetches one."""
     fetched = Path(sysconfig.get_path("purelib"), "nvidia/cuda_nvcc/bin/ptxas")
     return str(fetched) if fetched.exists() else require("ptxas", "the CUDA toolkit")
 

@@ -2,6 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS stand_in/*.c stand_in/*.cpp)
 add_library(widen_cuda_stand_in SHARED ${sources})
 set_source_files_properties(stand_in/arithmetic.cpp stand_in/block.cpp stand_in/emulator.cpp
+  stand_in/warp.cpp
   PROPERTIES COMPILE_OPTIONS -O2)
 set(stand_in ${CMAKE_CURRENT_BINARY_DIR}/stand_in)
 set_target_properties(widen_cuda_stand_in PROPERTIES
@@ -20,6 +21,20 @@ set(tools WIDEN=$<TARGET_FILE:widen_cli> WIDEN_GEN=$<TARGET_FILE:widen_gen> STAN
 foreach(subject code commands emulator libraries)
   widen_add_pytest(gpu.${subject} test_${subject}.py ${tools})
 endforeach()
+
+# The emulator and the kernels could share a mistake, which NVIDIA's own layouts would show.
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+file(GLOB cute ${Python3_SITELIB}/cutlass_library/source/include)
+file(GLOB cuda_headers ${Python3_SITELIB}/nvidia/cuda_*/include)
+if(cute)
+  add_executable(widen_cute_layouts cute_layouts.cpp)
+  target_include_directories(widen_cute_layouts SYSTEM PRIVATE ${cute} ${cuda_headers})
+  add_test(NAME cuda.fragments COMMAND widen_cute_layouts)
+  # Four sign pairs, 32 lanes, and 16 + 8 + 4 elements in each.
+  set_tests_properties(cuda.fragments PROPERTIES PASS_REGULAR_EXPRESSION "^3584 0\n")
+else()
+  widen_add_skipped_test(cuda.fragments "needs the wheels of scripts/requirements-cuda.txt")
+endif()
 
 # These take the arguments of widen_add_test.
 function(add_vulkan_test name)

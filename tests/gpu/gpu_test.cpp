@@ -58,6 +58,25 @@ TEST_P(GpuCall, EveryThreadOfSeveralTilesIsRight) {
   EXPECT_TRUE(equals_reference(bytes));
 }
 
+// Operands are read in words where each of their rows starts at one, and else byte by byte.
+TEST(CudaTensorCores, EverySignPairIsExactInAnyAlignment) {
+  Random random(1);
+  for (const widen_type a : {WIDEN_I8, WIDEN_U8}) {
+    for (const widen_type b : {WIDEN_I8, WIDEN_U8}) {
+      const Tensor rows = random_tensor(a, {130, 272}, random);
+      const Tensor columns = random_tensor(b, {131, 272}, random);
+      for (const auto &[first, k] : {std::pair{8, 264}, {4, 64}, {0, 61}}) {
+        GemmProblem gemm =
+            product(rows.slice(1, first, k), columns.slice(1, first, k).with_axes_swapped());
+        if (a == WIDEN_U8) gemm.a_zero = random_tensor(a, {130}, random);
+        if (b == WIDEN_U8) gemm.b_zero = random_tensor(b, {131}, random);
+        Judge judge(gemm);
+        EXPECT_EQ(judge.fault(with_jit(), make_context(WIDEN_TARGET_CUDA), /*on_device=*/true), "");
+      }
+    }
+  }
+}
+
 // Three levels of partials, from memory that lavapipe can bind.
 TEST_P(GpuCall, ALongSumDoesNotStall) {
   const int64_t rows = GetParam() == WIDEN_TARGET_VULKAN ? (1 << 24) + 4096 : (1 << 16) + 4096;

@@ -59,11 +59,13 @@ def test_ptx_rounds_as_the_contract_says_and_sums_in_registers(kernel):
     if spec.startswith("gemm") and "a=i16" not in spec:
         # Sums that stay in registers are both read and written by the instruction.
         in_place = r"(fma\.rn|dp4a)\S*\s+(%\w+), %\w+, %\w+, \2;"
-        assert all(len(re.findall(in_place, ptx)) >= 4 for ptx in texts)
-        assert all(("dp4a" in ptx) != in_floats for ptx in texts)
+        plain = [ptx for ptx in texts if "mma.sync" not in ptx]
+        assert len(plain) == (2 if in_floats else 1)
+        assert all(len(re.findall(in_place, ptx)) >= 4 for ptx in plain)
+        assert all(("dp4a" in ptx) == (ptx in plain and not in_floats) for ptx in texts)
 
 
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90", "sm_120"])
 def test_ptx_assembles_with_no_spill(kernel, architecture):
     for path in kernel[1].glob("*.ptx"):
         # Many reductions share a kernel.

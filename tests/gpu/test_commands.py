@@ -62,7 +62,7 @@ def test_explain_shows_the_tile_the_nest_and_the_code():
     said = widen("explain gemm a=i8 b=i8 --target cuda --asm")
     assert "128 rows by 128 columns, 8 by 8 in each thread" in said
     assert "gpu_thread" in said
-    assert "dp4a" in said
+    assert "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32" in said
     assert "OpIAdd" in widen("explain reduce op=sum in=i8 --target vulkan --variant combine --asm")
 
 

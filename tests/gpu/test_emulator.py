@@ -18,6 +18,7 @@ ld.param.b64 %to, [out]; add.s64 %to, %to, %own;
 st.global.b32 [%to], %r2;
 $END: ret;
 }"""
+MMA = "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {a,a,a,a}, {a,a,a,a}, {a,a}, {a,a,a,a};"
 TEXTS = []  # the emulator knows a kernel by its address
 
 
@@ -42,6 +43,7 @@ def test_a_sound_kernel_runs():
         ("block_memory[%own]", "[%own]", "outside the block's shared memory"),
         ("[%to]", "[%to+4]", "outside all device memory"),
         ("[%to]", "[%to+2]", "misaligned"),
+        ("ret;", MMA + "ret;", "only part of a warp"),
         ("xor.b64", "mul.f64", "unknown instruction"),
     ],
 )

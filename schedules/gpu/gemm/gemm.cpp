@@ -57,18 +57,41 @@ class GemmKernel {
                                  exists(along, line));
   }
 
+  static size_t reduced_axis(int axis) {
+    return offsetof(Arguments, reduced_axes) + axis * sizeof(Arguments::reduced_axes[0]);
+  }
+  Expr reduced_stride(GemmTensor operand, int axis) {
+    return kernel_.field(kernel_.index_type(),
+                         reduced_axis(axis) + (operand == kA ? 1 : 2) * sizeof(int64_t));
+  }
   Expr reduced_offset(GemmTensor operand, const Expr &batch) {
     Expr offset = kernel_.index(0);
     Expr rest = cast<uint32_t>(batch);
     for (int axis = 0; spec_.batch_reduce != 0 && axis < kMaxBatchRank; ++axis) {
-      const size_t at =
-          offsetof(Arguments, reduced_axes) + axis * sizeof(Arguments::reduced_axes[0]);
-      const Expr extent = kernel_.field(UInt(32), at);
-      const size_t stride = at + (operand == kA ? 1 : 2) * sizeof(int64_t);
-      offset += kernel_.index(rest % extent) * kernel_.field(kernel_.index_type(), stride);
+      const Expr extent = kernel_.field(UInt(32), reduced_axis(axis));
+      offset += kernel_.index(rest % extent) * reduced_stride(operand, axis);
       rest /= extent;
     }
     return offset;
+  }
+
+  Expr panel_stride() { return WIDEN_FIELD(kernel_, kernel_.index_type(), panel_stride); }
+
+  Expr operand_offset(GemmTensor operand, const Expr &line, const Expr &k, const Expr &batch) {
+    const Expr in_matrix = operand == kA ? kernel_.offset(kA, k, line)
+                                         : kernel_.offset(kB, line % kPanelColumns, k) +
+                                               line / kPanelColumns * panel_stride();
+    return in_matrix + reduced_offset(operand, batch);
+  }
+
+  Expr lies_in_words(GemmTensor operand) {
+    const int k_axis = operand == kA ? 0 : 1;
+    Expr steps = kernel_.field(kernel_.index_type(), tensor_offset(operand)) |
+                 kernel_.index(depth_) | kernel_.stride(operand, 1 - k_axis) |
+                 kernel_.stride(operand, 2);
+    for (int axis = 0; spec_.batch_reduce != 0 && axis < kMaxBatchRank; ++axis)
+      steps = steps | reduced_stride(operand, axis);
+    return (steps % kWordBytes | (kernel_.stride(operand, k_axis) ^ 1)) == 0;
   }
 
   TileOperands operands() {
@@ -79,12 +102,16 @@ class GemmKernel {
     operands.element = [this](GemmTensor operand, const Expr &place, const Expr &k,
                               const Expr &batch, const Expr &within_depth) {
       const Expr at = line(operand, place);
-      const Expr panel_stride = WIDEN_FIELD(kernel_, kernel_.index_type(), panel_stride);
-      const Expr offset = operand == kA ? kernel_.offset(kA, k, at)
-                                        : kernel_.offset(kB, at % kPanelColumns, k) +
-                                              at / kPanelColumns * panel_stride;
       return Kernel::load(operand, storage_type(operand == kA ? spec_.a : spec_.b),
-                          offset + reduced_offset(operand, batch),
+                          operand_offset(operand, at, k, batch),
+                          within_depth && exists(operand, at));
+    };
+    operands.lies_in_words = [this](GemmTensor operand) { return lies_in_words(operand); };
+    operands.word = [this](GemmTensor operand, const Expr &place, const Expr &k, const Expr &batch,
+                           const Expr &within_depth) {
+      const Expr at = line(operand, place);
+      const Expr bytes = reinterpret<int64_t>(operand_offset(operand, at, k, batch));
+      return Kernel::load(operand, UInt(64), kernel_.index(bytes / kWordBytes),
                           within_depth && exists(operand, at));
     };
     operands.zero_point = [this](GemmTensor operand, const Expr &place) {

@@ -1,5 +1,7 @@
 #include "schedules/gpu/gemm/sums.h"
 
+#include "schedules/gpu/gemm/warps.h"
+
 namespace widen::gpu {
 namespace {
 
@@ -36,9 +38,14 @@ TileSums::TileSums(const Spec &spec, const GemmTile &tile, TileOperands operands
 Expr TileSums::operator()(const Expr &column, const Expr &row) const {
   const Side &columns = tile_.columns;
   const Side &rows = tile_.rows;
+  Seat seat{columns.thread_of(column), rows.thread_of(row)};
+  if (tile_.uses_mma()) {
+    const Expr thread = seat.thread(tile_);
+    seat = {thread % columns.threads, thread / columns.threads};
+  }
   const auto total = [&](const Expr &own_column, const Expr &own_row) -> Expr {
-    return totals_.total(followed_by<Expr>(
-        {own_column, own_row, columns.thread_of(column), rows.thread_of(row)}, operands_.position));
+    return totals_.total(
+        followed_by<Expr>({own_column, own_row, seat.across, seat.down}, operands_.position));
   };
   Expr sum = total(columns.own_of(column), rows.own_of(row));
   if (tile_.group == 1) return sum;
@@ -61,37 +68,57 @@ Expr TileSums::zero_point(GemmTensor operand, const Expr &place) const {
 }
 
 // Bytes are staged as they are; all else in the accumulator's type.
-Func TileSums::stage(GemmTensor operand) const {
-  const Expr k = cast<uint32_t>(block_) * kFloatBlock +
-                 cast<uint32_t>((chunk_ * tile_.steps + step_) * tile_.group + member_);
+Expr TileSums::element(GemmTensor operand, const Expr &k) const {
   const Expr within_depth = k < cast<uint32_t>(operands_.depth);
   Expr value = operands_.element(operand, place_, k, batch_, within_depth);
-  if (tile_.group == 1) {
-    const Expr zero = zero_point(operand, place_);
-    const Type sum = storage_type(spec_.acc);
-    const bool has_zero = !Internal::is_const_zero(zero);
-    // Past the depth the element is 0, and must stay so.
-    value = centred(operands_.conversions, operand == kA ? spec_.a : spec_.b, value,
-                    has_zero ? select(within_depth, zero, 0) : Expr(), sum);
-  }
+  if (tile_.group > 1) return value;
+  const Expr zero = zero_point(operand, place_);
+  const bool has_zero = !Internal::is_const_zero(zero);
+  // Past the depth the element is 0, and must stay so.
+  return centred(operands_.conversions, operand == kA ? spec_.a : spec_.b, value,
+                 has_zero ? select(within_depth, zero, 0) : Expr(), storage_type(spec_.acc));
+}
+
+Expr TileSums::word(GemmTensor operand, const Expr &k) const {
+  Expr gathered = cast<uint64_t>(0);
+  for (int at = 0; at < kWordBytes; ++at)
+    gathered = gathered | cast<uint64_t>(reinterpret<uint8_t>(element(operand, k + at))) << 8 * at;
+  const Expr within_depth = k < cast<uint32_t>(operands_.depth);
+  return select(operands_.lies_in_words(operand),
+                operands_.word(operand, place_, k, batch_, within_depth), gathered);
+}
+
+Func TileSums::stage(GemmTensor operand) const {
+  const Expr k = cast<uint32_t>(block_) * kFloatBlock +
+                 cast<uint32_t>((chunk_ * tile_.steps + step_) * tile_.group +
+                                member_ * (tile_.group / tile_.members()));
   Func staged(operand == kA ? "a_tile" : "b_tile");
   staged(followed_by<Var>({member_, place_, step_, chunk_, block_, batch_}, operands_.position)) =
-      value;
+      tile_.uses_mma() ? word(operand, k) : element(operand, k);
   return staged;
 }
 
 Expr TileSums::staged(GemmTensor operand, const Term &term) const {
   const Side &side = tile_.side_of(operand);
   const Var &own = operand == kA ? row_ : column_;
-  const Expr place = side.place(operand == kA ? down_ : across_, min(own, side.each - 1));
   // The tile has zeros past the depth, so the algorithm's promise is not needed.
   const Expr step = Internal::simplify(term.step.as<Internal::Call>()->args[0] -
                                        block_ * (kFloatBlock / tile_.group));
-  const Expr value = (operand == kA ? a_ : b_)(followed_by<Expr>(
-      {term.member, place, step % tile_.steps, step / tile_.steps, block_, term.batch},
-      operands_.position));
+  const auto read = [&](const Expr &member, const Expr &place, const Expr &ones) {
+    const Expr value = (operand == kA ? a_ : b_)(followed_by<Expr>(
+        {member, place, step % tile_.steps, step / tile_.steps, block_, term.batch},
+        operands_.position));
+    return side.ones ? select(own == side.each, cast(value.type(), ones), value) : value;
+  };
+  const Expr real = min(own, side.each - 1);
   // A one that Halide could see would leave no product for dp4a.
-  return side.ones ? select(own == side.each, cast(value.type(), opaque_zero() + 1), value) : value;
+  if (!tile_.uses_mma())
+    return read(term.member, side.place(operand == kA ? down_ : across_, real), opaque_zero() + 1);
+  const Seat seat = Seat::of_thread(tile_, down_ * tile_.columns.threads + across_);
+  const Expr share = read(seat.place_in_quad(), seat.line_to_give(tile_, operand, real),
+                          Expr(uint64_t{0x0101010101010101}));
+  return operand == kA ? row_in_warp(storage_type(spec_.a), share, own, term.member)
+                       : column_in_warp(storage_type(spec_.b), share, own, term.member);
 }
 
 void TileSums::bound_tile(Func sums) const {
@@ -136,7 +163,9 @@ void TileSums::schedule(const LoopLevel &block, const Machine &machine) {
   Stage update = sums.update();
   update.split(terms.y, chunk, step, tile_.steps);
   update.reorder(terms.x, column_, row_, step, across_, down_, block_, chunk);
-  if (tile_.group > 1 && machine.has_dp4a) {
+  if (tile_.uses_mma()) {
+    update.reorder(column_, row_, terms.x);
+  } else if (tile_.group > 1 && machine.has_dp4a) {
     update.atomic().vectorize(terms.x);
   } else {
     update.unroll(terms.x);
@@ -150,7 +179,7 @@ void TileSums::schedule_staging(GemmTensor operand, const LoopLevel &chunks) con
   Func staged = operand == kA ? a_ : b_;
   const Side &side = tile_.side_of(operand);
   staged.compute_at(chunks).store_in(MemoryType::GPUShared);
-  staged.bound(member_, 0, tile_.group).bound(place_, 0, side.extent());
+  staged.bound(member_, 0, tile_.members()).bound(place_, 0, side.extent());
   staged.bound(step_, 0, tile_.steps).bound_storage(place_, side.stored());
   staged.bound_extent(chunk_, 1).bound_extent(block_, tile_.blocks).bound_extent(batch_, 1);
   for (const Var &axis : operands_.position) staged.bound_extent(axis, 1);
@@ -164,6 +193,10 @@ void TileSums::schedule_staging(GemmTensor operand, const LoopLevel &chunks) con
     stage.unroll(turn, std::min(kLoadsInFlight, tile_.staged(operand) / kThreads),
                  TailStrategy::RoundUp);
   };
+  if (tile_.uses_mma()) {
+    spread(staged.specialize(operands_.lies_in_words(operand)), {member_, place_, step_, block_});
+    return spread(staged, {member_, place_, step_, block_});
+  }
   spread(staged.specialize(operands_.runs_along_k(operand)), {member_, step_, place_, block_});
   spread(staged, {place_, member_, step_, block_});
 }

@@ -28,6 +28,9 @@ struct TileOperands {
   std::function<Halide::Expr(GemmTensor, const Halide::Expr &place)> zero_point;
   // Whether neighbouring k are neighbours in memory.
   std::function<Halide::Expr(GemmTensor)> runs_along_k;
+  // For tensor cores: whether each kWordBytes of k are one aligned word; and such an element.
+  std::function<Halide::Expr(GemmTensor)> lies_in_words;
+  decltype(element) word;
 };
 
 class TileSums {
@@ -44,6 +47,8 @@ class TileSums {
  private:
   Halide::Expr opaque_zero() const;
   Halide::Expr zero_point(GemmTensor operand, const Halide::Expr &place) const;
+  Halide::Expr element(GemmTensor operand, const Halide::Expr &k) const;
+  Halide::Expr word(GemmTensor operand, const Halide::Expr &k) const;
   Halide::Func stage(GemmTensor operand) const;
   Halide::Expr staged(GemmTensor operand, const Term &term) const;
 

@@ -6,24 +6,29 @@
 #include "runtime/tables/gpu_program.h"
 #include "runtime/tables/tuning.h"
 #include "schedules/gpu/machine.h"
+#include "schedules/lowering/mma.h"
 
 namespace widen::gpu {
 
 // A thread's tile is made of runs of this many neighbours, so that one instruction can load a run,
 // and neighbouring threads use different banks.
 inline constexpr int kRun = 4;
+// For tensor cores, bytes are staged in words of this many, which are a lane's share of a step.
+inline constexpr int kWordBytes = kMmaDepth / kQuadLanes;
 
 // The rows or the columns of a block's tile.
 struct Side {
   int threads, each;
   // For zero points, each thread has one more row or column, of ones, to sum the other operand.
   bool ones = false;
+  int longest_run = kRun;
+  // Of a staged line. It keeps threads that differ in k off each other's banks.
+  int padding = kRun;
 
   int extent() const { return threads * each; }
   int sums() const { return each + (ones ? 1 : 0); }
-  int run() const { return std::min(kRun, each); }
-  // Of a staged line. The padding keeps threads that differ in k off each other's banks.
-  int stored() const { return extent() + kRun; }
+  int run() const { return std::min(longest_run, each); }
+  int stored() const { return extent() + padding; }
 
   Halide::Expr place(const Halide::Expr &thread, const Halide::Expr &own) const {
     return (own / run() * threads + thread) * run() + own % run();
@@ -41,9 +46,11 @@ struct GemmTile {
   int steps;   // in a staged chunk
 
   const Side &side_of(GemmTensor operand) const { return operand == kA ? rows : columns; }
-  // The elements of one chunk.
+  bool uses_mma() const { return group == kMmaDepth; }
+  // The elements or words of one step, and of one chunk.
+  int members() const { return uses_mma() ? kQuadLanes : group; }
   int staged(GemmTensor operand) const {
-    return side_of(operand).extent() * steps * group * blocks;
+    return side_of(operand).extent() * steps * members() * blocks;
   }
 };
 
@@ -67,6 +74,15 @@ inline GemmTile choose_tile(const Spec &spec, const Machine &machine, GemmVarian
   tile.blocks = kThreads / tile.columns.threads / tile.rows.threads;
   tile.columns.ones = bytes && spec.b_zero != 0;
   tile.rows.ones = bytes && spec.a_zero != 0;
+  if (bytes && variant == kTiled && machine.has_mma && tile.rows.each > 1 &&
+      tile.columns.each > 1) {
+    tile.group = kMmaDepth;
+    tile.steps = 2;
+    // The quads of a warp then read neighbouring lines, and so use different banks.
+    tile.rows.longest_run = 1;
+    tile.columns.longest_run = 2;
+    tile.rows.padding = tile.columns.padding = 0;
+  }
   return tile;
 }
 
@@ -75,8 +91,9 @@ inline bool is_possible(const GemmTile &tile, const Spec &spec, const Machine &m
   const int totals =
       tile.columns.threads * tile.columns.sums() * tile.rows.threads * tile.rows.sums();
   const int block_sums = tile.blocks > 1 ? totals * tile.blocks : 0;
-  // A group of bytes takes the room of one sum.
-  const int staged = (tile.columns.stored() + tile.rows.stored()) * tile.steps * tile.blocks;
+  // Four bytes take the room of one sum.
+  const int staged = (tile.columns.stored() + tile.rows.stored()) * tile.steps * tile.blocks *
+                     std::max(tile.group / 4, 1);
   return (totals + block_sums + staged) * info(spec.acc).bytes() <= machine.shared_bytes &&
          tile.staged(kA) % kThreads == 0 && tile.staged(kB) % kThreads == 0;
 }

@@ -70,5 +70,6 @@ using Action = std::function<void(Block &)>;
 // Each throws std::runtime_error for an instruction that it does not know.
 Action arithmetic(const Statement &statement);
 Action load_or_store(const Statement &statement);
+Action multiply_matrices(const Statement &statement);
 
 }  // namespace widen::ptx

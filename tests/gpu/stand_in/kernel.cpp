@@ -104,7 +104,9 @@ void Kernel::add(const std::string &text) {
   }
   const bool moves_memory =
       statement.name == "st" || (statement.name == "ld" && statement.modifiers.at(0) != "param");
-  instruction.action = moves_memory ? load_or_store(statement) : arithmetic(statement);
+  instruction.action = moves_memory              ? load_or_store(statement)
+                       : statement.name == "mma" ? multiply_matrices(statement)
+                                                 : arithmetic(statement);
 }
 
 }  // namespace widen::ptx

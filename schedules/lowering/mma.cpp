@@ -1,0 +1,151 @@
+#include "schedules/lowering/mma.h"
+
+#include <map>
+#include <regex>
+#include <stdexcept>
+
+namespace widen::gpu {
+namespace {
+
+using namespace Halide;
+using namespace Halide::Internal;
+
+constexpr const char *kRowInWarp = "widen_row_in_warp";
+constexpr const char *kColumnInWarp = "widen_column_in_warp";
+
+// The sums that one loop over `member` updates.
+class WarpTile : public IRVisitor {
+ public:
+  bool empty() const { return sums_.empty(); }
+
+  Stmt by_instructions() const {
+    std::vector<Stmt> all;
+    for (const auto &[at, store] : sums_) {
+      if (at.first % 2 == 0 && at.second % 2 == 0) all.push_back(instruction(at.first, at.second));
+    }
+    Stmt body = Block::make(all);
+    for (const auto &[name, share] : shares_) {
+      if (stmt_uses_var(body, name)) body = LetStmt::make(name, share, body);
+    }
+    return body;
+  }
+
+ private:
+  using IRVisitor::visit;
+
+  static std::string share_name(const char *side, int own) { return side + std::to_string(own); }
+
+  void visit(const For * /*inner loop*/) override {}
+  void visit(const LetStmt *let) override {
+    substitute(let->name, let->value, let->body).accept(this);
+  }
+  void visit(const Store *store) override {
+    row_ = column_ = -1;
+    substitute_in_all_lets(store->value).accept(this);
+    if (row_ >= 0 && column_ >= 0) sums_[{row_, column_}] = store;
+  }
+  void visit(const Call *call) override {
+    const bool is_row = call->name == kRowInWarp;
+    if (!is_row && call->name != kColumnInWarp) return IRVisitor::visit(call);
+    const int own = static_cast<int>(as_const_int(call->args[1]).value());
+    (is_row ? row_ : column_) = own;
+    (is_row ? a_type_ : b_type_) = call->type.is_int() ? "_s8" : "_u8";
+    shares_[share_name(is_row ? kRowInWarp : kColumnInWarp, own)] = call->args[0];
+  }
+
+  // The hardware takes other k from each lane than these, but the same ones of A and of B.
+  Expr word(const char *side, int own, int half) const {
+    const std::string name = share_name(side, own);
+    if (shares_.count(name) == 0) return make_zero(UInt(32));
+    return cast<uint32_t>(Variable::make(UInt(64), name) >> 32 * half);
+  }
+
+  // A last row or column may lack its partner.
+  Stmt instruction(int row, int column) const {
+    std::vector<Expr> operands = {word(kRowInWarp, row, 0),       word(kRowInWarp, row + 1, 0),
+                                  word(kRowInWarp, row, 1),       word(kRowInWarp, row + 1, 1),
+                                  word(kColumnInWarp, column, 0), word(kColumnInWarp, column, 1)};
+    const std::string name = unique_name("four_sums");
+    const Expr results = Variable::make(UInt(32, 4), name);
+    std::vector<Stmt> stores;
+    for (int at = 0; at < 4; ++at) {
+      const auto found = sums_.find({row + at / 2, column + at % 2});
+      operands.push_back(make_zero(UInt(32)));
+      if (found == sums_.end()) continue;
+      const Store *sum = found->second.as<Store>();
+      const Type type = sum->value.type();
+      operands.back() =
+          cast<uint32_t>(Load::make(type, sum->name, sum->index, {}, {}, const_true(), {}));
+      stores.push_back(Store::make(sum->name,
+                                   reinterpret(type, Shuffle::make_extract_element(results, at)),
+                                   sum->index, {}, const_true(), {}));
+    }
+    // Halide has no structs, and would call a function of vectors once for each lane.
+    const Expr call =
+        Call::make(UInt(128), "widen_mma" + a_type_ + b_type_, operands, Call::Extern);
+    return LetStmt::make(name, Reinterpret::make(UInt(32, 4), call), Block::make(stores));
+  }
+
+  std::map<std::pair<int, int>, Stmt> sums_;
+  std::map<std::string, Expr> shares_;
+  std::string a_type_, b_type_;
+  int row_ = -1, column_ = -1;
+};
+
+class CallTensorCores : public IRMutator {
+  using IRMutator::visit;
+
+  Stmt visit(const For *loop) override {
+    WarpTile tile;
+    loop->body.accept(&tile);
+    if (tile.empty()) return IRMutator::visit(loop);
+    if (!is_const(loop->extent, kMmaDepth)) throw std::logic_error(loop->name + " is no mma");
+    return tile.by_instructions();
+  }
+};
+
+// LLVM's parameters become registers, and the call between them the instruction.
+std::string as_instruction(std::string call) {
+  static const std::pair<std::regex, const char *> kRewritings[] = {
+      {std::regex(R"(\.param [^;]*retval0[^;]*;)"), ".reg .b32 sum<4>;"},
+      {std::regex(R"(\.param \.b32)"), ".reg .b32"},
+      {std::regex(R"(st\.param\.b32\s+\[(param\d)\])"), "mov.b32 $1"},
+      {std::regex(R"(call\.uni[^;]*widen_mma_(.8)_(.8)[^;]*;)"),
+       "mma.sync.aligned.m16n8k32.row.col.s32.$1.$2.s32 {sum0, sum1, sum2, sum3}, "
+       "{param0, param1, param2, param3}, {param4, param5}, {param6, param7, param8, param9};"},
+      {std::regex(R"(ld\.param\.v2\.b64\s+\{(%\w+), (%\w+)\}, \[retval0\];)"),
+       "mov.b64 $1, {sum0, sum1};\n\tmov.b64 $2, {sum2, sum3};"}};
+  for (const auto &[from, to] : kRewritings) call = std::regex_replace(call, from, to);
+  if (call.find("retval") != std::string::npos || call.find(".param") != std::string::npos)
+    throw std::logic_error("LLVM wrote a call that is not understood: " + call);
+  return call;
+}
+
+}  // namespace
+
+Expr row_in_warp(Type byte, const Expr &share, const Expr &own, const Expr &member) {
+  return Call::make(byte, kRowInWarp, {share, own, member}, Call::PureExtern);
+}
+
+Expr column_in_warp(Type byte, const Expr &share, const Expr &own, const Expr &member) {
+  return Call::make(byte, kColumnInWarp, {share, own, member}, Call::PureExtern);
+}
+
+Stmt call_tensor_cores(const Stmt &kernel) {
+  return CallTensorCores().mutate(kernel);
+}
+
+std::string inline_tensor_cores(const std::string &ptx) {
+  if (ptx.find("widen_mma") == std::string::npos) return ptx;
+  size_t done = ptx.find(".extern .func");
+  std::string result = ptx.substr(0, done);
+  done = ptx.find(';', done) + 1;
+  for (size_t start; (start = ptx.find("{ // callseq", done)) != std::string::npos;) {
+    const size_t end = ptx.find("} // callseq", start);
+    result += ptx.substr(done, start - done) + as_instruction(ptx.substr(start, end - start));
+    done = end;
+  }
+  return result + ptx.substr(done);
+}
+
+}  // namespace widen::gpu

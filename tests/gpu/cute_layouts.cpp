@@ -1,0 +1,45 @@
+// Prints how many elements the emulator places as CuTe's own layouts do, and how many otherwise.
+#include <cstdio>
+#include <cute/atom/mma_traits_sm80.hpp>
+
+#include "tests/gpu/stand_in/fragments.h"
+
+namespace {
+
+using namespace widen::ptx;
+
+int agreed = 0;
+int differed = 0;
+
+// A layout takes a lane and a value, and gives a column-major position in a matrix of `rows`.
+template <typename Layout, typename Place>
+void compare(int rows, Place place) {
+  for (int lane = 0; lane < cute::size<0>(Layout{}); ++lane) {
+    for (int index = 0; index < cute::size<1>(Layout{}); ++index) {
+      const Element at = place(lane, index);
+      ++(Layout{}(lane, index) == at.row + at.column * rows ? agreed : differed);
+    }
+  }
+}
+
+template <typename Instruction>
+void compare_all() {
+  using Traits = cute::MMA_Traits<Instruction>;
+  compare<typename Traits::ALayout>(16, element_of_a);
+  // CuTe's B is N by K.
+  compare<typename Traits::BLayout>(8, [](int lane, int index) {
+    const Element at = element_of_b(lane, index);
+    return Element{at.column, at.row};
+  });
+  compare<typename Traits::CLayout>(16, element_of_sums);
+}
+
+}  // namespace
+
+int main() {
+  compare_all<cute::SM80_16x8x32_S32S8S8S32_TN>();
+  compare_all<cute::SM80_16x8x32_S32S8U8S32_TN>();
+  compare_all<cute::SM80_16x8x32_S32U8S8S32_TN>();
+  compare_all<cute::SM80_16x8x32_S32U8U8S32_TN>();
+  printf("%d %d\n", agreed, differed);
+}
