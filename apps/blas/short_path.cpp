@@ -8,6 +8,13 @@ namespace widen::blas {
 namespace {
 
 constexpr int64_t kMostProducts = int64_t{kSmallExtent} * kSmallExtent * kSmallExtent;
+// One row by a matrix. A larger product pays for its checks, and may gain by threads.
+constexpr int64_t kMostRowProducts = 1 << 15;
+constexpr int64_t kLongestRow = 1024;
+// A shorter sum is faster in a tile.
+constexpr int64_t kShortestRow = 16;
+// The widened row, the totals, the block's sums, and a copy of the output.
+constexpr int64_t kRowScratchBytes = (3 * kLongestRow + 2 * kThinSumStride) * sizeof(double);
 
 // Lines of `length` bytes, `pitch` apart, from `begin` to `end`.
 struct Lines {
@@ -43,31 +50,21 @@ WIDEN_INLINE Selection select(widen_type type) {
   return {};
 }
 
-template <typename Real, widen_type kType>
-bool run(Real alpha, const Operand &a, const Operand &b, Real beta, const Operand &out) {
-  Lines of_a;
-  Lines of_b;
-  Lines of_out;
-  if (alpha == 0 || !read_lines<Real>(a, of_a) || !read_lines<Real>(b, of_b) ||
-      !read_lines<Real>(out, of_out) || !of_out.lie_apart_from(of_a) ||
-      !of_out.lie_apart_from(of_b)) {
-    return false;
-  }
-  const Selection selection = select(kType);
-  if (selection.level == nullptr) return false;
-  const Geometry &geometry = selection.level->geometry;
-  if (a.strides[1] != 1 && !reads_any_a(selection.kernel->spec, geometry)) return false;
+template <typename Real>
+constexpr widen_type kType = sizeof(Real) == sizeof(double) ? WIDEN_F64 : WIDEN_F32;
+
+template <typename Real>
+WIDEN_INLINE bool run_variant(const Level &level, GemmVariant variant, Workspace workspace,
+                              Real alpha, const Operand &a, const Operand &b, Real beta,
+                              const Operand &out) {
   const auto [m, k] = a.shape;
   const int64_t n = b.shape[1];
-  const int64_t width = geometry.panel_columns;
-  const GemmVariant variant = small::variant_for(selection, n, k, b.strides[1] == 1);
-
-  alignas(kScratchAlignment) char workspace[small::kWorkspaceBytes];
-  PipelineCall call({workspace, sizeof(workspace)});
+  const int64_t width = level.geometry.panel_columns;
+  PipelineCall call(workspace);
   constexpr GemmSignature kScaled = [] {
     Spec spec;
     spec.alpha = 1;
-    spec.c = kType;
+    spec.c = kType<Real>;
     return GemmSignature(spec);
   }();
   using Argument = GemmArgument;
@@ -82,7 +79,60 @@ bool run(Real alpha, const Operand &a, const Operand &b, Real beta, const Operan
   at(Argument::kBeta).scalar(beta);
   at(Argument::kSteps).scalar(beta != 0 ? uint32_t{kStepC} : 0);
   at(Argument::kOut).buffer(out.data, {{n, 1}, {m, out.strides[0]}});
-  return call.run(selection.level->pipelines[variant]);
+  return call.run(level.pipelines[variant]);
+}
+
+template <typename Real>
+bool run_tile(const Selection &selection, Real alpha, const Operand &a, const Operand &b, Real beta,
+              const Operand &out) {
+  const Level &level = *selection.level;
+  if (a.strides[1] != 1 && !reads_any_a(selection.kernel->spec, level.geometry)) return false;
+  const GemmVariant variant =
+      small::variant_for(selection, b.shape[1], b.shape[0], b.strides[1] == 1);
+  alignas(kScratchAlignment) char workspace[small::kWorkspaceBytes];
+  return run_variant(level, variant, {workspace, sizeof(workspace)}, alpha, a, b, beta, out);
+}
+
+// Half of a factorization's calls are of this kind.
+template <typename Real>
+bool run_row(const Level &level, Real alpha, const Operand &a, const Operand &b, Real beta,
+             const Operand &out) {
+  const GemmVariant variant = b.strides[0] == 1 ? kGemmRowTurned : kGemmThin;
+  static constexpr widen_context kUsual{};
+  Scratch scratch(kUsual);
+  if ((b.strides[0] != 1 && b.strides[1] != 1) || !level.has(variant) ||
+      scratch.reserve(kRowScratchBytes, nullptr) != WIDEN_OK) {
+    return false;
+  }
+  const int64_t n = out.shape[1];
+  const int64_t step = out.strides[1];
+  auto *given = static_cast<Real *>(const_cast<void *>(out.data));
+  auto *dense = step == 1 ? given : reinterpret_cast<Real *>(scratch.data());
+  for (int64_t at = 0; step != 1 && beta != 0 && at < n; ++at) dense[at] = given[at * step];
+  constexpr int64_t kCopyBytes = kLongestRow * sizeof(Real);
+  if (!run_variant(level, variant, {scratch.data() + kCopyBytes, kRowScratchBytes - kCopyBytes},
+                   alpha, a, b, beta, {dense, out.type, {1, n}, {n, 1}})) {
+    return false;
+  }
+  for (int64_t at = 0; step != 1 && at < n; ++at) given[at * step] = dense[at];
+  return true;
+}
+
+template <typename Real>
+bool run(bool as_row, Real alpha, const Operand &a, const Operand &b, Real beta,
+         const Operand &out) {
+  Lines of_a;
+  Lines of_b;
+  Lines of_out;
+  if (alpha == 0 || !read_lines<Real>(a, of_a) || !read_lines<Real>(b, of_b) ||
+      !read_lines<Real>(out, of_out) || !of_out.lie_apart_from(of_a) ||
+      !of_out.lie_apart_from(of_b)) {
+    return false;
+  }
+  const Selection selection = select(kType<Real>);
+  if (selection.level == nullptr) return false;
+  return as_row ? run_row(*selection.level, alpha, a, b, beta, out)
+                : run_tile(selection, alpha, a, b, beta, out);
 }
 
 template <typename Real>
@@ -98,14 +148,13 @@ bool multiply_if_small(const void *alpha, const Operand &a, const Operand &b, co
                        const Operand &out) {
   const auto [m, n] = out.shape;
   const int64_t k = a.shape[1];
-  if (m > kSmallExtent || n > kSmallExtent || k == 0 || k > kFloatBlock ||
-      m * n * k > kMostProducts || out.strides[1] != 1) {
-    return false;
-  }
-  if (a.type == WIDEN_F64)
-    return run<double, WIDEN_F64>(load<double>(alpha), a, b, load<double>(beta), out);
-  return a.type == WIDEN_F32 &&
-         run<float, WIDEN_F32>(load<float>(alpha), a, b, load<float>(beta), out);
+  const bool as_tile = m <= kSmallExtent && n <= kSmallExtent && k <= kFloatBlock &&
+                       m * n * k <= kMostProducts && out.strides[1] == 1;
+  const bool as_row = m == 1 && (k >= kShortestRow || !as_tile) && std::max(n, k) <= kLongestRow &&
+                      n * k <= kMostRowProducts;
+  if (k == 0 || !(as_tile || as_row)) return false;
+  if (a.type == WIDEN_F64) return run(as_row, load<double>(alpha), a, b, load<double>(beta), out);
+  return a.type == WIDEN_F32 && run(as_row, load<float>(alpha), a, b, load<float>(beta), out);
 }
 
 }  // namespace widen::blas

@@ -75,17 +75,20 @@ def test_every_layout_has_the_bits_of_the_contract(prefix):
 
 
 @pytest.mark.parametrize("prefix", "sd")
-def test_gemv_has_those_bits_too_with_any_increments(prefix):
+@pytest.mark.parametrize(
+    ("m", "n"), [(300, 601), (31, 1024), (1024, 31), (1, 515), (70, 1), (3, 17)]
+)
+def test_gemv_has_those_bits_too_with_any_increments(prefix, m, n):
     dtype = TYPES[prefix][0]
-    a, x, y = random((300, 601), dtype), random((601, 1), dtype), random((300, 1), dtype)
+    a, x, y = random((m, n), dtype), random((n, 1), dtype), random((m, 1), dtype)
     want = contract(0.7, a, x, -1.3, y)[:, 0]
     for (layout, matrix, lda), step in itertools.product(
-        [(ROW_MAJOR, a, 601), (COLUMN_MAJOR, a.copy("F"), 300)], [1, -1, 3, -2]
+        [(ROW_MAJOR, a, n), (COLUMN_MAJOR, a.copy("F"), m)], [1, -1, 3, -2]
     ):
         spread_x, spread_y = (np.zeros((len(v) - 1) * abs(step) + 1, dtype) for v in (x, y))
         spread_x[::step], spread_y[::step] = x[:, 0], y[:, 0]
         vectors = spread_x, step, -1.3, spread_y, step
-        call(f"{prefix}gemv", layout, NO, 300, 601, 0.7, matrix, lda, *vectors)
+        call(f"{prefix}gemv", layout, NO, m, n, 0.7, matrix, lda, *vectors)
         np.testing.assert_array_equal(spread_y[::step], want)
 
 
