@@ -13,14 +13,24 @@
 namespace widen::python {
 namespace {
 
-using Dtypes = std::vector<std::pair<int, widen_type>>;
+constexpr std::pair<int, widen_type> kNumpyTypes[] = {
+    {NPY_FLOAT, WIDEN_F32}, {NPY_DOUBLE, WIDEN_F64}, {NPY_HALF, WIDEN_F16},
+    {NPY_BYTE, WIDEN_I8},   {NPY_UBYTE, WIDEN_U8},   {NPY_SHORT, WIDEN_I16},
+    {NPY_INT, WIDEN_I32},   {NPY_LONG, WIDEN_I64},   {NPY_LONGLONG, WIDEN_I64}};
+// These get their numbers only when they are imported.
+constexpr std::pair<std::string_view, widen_type> kNarrowTypes[] = {
+    {"ml_dtypes.bfloat16", WIDEN_BF16},
+    {"ml_dtypes.float8_e4m3fn", WIDEN_E4M3},
+    {"ml_dtypes.float8_e5m2", WIDEN_E5M2}};
 
-Dtypes &dtypes() {
-  static Dtypes known = {
-      {NPY_FLOAT, WIDEN_F32}, {NPY_DOUBLE, WIDEN_F64}, {NPY_HALF, WIDEN_F16},
-      {NPY_BYTE, WIDEN_I8},   {NPY_UBYTE, WIDEN_U8},   {NPY_SHORT, WIDEN_I16},
-      {NPY_INT, WIDEN_I32},   {NPY_LONG, WIDEN_I64},   {NPY_LONGLONG, WIDEN_I64}};
-  return known;
+widen_type type_of(PyArrayObject *array) {
+  for (const auto &[number, type] : kNumpyTypes) {
+    if (number == PyArray_TYPE(array)) return type;
+  }
+  for (const auto &[name, type] : kNarrowTypes) {
+    if (name == PyArray_DESCR(array)->typeobj->tp_name) return type;
+  }
+  return WIDEN_NO_TYPE;
 }
 
 PyArrayObject *as_array(nb::handle array) {
@@ -60,38 +70,28 @@ nb::object view_of(const Imported &tensor, nb::handle dtype_of, int flags) {
 
 void import_numpy() {
   if (PyArray_ImportNumPyAPI() != 0) throw nb::python_error();
-  // These get their numbers only when they are imported.
-  const nb::object dtype = nb::module_::import_("numpy").attr("dtype");
-  const nb::module_ narrow = nb::module_::import_("ml_dtypes");
-  for (const auto &[name, type] : {std::pair{"bfloat16", WIDEN_BF16},
-                                   {"float8_e4m3fn", WIDEN_E4M3},
-                                   {"float8_e5m2", WIDEN_E5M2}}) {
-    dtypes().emplace_back(nb::cast<int>(dtype(narrow.attr(name)).attr("num")), type);
-  }
 }
 
 bool Operand::read(nb::handle array) {
   if (!PyArray_CheckExact(array.ptr())) return false;
   PyArrayObject *given = as_array(array);
-  const auto has_number = [&](const auto &each) { return each.first == PyArray_TYPE(given); };
-  const auto known = std::find_if(dtypes().begin(), dtypes().end(), has_number);
+  const widen_type type = type_of(given);
   const int rank = PyArray_NDIM(given);
-  if (known == dtypes().end() || rank > WIDEN_MAX_RANK || !PyArray_ISBEHAVED_RO(given))
-    return false;
-  const int shift = __builtin_ctz(info(known->second).bytes());
+  if (type == WIDEN_NO_TYPE || rank > WIDEN_MAX_RANK || !PyArray_ISBEHAVED_RO(given)) return false;
+  const int shift = __builtin_ctz(info(type).bytes());
   for (int axis = 0; axis < rank; ++axis) {
     shape[axis] = PyArray_DIM(given, axis);
     strides[axis] = PyArray_STRIDE(given, axis) >> shift;
   }
-  tensor = widen_tensor_of(PyArray_DATA(given), known->second, rank, shape, strides);
+  tensor = widen_tensor_of(PyArray_DATA(given), type, rank, shape, strides);
   return true;
 }
 
 nb::object new_matrix(int64_t rows, int64_t columns, widen_type type) {
   const auto has_type = [&](const auto &each) { return each.second == type; };
   const npy_intp shape[] = {rows, columns};
-  return checked(
-      PyArray_SimpleNew(2, shape, std::find_if(dtypes().begin(), dtypes().end(), has_type)->first));
+  return checked(PyArray_SimpleNew(
+      2, shape, std::find_if(std::begin(kNumpyTypes), std::end(kNumpyTypes), has_type)->first));
 }
 
 nb::object from_dlpack(nb::handle source, nb::handle dtype_of) {

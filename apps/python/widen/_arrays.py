@@ -9,7 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widen import _core
-from widen._types import CODE_OF_DTYPE, CODES, DTYPES, NAMES, choice, dlpack_dtype, type_code
+from widen._types import (
+    CODES,
+    DTYPE_NAMES,
+    NAMES,
+    choice,
+    code_of_dtype,
+    dlpack_dtype,
+    dtype_of,
+    is_block,
+    type_code,
+)
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
@@ -33,7 +43,7 @@ class Blocks:
         code = type_code(dtype, "dtype")
         self.records, self.dtype, self.transposed = as_ndarray(records), NAMES[code], transposed
         _, weights, size = _core.TYPES[self.dtype]
-        if code in DTYPES:
+        if not is_block(code):
             raise TypeError(f"{self.dtype} is no block format")
         shape = self.records.shape
         if self.records.dtype != np.uint8 or len(shape) < 1 + transposed or shape[-1] % size != 0:
@@ -91,14 +101,13 @@ def as_array(given: Any, role: str) -> Array:
     array = as_ndarray(given)
     if array.ndim > _core.MAX_RANK:
         raise ValueError(f"{role} has shape {array.shape}, but the limit is {_core.MAX_RANK} axes")
-    if array.dtype in CODE_OF_DTYPE and array.flags.aligned:
+    if code_of_dtype(array.dtype) and array.flags.aligned:
         return array
     if array.dtype == bool:
         return array.view(np.uint8)
     holder = _HOLDERS.get(array.dtype.str[1:], array.dtype.newbyteorder("="))
-    if np.dtype(holder) not in CODE_OF_DTYPE:
-        names = ", ".join(map(str, CODE_OF_DTYPE))
-        raise TypeError(f"{role} has dtype {array.dtype}, but Widen takes only {names}")
+    if not code_of_dtype(np.dtype(holder)):
+        raise TypeError(f"{role} has dtype {array.dtype}, but Widen takes only {DTYPE_NAMES}")
     if array.dtype.kind == "u" and int(array.max(initial=0)) >= 2**63:
         raise OverflowError(f"{role} is uint64 and holds {array.max()}, which int64 cannot")
     return array.astype(holder)
@@ -111,7 +120,7 @@ def as_tensor(given: Any, role: str) -> Array | Blocks:
 def code_of(tensor: Array | Blocks | None) -> int:
     if tensor is None:
         return 0
-    return CODES[tensor.dtype] if isinstance(tensor, Blocks) else CODE_OF_DTYPE[tensor.dtype]
+    return CODES[tensor.dtype] if isinstance(tensor, Blocks) else code_of_dtype(tensor.dtype)
 
 
 def native(tensor: Array | Blocks, code: int = 0) -> Any:
@@ -156,7 +165,7 @@ class Output:
             raise ValueError("out is read-only")
         own = type_code(self.array.dtype, "the dtype of out")
         self.code = self.code or own
-        if DTYPES.get(self.code) != DTYPES[own]:
+        if is_block(self.code) or dtype_of(self.code) != dtype_of(own):
             raise TypeError(f"{role} is {NAMES[self.code]}, but out is {NAMES[own]}")
 
     def fill(
@@ -168,7 +177,7 @@ class Output:
         if self.array is not None and self._is_usable(self.array, inputs):
             write(self.array)
             return self.given
-        result = np.empty(shape, DTYPES[code])
+        result = np.empty(shape, dtype_of(code))
         write(result)
         if self.array is None:
             return result if shape else result[()]

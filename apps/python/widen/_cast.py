@@ -2,7 +2,7 @@ from typing import Any
 
 from widen import _core
 from widen._arrays import Blocks, Output, as_tensor, code_of, context, dense_bytes, native
-from widen._types import DTYPES, NAMES
+from widen._types import NAMES, is_block
 
 
 def cast(
@@ -20,7 +20,7 @@ def cast(
     source, output = as_tensor(x, "x"), Output(out, dtype, "dtype")
     code = _core.result_type("cast", **{"in": code_of(source), "out": output.code})
     arguments = {"x": native(source), **context(threads, target)}
-    if code in DTYPES:
+    if not is_block(code):
         return output.fill(
             source.shape, code, [source], lambda to: _core.cast(out=native(to, code), **arguments)
         )

@@ -6,7 +6,7 @@ import numpy as np
 from widen._arrays import as_array, code_of, context, native
 from widen._operands import OPTIONS, Product
 from widen._packed import Packed
-from widen._types import DTYPES, type_code
+from widen._types import dtype_of, type_code
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,6 +54,6 @@ def check(
         raise ValueError(f"result has shape {got.shape}, but the product has {product.shape}")
     product.narrow_integers("that is exact, so compare the result with widen.matmul(a, b)")
     arguments, code = product.arguments(type_code(out_dtype, "out_dtype") or code_of(got))
-    out = product.as_matrix(np.empty(got.shape, DTYPES[code]))
+    out = product.as_matrix(np.empty(got.shape, dtype_of(code)))
     tensors = {"got": got, "out": native(out, code), **arguments}
     return Report(*_tools.check(**tensors, **context(threads, None)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from widen import _core
 from widen._arrays import Blocks
-from widen._types import DTYPES, NAMES
+from widen._types import NAMES, dtype_of, is_block
 
 
 class TensorFile(Mapping[str, Any]):
@@ -25,9 +25,9 @@ class TensorFile(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         memory, code, shape, strides = self._file.read(self._places[name])
-        if code in DTYPES:
-            steps = [stride * DTYPES[code].itemsize for stride in strides]
-            return np.ndarray(shape, DTYPES[code], memory, strides=steps if memory.size else None)
+        if not is_block(code):
+            steps = [stride * dtype_of(code).itemsize for stride in strides]
+            return np.ndarray(shape, dtype_of(code), memory, strides=steps if memory.size else None)
         _, weights, size = _core.TYPES[NAMES[code]]
         return Blocks(memory.reshape(*shape[:-1], shape[-1] // weights * size), NAMES[code])
 

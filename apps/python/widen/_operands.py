@@ -8,7 +8,7 @@ import numpy as np
 from widen import _core
 from widen._arrays import Array, Blocks, Shape, as_array, as_tensor, code_of, native
 from widen._packed import Packed
-from widen._types import CODES, DTYPES, choice, type_code
+from widen._types import CODES, choice, is_block, type_code
 
 _ACTIVATIONS = {None: 0, "none": 0, "relu": 1, "gelu": 2, "silu": 3}
 _ORDERS = {"fixed": 0, "any": 1}
@@ -49,7 +49,7 @@ class Product:
         right: Any = b if isinstance(b, Packed) else as_tensor(b, "b")
         self.a_is_vector, self.b_is_vector = left.ndim == 1, right.ndim == 1
         self.shape = self._result_shape(left.shape, right.shape)
-        if isinstance(right, (Blocks, Packed)) and CODES[right.dtype] not in DTYPES:
+        if isinstance(right, (Blocks, Packed)) and is_block(CODES[right.dtype]):
             left = left.astype(np.float32) if is_wide(left) or left.dtype == np.float64 else left
         if self.b_is_vector:
             self._take_bias_as_c()

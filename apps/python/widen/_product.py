@@ -11,7 +11,7 @@ from widen._cast import cast
 from widen._integers import exact_product
 from widen._operands import OPTIONS, Product, is_integer, is_wide
 from widen._packed import packed_bytes
-from widen._types import CODES, DTYPES, NAMES
+from widen._types import CODES, NAMES, is_block
 
 Parameters = ParamSpec("Parameters")
 
@@ -106,7 +106,7 @@ def _exact_matmul(product: Product, output: Output, **where: Any) -> Any:
     multiply = functools.partial(matmul, batch_reduce=reduces, **where)
     exact = exact_product(a, b, a.shape[-1] * batches, multiply).reshape(product.shape)
     code = output.code or CODES["i64"]
-    if code not in DTYPES:
+    if is_block(code):
         raise TypeError(f"out_dtype is {NAMES[code]}, but only cast gives a block format")
 
     def write(result: Array) -> None:
