@@ -45,12 +45,12 @@ def test_python_runs_during_a_call():
     assert (400, 0) in seen
 
 
-def test_the_catalogue_needs_no_compiler():
+def test_the_catalogue_needs_neither_the_compiler_nor_ml_dtypes():
     code = (
-        "import widen; widen.matmul([[1]], [[2]]); widen.sum([1.0]);"
-        "print('libHalide' in open('/proc/self/maps').read())"
+        "import re, widen; widen.matmul([[1]], [[2]]); widen.sum([1.0]);"
+        "print(re.findall('libHalide|ml_dtypes', open('/proc/self/maps').read()))"
     )
-    assert run(sys.executable, "-c", code, env=os.environ | {"PATH": ""}) == "False\n"
+    assert run(sys.executable, "-c", code, env=os.environ | {"PATH": ""}) == "[]\n"
 
 
 def test_another_kernel_is_compiled_once_and_a_missing_tool_is_named(tmp_path):
