@@ -32,9 +32,9 @@ class Speeds {
  public:
   explicit Speeds(const ReportRequest &request) : request_(request) {}
 
-  void square(const std::string &types) const {
+  void square(const std::string &types, int32_t b_layout = kRowMajorB) const {
     const int32_t size = request_.size;
-    product(types, size, size, size, kRowMajorB, false);
+    product(types, size, size, size, b_layout, false);
   }
 
   void decode(const std::string &types) const {
@@ -57,12 +57,13 @@ class Speeds {
                bool counts_weights) const {
     Spec spec = parse_spec("gemm " + types);
     spec.b_layout = b_layout;
+    k = round_up(k, info(spec.b).record_elements);
     print(spec, [&] {
       Spec sized = spec;
       std::tie(sized.m, sized.n, sized.k) = std::tie(m, n, k);
       harness::Workload workload = harness::gemm_operation().workload(sized, {});
       if (counts_weights) {
-        workload.amount = static_cast<double>(n) * k * info(spec.b).bytes();
+        workload.amount = static_cast<double>(storage_bytes(spec.b, int64_t{n} * k));
         workload.unit = "GB/s";
       }
       return workload;
@@ -116,6 +117,13 @@ void write_report(const ReportRequest &request, const std::string &program) {
     speeds.square(types);
   puts("\nDecoding, in bytes of weights read");
   for (const char *types : {"a=f32 b=f32", "a=bf16 b=bf16", "a=i8 b=i8"}) speeds.decode(types);
+  if (target == WIDEN_TARGET_CUDA) {
+    puts("\nBlock formats: a square product, and decoding");
+    for (const std::string format : {"q8_0", "q4_0", "q4_k"}) {
+      speeds.square("a=f32 quantize-a b=" + format, kPackedB);
+      speeds.decode("a=f32 quantize-a b=" + format);
+    }
+  }
   puts("\nLarge sums");
   for (const char *type : {"f32", "bf16", "i8"}) speeds.sum(type);
   puts("\nEvery kernel against the reference");

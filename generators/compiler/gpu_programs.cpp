@@ -45,14 +45,14 @@ std::pair<int, int> define(gpu::Kernel &kernel, const PipelineId &id) {
 }  // namespace
 
 Level plan_gpu_level(const Spec &spec, widen_target target) {
-  if (what_needs_a_cpu(spec) != nullptr) return {target, {}, 0, {}};
+  if (what_needs_a_cpu(spec, target) != nullptr) return {target, {}, 0, {}};
   return kind_info(spec.kind).plan_gpu(spec, target);
 }
 
 void require_gpu_code(const Spec &spec, widen_target target) {
-  if (!is_gpu(target) || what_needs_a_cpu(spec) == nullptr) return;
+  if (!is_gpu(target) || what_needs_a_cpu(spec, target) == nullptr) return;
   throw std::invalid_argument(std::string("target ") + target_info(target).name + " takes no " +
-                              what_needs_a_cpu(spec) + "; use a CPU");
+                              what_needs_a_cpu(spec, target) + "; use a CPU");
 }
 
 const char *gpu_variant_name(Kind kind, int variant) {

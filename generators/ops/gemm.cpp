@@ -279,7 +279,9 @@ KindInfo describe_gemm() {
   const auto plan_gpu = [](const Spec &spec, widen_target target) {
     const uint32_t variants =
         spec.m != 0 ? 1U << gpu::gemm_variant(spec.m) : 1U << gpu::kTiled | 1U << gpu::kFewRows;
-    return Level{target, {16, 64, gpu::kPanelColumns, 1, 0}, variants, {}};
+    const uint32_t rounding = spec.quantize_a != 0 ? 1U << gpu::kRounding : 0;
+    const int32_t panel = is_block(spec.b) ? kBlockPanelColumns : gpu::kPanelColumns;
+    return Level{target, {16, 64, panel, 1, 0}, variants | rounding, {}};
   };
   std::vector<const char *> names;
   for (const GemmVariantInfo &variant : kGemmVariants) names.push_back(variant.name);
@@ -287,7 +289,7 @@ KindInfo describe_gemm() {
           .variant_names = names,
           .autoscheduled_variants = 1U << kGemmDeep,
           .plan_gpu = plan_gpu,
-          .gpu_variant_names = {"tiled", "few-rows"},
+          .gpu_variant_names = {"tiled", "few-rows", "round-a"},
           .schedule_gpu = gpu::schedule_gemm,
           .has_weights = true};
 }

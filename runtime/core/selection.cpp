@@ -71,7 +71,7 @@ widen_status select_level(const Kernel &kernel, widen_target target, Selection &
   }
   if (selection.level != nullptr && selection.level->variants == 0) {
     return fail(error, WIDEN_TARGET_UNAVAILABLE, "target %s takes no %s; use a CPU",
-                target_info(target).name, what_needs_a_cpu(kernel.spec));
+                target_info(target).name, what_needs_a_cpu(kernel.spec, target));
   }
   if (selection.level != nullptr || target == WIDEN_TARGET_HOST) return WIDEN_OK;
   return fail(error, WIDEN_TARGET_UNAVAILABLE,

@@ -65,11 +65,18 @@ struct Arguments {
   // In the epilogue's type.
   uint64_t scale, alpha, beta, clamp_min, clamp_max;
   int64_t out_zero;
+  // Of a block format, in bytes: from one word of a record to the next, and as panel_stride.
+  int64_t word_stride, loose_panel_stride;
 };
 
 // GEMM: x is n, y is m and z is the batch. In A and B, x and y are the last two axes.
-enum GemmTensor { kOut, kA, kB, kC, kBias, kAScale, kBScale, kAZero, kBZero };
-enum GemmVariant { kTiled, kFewRows };
+// A block format has no zero points. Its B is the bytes of the records' words, and kLoose their
+// other bytes; in both, y counts records.
+enum GemmTensor { kOut, kA, kB, kC, kBias, kAScale, kBScale, kAZero, kBZero, kLoose = kBZero };
+// With quantize-a, kRounding runs first. Its x is a group of A, and its output the others' A.
+enum GemmVariant { kTiled, kFewRows, kRounding };
+// The 64-bit words of a rounded group: its bytes, and then its step beside GroupTerms::sum_of_a.
+inline constexpr int kRoundedWords = 5;
 inline constexpr int kFewRowsLimit = 8;
 inline constexpr int kFewRowsBlocks = 8;  // of k, which it sums side by side
 inline constexpr int kPanelColumns = 64;

@@ -99,10 +99,12 @@ constexpr bool has_block_format(const Spec &spec) {
   return is_block(spec.b) || is_block(spec.in) || is_block(spec.out);
 }
 
-// What no GPU has, as in "takes no ...", or else NULL.
-constexpr const char *what_needs_a_cpu(const Spec &spec) {
+// What this GPU lacks, or with no target what any does, as in "takes no ..."; or else NULL.
+constexpr const char *what_needs_a_cpu(const Spec &spec, widen_target gpu = WIDEN_TARGET_HOST) {
   if (spec.kind >= kSoftmax) return kKindNames[spec.kind];
-  return has_block_format(spec) ? "block format" : spec.gate != 0 ? "gate" : nullptr;
+  if (has_block_format(spec) && gpu != WIDEN_TARGET_CUDA) return "block format";
+  if (has_block_format(spec) && spec.kind == kCast) return "cast of a block format";
+  return spec.gate != 0 ? "gate" : nullptr;
 }
 
 // The type of a GEMM's epilogue steps: f32, f64, or i64 if the sum never passes through a float.

@@ -1,5 +1,6 @@
 #include "schedules/lowering/ptx.h"
 
+#include "generators/formats/blocks.h"
 #include "generators/formats/conversions.h"
 #include "generators/formats/fma.h"
 #include "runtime/tables/gpu_program.h"
@@ -10,6 +11,23 @@ namespace {
 
 using namespace Halide;
 using namespace Halide::Internal;
+
+Expr permute(const Expr &low, const Expr &high, const Expr &nibbles) {
+  return Call::make(UInt(32), "llvm.nvvm.prmt", {low, high, nibbles}, Call::PureExtern);
+}
+
+// prmt picks among eight bytes, so a third one picks between the table's halves.
+Expr look_up(const Expr &codes, const BlockFormat &format) {
+  uint32_t table[4] = {};
+  for (int at = 0; at < 16; ++at)
+    table[at / 4] |= static_cast<uint32_t>(format.table[at] + format.centre) << at % 4 * 8;
+  const Expr pairs = with_value(codes, [](const Expr &word) { return word | word >> 4; });
+  return with_value(permute(pairs, Expr(0U), Expr(0x4420U)), [&](const Expr &nibbles) {
+    return permute(permute(Expr(table[0]), Expr(table[1]), nibbles & 0x7777),
+                   permute(Expr(table[2]), Expr(table[3]), nibbles & 0x7777),
+                   (nibbles & 0x8888) >> 1 | 0x3210);
+  });
+}
 
 // LLVM and ptxas each fuse any plain multiply and add, strict or not, and LLVM divides
 // approximately. Neither touches an instruction that names its rounding.
@@ -26,6 +44,9 @@ class NameRoundings : public IRMutator {
     const auto rounded = [&](const std::string &operation) {
       return named("llvm.nvvm." + operation + (single ? ".rn.f" : ".rn.d"));
     };
+    if (call->name == kLookUpName)
+      return look_up(operands[0],
+                     block_format(static_cast<widen_type>(*as_const_int(operands[1]))));
     if (is_fma(call)) return named(single ? "llvm.fma.f32" : "llvm.fma.f64");
     if (call->is_intrinsic(Call::strict_sub)) {
       const Expr sign = make_const(UInt(call->type.bits()), uint64_t{1} << (call->type.bits() - 1));

@@ -7,6 +7,7 @@
 #include "generators/ops/spec_parser.h"
 #include "runtime/core/gpu_calls.h"
 #include "runtime/ops/entry_points.h"
+#include "runtime/tables/block_formats.h"
 #include "tests/support/reductions.h"
 
 namespace widen::test {
@@ -70,6 +71,26 @@ TEST(CudaTensorCores, EverySignPairIsExactInAnyAlignment) {
             product(rows.slice(1, first, k), columns.slice(1, first, k).with_axes_swapped());
         if (a == WIDEN_U8) gemm.a_zero = random_tensor(a, {130}, random);
         if (b == WIDEN_U8) gemm.b_zero = random_tensor(b, {131}, random);
+        Judge judge(gemm);
+        EXPECT_EQ(judge.fault(with_jit(), make_context(WIDEN_TARGET_CUDA), /*on_device=*/true), "");
+      }
+    }
+  }
+}
+
+// Over several tiles and blocks of k. Without quantize-a, only the decoder differs by format.
+TEST(CudaBlocks, EveryFormatHasTheBitsOfTheReference) {
+  Random random(1);
+  for (const BlockFormat &format : kBlockFormats) {
+    const int64_t k = round_up(288, info(format.type).record_elements);
+    const Tensor weights = random_tensor(format.type, {131, k}, random);
+    for (const int64_t m : {2, 130}) {
+      GemmProblem gemm = product(ordinary(WIDEN_F32, {m, k}), weights.with_axes_swapped());
+      for (const auto &[quantize_a, packed] :
+           {std::pair{true, true}, {true, false}, {false, true}}) {
+        if (!quantize_a && m > 2) continue;
+        gemm.quantize_a = quantize_a;
+        gemm.packs_b = packed;
         Judge judge(gemm);
         EXPECT_EQ(judge.fault(with_jit(), make_context(WIDEN_TARGET_CUDA), /*on_device=*/true), "");
       }

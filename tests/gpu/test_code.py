@@ -37,7 +37,8 @@ def kernel(request, tmp_path_factory):
         path = folder / f"{start}.{'ptx' if found[1] else 'spv'}"
         path.write_bytes(code.rstrip(b"\0") if found[1] else code)
     variants = {"gemm": 2, "cast": 1, "reduce": 3 if "cumsum" in spec else 4}[spec.split()[0]]
-    assert len(list(folder.glob("*.ptx"))) == len(list(folder.glob("*.spv"))) == variants
+    counts = [len(list(folder.glob(pattern))) for pattern in ("*.ptx", "*.spv")]
+    assert counts == ([3, 0] if "quantize-a" in spec else [variants, variants])
     return spec, folder
 
 
@@ -56,7 +57,10 @@ def test_ptx_rounds_as_the_contract_says_and_sums_in_registers(kernel):
     in_floats = not re.search(r" (a|in)=[iu]", spec)
     fusing = 2 if in_floats and re.match("gemm|reduce op=sumsq", spec) else 0
     assert sum("fma.rn" in ptx for ptx in texts) == fusing
-    if spec.startswith("gemm") and "a=i16" not in spec:
+    if "quantize-a" in spec:
+        kinds = sorted(("mma.sync" in ptx, "dp4a" in ptx) for ptx in texts)
+        assert kinds == [(False, False), (False, True), (True, False)]
+    elif spec.startswith("gemm") and "a=i16" not in spec:
         # Sums that stay in registers are both read and written by the instruction.
         in_place = r"(fma\.rn|dp4a)\S*\s+(%\w+), %\w+, %\w+, \2;"
         plain = [ptx for ptx in texts if "mma.sync" not in ptx]

@@ -26,8 +26,18 @@ Tensor rows_of(widen_type type, const std::string &record, int64_t rows = kColum
   return weights;
 }
 
-class Blocks : public OnEveryCpu {
+class Blocks : public OnEveryTarget {
  protected:
+  void SetUp() override {
+    if (GetParam() == WIDEN_TARGET_VULKAN) GTEST_SKIP() << "takes no block format";
+    OnEveryTarget::SetUp();
+  }
+
+  // No GPU casts a block format.
+  static std::vector<double> decoded(const Tensor &rows) {
+    return (is_gpu(GetParam()) ? rows.decoded() : cast_to(WIDEN_F32, rows)).values();
+  }
+
   // With A all `a`: for one row and for several, packed or not, in both modes.
   static void expect_sums(double a, const Tensor &rows, double wanted) {
     for (const bool quantize_a : {true, false}) {
@@ -91,7 +101,7 @@ TEST_P(Blocks, TheHalvesOfAByteAreSixteenWeightsApart) {
   std::vector<double> weights(32);
   weights[0] = -8;
   weights[16] = 7;
-  EXPECT_EQ(cast_to(WIDEN_F32, rows_of(WIDEN_Q4_0, record, 1)).values(), weights);
+  EXPECT_EQ(decoded(rows_of(WIDEN_Q4_0, record, 1)), weights);
 
   std::vector<double> a(32);
   a[0] = 1;
@@ -104,8 +114,7 @@ TEST_P(Blocks, TheHalvesOfAByteAreSixteenWeightsApart) {
 
 TEST_P(Blocks, TheUpperScalesKeepTheirTopBits) {
   const std::string record = record_of(WIDEN_Q4_K, {kHalfOne, 0}, 0x11).replace(4, 12, 12, '\xFF');
-  EXPECT_EQ(cast_to(WIDEN_F32, rows_of(WIDEN_Q4_K, record, 1)).values(),
-            std::vector<double>(256, 63));
+  EXPECT_EQ(decoded(rows_of(WIDEN_Q4_K, record, 1)), std::vector<double>(256, 63));
   expect_sums(127, rows_of(WIDEN_Q4_K, record), 256 * 127 * 63);
 }
 
@@ -141,7 +150,8 @@ TEST_P(Blocks, AnInfinityOrNanInASpoilsItsOwnRowAlone) {
 
 // Its rounded form is over 8 MiB, so the rows take several turns.
 TEST_P(Blocks, ALargeAIsRoundedInTurns) {
-  if (is_emulated() || GetParam() == WIDEN_TARGET_REFERENCE) GTEST_SKIP() << "slow";
+  if (is_emulated() || is_gpu(GetParam()) || GetParam() == WIDEN_TARGET_REFERENCE)
+    GTEST_SKIP() << "slow";
   GemmProblem gemm = rounded_product(WIDEN_Q4_0, {1, 2, 8192});
   gemm.a = ordinary(WIDEN_F32, {1030, 8192});
   gemm.out = Tensor(WIDEN_F32, {1030, 2});

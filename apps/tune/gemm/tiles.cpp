@@ -39,8 +39,8 @@ std::vector<Tile> possible_gpu_tiles(const Job &job) {
 }
 
 std::vector<Tile> possible_tiles(const Job &job) {
-  if (is_gpu(job.target)) return possible_gpu_tiles(job);
   if (job.spec.quantize_a != 0) return {};
+  if (is_gpu(job.target)) return possible_gpu_tiles(job);
   const Geometry usual = plan_level(job.spec, job.target).level.geometry;
   std::vector<Tile> tiles;
   for (int rows = 1; rows <= kBandRows; ++rows) {

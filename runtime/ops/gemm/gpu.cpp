@@ -4,6 +4,7 @@
 #include "runtime/core/overlap.h"
 #include "runtime/gpu/session.h"
 #include "runtime/ops/gpu.h"
+#include "runtime/tables/block_formats.h"
 
 namespace widen::gpu {
 namespace {
@@ -28,6 +29,67 @@ widen_status place_b(const GemmCall &call, widen_device device, Session &session
   b.strides[b.rank - 1] = 1;
   launch.arguments.panel_stride = header.panel_elements();
   return WIDEN_OK;
+}
+
+widen_status place_records(const GemmCall &call, Session &session, Launch &launch) {
+  const BlockFormat &format = block_format(call.b.type);
+  const PackedHeader &header = call.packed.header;
+  const int k_axis = call.b.rank - 2;
+  Tensor &words = launch.tensors[kB];
+  Tensor &loose = launch.tensors[kLoose];
+  Arguments &arguments = launch.arguments;
+  if (!call.packed.present()) {
+    WIDEN_TRY(session.input(as_bytes(call.b, k_axis), words));
+    words.strides[k_axis] = info(format.type).bytes();
+    loose = words;
+    words.data += format.words_at();
+    loose.data += format.scale_at;
+    arguments.word_stride = 4;
+    arguments.panel_stride = arguments.loose_panel_stride =
+        kBlockPanelColumns * words.strides[k_axis + 1];
+    return WIDEN_OK;
+  }
+  View all = byte_range(call.packed.data, header.size());
+  if (call.packed.on_device) all.device = WIDEN_DEVICE_CUDA;
+  Tensor placed;
+  WIDEN_TRY(session.input(all, placed));
+  const int64_t records = call.k / info(format.type).record_elements;
+  const auto part = [&](Tensor &tensor, int64_t offset, int64_t column_stride, int64_t bytes) {
+    tensor = {as_bytes(call.b, k_axis), placed.begin, placed.end};
+    tensor.data = placed.data + offset;
+    tensor.strides[k_axis] = kBlockPanelColumns * bytes;
+    tensor.strides[k_axis + 1] = column_stride;
+    return records * tensor.strides[k_axis];
+  };
+  arguments.word_stride = int64_t{4} * kBlockPanelColumns;
+  arguments.panel_stride = part(words, header.words_offset(0, 0), 4, int64_t{4} * format.words());
+  arguments.loose_panel_stride =
+      part(loose, header.loose_offset(0, 0), format.loose_bytes(), format.loose_bytes());
+  return WIDEN_OK;
+}
+
+// Puts the rounded A in the place of A. Rows that are broadcast are rounded once.
+widen_status round_a(const GemmCall &call, Session &session, Tensor &a) {
+  const int k_axis = a.rank - 1;
+  Launch launch;
+  launch.variant = kRounding;
+  launch.inner = 2;
+  launch.tensors[kA] = a;
+  View rounded = a;
+  rounded.type = WIDEN_I64;
+  rounded.strides[k_axis] = 1;
+  int64_t words = rounded.shape[k_axis] = call.k / kGroupLength * kRoundedWords;
+  for (int axis = k_axis - 1; axis >= 0; --axis) {
+    if (a.strides[axis] == 0) rounded.shape[axis] = launch.tensors[kA].shape[axis] = 1;
+    rounded.strides[axis] = a.strides[axis] == 0 ? 0 : words;
+    words *= rounded.shape[axis];
+  }
+  WIDEN_TRY(session.temporary(rounded, a));
+  launch.tensors[kOut] = a;
+  std::copy_n(call.a.shape, k_axis, a.shape);
+  launch.arguments.extents[0] = call.k / kGroupLength;
+  launch.arguments.extents[1] = rounded.shape[k_axis - 1];
+  return session.launch(launch);
 }
 
 // The kernel walks the batches of a sum itself, so A and B are left as matrices.
@@ -89,17 +151,21 @@ widen_status run_gemm(const GemmCall &call, const Selection &selection,
   launch.inner = 2;
   Tensor *tensors = launch.tensors;
   WIDEN_TRY(session.output(call.out, tensors[kOut]));
-  if (call.k > 0) {
-    WIDEN_TRY(session.input(call.a, tensors[kA]));
-    const bool is_cuda = selection.level->target == WIDEN_TARGET_CUDA;
-    WIDEN_TRY(place_b(call, is_cuda ? WIDEN_DEVICE_CUDA : WIDEN_DEVICE_VULKAN, session, launch));
-  }
   WIDEN_TRY(session.input(call.c, tensors[kC]));
   int slot = kBias;
   for (const View *vector :
        {&call.bias, &call.a_scale, &call.b_scale, &call.a_zero, &call.b_zero}) {
     WIDEN_TRY(
         session.input(vector->present() ? with_axis(*vector, 1, 0) : *vector, tensors[slot++]));
+  }
+  if (call.k > 0) {
+    WIDEN_TRY(session.input(call.a, tensors[kA]));
+    const bool is_cuda = selection.level->target == WIDEN_TARGET_CUDA;
+    WIDEN_TRY(
+        is_block(call.b.type)
+            ? place_records(call, session, launch)
+            : place_b(call, is_cuda ? WIDEN_DEVICE_CUDA : WIDEN_DEVICE_VULKAN, session, launch));
+    if (call.spec.quantize_a != 0) WIDEN_TRY(round_a(call, session, tensors[kA]));
   }
   take_reduced_axes(call, launch);
   set_scalars(call, selection.kernel->spec, launch.arguments);

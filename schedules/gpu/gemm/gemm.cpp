@@ -1,6 +1,8 @@
 // A GEMM for Widen's runtime. Each block of threads sums one tile of the output, and then finishes
 // and stores each total.
 #include "generators/algorithms/gemm/epilogue.h"
+#include "schedules/gpu/gemm/group_sums.h"
+#include "schedules/gpu/gemm/records.h"
 #include "schedules/gpu/gemm/sums.h"
 #include "schedules/gpu/kernel.h"
 
@@ -31,7 +33,19 @@ class GemmKernel {
       : kernel_(kernel), spec_(kernel.spec), tile_(tile) {}
 
   void define() {
+    if (spec_.quantize_a != 0) {
+      GroupSums sums(kernel_, tile_);
+      store_each(sums);
+      return sums.schedule(kernel_.block_level());
+    }
     TileSums sums(spec_, tile_, operands());
+    store_each(sums);
+    sums.schedule(kernel_.block_level(), kernel_.machine);
+  }
+
+ private:
+  template <typename Sums>
+  void store_each(const Sums &sums) {
     const int outputs = tile_.columns.extent() * tile_.rows.extent();
     const Expr output = kernel_.item * kThreads + kernel_.thread;
     const Expr column = output % tile_.columns.extent();
@@ -39,10 +53,8 @@ class GemmKernel {
     kernel_.define_work(
         finish(sums(column, row), line(kB, column), line(kA, row), output < outputs),
         (outputs + kThreads - 1) / kThreads);
-    sums.schedule(kernel_.block_level(), kernel_.machine);
   }
 
- private:
   // The row of A, or the column of B, at a place in this block's tile.
   Expr line(GemmTensor operand, const Expr &place) {
     return kernel_.block(operand == kA ? 1 : 0) * tile_.side_of(operand).extent() +
@@ -102,6 +114,7 @@ class GemmKernel {
     operands.element = [this](GemmTensor operand, const Expr &place, const Expr &k,
                               const Expr &batch, const Expr &within_depth) {
       const Expr at = line(operand, place);
+      if (operand == kB && is_block(spec_.b)) return weight_at(kernel_, at, k);
       return Kernel::load(operand, storage_type(operand == kA ? spec_.a : spec_.b),
                           operand_offset(operand, at, k, batch),
                           within_depth && exists(operand, at));
@@ -119,6 +132,8 @@ class GemmKernel {
                            : vector_element(kBZero, spec_.b, kB, line(kB, place));
     };
     operands.runs_along_k = [this](GemmTensor operand) {
+      if (operand == kB && is_block(spec_.b))
+        return WIDEN_FIELD(kernel_, Int(32), word_stride) == 4;
       return kernel_.stride(operand, operand == kA ? 0 : 1) == 1;
     };
     return operands;
@@ -173,6 +188,7 @@ class GemmKernel {
 }  // namespace
 
 std::pair<int, int> schedule_gemm(Kernel &kernel, int variant, const Tuning &tuning) {
+  if (variant == kRounding) return schedule_rounding(kernel);
   const GemmTile tile =
       choose_tile(kernel.spec, kernel.machine, static_cast<GemmVariant>(variant), tuning);
   GemmKernel(kernel, tile).define();

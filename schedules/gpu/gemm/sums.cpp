@@ -1,26 +1,13 @@
 #include "schedules/gpu/gemm/sums.h"
 
-#include "schedules/gpu/gemm/warps.h"
-
 namespace widen::gpu {
-namespace {
 
 using namespace Halide;
 
-constexpr int kLoadsInFlight = 8;  // in one thread
-
-template <typename Coordinate>
-std::vector<Coordinate> followed_by(std::vector<Coordinate> at, const std::vector<Var> &rest) {
-  at.insert(at.end(), rest.begin(), rest.end());
-  return at;
-}
-
-}  // namespace
-
 TileSums::TileSums(const Spec &spec, const GemmTile &tile, TileOperands operands)
-    : spec_(spec), tile_(tile), operands_(std::move(operands)) {
+    : TileTotals(tile, operands.position), spec_(spec), operands_(std::move(operands)) {
   Products products(spec, operands_.depth, operands_.batches, opaque_zero());
-  products.at = followed_by<Var>({column_, row_, across_, down_}, operands_.position);
+  products.at = in_tile<Var>({column_, row_, across_, down_});
   // dp4a adds products of unsigned bytes only to an unsigned sum.
   const bool unsigned_sum = tile.group > 1 && spec.a == WIDEN_U8 && spec.b == WIDEN_U8;
   if (unsigned_sum) products.accumulator = UInt(32);
@@ -38,14 +25,8 @@ TileSums::TileSums(const Spec &spec, const GemmTile &tile, TileOperands operands
 Expr TileSums::operator()(const Expr &column, const Expr &row) const {
   const Side &columns = tile_.columns;
   const Side &rows = tile_.rows;
-  Seat seat{columns.thread_of(column), rows.thread_of(row)};
-  if (tile_.uses_mma()) {
-    const Expr thread = seat.thread(tile_);
-    seat = {thread % columns.threads, thread / columns.threads};
-  }
-  const auto total = [&](const Expr &own_column, const Expr &own_row) -> Expr {
-    return totals_.total(
-        followed_by<Expr>({own_column, own_row, seat.across, seat.down}, operands_.position));
+  const auto total = [&](const Expr &own_column, const Expr &own_row) {
+    return total_beside(column, row, own_column, own_row);
   };
   Expr sum = total(columns.own_of(column), rows.own_of(row));
   if (tile_.group == 1) return sum;
@@ -71,7 +52,7 @@ Expr TileSums::zero_point(GemmTensor operand, const Expr &place) const {
 Expr TileSums::element(GemmTensor operand, const Expr &k) const {
   const Expr within_depth = k < cast<uint32_t>(operands_.depth);
   Expr value = operands_.element(operand, place_, k, batch_, within_depth);
-  if (tile_.group > 1) return value;
+  if (tile_.group > 1 || (operand == kB && is_block(spec_.b))) return value;
   const Expr zero = zero_point(operand, place_);
   const bool has_zero = !Internal::is_const_zero(zero);
   // Past the depth the element is 0, and must stay so.
@@ -93,8 +74,8 @@ Func TileSums::stage(GemmTensor operand) const {
                  cast<uint32_t>((chunk_ * tile_.steps + step_) * tile_.group +
                                 member_ * (tile_.group / tile_.members()));
   Func staged(operand == kA ? "a_tile" : "b_tile");
-  staged(followed_by<Var>({member_, place_, step_, chunk_, block_, batch_}, operands_.position)) =
-      tile_.uses_mma() ? word(operand, k) : element(operand, k);
+  staged(in_tile<Var>({member_, place_, step_, chunk_, block_, batch_})) =
+      tile_.uses_mma ? word(operand, k) : element(operand, k);
   return staged;
 }
 
@@ -105,65 +86,31 @@ Expr TileSums::staged(GemmTensor operand, const Term &term) const {
   const Expr step = Internal::simplify(term.step.as<Internal::Call>()->args[0] -
                                        block_ * (kFloatBlock / tile_.group));
   const auto read = [&](const Expr &member, const Expr &place, const Expr &ones) {
-    const Expr value = (operand == kA ? a_ : b_)(followed_by<Expr>(
-        {member, place, step % tile_.steps, step / tile_.steps, block_, term.batch},
-        operands_.position));
+    const Expr value = (operand == kA ? a_ : b_)(
+        in_tile<Expr>({member, place, step % tile_.steps, step / tile_.steps, block_, term.batch}));
     return side.ones ? select(own == side.each, cast(value.type(), ones), value) : value;
   };
   const Expr real = min(own, side.each - 1);
   // A one that Halide could see would leave no product for dp4a.
-  if (!tile_.uses_mma())
+  if (!tile_.uses_mma)
     return read(term.member, side.place(operand == kA ? down_ : across_, real), opaque_zero() + 1);
-  const Seat seat = Seat::of_thread(tile_, down_ * tile_.columns.threads + across_);
+  const Seat seat = own_seat();
   const Expr share = read(seat.place_in_quad(), seat.line_to_give(tile_, operand, real),
                           Expr(uint64_t{0x0101010101010101}));
   return operand == kA ? row_in_warp(storage_type(spec_.a), share, own, term.member)
                        : column_in_warp(storage_type(spec_.b), share, own, term.member);
 }
 
-void TileSums::bound_tile(Func sums) const {
-  sums.bound(column_, 0, tile_.columns.sums()).bound(row_, 0, tile_.rows.sums());
-  sums.bound(across_, 0, tile_.columns.threads).bound(down_, 0, tile_.rows.threads);
-  for (const Var &axis : operands_.position) sums.bound_extent(axis, 1);
-}
-
-void TileSums::spread_tile(Stage stage, bool over_blocks) const {
-  stage.unroll(column_).unroll(row_).fuse(across_, down_, thread_);
-  if (over_blocks) stage.fuse(thread_, block_, thread_);
-  stage.gpu_threads(thread_).never_partition_all();
-}
-
 void TileSums::schedule(const LoopLevel &block, const Machine &machine) {
-  Func total = totals_.total;
-  const RVar run("run");
-  const RVar in_run("in_run");
-  total.compute_at(block).store_in(MemoryType::GPUShared);
-  total.reorder_storage(across_, down_, column_, row_);
-  bound_tile(total);
-  spread_tile(total, false);
-  total.update().split(totals_.blocks.x, run, in_run, tile_.blocks, TailStrategy::GuardWithIf);
-  total.update().reorder(column_, row_, in_run, across_, down_, run, totals_.blocks.y);
-  spread_tile(total.update(), false);
-
+  schedule_totals(block);
   Func sums = blocks_.sums;
-  const auto place = [&](Func each, MemoryType memory) {
-    each.compute_at(total, run).store_in(memory);
-    each.bound_extent(block_, tile_.blocks).bound_extent(batch_, 1);
-    bound_tile(each);
-    spread_tile(each, true);
-  };
-  if (tile_.blocks > 1) {
-    place(sums.in().reorder_storage(across_, down_, column_, row_, block_, batch_),
-          MemoryType::GPUShared);
-  }
-  place(sums, MemoryType::Register);
   const RDom &terms = blocks_.terms[0];
   const RVar chunk("chunk_of_block");
   const RVar step("step_of_chunk");
   Stage update = sums.update();
   update.split(terms.y, chunk, step, tile_.steps);
   update.reorder(terms.x, column_, row_, step, across_, down_, block_, chunk);
-  if (tile_.uses_mma()) {
+  if (tile_.uses_mma) {
     update.reorder(column_, row_, terms.x);
   } else if (tile_.group > 1 && machine.has_dp4a) {
     update.atomic().vectorize(terms.x);
@@ -184,16 +131,9 @@ void TileSums::schedule_staging(GemmTensor operand, const LoopLevel &chunks) con
   staged.bound_extent(chunk_, 1).bound_extent(block_, tile_.blocks).bound_extent(batch_, 1);
   for (const Var &axis : operands_.position) staged.bound_extent(axis, 1);
   const auto spread = [&](Stage stage, const std::vector<VarOrRVar> &order) {
-    const Var all("all");
-    const Var turn("turn");
-    stage.reorder(order).fuse(order[0], order[1], all);
-    stage.fuse(all, order[2], all).fuse(all, order[3], all);
-    stage.split(all, turn, thread_, kThreads, TailStrategy::RoundUp);
-    stage.reorder(turn, thread_).gpu_threads(thread_).never_partition_all();
-    stage.unroll(turn, std::min(kLoadsInFlight, tile_.staged(operand) / kThreads),
-                 TailStrategy::RoundUp);
+    spread_chunk(stage, order, tile_.staged(operand));
   };
-  if (tile_.uses_mma()) {
+  if (tile_.uses_mma) {
     spread(staged.specialize(operands_.lies_in_words(operand)), {member_, place_, step_, block_});
     return spread(staged, {member_, place_, step_, block_});
   }

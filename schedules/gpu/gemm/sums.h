@@ -1,16 +1,13 @@
 // The sums of one block's tile, wherever the operands come from:
 //
-//   for each batch, and each run of blocks of 256 k  the totals stay in shared memory
-//     for each chunk of those blocks                 A and B are staged in shared memory
-//       for each step of the chunk                   each thread has a tile of sums in registers
-//     add the blocks' sums to the totals, in order
+//   for each chunk of a run of blocks  A and B are staged in shared memory
+//     for each step of the chunk       each thread adds to its tile of sums
 #pragma once
 
 #include <functional>
 #include <vector>
 
-#include "generators/algorithms/gemm/algorithm.h"
-#include "schedules/gpu/gemm/tile.h"
+#include "schedules/gpu/gemm/totals.h"
 
 namespace widen::gpu {
 
@@ -20,7 +17,8 @@ struct TileOperands {
   Halide::Expr depth, batches;
   // Where the tile lies, if the expressions below need Vars to say that.
   std::vector<Halide::Var> position;
-  // A stored element. It must be 0 unless `within_depth`, and is free past the output's edge.
+  // A stored element, or a decoded weight. The former must be 0 unless `within_depth`, and is free
+  // past the output's edge.
   std::function<Halide::Expr(GemmTensor, const Halide::Expr &place, const Halide::Expr &k,
                              const Halide::Expr &batch, const Halide::Expr &within_depth)>
       element;
@@ -33,7 +31,7 @@ struct TileOperands {
   decltype(element) word;
 };
 
-class TileSums {
+class TileSums : TileTotals {
  public:
   TileSums(const Spec &spec, const GemmTile &tile, TileOperands operands);
 
@@ -52,21 +50,11 @@ class TileSums {
   Halide::Func stage(GemmTensor operand) const;
   Halide::Expr staged(GemmTensor operand, const Term &term) const;
 
-  void bound_tile(Halide::Func sums) const;
-  void spread_tile(Halide::Stage stage, bool over_blocks) const;
   void schedule_staging(GemmTensor operand, const Halide::LoopLevel &chunks) const;
 
   const Spec spec_;
-  const GemmTile tile_;
   const TileOperands operands_;
-  // A thread's own column and row, and its place among the threads.
-  const Halide::Var column_{"column"}, row_{"row"}, across_{"across"}, down_{"down"};
-  const Halide::Var member_{"member"}, place_{"place"}, step_{"step"}, chunk_{"chunk"};
-  const Halide::Var block_{"block"}, batch_{"batch"};  // the algorithm's
-  const Halide::Var thread_{"thread"};
   const Halide::Func a_ = stage(kA), b_ = stage(kB);
-  BlockSums blocks_;
-  Total totals_;
 };
 
 }  // namespace widen::gpu

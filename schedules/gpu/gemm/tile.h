@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "runtime/tables/block_formats.h"
 #include "runtime/tables/gpu_program.h"
 #include "runtime/tables/tuning.h"
 #include "schedules/gpu/machine.h"
@@ -44,11 +45,11 @@ struct GemmTile {
   int blocks;  // of k, summed side by side
   int group;   // of k in one step
   int steps;   // in a staged chunk
+  bool uses_mma = false;
 
   const Side &side_of(GemmTensor operand) const { return operand == kA ? rows : columns; }
-  bool uses_mma() const { return group == kMmaDepth; }
   // The elements or words of one step, and of one chunk.
-  int members() const { return uses_mma() ? kQuadLanes : group; }
+  int members() const { return uses_mma ? kQuadLanes : group; }
   int staged(GemmTensor operand) const {
     return side_of(operand).extent() * steps * members() * blocks;
   }
@@ -69,13 +70,23 @@ inline GemmTile choose_tile(const Spec &spec, const Machine &machine, GemmVarian
     tile.columns = {16, machine.tile_columns / (wide ? 2 : 1)};
     tile.rows = {16, machine.tile_rows};
   }
-  if (tuning.tile_rows != 0) tile.rows.each = tuning.tile_rows;
-  if (tuning.tile_vectors != 0) tile.columns.each = tuning.tile_vectors;
+  if (spec.quantize_a != 0) {
+    // A group's products take registers beside the sums, and twice as many if it has two factors.
+    if (block_format(spec.b).scales == Scales::kBytePerSixteen && variant == kTiled)
+      tile.columns.each /= 2;
+    if (variant == kFewRows) tile.rows.each = 1;
+    tile.group = kGroupLength;
+    tile.steps = 4;
+  } else {
+    if (tuning.tile_rows != 0) tile.rows.each = tuning.tile_rows;
+    if (tuning.tile_vectors != 0) tile.columns.each = tuning.tile_vectors;
+  }
   tile.blocks = kThreads / tile.columns.threads / tile.rows.threads;
   tile.columns.ones = bytes && spec.b_zero != 0;
   tile.rows.ones = bytes && spec.a_zero != 0;
-  if (bytes && variant == kTiled && machine.has_mma && tile.rows.each > 1 &&
-      tile.columns.each > 1) {
+  tile.uses_mma = (bytes || spec.quantize_a != 0) && variant == kTiled && machine.has_mma &&
+                  tile.rows.each > 1 && tile.columns.each > 1;
+  if (tile.uses_mma) {
     tile.group = kMmaDepth;
     tile.steps = 2;
     // The quads of a warp then read neighbouring lines, and so use different banks.

@@ -1,0 +1,224 @@
+#include "schedules/gpu/gemm/group_sums.h"
+
+#include "generators/formats/groups.h"
+#include "schedules/gpu/gemm/records.h"
+#include "schedules/lowering/intrinsics.h"
+
+namespace widen::gpu {
+namespace {
+
+using namespace Halide;
+
+constexpr int kGroupWords = kGroupLength / kWordBytes;
+static_assert(kRoundedWords == kGroupWords + 1);
+
+Expr pair_of(const Expr &low, const Expr &high) {
+  return cast<uint64_t>(bits_of(low)) | cast<uint64_t>(bits_of(high)) << 32;
+}
+
+Expr half_of(const Expr &pair, const Expr &half) {
+  return cast<uint32_t>(pair >> cast<uint32_t>(32 * half));
+}
+
+}  // namespace
+
+std::pair<int, int> schedule_rounding(Kernel &kernel) {
+  kernel.is_strict = true;
+  const auto exists = [&](const Expr &unit) {
+    return kernel.unit(unit, 0) < kernel.extent(0) && kernel.unit(unit, 1) < kernel.extent(1);
+  };
+  const auto offset = [&](GemmTensor tensor, const Expr &unit, int size, const Expr &at) {
+    return kernel.offset(tensor, kernel.unit(unit, 0) * size + kernel.index(at),
+                         kernel.unit(unit, 1));
+  };
+  // To the algorithm, each thread has a row of one group.
+  Groups groups(kernel.conversions(), kernel.spec.a, [&](const Expr &k, const Expr &unit) {
+    return Kernel::load(kA, storage_type(kernel.spec.a), offset(kA, unit, kGroupLength, k),
+                        exists(unit));
+  });
+  round_to_bytes(groups);
+  const Var &thread = kernel.thread;
+  const auto store = [&](int at, const Expr &word) {
+    return Kernel::store(kOut, offset(kOut, thread, kRoundedWords, at), word, exists(thread));
+  };
+  Expr sum_of_q = 0;
+  Expr stores = 0;
+  for (int at = 0; at < kGroupWords; ++at) {
+    Expr word = cast<uint64_t>(0);
+    for (int byte = 0; byte < kWordBytes; ++byte) {
+      const Expr q = groups.q(at * kWordBytes + byte, 0, thread);
+      word = word | cast<uint64_t>(cast<uint8_t>(q)) << 8 * byte;
+      sum_of_q += q;
+    }
+    stores += store(at, word);
+  }
+  const Expr step = groups.step(0, thread);
+  kernel.define_work(stores + store(kGroupWords, pair_of(step, sum_of_rounded(step, sum_of_q))));
+  for (Func each : {groups.values, groups.q})
+    each.compute_at(kernel.thread_level()).unroll(groups.k);
+  groups.largest.compute_at(kernel.thread_level()).update().unroll(groups.each);
+  for (Func each : groups.others) each.compute_at(kernel.thread_level());
+  return {kThreads, 0};
+}
+
+GroupSums::GroupSums(Kernel &kernel, const GemmTile &tile)
+    : TileTotals(tile, {}),
+      kernel_(kernel),
+      format_(block_format(kernel.spec.b)),
+      parts_(format_.scales == Scales::kBytePerSixteen ? 2 : 1),
+      depth_(WIDEN_FIELD(kernel, Int(32), count)) {
+  Products products(kernel.spec, depth_, 1, reinterpret<uint32_t>(depth_) >> 31);
+  products.at = {column_, row_, across_, down_};
+  products.block_length = kFloatBlock;
+  // Groups past the depth have factors of 0, and so leave a total as it is. With no test for them,
+  // a chunk's loads can all be in flight at once.
+  blocks_ = accumulate_groups(
+      products, !tile.uses_mma,
+      [this](const Expr &group, const Expr &block) { return terms(group, block); });
+  totals_ = add_blocks(products, blocks_);
+}
+
+Expr GroupSums::operator()(const Expr &column, const Expr &row) const {
+  return total_beside(column, row, tile_.columns.own_of(column), tile_.rows.own_of(row));
+}
+
+Expr GroupSums::first_k() const {
+  return cast<uint32_t>(block_) * kFloatBlock +
+         cast<uint32_t>((chunk_ * tile_.steps + step_) * kGroupLength);
+}
+
+Expr GroupSums::within_depth(const Expr &factors) const {
+  return select(first_k() < cast<uint32_t>(depth_), factors, cast<uint64_t>(0));
+}
+
+GroupSums::Staged GroupSums::stage_a() const {
+  const Expr row =
+      min(kernel_.block(1) * tile_.rows.extent() + kernel_.index(place_), kernel_.extent(1) - 1);
+  const Expr group = min(first_k(), cast<uint32_t>(depth_) - 1) / kGroupLength;
+  const auto word = [&](const Expr &at) {
+    const Expr in_row = kernel_.index(group) * kRoundedWords + kernel_.index(at);
+    return Kernel::load(kA, UInt(64), kernel_.offset(kA, 0, row) + in_row, Internal::const_true());
+  };
+  Staged staged{Func("a_tile"), Func("a_factors")};
+  staged.words(member_, place_, step_, chunk_, block_) = word(member_);
+  staged.factors(member_, place_, step_, chunk_, block_) = within_depth(word(kGroupWords));
+  return staged;
+}
+
+GroupSums::Staged GroupSums::stage_b() const {
+  const Expr column = kernel_.block(0) * tile_.columns.extent() + kernel_.index(place_);
+  const Expr group =
+      (chunk_ * tile_.steps + step_) % (info(format_.type).record_elements / kGroupLength);
+  const Expr first = group * kGroupLength;
+  const auto word = [&](const Record &record) {
+    const auto signed_codes = [&](int at) {
+      const Expr raised = record.raised_codes(first + member_ * kWordBytes + at, 4);
+      return (raised + Expr((128U - format_.centre) * 0x01010101U)) ^ Expr(0x80808080U);
+    };
+    return pair_of(signed_codes(0), signed_codes(4));
+  };
+  const auto factors = [&](const Record &record) {
+    Expr second = format_.has_offset() ? record.offset(group) : Expr(0);
+    if (parts_ > 1) second = (record.factor(first) & 0xFFFF) | record.factor(first + 16) << 16;
+    return within_depth(pair_of(record.scale(group), second));
+  };
+  const Expr in_words = records_lie_in_words(kernel_);
+  const Record aligned = record_at(kernel_, column, first_k(), true);
+  const Record anywhere = record_at(kernel_, column, first_k(), false);
+  Staged staged{Func("b_tile"), Func("b_factors")};
+  staged.words(member_, place_, step_, chunk_, block_) =
+      select(in_words, word(aligned), word(anywhere));
+  staged.factors(member_, place_, step_, chunk_, block_) =
+      select(in_words, factors(aligned), factors(anywhere));
+  return staged;
+}
+
+Expr GroupSums::staged(const Func &func, const Expr &member, const Expr &place, const Expr &group,
+                       const Expr &block) const {
+  return func(member, place, group % tile_.steps, group / tile_.steps, block);
+}
+
+Expr GroupSums::byte_of(GemmTensor operand, const Term &term, int part) const {
+  const Func &words = (operand == kA ? a_ : b_).words;
+  const Var &own = operand == kA ? row_ : column_;
+  if (!tile_.uses_mma) {
+    const Expr step = term.step + part * (kGroupLength / 4 / parts_);
+    const Expr place = tile_.side_of(operand).place(operand == kA ? down_ : across_, own);
+    const Expr four = half_of(staged(words, step / 2, place, group_, of_block_), step % 2);
+    return word_member(four, term.member, Int(8));
+  }
+  const Seat seat = own_seat();
+  const Expr share = staged(words, seat.place_in_quad(), seat.line_to_give(tile_, operand, own),
+                            group_, of_block_);
+  if (operand == kA) return row_in_warp(Int(8), share, own, term.member);
+  const Expr in_part = seat.place_in_quad() * parts_ / kQuadLanes == part;
+  return column_in_warp(Int(8), select(in_part, share, cast<uint64_t>(0)), own, term.member);
+}
+
+GroupTerms GroupSums::terms(const Expr &group, const Expr &block) {
+  const Seat seat = tile_.uses_mma ? own_seat() : Seat{across_, down_};
+  const Expr of_a = staged(a_.factors, 0, tile_.rows.place(seat.down, row_), group, block);
+  const Expr of_b = staged(b_.factors, 0, tile_.columns.place(seat.across, column_), group, block);
+  GroupTerms terms{
+      0, reinterpret<float>(half_of(of_a, 0)), reinterpret<float>(half_of(of_b, 0)), {}, {}};
+  if (format_.has_offset()) {
+    terms.sum_of_a = reinterpret<float>(half_of(of_a, 1));
+    terms.offset = reinterpret<float>(half_of(of_b, 1));
+  }
+  for (int part = 0; part < parts_; ++part) {
+    const int length = tile_.uses_mma ? kGroupLength : kGroupLength / parts_;
+    Products bytes(kernel_.spec, length, 1, 0);
+    bytes.accumulator = Int(32);
+    bytes.block_length = length;
+    bytes.group = tile_.uses_mma ? kMmaDepth : 4;
+    bytes.at = {column_, row_, across_, down_, group_, of_block_};
+    bytes.a = [&](const Term &term) { return byte_of(kA, term, part); };
+    bytes.b = [&](const Term &term) { return byte_of(kB, term, part); };
+    products_.push_back(multiply_accumulate(bytes, "group_sum"));
+    const Expr sum = products_.back().sums(column_, row_, across_, down_, group, block, 0, 0);
+    const Expr factor = cast<int32_t>(cast<int16_t>(half_of(of_b, 1) >> 16 * part));
+    terms.products += parts_ > 1 ? factor * sum : sum;
+  }
+  return terms;
+}
+
+void GroupSums::schedule(const LoopLevel &block) {
+  schedule_totals(block);
+  const Func &sums = blocks_.sums;
+  const RVar chunk("chunk_of_block");
+  const RVar step("step_of_chunk");
+  Stage update = blocks_.sums.update();
+  update.split(blocks_.terms[0].x, chunk, step, tile_.steps);
+  update.reorder(column_, row_, step, across_, down_, block_, chunk);
+  if (!tile_.uses_mma) update.reorder(chunk, across_, down_, block_).unroll(step);
+  spread_tile(update, true);
+  for (BlockSums &part : products_) {
+    const RDom &r = part.terms[0];
+    part.sums.compute_at(sums, step).store_in(MemoryType::Stack).unroll(column_).unroll(row_);
+    part.sums.bound(column_, 0, tile_.columns.each).bound(row_, 0, tile_.rows.each);
+    for (const Var &one : {across_, down_, group_, of_block_}) part.sums.bound_extent(one, 1);
+    Stage adding = part.sums.update().unroll(column_).unroll(row_).unroll(r.y);
+    tile_.uses_mma ? adding.reorder(column_, row_, r.x, r.y) : adding.atomic().vectorize(r.x);
+  }
+  for (const GemmTensor operand : {kA, kB}) schedule_staging(operand, {sums, chunk});
+}
+
+void GroupSums::schedule_staging(GemmTensor operand, const LoopLevel &level) const {
+  // A warp of few-rows reads one word of A at a time, which needs no staging.
+  if (operand == kA && !tile_.uses_mma) return;
+  const Staged &both = operand == kA ? a_ : b_;
+  const int lines = tile_.side_of(operand).extent();
+  for (auto [staged, members] : {std::pair{both.words, kGroupWords}, {both.factors, 1}}) {
+    staged.compute_at(level).bound(member_, 0, members).bound(step_, 0, tile_.steps);
+    staged.bound_extent(chunk_, 1).bound_extent(block_, 1);
+    if (tile_.uses_mma) {
+      staged.store_in(MemoryType::GPUShared).bound(place_, 0, lines);
+      spread_chunk(staged, {member_, place_, step_, block_}, members * lines * tile_.steps);
+    } else {
+      staged.store_in(MemoryType::Stack).bound_extent(place_, 1).unroll(member_).unroll(step_);
+    }
+    if (operand == kB) staged.specialize(records_lie_in_words(kernel_));
+  }
+}
+
+}  // namespace widen::gpu

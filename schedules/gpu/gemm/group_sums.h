@@ -1,0 +1,54 @@
+// The sums of one block's tile with quantize-a. A step is a group of 32 k, whose exact products
+// are scaled into the block's sum.
+//
+//   tiled                                        few-rows: one row, by weights from memory
+//     for each chunk of groups                     for each chunk of a thread's column and block
+//       decode B into shared memory, beside A        decode it into registers
+//       for each group: tensor cores                 for each group: dp4a
+#pragma once
+
+#include "generators/algorithms/gemm/quantized.h"
+#include "schedules/gpu/gemm/totals.h"
+#include "schedules/gpu/kernel.h"
+
+namespace widen::gpu {
+
+// The kernel that runs first. Each thread rounds one group of A.
+std::pair<int, int> schedule_rounding(Kernel &kernel);
+
+class GroupSums : TileTotals {
+ public:
+  GroupSums(Kernel &kernel, const GemmTile &tile);
+
+  // As those of TileSums.
+  Halide::Expr operator()(const Halide::Expr &column, const Halide::Expr &row) const;
+  void schedule(const Halide::LoopLevel &block);
+
+ private:
+  // Of a row or a column in one group: words of signed bytes, and a pair of 32-bit factors.
+  struct Staged {
+    Halide::Func words, factors;
+  };
+
+  Halide::Expr first_k() const;
+  Halide::Expr within_depth(const Halide::Expr &factors) const;
+  Staged stage_a() const;
+  Staged stage_b() const;
+  Halide::Expr staged(const Halide::Func &func, const Halide::Expr &member,
+                      const Halide::Expr &place, const Halide::Expr &group,
+                      const Halide::Expr &block) const;
+  Halide::Expr byte_of(GemmTensor operand, const Term &term, int part) const;
+  GroupTerms terms(const Halide::Expr &group, const Halide::Expr &block);
+  void schedule_staging(GemmTensor operand, const Halide::LoopLevel &level) const;
+
+  Kernel &kernel_;
+  const BlockFormat &format_;
+  // Of a group, where its halves have factors of their own.
+  const int parts_;
+  const Halide::Expr depth_;
+  const Halide::Var group_{"group"}, of_block_{"of_block"};
+  const Staged a_ = stage_a(), b_ = stage_b();
+  std::vector<BlockSums> products_;  // of each part
+};
+
+}  // namespace widen::gpu
