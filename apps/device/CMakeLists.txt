@@ -26,7 +26,7 @@ set_target_properties(widen_device PROPERTIES EXCLUDE_FROM_ALL ON)
 # the C library is linked dynamically.
 set(catalogue_targets cuda,vulkan)
 # These run on CPUs alone.
-list(FILTER WIDEN_CATALOGUE EXCLUDE REGEX "^cast.*=(i?q[0-9]|mxfp4)|gate=|^(softmax|norm|attention)")
+list(FILTER WIDEN_CATALOGUE EXCLUDE REGEX "^cast.*=(i?q[0-9]|mxfp4)|gate=|^attention")
 widen_add_catalogue_objects(${CMAKE_CURRENT_BINARY_DIR})
 widen_add_catalogue_table(table.cpp ${WIDEN_CATALOGUE})
 add_executable(widen_device_gpu EXCLUDE_FROM_ALL table.cpp ${catalogue_objects})

@@ -2,6 +2,7 @@
 #include "generators/algorithms/gemm/inputs.h"
 #include "generators/ops/kernel_generator.h"
 #include "generators/ops/kinds.h"
+#include "schedules/gpu/kernel.h"
 
 namespace widen {
 
@@ -13,9 +14,9 @@ class RowGenerator : public KernelGenerator<Derived, kKind> {
     this->read_parameters();
     const Spec &spec = this->spec();
     const bool whole = this->variant() == this->kWhole;
-    this->add_buffer(inputs_.in, "In", spec.in, 2);
-    if (spec.weight != 0) this->add_buffer(inputs_.weight, "Weight", spec.weight, whole ? 1 : 2);
-    if (spec.bias != 0) this->add_buffer(inputs_.bias, "Bias", spec.bias, whole ? 1 : 2);
+    this->add_buffer(in_, "In", spec.in, 2);
+    if (spec.weight != 0) this->add_buffer(weight_, "Weight", spec.weight, whole ? 1 : 2);
+    if (spec.bias != 0) this->add_buffer(bias_, "Bias", spec.bias, whole ? 1 : 2);
     if (kKind == kNorm) this->add_scalar(inputs_.eps, "Eps", Halide::Float(32));
     inputs_.has_weight = inputs_.has_bias = Halide::Internal::const_true();
     if (spec.weight != 0 && !whole)
@@ -29,7 +30,13 @@ class RowGenerator : public KernelGenerator<Derived, kKind> {
     inputs_.spec = this->spec();
     inputs_.conversions = this->conversions();
     const bool whole = this->variant() == this->kWhole;
-    const Halide::Expr length = extent_of(inputs_.in, 0);
+    const Halide::Expr length = extent_of(in_, 0);
+    inputs_.length = length;
+    inputs_.in = [this](const Halide::Expr &at) {
+      return GemmInputs::read(in_, {at, inputs_.row});
+    };
+    inputs_.weight = [this](const Halide::Expr &at) { return GemmInputs::read(weight_, {at}); };
+    inputs_.bias = [this](const Halide::Expr &at) { return GemmInputs::read(bias_, {at}); };
     Halide::Func out("Out");
     const RowStages stages = (kKind == kNorm ? define_norm : define_softmax)(inputs_, out);
     schedule_rows(inputs_, stages, this->machine(), whole, out);
@@ -40,8 +47,8 @@ class RowGenerator : public KernelGenerator<Derived, kKind> {
         cases.push_back(cases[at].specialize(flag));
     }
     *out_ = out;
-    for (int axis = 0; axis < 2; ++axis) out_->dim(axis).set_bounds(0, extent_of(inputs_.in, axis));
-    for (Halide::Parameter *vector : {&inputs_.weight, &inputs_.bias}) {
+    for (int axis = 0; axis < 2; ++axis) out_->dim(axis).set_bounds(0, extent_of(in_, axis));
+    for (Halide::Parameter *vector : {&weight_, &bias_}) {
       if (!vector->defined()) continue;
       vector->set_extent_constraint(0, length);
       vector->set_stride_constraint(0, 1);
@@ -52,6 +59,7 @@ class RowGenerator : public KernelGenerator<Derived, kKind> {
   }
 
  private:
+  Halide::Parameter in_, weight_, bias_;  // (position, row), and (position, ...)
   RowInputs inputs_;
   Halide::GeneratorOutput<Halide::Buffer<>> *out_ = nullptr;
 };
@@ -60,7 +68,14 @@ class SoftmaxGenerator : public RowGenerator<SoftmaxGenerator, kSoftmax> {};
 class NormGenerator : public RowGenerator<NormGenerator, kNorm> {};
 
 KindInfo describe_rows() {
-  return {.plan = plan_rows, .variant_names = {"rows"}};
+  return {.plan = plan_rows,
+          .variant_names = {"rows"},
+          .plan_gpu =
+              [](const Spec &, widen_target target) {
+                return Level{target, {}, 1, {}};
+              },
+          .gpu_variant_names = {"rows"},
+          .schedule_gpu = gpu::schedule_rows};
 }
 
 }  // namespace widen

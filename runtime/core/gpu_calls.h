@@ -5,6 +5,7 @@
 #include "runtime/core/gemm_call.h"
 #include "runtime/core/gpu_driver.h"
 #include "runtime/core/reduce_call.h"
+#include "runtime/core/row_call.h"
 #include "runtime/core/selection.h"
 
 namespace widen::gpu {
@@ -30,6 +31,7 @@ struct Calls {
                          widen_error *);
   widen_status (*cast)(const View &in, const View &out, const Selection &, const widen_context &,
                        widen_error *);
+  widen_status (*rows)(const RowCall &, const Selection &, const widen_context &, widen_error *);
 
   const Driver &driver() const { return backend.driver(); }
 

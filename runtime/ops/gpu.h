@@ -8,5 +8,6 @@ namespace widen::gpu {
 std::remove_pointer_t<decltype(Calls::gemm)> run_gemm;
 std::remove_pointer_t<decltype(Calls::reduce)> run_reduce;
 std::remove_pointer_t<decltype(Calls::cast)> run_cast;
+std::remove_pointer_t<decltype(Calls::rows)> run_rows;
 
 }  // namespace widen::gpu

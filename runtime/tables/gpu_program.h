@@ -90,6 +90,9 @@ constexpr GemmVariant gemm_variant(int64_t m) {
   return m <= kFewRowsLimit ? kFewRows : kTiled;
 }
 
+// Softmax and the norms: x is the position and y the row. A norm's eps is in `alpha`.
+enum RowTensor { kRowsOut, kRowsIn, kRowWeight, kRowBias };
+
 // Reductions: x is a group of positions; y and z are lines. A cast has only the first two tensors.
 enum ReduceTensor { kResults, kElements, kPartials, kIndices, kNextPartials, kNextIndices };
 enum ReduceVariant {

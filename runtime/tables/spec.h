@@ -101,7 +101,8 @@ constexpr bool has_block_format(const Spec &spec) {
 
 // What this GPU lacks, or with no target what any does, as in "takes no ..."; or else NULL.
 constexpr const char *what_needs_a_cpu(const Spec &spec, widen_target gpu = WIDEN_TARGET_HOST) {
-  if (spec.kind >= kSoftmax) return kKindNames[spec.kind];
+  if (spec.kind == kAttention || (spec.kind >= kSoftmax && gpu != WIDEN_TARGET_CUDA))
+    return kKindNames[spec.kind];
   if (has_block_format(spec) && gpu != WIDEN_TARGET_CUDA) return "block format";
   if (has_block_format(spec) && spec.kind == kCast) return "cast of a block format";
   return spec.gate != 0 ? "gate" : nullptr;

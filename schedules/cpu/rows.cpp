@@ -5,7 +5,6 @@
 //     for row, for vector: out
 #include "schedules/cpu/rows.h"
 
-#include "generators/algorithms/gemm/inputs.h"
 #include "runtime/tables/reduce_variants.h"
 
 namespace widen {
@@ -50,7 +49,7 @@ void schedule_rows(const RowInputs &inputs, const RowStages &stages, const Machi
   const Var position = RowVars().position;
   const Var strip("strip");
   const int lanes = std::min(kRadix, 2 * machine.vector_bytes / 4);
-  const Expr rows = clamp(kStripElements / max(extent_of(inputs.in, 0), 1), 1, kMostStripRows);
+  const Expr rows = clamp(kStripElements / max(inputs.length, 1), 1, kMostStripRows);
   out.split(inputs.row, strip, inputs.row, rows, TailStrategy::GuardWithIf);
   out.vectorize(position, lanes, TailStrategy::GuardWithIf);
   out.never_partition(strip, inputs.row);

@@ -50,7 +50,7 @@ Expr Kernel::store(int tensor, const Expr &offset, const Expr &value, const Expr
   return Call::make(Int(32), kStore, {tensor, offset, value, wanted}, Call::Extern);
 }
 
-void Kernel::define_work(const Expr &stores, int items) {
+void Kernel::define_work(const Expr &stores, const Expr &items) {
   work(thread, item) = stores;
   work.bound(thread, 0, kThreads).bound(item, 0, items).reorder(item, thread).never_partition_all();
   work.gpu_threads(thread).gpu_blocks(Var::outermost());

@@ -68,7 +68,7 @@ class Kernel {
   // the threads as its outer storage axes, and each thread then keeps only its own part.
   Halide::Func work{"work"};
   const Halide::Var thread{"thread"}, item{"item"};
-  void define_work(const Halide::Expr &stores, int items = 1);
+  void define_work(const Halide::Expr &stores, const Halide::Expr &items = 1);
   Halide::LoopLevel block_level() const { return {work, Halide::Var::outermost()}; }
   Halide::LoopLevel thread_level() const { return {work, thread}; }
 
@@ -83,5 +83,6 @@ class Kernel {
 std::pair<int, int> schedule_gemm(Kernel &kernel, int variant, const Tuning &tuning);
 std::pair<int, int> schedule_reduce(Kernel &kernel, int variant, const Tuning &tuning);
 std::pair<int, int> schedule_cast(Kernel &kernel, int variant, const Tuning &tuning);
+std::pair<int, int> schedule_rows(Kernel &kernel, int variant, const Tuning &tuning);
 
 }  // namespace widen::gpu

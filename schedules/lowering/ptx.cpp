@@ -56,7 +56,8 @@ class NameRoundings : public IRMutator {
     if (call->is_intrinsic(Call::strict_add)) return rounded("add");
     if (call->is_intrinsic(Call::strict_mul)) return rounded("mul");
     if (call->is_intrinsic(Call::strict_div)) return rounded("div");
-    // Halide's own flushes subnormals.
+    // Halide's own flush subnormals, or are approximate.
+    if (call->name == "sqrt_f32") return rounded("sqrt");
     return call->name == "trunc_f32" ? named("llvm.trunc.f32") : result;
   }
 };

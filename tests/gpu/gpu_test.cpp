@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "apps/harness/gpu_memory.h"
+#include "apps/harness/rows/problem.h"
 #include "generators/compiler/jit.h"
 #include "generators/ops/spec_parser.h"
 #include "runtime/core/gpu_calls.h"
@@ -96,6 +97,14 @@ TEST(CudaBlocks, EveryFormatHasTheBitsOfTheReference) {
       }
     }
   }
+}
+
+TEST(CudaRows, ALongRowPassesThroughThreeLevelsOfSums) {
+  RowProblem rows;
+  rows.in = ordinary(WIDEN_F32, {2, 70001});
+  rows.out = Tensor(WIDEN_F32, rows.in.shape());
+  Judge judge(rows);
+  EXPECT_EQ(judge.fault(with_jit(), make_context(WIDEN_TARGET_CUDA), /*on_device=*/true), "");
 }
 
 // Three levels of partials, from memory that lavapipe can bind.

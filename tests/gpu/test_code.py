@@ -36,9 +36,10 @@ def kernel(request, tmp_path_factory):
         code = data[start : start + size]
         path = folder / f"{start}.{'ptx' if found[1] else 'spv'}"
         path.write_bytes(code.rstrip(b"\0") if found[1] else code)
-    variants = {"gemm": 2, "cast": 1, "reduce": 3 if "cumsum" in spec else 4}[spec.split()[0]]
+    gemm, reduce = 3 if "quantize-a" in spec else 2, 3 if "cumsum" in spec else 4
+    variants = {"gemm": gemm, "reduce": reduce}.get(spec.split()[0], 1)
     counts = [len(list(folder.glob(pattern))) for pattern in ("*.ptx", "*.spv")]
-    assert counts == ([3, 0] if "quantize-a" in spec else [variants, variants])
+    assert counts == [variants, 0 if re.search("quantize-a|^softmax|^norm", spec) else variants]
     return spec, folder
 
 
@@ -55,7 +56,7 @@ def test_ptx_rounds_as_the_contract_says_and_sums_in_registers(kernel):
         # ptxas would fuse a float operation that names no rounding.
         assert not re.search(r"(add|sub|mul)\.f(32|64)", ptx)
     in_floats = not re.search(r" (a|in)=[iu]", spec)
-    fusing = 2 if in_floats and re.match("gemm|reduce op=sumsq", spec) else 0
+    fusing = 2 if in_floats and re.match("gemm|reduce op=sumsq", spec) else spec.startswith("norm")
     assert sum("fma.rn" in ptx for ptx in texts) == fusing
     if "quantize-a" in spec:
         kinds = sorted(("mma.sync" in ptx, "dp4a" in ptx) for ptx in texts)

@@ -78,14 +78,6 @@ class OnEveryTarget : public testing::TestWithParam<widen_target> {
   static testing::AssertionResult equals_reference(const Problem &problem);
 };
 
-class OnEveryCpu : public OnEveryTarget {
- protected:
-  void SetUp() override {
-    if (is_gpu(GetParam())) GTEST_SKIP() << "runs on CPUs alone";
-    OnEveryTarget::SetUp();
-  }
-};
-
 #define WIDEN_ON_EVERY_TARGET(Suite)                    \
   INSTANTIATE_TEST_SUITE_P(                             \
       , Suite, testing::ValuesIn(targets_under_test()), \

@@ -1,5 +1,6 @@
 #include "apps/harness/rows/problem.h"
 
+#include "apps/harness/gpu_memory.h"
 #include "runtime/ops/entry_points.h"
 
 namespace widen::harness {
@@ -17,10 +18,17 @@ std::string RowProblem::text() const {
   return eps ? line + Text().add(", eps %.17g", *eps).c_str() : line;
 }
 
-widen_status RowProblem::prepare(const Library &, const widen_context &context, GpuMemory *,
+widen_status RowProblem::prepare(const Library &, const widen_context &context, GpuMemory *gpu,
                                  Call &call, widen_error *) const {
-  const widen_softmax_args plain{sizeof(plain), &context, in.c_tensor(), out.c_tensor()};
-  call = op == 0 ? call_of(softmax, plain) : call_of(norm, norm_args(context));
+  widen_norm_args given = norm_args(context);
+  if (gpu != nullptr) {
+    gpu->place(in, given.in);
+    gpu->place(out, given.out);
+    gpu->place(weight, given.weight);
+    gpu->place(bias, given.bias);
+  }
+  const widen_softmax_args plain{sizeof(plain), &context, given.in, given.out};
+  call = op == 0 ? call_of(softmax, plain) : call_of(norm, given);
   return WIDEN_OK;
 }
 

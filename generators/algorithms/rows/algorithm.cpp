@@ -4,7 +4,6 @@
 
 #include "generators/formats/exp.h"
 #include "generators/formats/fma.h"
-#include "runtime/tables/reduce_variants.h"
 
 namespace widen {
 
@@ -60,21 +59,22 @@ RowSum::RowSum(const RowValues &rows, bool of_squares) {
   value = sum_of(0);
 }
 
-RowLargest::RowLargest(const RowValues &rows) : steps(0, rows.length / kRadix, "steps") {
+RowLargest::RowLargest(const RowValues &rows, int lane_count)
+    : steps(0, rows.length / lane_count, "steps") {
   const Var lane = RowVars().lane;
   const auto greater = [](const Expr &first, const Expr &second) {
     return strict_float(max(first, second));
   };
   of_row(lanes, {lane}, rows.at) = -INFINITY;
   of_row(lanes, {lane}, rows.at) =
-      greater(of_row(lanes, {lane}, rows.at), read_within(rows, steps * kRadix + lane));
-  std::vector<Expr> left(kRadix);
-  for (int each = 0; each < kRadix; ++each) left[each] = of_row(lanes, {each}, rows.at);
-  for (int half = kRadix / 2; half > 0; half /= 2) {
+      greater(of_row(lanes, {lane}, rows.at), read_within(rows, steps * lane_count + lane));
+  std::vector<Expr> left(lane_count);
+  for (int each = 0; each < lane_count; ++each) left[each] = of_row(lanes, {each}, rows.at);
+  for (int half = lane_count / 2; half > 0; half /= 2) {
     for (int each = 0; each < half; ++each) left[each] = greater(left[each], left[each + half]);
   }
   largest(rows.at) = left[0];
-  const RDom rest(0, rows.length % kRadix, "rest");
+  const RDom rest(0, rows.length % lane_count, "rest");
   largest(rows.at) = greater(largest(rows.at), read_within(rows, rows.length - 1 - rest));
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "Halide.h"
+#include "runtime/tables/reduce_variants.h"
 #include "runtime/tables/row_spec.h"
 
 namespace widen {
@@ -33,7 +34,8 @@ struct RowSum {
 
 // It may pass over a NaN, which spoils its row's sum anyway.
 struct RowLargest {
-  explicit RowLargest(const RowValues &rows);
+  // No value depends on the number of lanes, which is a power of two.
+  explicit RowLargest(const RowValues &rows, int lane_count = kRadix);
 
   Halide::Func lanes{"peaks"};  // (lane, at...), over whole steps
   Halide::RDom steps;

@@ -1,20 +1,17 @@
 #include "generators/algorithms/rows/operations.h"
 
-#include "generators/algorithms/gemm/inputs.h"
-
 namespace widen {
 namespace {
 
 using namespace Halide;
 
-Expr read_as_f32(const RowInputs &inputs, const Parameter &buffer, widen_type type,
-                 const std::vector<Expr> &at) {
-  return inputs.conversions.widen(type, GemmInputs::read(buffer, at), Float(32));
+Expr as_f32(const RowInputs &inputs, widen_type type, const Expr &stored) {
+  return inputs.conversions.widen(type, stored, Float(32));
 }
 
 RowValues rows_of(const RowInputs &inputs) {
-  return {{inputs.row}, extent_of(inputs.in, 0), [&inputs](const Expr &position) {
-            return read_as_f32(inputs, inputs.in, inputs.spec.in, {position, inputs.row});
+  return {{inputs.row}, inputs.length, [&inputs](const Expr &position) {
+            return as_f32(inputs, inputs.spec.in, inputs.in(position));
           }};
 }
 
@@ -38,8 +35,8 @@ RowStages define_softmax(const RowInputs &inputs, Func out) {
   const Var position = RowVars().position;
   RowStages stages;
   const RowValues x = rows_of(inputs);
-  const RowValues e =
-      kept_rows(stages, "weights", x, softmax_weight(x, stages.peaks.emplace_back(x)));
+  const RowValues e = kept_rows(stages, "weights", x,
+                                softmax_weight(x, stages.peaks.emplace_back(x, inputs.peak_lanes)));
   const RowSum sum(e, false);
   const Expr inverse = kept_value(stages, "inverse", inputs.row, sum, inverse_of(sum));
   out(position, inputs.row) =
@@ -61,13 +58,12 @@ RowStages define_norm(const RowInputs &inputs, Func out) {
   Expr value = x.read(position) * kept_value(stages, "factor", inputs.row, squares,
                                              norm_factor(squares, x.length, inputs.eps));
   if (spec.weight != 0) {
-    value =
-        select_exactly(inputs.has_weight,
-                       value * read_as_f32(inputs, inputs.weight, spec.weight, {position}), value);
+    value = select_exactly(inputs.has_weight,
+                           value * as_f32(inputs, spec.weight, inputs.weight(position)), value);
   }
   if (spec.bias != 0) {
     value = select_exactly(inputs.has_bias,
-                           value + read_as_f32(inputs, inputs.bias, spec.bias, {position}), value);
+                           value + as_f32(inputs, spec.bias, inputs.bias(position)), value);
   }
   out(position, inputs.row) = with_value(strict_float(value), [&](const Expr &wide) {
     return inputs.conversions.narrow(wide, spec.out);

@@ -10,8 +10,10 @@ namespace widen {
 struct RowInputs {
   Spec spec;
   Conversions conversions;
-  Halide::Parameter in, weight, bias;  // (position, row), and (position, ...)
-  Halide::Expr eps, has_weight, has_bias;
+  // The stored element at a position; of `in`, in `row`.
+  std::function<Halide::Expr(const Halide::Expr &position)> in, weight, bias;
+  Halide::Expr length, eps, has_weight, has_bias;
+  int peak_lanes = kRadix;
   Halide::Var row{"row"};
 };
 

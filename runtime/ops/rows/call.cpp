@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/core/float_mode.h"
+#include "runtime/core/gpu_calls.h"
 #include "runtime/core/overlap.h"
 #include "runtime/ops/entry_points.h"
 #include "runtime/ops/rows/run.h"
@@ -46,17 +47,20 @@ widen_status check_and_run(const Library &library, const widen_context *context,
   WIDEN_TRY(complete(call.spec, error));
   if (call.out.elements() == 0) return WIDEN_OK;
   WIDEN_TRY(check_no_self_overlap(call.out, error));
+  widen_target target = execution.context().target;
   for (const auto &[view, name] : {std::pair{&call.out, "out"},
                                    {&call.in, "in"},
                                    {&call.weight, "weight"},
                                    {&call.bias, "bias"}}) {
     WIDEN_TRY(check_data(*view, name, error));
-    WIDEN_TRY(check_on_host(*view, name, kKindNames[call.spec.kind], error));
+    WIDEN_TRY(follow_device(*view, name, target, error));
     const bool is_out = view == &call.out || (view == &call.in && same_elements(call.in, call.out));
     if (!is_out) WIDEN_TRY(check_no_overlap(call.out, *view, name, error));
   }
   Selection selection;
-  WIDEN_TRY(select_kernel(library, call.spec, execution.context().target, selection, error));
+  WIDEN_TRY(select_kernel(library, call.spec, target, selection, error, execution.context()));
+  if (const auto *gpu = selection.gpu())
+    return gpu->rows(call, selection, execution.context(), error);
   return run_rows(call, selection, execution, error);
 }
 

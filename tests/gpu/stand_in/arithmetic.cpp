@@ -124,6 +124,7 @@ Action in_floats(const Statement &statement, const std::string &name) {
   if (name == "add.rn") return WIDEN_EACH(bits_of(as<Float>(a) + as<Float>(b)));
   if (name == "mul.rn") return WIDEN_EACH(bits_of(as<Float>(a) * as<Float>(b)));
   if (name == "div.rn") return WIDEN_EACH(bits_of(as<Float>(a) / as<Float>(b)));
+  if (name == "sqrt.rn") return WIDEN_EACH(bits_of(std::sqrt(as<Float>(a))));
   if (name == "rcp.rn") return WIDEN_EACH(bits_of(1 / as<Float>(a)));
   if (name == "fma.rn")
     return WIDEN_EACH(bits_of(std::fma(as<Float>(a), as<Float>(b), as<Float>(c))));
