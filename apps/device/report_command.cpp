@@ -115,6 +115,7 @@ void write_report(const ReportRequest &request, const std::string &program) {
   for (const char *types :
        {"a=f32 b=f32", "a=f64 b=f64", "a=f16 b=f16", "a=bf16 b=bf16", "a=i8 b=i8"})
     speeds.square(types);
+  speeds.square("a=i8 b=i8", kTransposedB);
   puts("\nDecoding, in bytes of weights read");
   for (const char *types : {"a=f32 b=f32", "a=bf16 b=bf16", "a=i8 b=i8"}) speeds.decode(types);
   if (target == WIDEN_TARGET_CUDA) {

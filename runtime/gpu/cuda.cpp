@@ -11,6 +11,7 @@ namespace {
 
 using Result = int;
 constexpr Result kOutOfMemory = 2;
+constexpr Result kJoinsACapture = 906;     // as the legacy stream would, of any blocking one
 constexpr int kMajorCapability = 75;       // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
 constexpr int kMaxDynamicSharedBytes = 8;  // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 constexpr int kDevicePointer = 3;          // CU_POINTER_ATTRIBUTE_DEVICE_POINTER
@@ -177,8 +178,8 @@ widen_status check_memory(const Queue &queue, const void *memory, widen_error *e
 // Waiting for a stream that is being captured would spoil the caller's graph.
 widen_status check_waiting(const Queue &queue, widen_error *error) {
   int capture = 0;
-  WIDEN_CUDA(cuStreamIsCapturing, queue.stream, &capture);
-  if (capture == 0) return WIDEN_OK;
+  const Result result = api.cuStreamIsCapturing(queue.stream, &capture);
+  if (result != kJoinsACapture && capture == 0) return check(result, "cuStreamIsCapturing", error);
   return WIDEN_INVALID(error,
                        "the stream is being captured into a graph, but this call must wait for it; "
                        "put every tensor on the device, and leave exact sums of i64 out");

@@ -34,6 +34,7 @@ INSTANTIATE_TEST_SUITE_P(, GpuSpec, testing::ValuesIn(listed_specs()),
 
 TEST_P(GpuSpec, MeetsTheContract) {
   const Spec spec = parse_spec(GetParam());
+  if (what_needs_a_cpu(spec, gpu_under_test()) != nullptr) GTEST_SKIP() << "this GPU lacks it";
   Options options;
   options.targets = {gpu_under_test()};
   // The emulator would take long over a large case.

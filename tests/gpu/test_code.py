@@ -39,7 +39,7 @@ def kernel(request, tmp_path_factory):
     gemm, reduce = 3 if "quantize-a" in spec else 2, 3 if "cumsum" in spec else 4
     variants = {"gemm": gemm, "reduce": reduce}.get(spec.split()[0], 1)
     counts = [len(list(folder.glob(pattern))) for pattern in ("*.ptx", "*.spv")]
-    assert counts == [variants, 0 if re.search("quantize-a|^softmax|^norm", spec) else variants]
+    assert counts == [variants, 0 if re.search("b=i?q|^softmax|^norm", spec) else variants]
     return spec, folder
 
 

@@ -67,6 +67,7 @@ def test_a_captured_stream_takes_device_tensors_and_refuses_host_ones_untouched(
     lines = cuda("stream", "own-context", STAND_IN_CAPTURES="1")
     assert [line.split()[0] for line in lines] == ["push", "status", "status", "out"]
     assert lines[1].startswith("status 1 the stream is being captured into a graph")
+    assert cuda("own-context", STAND_IN_FAIL="cuStreamIsCapturing:906")[1] == lines[1]
 
 
 @pytest.mark.parametrize("caller", ["own-context", "no-context"])

@@ -127,7 +127,9 @@ widen_status GemmProblem::run_packed(const Library &library, const widen_context
 }
 
 std::function<bool()> GemmProblem::cublas(GpuMemory &gpu) const {
-  if (a.c_tensor().strides != nullptr || b.c_tensor().strides != nullptr) return {};
+  // It takes bytes of B as [N, K], whichever way they lie.
+  const bool takes_b = b.c_tensor().strides == nullptr || b.type() == WIDEN_I8;
+  if (a.c_tensor().strides != nullptr || !takes_b) return {};
   const auto placed = [&gpu](const Tensor &tensor) {
     widen_tensor argument = tensor.c_tensor();
     gpu.place(tensor, argument);
