@@ -32,7 +32,7 @@ class RowGenerator : public KernelGenerator<Derived, kKind> {
     const bool whole = this->variant() == this->kWhole;
     const Halide::Expr length = extent_of(in_, 0);
     inputs_.length = length;
-    inputs_.in = [this](const Halide::Expr &at) {
+    inputs_.element = [this](const Halide::Expr &at) {
       return GemmInputs::read(in_, {at, inputs_.row});
     };
     inputs_.weight = [this](const Halide::Expr &at) { return GemmInputs::read(weight_, {at}); };

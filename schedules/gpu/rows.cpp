@@ -62,7 +62,7 @@ std::pair<int, int> schedule_rows(Kernel &kernel, int /*variant*/, const Tuning 
   const auto offset = [&](RowTensor tensor, const Expr &position) {
     return kernel.offset(tensor, position, kernel.block(1));
   };
-  inputs.in = [&](const Expr &position) {
+  inputs.element = [&](const Expr &position) {
     return Kernel::load(kRowsIn, storage_type(spec.in), offset(kRowsIn, position),
                         position < inputs.length);
   };

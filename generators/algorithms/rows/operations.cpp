@@ -11,7 +11,7 @@ Expr as_f32(const RowInputs &inputs, widen_type type, const Expr &stored) {
 
 RowValues rows_of(const RowInputs &inputs) {
   return {{inputs.row}, inputs.length, [&inputs](const Expr &position) {
-            return as_f32(inputs, inputs.spec.in, inputs.in(position));
+            return as_f32(inputs, inputs.spec.in, inputs.element(position));
           }};
 }
 

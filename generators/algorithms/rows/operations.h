@@ -10,8 +10,8 @@ namespace widen {
 struct RowInputs {
   Spec spec;
   Conversions conversions;
-  // The stored element at a position; of `in`, in `row`.
-  std::function<Halide::Expr(const Halide::Expr &position)> in, weight, bias;
+  // What is stored at a position: of the input, in `row`, and of the two vectors.
+  std::function<Halide::Expr(const Halide::Expr &position)> element, weight, bias;
   Halide::Expr length, eps, has_weight, has_bias;
   int peak_lanes = kRadix;
   Halide::Var row{"row"};
