@@ -89,12 +89,12 @@ def prepare(case: str) -> tuple[str, Call, Array | None]:
     if routine.endswith("gemv"):
         inner, outer = sizes if form == "T" else sizes[::-1]
         out = matrix(outer, 1)[0]
-        call = (*head, *matrix(*sizes), matrix(inner, 1)[0], unit, one, out, unit)
+        call = (*head, *matrix(sizes[0], sizes[1]), matrix(inner, 1)[0], unit, one, out, unit)
     elif routine.endswith("syrk"):
         out, leading = matrix(sizes[0], sizes[0])
-        call = (c_char(b"U"), *head, *matrix(*sizes, form), one, out, leading)
+        call = (c_char(b"U"), *head, *matrix(sizes[0], sizes[1], form), one, out, leading)
     else:
-        (m, n, k), (out, leading) = sizes, matrix(*sizes[:2])
+        (m, n, k), (out, leading) = sizes, matrix(sizes[0], sizes[1])
         call = (*head, *matrix(m, k, form[0]), *matrix(k, n, form[1]), one, out, leading)
     return routine + "_", call, out
 

@@ -19,7 +19,7 @@ SETTINGS = [(CHUNK, 1), (CHUNK, 2), (CHUNK, 7), (7, 2), (1, 2)]
 
 
 def widen_llm(build: Path, path: Path, *words: Any) -> str:
-    command = [build / "bin/widen-llm", path, *map(str, words)]
+    command = [str(word) for word in (build / "bin/widen-llm", path, *words)]
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 

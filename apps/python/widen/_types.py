@@ -46,7 +46,8 @@ def dtype_of(code: int) -> Dtype:
         return _NUMPY[code]
     import ml_dtypes
 
-    return np.dtype(getattr(ml_dtypes, _NARROW[code]))
+    narrow: Dtype = np.dtype(getattr(ml_dtypes, _NARROW[code]))
+    return narrow
 
 
 def code_of_dtype(dtype: Dtype) -> int:
