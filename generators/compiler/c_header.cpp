@@ -91,7 +91,7 @@ std::vector<CFunction> c_functions(const std::string &library,
     }
     if (has_bare) {
       functions.push_back(
-          {name + "_bare", "bare_" + kind + of_kernel, "", index,
+          {name + "_bare", ("bare_" + kind).append(of_kernel), "", index,
            name +
                ", with no check. The matrices must be dense, row-major and apart from the output.\n"
                " * Floats must round to nearest even, keep subnormals and not trap, as they do by "

@@ -19,6 +19,7 @@ double logarithm(double x) {
 
 // exp(-x), for an x that is not negative.
 double decay(double x) {
+  // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is not negative, and lround is libm's
   auto halvings = static_cast<int>(x / kLn2 + 0.5);
   const double rest = halvings * kLn2 - x;
   double sum = 1;
@@ -30,6 +31,7 @@ double decay(double x) {
 std::pair<double, double> cosine_and_sine(double angle) {
   // Pi / 2 in three parts, of which the first two have exact multiples up to 2^27.
   constexpr double kQuarter[] = {0x1.921fb5p+0, 0x1.110b46p-26, 0x1.1a62633145c07p-54};
+  // NOLINTNEXTLINE(bugprone-incorrect-roundings): as above
   const auto quarters = static_cast<int64_t>(angle / (kQuarter[0] + kQuarter[1]) + 0.5);
   for (const double part : kQuarter) angle -= static_cast<double>(quarters) * part;
   double cosine = 1;

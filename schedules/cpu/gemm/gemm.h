@@ -30,7 +30,7 @@ void schedule_thin_gemm(const GemmInputs &inputs, const Machine &machine, GemmVa
                         Halide::Func out);
 
 // Defines sums(n, m, block). For the totals, the panels are those sums.
-void schedule_long_sum(const GemmInputs &inputs, const Machine &machine, Halide::Func sums);
+void schedule_long_sum(const GemmInputs &inputs, const Machine &machine, Halide::Func out);
 void schedule_totals(const GemmInputs &inputs, const Machine &machine, Halide::Func out);
 
 // Doubling drops the sign of a bf16, and less one, a zero wraps to the greatest key.
