@@ -5,6 +5,9 @@
 
 namespace widen::blas {
 
+template <typename Real>
+inline constexpr widen_type kTypeOf = sizeof(Real) == sizeof(double) ? WIDEN_F64 : WIDEN_F32;
+
 struct Operand {
   const void *data;
   widen_type type;

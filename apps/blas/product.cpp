@@ -77,7 +77,7 @@ int32_t Syrk::wrong_argument() const {
 
 template <typename Real>
 Real dot(int32_t n, const Vector &x, const Vector &y) {
-  constexpr widen_type kType = sizeof(Real) == sizeof(double) ? WIDEN_F64 : WIDEN_F32;
+  constexpr widen_type kType = kTypeOf<Real>;
   const Real one = 1;
   const Real zero = 0;
   Real sum = 0;

@@ -51,9 +51,6 @@ WIDEN_INLINE Selection select(widen_type type) {
 }
 
 template <typename Real>
-constexpr widen_type kType = sizeof(Real) == sizeof(double) ? WIDEN_F64 : WIDEN_F32;
-
-template <typename Real>
 WIDEN_INLINE bool run_variant(const Level &level, GemmVariant variant, Workspace workspace,
                               Real alpha, const Operand &a, const Operand &b, Real beta,
                               const Operand &out) {
@@ -64,7 +61,7 @@ WIDEN_INLINE bool run_variant(const Level &level, GemmVariant variant, Workspace
   constexpr GemmSignature kScaled = [] {
     Spec spec;
     spec.alpha = 1;
-    spec.c = kType<Real>;
+    spec.c = kTypeOf<Real>;
     return GemmSignature(spec);
   }();
   using Argument = GemmArgument;
@@ -129,7 +126,7 @@ bool run(bool as_row, Real alpha, const Operand &a, const Operand &b, Real beta,
       !of_out.lie_apart_from(of_b)) {
     return false;
   }
-  const Selection selection = select(kType<Real>);
+  const Selection selection = select(kTypeOf<Real>);
   if (selection.level == nullptr) return false;
   return as_row ? run_row(*selection.level, alpha, a, b, beta, out)
                 : run_tile(selection, alpha, a, b, beta, out);

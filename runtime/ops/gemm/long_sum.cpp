@@ -111,10 +111,10 @@ bool splits_sum(const GemmCall &call, const Selection &selection, const Executio
   const Spec &kernel = selection.kernel->spec;
   const bool gives_sums = kernel.out == kernel.acc && kernel.k == 0 &&
                           (kernel.activation == 0 || kernel.activation == kAnyActivation);
-  return selection.level->has(kGemmTotals) && is_long_sum(call) && call.m <= kSmallExtent &&
-         call.n <= kSmallExtent && call.batches == 1 && variant != kGemmDotForm && gives_sums &&
-         !selection.level->has(kGemmScan) && selection.tuning.variant == 0 &&
-         selection.tuning.threads == 0 && threads_for(call, execution) > 1;
+  return selection.level->has(kGemmTotals) && is_long_sum(call) && call.batches == 1 &&
+         variant != kGemmDotForm && gives_sums && !selection.level->has(kGemmScan) &&
+         selection.tuning.variant == 0 && selection.tuning.threads == 0 &&
+         threads_for(call, execution) > 1;
 }
 
 widen_status run_split_sum(const GemmCall &call, const Selection &selection,
