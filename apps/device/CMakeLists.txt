@@ -1,11 +1,12 @@
 # The catalogue with the commands that verify and time it, and no Halide.
 find_package(CLI11 2.1 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 set(shared numbers.cpp options.cpp program.cpp targets_command.cpp verify_command.cpp)
 list(TRANSFORM shared PREPEND ../widen/)
 add_library(widen_device_commands OBJECT ${sources} ${shared} ../../generators/ops/spec_parser.cpp)
-target_link_libraries(widen_device_commands PUBLIC CLI11::CLI11 widen_harness)
+target_link_libraries(widen_device_commands PUBLIC CLI11::CLI11 nlohmann_json::nlohmann_json widen_harness)
 target_compile_definitions(widen_device_commands PRIVATE WIDEN_VERSION="${PROJECT_VERSION}")
 target_compile_options(widen_device_commands PRIVATE -O0)
 # CLI11 is then compiled once.
@@ -25,8 +26,6 @@ set_target_properties(widen_device PROPERTIES EXCLUDE_FROM_ALL ON)
 # The same for GPU machines, with a catalogue of its own. It must be able to load a driver, so only
 # the C library is linked dynamically.
 set(catalogue_targets cuda,vulkan)
-# These run on CPUs alone.
-list(FILTER WIDEN_CATALOGUE EXCLUDE REGEX "^cast.*=(i?q[0-9]|mxfp4)|gate=|^attention")
 widen_add_catalogue_objects(${CMAKE_CURRENT_BINARY_DIR})
 widen_add_catalogue_table(table.cpp ${WIDEN_CATALOGUE})
 add_executable(widen_device_gpu EXCLUDE_FROM_ALL table.cpp ${catalogue_objects})

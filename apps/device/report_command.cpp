@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <nlohmann/json.hpp>
 
 #include "apps/device/commands.h"
 #include "apps/harness/cuda_peers.h"
@@ -12,10 +13,15 @@
 namespace widen::cli {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 struct ReportRequest {
   widen_context context{};
   int cases = harness::Options().cases;
   int32_t size = 4096;
+  bool as_json = false;
+
+  FILE *lines() const { return as_json ? stderr : stdout; }
 };
 
 // Those of apps/bench/shapes.csv. --size scales n and k.
@@ -30,7 +36,9 @@ constexpr struct {
 // Prints a line for each workload. One that the device refuses does not stop the others.
 class Speeds {
  public:
-  explicit Speeds(const ReportRequest &request) : request_(request) {}
+  Speeds(const ReportRequest &request, Json &rows) : request_(request), rows_(rows) {}
+
+  void begin(const char *heading) const { fprintf(request_.lines(), "\n%s\n", heading); }
 
   void square(const std::string &types, int32_t b_layout = kRowMajorB) const {
     const int32_t size = request_.size;
@@ -41,6 +49,25 @@ class Speeds {
     const auto scaled = [&](int64_t extent) { return divide_up(extent * request_.size, 4096); };
     for (const auto &shape : kDecodeShapes) {
       product(types, shape.m, scaled(shape.n), scaled(shape.k), shape.b_layout, true);
+    }
+  }
+
+  void rows(const char *text) const {
+    const Spec spec = parse_spec(text);
+    const int64_t side = request_.size;
+    print(spec, [&] { return harness::operation(spec.kind).workload(spec, {{4 * side, side}}); });
+  }
+
+  // 32 heads of 128 in 8 groups: a prompt, and one query.
+  void attention() const {
+    const Spec spec = parse_spec("attention q=f32 k=f16");
+    const int64_t keys = request_.size;
+    const int64_t groups = divide_up(keys, 512);
+    for (const int64_t queries : {keys, int64_t{1}}) {
+      print(spec, [&] {
+        return harness::attention_operation().workload(spec,
+                                                       {{4 * groups, groups, queries, keys, 128}});
+      });
     }
   }
 
@@ -71,20 +98,53 @@ class Speeds {
   }
 
   void print(const Spec &spec, const std::function<harness::Workload()> &make) const {
+    Json row = {{"spec", spec_text(spec).c_str()}};
     try {
-      print_speed(spec, make(), kCatalogue, request_.context, bandwidth_);
+      const harness::Workload workload = make();
+      const Speed speed =
+          print_speed(spec, workload, kCatalogue, request_.context, bandwidth_, request_.lines());
+      row.update({{"shape", workload.shape}, {"rate", speed.rate}, {"unit", workload.unit}});
+      if (speed.of_bandwidth > 0) row["of_bandwidth"] = speed.of_bandwidth;
+      if (speed.of_cublas > 0) row["of_cublas"] = speed.of_cublas;
     } catch (const std::exception &refusal) {
-      printf("not timed        %s: %s\n", spec_text(spec).c_str(), refusal.what());
-      fflush(stdout);
+      fprintf(request_.lines(), "not timed        %s: %s\n", spec_text(spec).c_str(),
+              refusal.what());
+      fflush(request_.lines());
+      row["refusal"] = refusal.what();
     }
+    rows_.push_back(row);
   }
 
   const ReportRequest &request_;
+  Json &rows_;
   const double bandwidth_ =
       request_.context.target == WIDEN_TARGET_CUDA ? harness::peak_cuda_bandwidth() : 0;
 };
 
-bool verify_catalogue(const ReportRequest &request, const std::string &program) {
+void time_kernels(const Speeds &speeds, widen_target target) {
+  speeds.begin("Square products");
+  for (const char *types :
+       {"a=f32 b=f32", "a=f64 b=f64", "a=f16 b=f16", "a=bf16 b=bf16", "a=i8 b=i8"})
+    speeds.square(types);
+  speeds.square("a=i8 b=i8", kTransposedB);
+  for (const char *types : {"a=f16 b=f16 order=any", "a=bf16 b=bf16 order=any"}) {
+    if (target == WIDEN_TARGET_CUDA) speeds.square(types);
+  }
+  speeds.begin("Decoding, in bytes of weights read");
+  for (const char *types : {"a=f32 b=f32", "a=bf16 b=bf16", "a=i8 b=i8"}) speeds.decode(types);
+  speeds.begin("Block formats: a square product, and decoding");
+  for (const std::string format : {"q8_0", "q4_0", "q4_k"}) {
+    speeds.square("a=f32 quantize-a b=" + format, kPackedB);
+    speeds.decode("a=f32 quantize-a b=" + format);
+  }
+  speeds.begin("Large sums");
+  for (const char *type : {"f32", "bf16", "i8"}) speeds.sum(type);
+  speeds.begin("Rows, in bytes read; and attention");
+  for (const char *spec : {"softmax in=f32", "norm op=rms in=f32 weight=f32"}) speeds.rows(spec);
+  speeds.attention();
+}
+
+bool verify_catalogue(const ReportRequest &request, const std::string &program, Json &rows) {
   harness::Options options;
   options.targets = {request.context.target};
   options.cases = request.cases;
@@ -93,7 +153,12 @@ bool verify_catalogue(const ReportRequest &request, const std::string &program) 
   for (int index = 0; index < kCatalogue.count; ++index)
     kernels[index] = &kCatalogue.kernels[index];
   harness::report_crashes();
-  return harness::verify_and_print(kernels, options);
+  const auto record = [&](const Kernel &kernel, const harness::Verdict &verdict) {
+    rows.push_back({{"spec", spec_text(kernel.spec).c_str()},
+                    {"outcome", harness::kOutcomes[verdict.outcome]},
+                    {"detail", verdict.detail}});
+  };
+  return harness::verify_and_print(kernels, options, request.lines(), record);
 }
 
 void write_report(const ReportRequest &request, const std::string &program) {
@@ -104,31 +169,23 @@ void write_report(const ReportRequest &request, const std::string &program) {
     throw std::invalid_argument("this program has no GPU kernels; `make gpu` builds one that has");
   Text device;
   selection.gpu()->probe(nullptr, &device);
-  printf("Widen %s, target %s, on %s\n", cli::version(), target_info(target).name, device.c_str());
+  Json report = {{"format", "widen-gpu-report"}, {"version", 1},
+                 {"widen", cli::version()},      {"target", target_info(target).name},
+                 {"device", device.c_str()},     {"cases", request.cases}};
+  fprintf(request.lines(), "Widen %s, target %s, on %s\n", cli::version(), target_info(target).name,
+          device.c_str());
   if (target == WIDEN_TARGET_CUDA) {
     const harness::GpuMemory current(request.context);
-    printf("peak bandwidth %.0f GB/s; cuBLAS %s\n", harness::peak_cuda_bandwidth() * 1e-9,
-           harness::has_cublas() ? "found" : "not found: put it in LD_LIBRARY_PATH");
+    report["peak_bandwidth"] = harness::peak_cuda_bandwidth();
+    fprintf(request.lines(), "peak bandwidth %.0f GB/s; cuBLAS %s\n",
+            harness::peak_cuda_bandwidth() * 1e-9,
+            harness::has_cublas() ? "found" : "not found: put it in LD_LIBRARY_PATH");
   }
-  const Speeds speeds(request);
-  puts("\nSquare products");
-  for (const char *types :
-       {"a=f32 b=f32", "a=f64 b=f64", "a=f16 b=f16", "a=bf16 b=bf16", "a=i8 b=i8"})
-    speeds.square(types);
-  speeds.square("a=i8 b=i8", kTransposedB);
-  puts("\nDecoding, in bytes of weights read");
-  for (const char *types : {"a=f32 b=f32", "a=bf16 b=bf16", "a=i8 b=i8"}) speeds.decode(types);
-  if (target == WIDEN_TARGET_CUDA) {
-    puts("\nBlock formats: a square product, and decoding");
-    for (const std::string format : {"q8_0", "q4_0", "q4_k"}) {
-      speeds.square("a=f32 quantize-a b=" + format, kPackedB);
-      speeds.decode("a=f32 quantize-a b=" + format);
-    }
-  }
-  puts("\nLarge sums");
-  for (const char *type : {"f32", "bf16", "i8"}) speeds.sum(type);
-  puts("\nEvery kernel against the reference");
-  if (!verify_catalogue(request, program)) throw CLI::RuntimeError(1);
+  time_kernels(Speeds(request, report["speeds"]), target);
+  fputs("\nEvery kernel against the reference\n", request.lines());
+  const bool passed = verify_catalogue(request, program, report["verdicts"]);
+  if (request.as_json) puts(report.dump(1, ' ', false, Json::error_handler_t::replace).c_str());
+  if (!passed) throw CLI::RuntimeError(1);
 }
 
 }  // namespace
@@ -138,8 +195,9 @@ void add_report_command(CLI::App &app) {
   CLI::App *command =
       app.add_subcommand("report", "Time a GPU's main kernels, and verify them all");
   command->footer(
-      "The status is that of `verify`.\n\nExample:\n  widen-device-gpu report --target cuda | tee "
-      "report.txt");
+      "The status is that of `verify`.\n\nExample:\n  widen-device-gpu report --target cuda --json "
+      "> "
+      "report.json");
   add_context_options(*command, request->context);
   add_integer(*command, "--cases", with_default("Problems for each kernel", request->cases),
               request->cases, 1, INT32_MAX);
@@ -147,6 +205,8 @@ void add_report_command(CLI::App &app) {
       *command, "--size",
       with_default("Side of the square products; the other shapes scale with it", request->size),
       request->size, 1, 8192);
+  command->add_flag("--json", request->as_json,
+                    "Print the report as JSON; its lines then go to standard error");
   command->callback([request, program = app.get_name()] { write_report(*request, program); });
 }
 

@@ -42,16 +42,19 @@ void time_catalogue(const TimeRequest &request) {
 
 }  // namespace
 
-void print_speed(const Spec &kernel, const harness::Workload &workload, const Library &library,
-                 const widen_context &context, double peak_bandwidth) {
+Speed print_speed(const Spec &kernel, const harness::Workload &workload, const Library &library,
+                  const widen_context &context, double peak_bandwidth, FILE *lines) {
   const harness::Runner runner(*workload.problem, library, context);
   const double rate = workload.amount / runner.timer(library).median(0.1).seconds;
-  Text of_peak;
-  if (peak_bandwidth > 0 && std::string(workload.unit) == "GB/s")
-    of_peak.add(", %.2f of peak bandwidth", rate / peak_bandwidth);
-  printf("%9.2f %-6s %-26s %s%s%s\n", rate * 1e-9, workload.unit, workload.shape.c_str(),
-         spec_text(kernel).c_str(), of_peak.c_str(), runner.ratio_to_cublas(library).c_str());
-  fflush(stdout);
+  const bool reads = peak_bandwidth > 0 && std::string(workload.unit) == "GB/s";
+  const Speed speed{rate * 1e-9, reads ? rate / peak_bandwidth : 0,
+                    runner.ratio_to_cublas(library)};
+  fprintf(lines, "%9.2f %-6s %-26s %s%s%s\n", speed.rate, workload.unit, workload.shape.c_str(),
+          spec_text(kernel).c_str(),
+          harness::share_text(speed.of_bandwidth, "peak bandwidth").c_str(),
+          harness::share_text(speed.of_cublas, "cuBLAS").c_str());
+  fflush(lines);
+  return speed;
 }
 
 void add_time_command(CLI::App &app) {

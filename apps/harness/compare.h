@@ -12,6 +12,10 @@ namespace widen::harness {
 // The tolerance of an element that may be anything, since its computation may leave the range.
 inline constexpr double kAnyValue = -1;
 
+inline constexpr double kF32Spacing = 0x1p-23;  // at 1
+// One rounding of an f32 this large loses as much as flushing a subnormal does.
+inline constexpr double kF32Floor = 0x1p-102;
+
 // At least the distance from `value` to its neighbours in `type`.
 double spacing(const TypeInfo &type, double value);
 

@@ -31,10 +31,12 @@ struct Problem {
                            widen_error *error) const;
   // Computes the right answer in the plainest way.
   virtual widen_status run_reference(widen_error *error) const;
-  // How far each element may lie from the right answer. Empty means bit for bit.
-  virtual std::vector<double> tolerances(const Tensor & /*expected*/) const { return {}; }
-  // The same, for a Vulkan driver, which need not fuse, nor keep subnormals.
-  virtual std::vector<double> vulkan_tolerances(const Tensor & /*expected*/) const { return {}; }
+  // How far each element may lie from the right answer. Empty means bit for bit. A Vulkan driver
+  // need not fuse, keep subnormals, or divide exactly.
+  virtual std::vector<double> tolerances(const Tensor & /*expected*/,
+                                         widen_target /*target*/) const {
+    return {};
+  }
   // Starts the same work in cuBLAS, and says whether that went well. Empty if it has no such call.
   virtual std::function<bool()> cublas(GpuMemory & /*gpu*/) const { return {}; }
 };

@@ -87,7 +87,7 @@ Judge::Judge(const Problem &problem) : problem_(problem), before_(problem.out.cl
   }
   expected_ = problem.out.clone();
   problem.out.restore(before_);
-  tolerances_ = problem.tolerances(expected_);
+  tolerances_ = problem.tolerances(expected_, WIDEN_TARGET_HOST);
 }
 
 std::string Judge::fault(const Library &library, const widen_context &context, bool on_device) {
@@ -101,8 +101,14 @@ std::string Judge::fault(const Library &library, const widen_context &context, b
   }
   if (!out.canaries_intact()) return "a byte outside the output was written";
   needed_bound_ = context.target == WIDEN_TARGET_VULKAN && !difference(out, expected_).empty();
-  const std::vector<double> tolerances =
-      needed_bound_ ? problem_.vulkan_tolerances(expected_) : tolerances_;
+  std::vector<double> tolerances = tolerances_;
+  if (needed_bound_ || context.target == WIDEN_TARGET_CUDA) {
+    // A bound may depend on an input that the call has overwritten.
+    const Tensor got = out.clone();
+    out.restore(before_);
+    tolerances = problem_.tolerances(expected_, context.target);
+    out.restore(got);
+  }
   std::string found = difference(out, expected_, tolerances);
   if (!found.empty() || tolerances.empty()) return found;
   if (last_result_.present() && last_target_ == context.target) {
@@ -137,20 +143,22 @@ void report_crashes() {
   }
 }
 
-bool verify_and_print(const std::vector<const Kernel *> &kernels, const Options &options) {
-  constexpr const char *kOutcomes[] = {"passed", "FAILED", "skipped"};
+bool verify_and_print(const std::vector<const Kernel *> &kernels, const Options &options,
+                      FILE *lines,
+                      const std::function<void(const Kernel &, const Verdict &)> &record) {
   int counts[3] = {};
   for (const Kernel *kernel : kernels) {
     for (const Verdict &verdict : verify_kernel(*kernel, options)) {
       ++counts[verdict.outcome];
-      printf("%-8s %-16s %s%s%s\n", kOutcomes[verdict.outcome], target_info(verdict.target).name,
-             spec_text(kernel->spec).c_str(), verdict.detail.empty() ? "" : ": ",
-             verdict.detail.c_str());
+      if (record) record(*kernel, verdict);
+      fprintf(lines, "%-8s %-16s %s%s%s\n", kOutcomes[verdict.outcome],
+              target_info(verdict.target).name, spec_text(kernel->spec).c_str(),
+              verdict.detail.empty() ? "" : ": ", verdict.detail.c_str());
     }
-    fflush(stdout);
+    fflush(lines);
   }
-  printf("%d passed, %d failed, %d skipped\n", counts[Verdict::kPassed], counts[Verdict::kFailed],
-         counts[Verdict::kSkipped]);
+  fprintf(lines, "%d passed, %d failed, %d skipped\n", counts[Verdict::kPassed],
+          counts[Verdict::kFailed], counts[Verdict::kSkipped]);
   return counts[Verdict::kFailed] == 0 && counts[Verdict::kPassed] > 0;
 }
 

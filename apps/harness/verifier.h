@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
 #include <string>
 #include <vector>
 
@@ -48,6 +49,8 @@ inline constexpr uint64_t kLargeEvery = 20;
 inline constexpr const char *kBitForBit = "bit for bit";
 inline constexpr const char *kWithinBound = "within the error bound, not bit for bit";
 
+inline constexpr const char *kOutcomes[] = {"passed", "FAILED", "skipped"};
+
 struct Verdict {
   enum Outcome { kPassed, kFailed, kSkipped };
 
@@ -66,6 +69,8 @@ void report_crashes();
 
 // Prints a line for each kernel and target, and then the counts. Returns whether something passed
 // and nothing failed.
-bool verify_and_print(const std::vector<const Kernel *> &kernels, const Options &options);
+bool verify_and_print(const std::vector<const Kernel *> &kernels, const Options &options,
+                      FILE *lines = stdout,
+                      const std::function<void(const Kernel &, const Verdict &)> &record = {});
 
 }  // namespace widen::harness

@@ -27,10 +27,10 @@ void Runner::run(const Library &library) const {
   if (gpu_) gpu_->fetch(problem_.out.memory());
 }
 
-std::string Runner::ratio_to_cublas(const Library &library) const {
+double Runner::ratio_to_cublas(const Library &library) const {
   const std::function<bool()> start =
       target_ == WIDEN_TARGET_CUDA ? problem_.cublas(*gpu_) : nullptr;
-  if (!start) return "";
+  if (!start) return 0;
   const Timer peer([&](int64_t calls) {
     for (; calls > 0; --calls) {
       if (!start()) throw std::runtime_error("cublasGemmEx failed");
@@ -41,7 +41,11 @@ std::string Runner::ratio_to_cublas(const Library &library) const {
   for (double &ratio : ratios) {
     ratio = peer.median(0.03).seconds / timer(library).median(0.03).seconds;
   }
-  return Text().add(", %.2f of cuBLAS", ranked(ratios, 1)).c_str();
+  return ranked(ratios, 1);
+}
+
+std::string share_text(double share, const char *whole) {
+  return share > 0 ? Text().add(", %.2f of %s", share, whole).c_str() : "";
 }
 
 Workload reading(std::shared_ptr<const Problem> problem, const Tensor &in,

@@ -19,8 +19,8 @@ class Runner {
   Timer timer(const Library &library) const;
   // One call, from what problem.out holds and into it.
   void run(const Library &library) const;
-  // Its speed over cuBLAS's, timed in turns, as ", 0.71 of cuBLAS"; or else nothing.
-  std::string ratio_to_cublas(const Library &library) const;
+  // Its speed over cuBLAS's, timed in turns; or else 0.
+  double ratio_to_cublas(const Library &library) const;
 
  private:
   const Problem &problem_;
@@ -28,6 +28,9 @@ class Runner {
   std::unique_ptr<GpuMemory> gpu_;  // NULL on a CPU
   Call call_;
 };
+
+// As in ", 0.71 of cuBLAS", or empty for 0.
+std::string share_text(double share, const char *whole);
 
 // A problem on ordinary values, and the work in it.
 struct Workload {

@@ -59,9 +59,7 @@ void Testbed::check_default() {
     part->out = harness::Tensor(got.type(), got.shape());
     widen_error error{};
     harness::require_ok(part->run_reference(&error), error);
-    const std::vector<double> tolerances = job_.target == WIDEN_TARGET_VULKAN
-                                               ? part->vulkan_tolerances(part->out)
-                                               : part->tolerances(part->out);
+    const std::vector<double> tolerances = part->tolerances(part->out, job_.target);
     // The operands are alike everywhere, so the sample's bound stands for every element's.
     for (const double each : tolerances) tolerance_ = std::max(tolerance_, 2 * each);
     const std::string fault = difference(got, part->out, tolerances);

@@ -60,7 +60,8 @@ void bench(BenchRequest &request) {
   printf("%s on %s, threads: %d\n%s: %.4g %s, %.4g ms a call (median; spread %.0f%%)%s\n",
          spec_text(kernel).c_str(), target_name(request.context), execution.threads(),
          workload.shape.c_str(), workload.amount / timing.seconds * 1e-9, workload.unit,
-         timing.seconds * 1e3, timing.spread * 100, runner.ratio_to_cublas(library).c_str());
+         timing.seconds * 1e3, timing.spread * 100,
+         harness::share_text(runner.ratio_to_cublas(library), "cuBLAS").c_str());
 }
 
 void set_shape(harness::Shape &shape, const std::string &list) {

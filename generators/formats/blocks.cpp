@@ -75,6 +75,28 @@ Expr Record::factor(const Expr &index) const {
   return reinterpret<int32_t>(read(format.factors.byte_of(index / 16), 1) << 24) >> 24;
 }
 
+Expr Record::weight(const Expr &index) const {
+  const Expr group = index / kGroupLength;
+  return decoded_weight(format, raised_codes(index, 1), scale(group), factor(index), offset(group));
+}
+
+Expr joined_bytes(int count, const std::function<Expr(int)> &byte) {
+  Expr value = cast<uint32_t>(0);
+  for (int at = 0; at < count; ++at) value = value | cast<uint32_t>(byte(at)) << 8 * at;
+  return value;
+}
+
+const BlockFormat &looked_up(const Internal::Call *scalar_call) {
+  return block_format(static_cast<widen_type>(*Internal::as_const_int(scalar_call->args[1])));
+}
+
+std::array<uint32_t, 4> raised_table(const BlockFormat &format) {
+  std::array<uint32_t, 4> table{};
+  for (int at = 0; at < 16; ++at)
+    table[at / 4] |= static_cast<uint32_t>(format.table[at] + format.centre) << at % 4 * 8;
+  return table;
+}
+
 Expr decoded_weight(const BlockFormat &format, const Expr &raised_code, const Expr &scale,
                     const Expr &factor, const Expr &offset) {
   const Expr step = factor.defined() ? scale * cast<float>(factor) : scale;

@@ -1,6 +1,7 @@
 // The block formats' decoders, as Halide expressions.
 #pragma once
 
+#include <array>
 #include <functional>
 
 #include "generators/formats/conversions.h"
@@ -22,7 +23,12 @@ struct Record {
   // These are undefined in a format that lacks them. The factor is an i32.
   Halide::Expr offset(const Halide::Expr &group) const;
   Halide::Expr factor(const Halide::Expr &index) const;
+  // As f32.
+  Halide::Expr weight(const Halide::Expr &index) const;
 };
+
+// The u32 that some bytes make, given each of them.
+Halide::Expr joined_bytes(int count, const std::function<Halide::Expr(int)> &byte);
 
 // scale x code + offset, of which only the sum rounds.
 Halide::Expr decoded_weight(const BlockFormat &format, const Halide::Expr &raised_code,
@@ -31,5 +37,8 @@ Halide::Expr decoded_weight(const BlockFormat &format, const Halide::Expr &raise
 
 // An opaque call of (word, type): each byte, which is below 16, becomes that format's raised code.
 inline constexpr const char *kLookUpName = "widen_look_up";
+const BlockFormat &looked_up(const Halide::Internal::Call *scalar_call);
+// Those codes, four in each word.
+std::array<uint32_t, 4> raised_table(const BlockFormat &format);
 
 }  // namespace widen

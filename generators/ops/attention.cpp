@@ -1,6 +1,7 @@
 #include "schedules/cpu/attention/attention.h"
 #include "generators/ops/kernel_generator.h"
 #include "generators/ops/kinds.h"
+#include "schedules/gpu/kernel.h"
 
 namespace widen {
 
@@ -125,8 +126,16 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
 };
 
 KindInfo describe_attention() {
+  const std::vector<const char *> names = {"scores", "few-scores", "weights",
+                                           "blend",  "few-blend",  "quotients"};
   return {.plan = plan_attention,
-          .variant_names = {"scores", "few-scores", "weights", "blend", "few-blend", "quotients"}};
+          .variant_names = names,
+          .plan_gpu =
+              [](const Spec &, widen_target target) {
+                return Level{target, {}, (1U << kQuotients) - 1, {}};
+              },
+          .gpu_variant_names = names,
+          .schedule_gpu = gpu::schedule_attention};
 }
 
 }  // namespace widen

@@ -277,8 +277,11 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
 
 KindInfo describe_gemm() {
   const auto plan_gpu = [](const Spec &spec, widen_target target) {
-    const uint32_t variants =
-        spec.m != 0 ? 1U << gpu::gemm_variant(spec.m) : 1U << gpu::kTiled | 1U << gpu::kFewRows;
+    uint32_t variants = 0;
+    for (const int64_t m : {1, gpu::kFewRowsLimit + 1}) {
+      for (const bool in_any_order : {false, gpu::any_order_type(spec, target) != 0})
+        variants |= 1U << gpu::gemm_variant(spec.m != 0 ? spec.m : m, in_any_order);
+    }
     const uint32_t rounding = spec.quantize_a != 0 ? 1U << gpu::kRounding : 0;
     const int32_t panel = is_block(spec.b) ? kBlockPanelColumns : gpu::kPanelColumns;
     return Level{target, {16, 64, panel, 1, 0}, variants | rounding, {}};
@@ -289,7 +292,7 @@ KindInfo describe_gemm() {
           .variant_names = names,
           .autoscheduled_variants = 1U << kGemmDeep,
           .plan_gpu = plan_gpu,
-          .gpu_variant_names = {"tiled", "few-rows", "round-a"},
+          .gpu_variant_names = {"tiled", "few-rows", "round-a", "any-order"},
           .schedule_gpu = gpu::schedule_gemm,
           .has_weights = true};
 }

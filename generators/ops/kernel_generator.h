@@ -55,9 +55,14 @@ class KernelGenerator : public Halide::Generator<Derived> {
     }
     spec_ = completed(spec_);
     if (variant() == kWhole && level_.value().empty()) gpu_ = gpu::machine_for(this->get_target());
-    const char *special = what_needs_a_cpu(spec_);
-    if (special != nullptr && gpu_)
-      throw std::invalid_argument(std::string("a GPU takes no ") + special + "; use a CPU");
+    const char *special = kKind >= kSoftmax         ? kKindNames[kKind]
+                          : has_block_format(spec_) ? "block format"
+                          : spec_.gate != 0         ? "gate"
+                                                    : nullptr;
+    if (special != nullptr && gpu_) {
+      throw std::invalid_argument(std::string("here a GPU takes no ") + special +
+                                  "; use a CPU, or `widen gen`");
+    }
     if (special != nullptr && this->using_autoscheduler())
       throw std::invalid_argument(std::string("an autoscheduler takes no ") + special);
     machine_ = gpu_ ? machines().front() : choose_machine(level_, this->get_target());

@@ -13,6 +13,7 @@ struct AttentionCall {
   int64_t batches, heads, groups, queries, keys, depth, width;  // the last six: H, G, M, L, D, E
   float scale;
   bool causal;
+  widen_target target = WIDEN_TARGET_HOST;  // checking follows the tensors' device
 
   // The batch's own L.
   int64_t keys_of(int64_t batch) const;

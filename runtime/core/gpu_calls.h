@@ -2,6 +2,7 @@
 // libraries do not contain it.
 #pragma once
 
+#include "runtime/core/attention_call.h"
 #include "runtime/core/gemm_call.h"
 #include "runtime/core/gpu_driver.h"
 #include "runtime/core/reduce_call.h"
@@ -32,6 +33,8 @@ struct Calls {
   widen_status (*cast)(const View &in, const View &out, const Selection &, const widen_context &,
                        widen_error *);
   widen_status (*rows)(const RowCall &, const Selection &, const widen_context &, widen_error *);
+  widen_status (*attention)(const AttentionCall &, const Selection &, const widen_context &,
+                            widen_error *);
 
   const Driver &driver() const { return backend.driver(); }
 

@@ -143,12 +143,6 @@ widen_status check_data(const View &view, const char *name, widen_error *error) 
   return WIDEN_INVALID(error, "%s.data is NULL", name);
 }
 
-widen_status check_on_host(const View &view, const char *name, const char *operation,
-                           widen_error *error) {
-  if (!view.present() || view.device == WIDEN_DEVICE_CPU) return WIDEN_OK;
-  return WIDEN_INVALID(error, "%s is on a GPU, but %s runs on CPUs alone", name, operation);
-}
-
 widen_status follow_device(const View &view, const char *name, widen_target &target,
                            widen_error *error) {
   if (view.device == WIDEN_DEVICE_CPU || !view.present()) return WIDEN_OK;

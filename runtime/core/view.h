@@ -43,9 +43,6 @@ widen_status check_records(const View &view, int axis, const char *name, widen_e
 View as_bytes(View view, int record_axis);
 widen_status check_data(const View &view, const char *name, widen_error *error);
 
-// For an operation that runs on CPUs alone.
-widen_status check_on_host(const View &view, const char *name, const char *operation,
-                           widen_error *error);
 // If the view is on a GPU, makes that the target, or refuses another target.
 widen_status follow_device(const View &view, const char *name, widen_target &target,
                            widen_error *error);

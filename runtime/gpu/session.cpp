@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cinttypes>
 #include <cstdlib>
+#include <cstring>
 
 #include "runtime/core/pipeline_call.h"
 
@@ -95,6 +96,19 @@ View with_axis(View view, int64_t extent, int64_t stride) {
   return view;
 }
 
+Runs runs_of(const View &operand, int k_axis, int64_t depth, int line_axis, int64_t lines) {
+  const auto lie_along = [&](int axis, int64_t extent, int length) {
+    int64_t steps = extent;
+    for (int other = 0; other < operand.rank; ++other)
+      steps |= other == axis ? 0 : operand.strides[other];
+    return operand.strides[axis] == 1 && steps % length == 0 &&
+           reinterpret_cast<uintptr_t>(operand.data) % storage_bytes(operand.type, length) == 0;
+  };
+  if (lie_along(k_axis, depth, info(operand.type).bytes() == 1 ? 2 * kRun : kRun))
+    return kRunsAlongK;
+  return lie_along(line_axis, lines, kRun) ? kRunsAcross : kNoRuns;
+}
+
 Session::Session(const Selection &selection, const widen_context &context, widen_error *error)
     : selection_(selection),
       context_(context),
@@ -120,6 +134,18 @@ widen_status Session::open() {
   WIDEN_TRY(open_queue(driver_, selection_.level->target, queue_, error_));
   is_open_ = true;
   return WIDEN_OK;
+}
+
+// lavapipe ends every loop of a thread once they have had 65535 turns in all, and says nothing.
+widen_status Session::check_loop_turns(double turns) const {
+  constexpr double kMostTurns = 65000;
+  if (turns <= kMostTurns ||
+      strncmp(selection_.gpu()->backend.device_name(queue_).c_str(), "llvmpipe", 8) != 0) {
+    return WIDEN_OK;
+  }
+  return fail(error_, WIDEN_TARGET_UNAVAILABLE,
+              "these sums are too long for lavapipe, which cuts loops short after 65535 turns; "
+              "use a GPU or a CPU target");
 }
 
 widen_status Session::launch(Launch launch) {

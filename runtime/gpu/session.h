@@ -18,6 +18,9 @@ void sort_axes(View &first, View &second);
 int merge_axes(Tensor *tensors, int count, int axes);
 View with_axis(View view, int64_t extent, int64_t stride);
 
+// Of an operand whose axes include these two. Its memory must reach to `depth` and to `lines`.
+Runs runs_of(const View &operand, int k_axis, int64_t depth, int line_axis, int64_t lines);
+
 struct Launch {
   int variant = 0;
   // The last `inner` axes of each tensor are the kernel's first coordinates, whose extents the
@@ -39,7 +42,8 @@ class Session {
   // Call first.
   widen_status open();
 
-  Text device_name() const { return selection_.gpu()->backend.device_name(queue_); }
+  // Refuses a call whose threads would each loop so often, if the device cannot.
+  widen_status check_loop_turns(double turns) const;
 
   // Each gives `view` itself if that is absent or on the device, and otherwise room for it there.
   widen_status input(const View &view, Tensor &tensor);

@@ -37,7 +37,7 @@ bool is_usable(const VkPhysicalDeviceProperties &properties) {
   return properties.apiVersion >= VK_API_VERSION_1_2 &&
          limits.maxComputeWorkGroupInvocations >= kThreads &&
          limits.maxComputeWorkGroupSize[0] >= kThreads &&
-         limits.maxPerStageDescriptorStorageBuffers >= kMaxTensors;
+         limits.maxPerStageDescriptorStorageBuffers >= kVulkanTensors;
 }
 
 void list_devices(VkInstance instance) {
@@ -134,14 +134,15 @@ widen_status create_device(Device &device, uint32_t family, widen_error *error) 
 // Binding 0 holds the scalars, and the tensors follow.
 widen_status create_bindings(Device &device, widen_error *error) {
   const VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, 1},
-                                        {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, kMaxTensors}};
-  VkDescriptorSetLayoutBinding bindings[1 + kMaxTensors];
-  for (uint32_t index = 0; index <= kMaxTensors; ++index) {
+                                        {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, kVulkanTensors}};
+  VkDescriptorSetLayoutBinding bindings[1 + kVulkanTensors];
+  for (uint32_t index = 0; index <= kVulkanTensors; ++index) {
     bindings[index] = {index, sizes[index != 0 ? 1 : 0].type, 1, VK_SHADER_STAGE_COMPUTE_BIT,
                        nullptr};
   }
   const VkDescriptorSetLayoutCreateInfo set_info{
-      VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, nullptr, 0, 1 + kMaxTensors, bindings};
+      VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, nullptr, 0, 1 + kVulkanTensors,
+      bindings};
   WIDEN_MAKE(device.set_layout, CreateDescriptorSetLayout, device.device, &set_info, nullptr);
   const VkPipelineLayoutCreateInfo layout_info{
       VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, nullptr, 0, 1, &device.set_layout, 0, nullptr};

@@ -32,10 +32,10 @@ widen_status bind(const Device &device, TensorArgument &tensor, VkDescriptorBuff
 
 widen_status set_parameters(const Device &device, const Program &program, char *arguments,
                             widen_error *error) {
-  VkDescriptorBufferInfo places[1 + kMaxTensors];
-  VkWriteDescriptorSet writes[1 + kMaxTensors];
+  VkDescriptorBufferInfo places[1 + kVulkanTensors];
+  VkWriteDescriptorSet writes[1 + kVulkanTensors];
   // An absent tensor is bound to the scalars, since a masked load still reads the first element.
-  for (uint32_t index = 0; index <= kMaxTensors; ++index) {
+  for (uint32_t index = 0; index <= kVulkanTensors; ++index) {
     places[index] = {device.staging.buffer, 0, kScalarBytes};
     writes[index] = {
         VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
@@ -60,7 +60,7 @@ widen_status set_parameters(const Device &device, const Program &program, char *
     memcpy(scalars, arguments + offset, bytes);
     scalars += bytes;
   }
-  api.UpdateDescriptorSets(device.device, 1 + kMaxTensors, writes, 0, nullptr);
+  api.UpdateDescriptorSets(device.device, 1 + kVulkanTensors, writes, 0, nullptr);
   return WIDEN_OK;
 }
 

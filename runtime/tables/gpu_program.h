@@ -10,7 +10,8 @@
 namespace widen::gpu {
 
 inline constexpr int kThreads = 256;  // in every block
-inline constexpr int kMaxTensors = 9;
+inline constexpr int kMaxTensors = 10;
+inline constexpr int kVulkanTensors = 9;  // that one kernel may use; frozen, as below
 inline constexpr int kMaxParameters = 96;
 
 // Libraries of different releases share one Vulkan driver, so this layout is frozen, and so is
@@ -67,14 +68,24 @@ struct Arguments {
   int64_t out_zero;
   // Of a block format, in bytes: from one word of a record to the next, and as panel_stride.
   int64_t word_stride, loose_panel_stride;
+  int64_t runs[2];  // the Runs of A and of B
+
+  // Of attention: see AttentionInputs.
+  int64_t heads, first_seen, keys;
+  int64_t head_strides[kMaxTensors];
 };
+
+// Which neighbours one aligned load can take: kRun of them, or twice as many bytes along k.
+enum Runs { kNoRuns, kRunsAlongK, kRunsAcross };
+inline constexpr int kRun = 4;
 
 // GEMM: x is n, y is m and z is the batch. In A and B, x and y are the last two axes.
 // A block format has no zero points. Its B is the bytes of the records' words, and kLoose their
 // other bytes; in both, y counts records.
-enum GemmTensor { kOut, kA, kB, kC, kBias, kAScale, kBScale, kAZero, kBZero, kLoose = kBZero };
+enum GemmTensor { kOut, kA, kB, kC, kBias, kAScale, kBScale, kAZero, kBZero, kGate };
+inline constexpr GemmTensor kLoose = kBZero;
 // With quantize-a, kRounding runs first. Its x is a group of A, and its output the others' A.
-enum GemmVariant { kTiled, kFewRows, kRounding };
+enum GemmVariant { kTiled, kFewRows, kRounding, kAnyOrder };
 // The 64-bit words of a rounded group: its bytes, and then its step beside GroupTerms::sum_of_a.
 inline constexpr int kRoundedWords = 5;
 inline constexpr int kFewRowsLimit = 8;
@@ -86,9 +97,28 @@ constexpr bool sums_bytes(const Spec &spec) {
   return spec.acc == WIDEN_I32 && info(spec.a).bytes() + info(spec.b).bytes() == 2;
 }
 
-constexpr GemmVariant gemm_variant(int64_t m) {
-  return m <= kFewRowsLimit ? kFewRows : kTiled;
+// The type in which kAnyOrder hands both operands to tensor cores, if there is one. Those for fp8
+// need sm_89, and keep too few bits of a sum.
+constexpr widen_type any_order_type(const Spec &spec, widen_target target) {
+  if (target != WIDEN_TARGET_CUDA || spec.order != WIDEN_ORDER_ANY || spec.acc != WIDEN_F32)
+    return WIDEN_NO_TYPE;
+  constexpr widen_type kTaken[] = {WIDEN_F16, WIDEN_BF16, WIDEN_TF32};
+  for (const widen_type type : kTaken) {
+    if (holds(type, spec.a) && holds(type, spec.b)) return type;
+  }
+  return WIDEN_NO_TYPE;
 }
+
+constexpr GemmVariant gemm_variant(int64_t m, bool in_any_order = false) {
+  return m <= kFewRowsLimit ? kFewRows : in_any_order ? kAnyOrder : kTiled;
+}
+
+// Attention takes the first five of AttentionVariant. y is a row of a band and z its group; x is a
+// key, or for a blend a column of V. Q, the mask and the result have positions along y, and their
+// head_strides. K and V have keys along y.
+enum AttentionTensor { kAttended, kQueries, kKeys, kValues, kMask, kBandWeights, kInverses };
+// So many rows share their causal edge: that of the last.
+inline constexpr int kEdgeRows = 64;
 
 // Softmax and the norms: x is the position and y the row. A norm's eps is in `alpha`.
 enum RowTensor { kRowsOut, kRowsIn, kRowWeight, kRowBias };

@@ -99,13 +99,14 @@ constexpr bool has_block_format(const Spec &spec) {
   return is_block(spec.b) || is_block(spec.in) || is_block(spec.out);
 }
 
-// What this GPU lacks, or with no target what any does, as in "takes no ..."; or else NULL.
-constexpr const char *what_needs_a_cpu(const Spec &spec, widen_target gpu = WIDEN_TARGET_HOST) {
-  if (spec.kind == kAttention || (spec.kind >= kSoftmax && gpu != WIDEN_TARGET_CUDA))
-    return kKindNames[spec.kind];
-  if (has_block_format(spec) && gpu != WIDEN_TARGET_CUDA) return "block format";
-  if (has_block_format(spec) && spec.kind == kCast) return "cast of a block format";
-  return spec.gate != 0 ? "gate" : nullptr;
+// What this GPU lacks, as in "takes no ..."; or else NULL.
+constexpr const char *what_needs_a_cpu(const Spec &spec, widen_target gpu) {
+  if (gpu != WIDEN_TARGET_VULKAN) return nullptr;
+  // Its casts are exact, which these could not be.
+  if (spec.kind == kCast && has_block_format(spec)) return "cast of a block format";
+  const bool has_all = spec.gate != 0 && spec.c != 0 && spec.bias != 0 && spec.a_scale != 0 &&
+                       spec.b_scale != 0 && spec.a_zero != 0 && spec.b_zero != 0;
+  return has_all ? "product with all seven optional tensors" : nullptr;
 }
 
 // The type of a GEMM's epilogue steps: f32, f64, or i64 if the sum never passes through a float.

@@ -2,6 +2,7 @@
 #include <stdexcept>
 
 #include "schedules/gpu/kernel.h"
+#include "schedules/lowering/fetch_ahead.h"
 #include "schedules/lowering/gpu.h"
 #include "schedules/lowering/intrinsics.h"
 
@@ -30,7 +31,7 @@ class MakeKernel : public IRMutator {
     if (api_ != DeviceAPI::None) return IRMutator::mutate(statement);
     Stmt body = find_kernel(statement);
     if (!body.defined()) throw std::logic_error("a GPU schedule has no loop over blocks");
-    body = machine_.lower(keep_own_registers(mutate(body)));
+    body = machine_.lower(keep_own_registers(mutate(fetch_ahead(body, Kernel::kLoadWord))));
     for (int axis = 0; axis < 3; ++axis) {
       body = substitute("block_" + std::to_string(axis), Variable::make(Int(32), block_name(axis)),
                         body);
@@ -64,9 +65,20 @@ class MakeKernel : public IRMutator {
     return reinterpret(Int(machine_.index_bits), mutate(index));
   }
 
+  // LLVM joins the loads of a word's parts.
+  Expr part_of_word(const std::vector<Expr> &args) {
+    const auto bytes = static_cast<int>(*as_const_int(args[2]));
+    const Expr word = Load::make(UInt(8 * bytes), tensor_name(args[0]), signed_index(args[1]), {},
+                                 {}, const_true(), {});
+    if (bytes <= 8) return cast<uint32_t>(is_const_zero(args[3]) ? word : word >> 32);
+    return Shuffle::make_extract_element(Reinterpret::make(UInt(32, bytes / 4), word),
+                                         static_cast<int>(as_const_int(args[3]).value()));
+  }
+
   // An unwanted load reads the first element instead, so that no branch keeps loads from
   // overlapping. Only a tensor that may be absent needs one.
   Expr visit(const Call *call) override {
+    if (call->name == Kernel::kLoadWord) return part_of_word(call->args);
     if (call->name != Kernel::kLoad) return IRMutator::visit(call);
     Expr zero = make_zero(call->type);
     if (is_const_zero(call->args[2])) return zero;
@@ -149,6 +161,7 @@ std::string Kernel::compile(const std::string &name, int columns, int rows) {
     if (is_gpu_module(buffer)) code = machine.finish(bytes_of(buffer));
   }
   code.erase(0, code.find(machine.code_start));
+  if (machine.fit_blocks != nullptr) code = machine.fit_blocks(code, blocks_at_once);
   Program &program = launch.program;
   if (static_cast<int>(program.shared_bytes) > machine.shared_bytes)
     throw std::logic_error(name + " needs more shared memory than its target is sure to have");

@@ -37,12 +37,24 @@ Expr Kernel::unit(const Expr &number, int axis) {
          index(cast<uint32_t>(number) >> shift & ((make_one(UInt(32)) << bits) - 1));
 }
 
+Expr Kernel::has_unit(const Expr &number) {
+  return unit(number, 0) < extent(0) && unit(number, 1) < extent(1);
+}
+
+Expr Kernel::has_tensor(int tensor) {
+  return (WIDEN_FIELD(*this, Int(32), present) & 1 << tensor) != 0;
+}
+
+Expr Kernel::load_word(int tensor, int bytes, const Expr &index, const Expr &part) {
+  return Call::make(UInt(32), kLoadWord, {tensor, index, bytes, part}, Call::PureExtern);
+}
+
 Expr Kernel::load(int tensor, Type type, const Expr &offset, const Expr &wanted) {
   return Call::make(type, kLoad, {tensor, offset, wanted, const_true()}, Call::PureExtern);
 }
 
 Expr Kernel::load_optional(int tensor, Type type, const Expr &offset, const Expr &wanted) {
-  const Expr present = (WIDEN_FIELD(*this, Int(32), present) & 1 << tensor) != 0;
+  const Expr present = has_tensor(tensor);
   return Call::make(type, kLoad, {tensor, offset, wanted && present, present}, Call::PureExtern);
 }
 

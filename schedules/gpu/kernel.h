@@ -29,6 +29,7 @@ class Kernel {
  public:
   // The calls that load() and store() make, which compile() turns into accesses.
   static constexpr const char *kLoad = "widen_load";
+  static constexpr const char *kLoadWord = "widen_load_word";
   static constexpr const char *kStore = "widen_store";
 
   Kernel(const Spec &spec, const Machine &machine) : spec(spec), machine(machine) {}
@@ -36,6 +37,7 @@ class Kernel {
   const Spec spec;
   const Machine &machine;
   bool is_strict = false;  // compile it with Target::StrictFloat
+  int blocks_at_once = 1;  // on one multiprocessor, at least
 
   Conversions conversions() const { return machine.conversions(); }
 
@@ -52,6 +54,8 @@ class Kernel {
   Halide::Expr offset(int tensor, const Halide::Expr &x, const Halide::Expr &y);
   // Where the index-th unit of this block lies, along x or y.
   Halide::Expr unit(const Halide::Expr &number, int axis);
+  Halide::Expr has_unit(const Halide::Expr &number);
+  Halide::Expr has_tensor(int tensor);
 
   // 0 where `wanted` is false.
   static Halide::Expr load(int tensor, Halide::Type type, const Halide::Expr &offset,
@@ -59,6 +63,10 @@ class Kernel {
   // The same, and 0 if the call has no such tensor.
   Halide::Expr load_optional(int tensor, Halide::Type type, const Halide::Expr &offset,
                              const Halide::Expr &wanted);
+  // The part-th u32 of the index-th word, of 1 to 16 `bytes`. Staging in a loop asks for these one
+  // turn early. It needs Machine::has_words.
+  static Halide::Expr load_word(int tensor, int bytes, const Halide::Expr &index,
+                                const Halide::Expr &part = 0);
   // The value of a kernel's last Func is a sum of these.
   static Halide::Expr store(int tensor, const Halide::Expr &offset, const Halide::Expr &value,
                             const Halide::Expr &wanted);
@@ -83,6 +91,8 @@ class Kernel {
 std::pair<int, int> schedule_gemm(Kernel &kernel, int variant, const Tuning &tuning);
 std::pair<int, int> schedule_reduce(Kernel &kernel, int variant, const Tuning &tuning);
 std::pair<int, int> schedule_cast(Kernel &kernel, int variant, const Tuning &tuning);
+std::pair<int, int> schedule_block_cast(Kernel &kernel);
 std::pair<int, int> schedule_rows(Kernel &kernel, int variant, const Tuning &tuning);
+std::pair<int, int> schedule_attention(Kernel &kernel, int variant, const Tuning &tuning);
 
 }  // namespace widen::gpu

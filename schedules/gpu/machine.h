@@ -20,7 +20,11 @@ struct Machine {
   // Does to Halide's embedded module what cannot be said before code generation.
   std::string (*finish)(const std::string &module);
   const char *code_start;  // the first bytes of what a driver takes, within that module
-  bool has_mma = false;    // tensor cores for bytes
+  bool has_mma = false;    // tensor cores
+  bool has_words = false;  // a tensor may be read in units other than its elements
+  int unrolled_steps = 1;  // of a GEMM, so that their loads from shared memory overlap
+  // Limits finished code to so few registers that this many blocks can run at once.
+  std::string (*fit_blocks)(const std::string &code, int blocks) = nullptr;
 
   Conversions conversions() const { return {is_ieee, is_ieee, is_ieee}; }
 };

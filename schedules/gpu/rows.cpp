@@ -4,9 +4,10 @@
 //   a sum:        for each 16 blocks of the row: a thread for each of their lanes
 //                 and one thread adds those in order
 //   out:          each thread takes every 256th element
+#include "schedules/gpu/rows.h"
+
 #include "generators/algorithms/rows/operations.h"
 #include "runtime/tables/reduce_variants.h"
-#include "schedules/gpu/kernel.h"
 
 namespace widen::gpu {
 namespace {
@@ -20,6 +21,8 @@ void hold(Func held, const LoopLevel &level, size_t first_fixed) {
   held.compute_at(level).store_in(MemoryType::GPUShared).never_partition_all();
   for (int at = 0; at < held.num_update_definitions(); ++at) held.update(at).never_partition_all();
 }
+
+}  // namespace
 
 void schedule_largest(const Kernel &kernel, RowLargest peak) {
   const Var lane = RowVars().lane;
@@ -48,8 +51,6 @@ void schedule_sum(const Kernel &kernel, const Func &value, RowSum sum) {
   }
 }
 
-}  // namespace
-
 std::pair<int, int> schedule_rows(Kernel &kernel, int /*variant*/, const Tuning & /*tuning*/) {
   kernel.is_strict = true;
   const Spec &spec = kernel.spec;
@@ -67,7 +68,7 @@ std::pair<int, int> schedule_rows(Kernel &kernel, int /*variant*/, const Tuning 
                         position < inputs.length);
   };
   const auto vector = [&](RowTensor tensor, widen_type type, Expr &is_present) {
-    is_present = (WIDEN_FIELD(kernel, Int(32), present) & 1 << tensor) != 0;
+    is_present = kernel.has_tensor(tensor);
     return [&, tensor, type](const Expr &position) {
       return kernel.load_optional(tensor, storage_type(type), offset(tensor, position),
                                   position < inputs.length);

@@ -4,6 +4,8 @@
 #include <regex>
 #include <stdexcept>
 
+#include "generators/formats/conversions.h"
+
 namespace widen::gpu {
 namespace {
 
@@ -13,10 +15,17 @@ using namespace Halide::Internal;
 constexpr const char *kRowInWarp = "widen_row_in_warp";
 constexpr const char *kColumnInWarp = "widen_column_in_warp";
 
+Expr in_warp(const char *side, widen_type type, const Expr &share, const Expr &own,
+             const Expr &member) {
+  return Call::make(is_float(type) ? Float(32) : storage_type(type), side,
+                    {share, own, member, type}, Call::PureExtern);
+}
+
 // The sums that one loop over `member` updates.
 class WarpTile : public IRVisitor {
  public:
   bool empty() const { return sums_.empty(); }
+  int depth() const { return kMmaBytes / info(a_type_).bytes(); }
 
   Stmt by_instructions() const {
     std::vector<Stmt> all;
@@ -49,7 +58,7 @@ class WarpTile : public IRVisitor {
     if (!is_row && call->name != kColumnInWarp) return IRVisitor::visit(call);
     const int own = static_cast<int>(as_const_int(call->args[1]).value());
     (is_row ? row_ : column_) = own;
-    (is_row ? a_type_ : b_type_) = call->type.is_int() ? "_s8" : "_u8";
+    (is_row ? a_type_ : b_type_) = static_cast<widen_type>(as_const_int(call->args[3]).value());
     shares_[share_name(is_row ? kRowInWarp : kColumnInWarp, own)] = call->args[0];
   }
 
@@ -58,6 +67,13 @@ class WarpTile : public IRVisitor {
     const std::string name = share_name(side, own);
     if (shares_.count(name) == 0) return make_zero(UInt(32));
     return cast<uint32_t>(Variable::make(UInt(64), name) >> 32 * half);
+  }
+
+  // With the instruction's shape and types.
+  std::string function_name() const {
+    const auto named = [](widen_type type) { return type == WIDEN_I8 ? "s8" : info(type).name; };
+    return "widen_mma_" + std::to_string(depth()) + (is_float(a_type_) ? "_f32_" : "_s32_") +
+           named(a_type_) + "_" + named(b_type_);
   }
 
   // A last row or column may lack its partner.
@@ -74,21 +90,19 @@ class WarpTile : public IRVisitor {
       if (found == sums_.end()) continue;
       const Store *sum = found->second.as<Store>();
       const Type type = sum->value.type();
-      operands.back() =
-          cast<uint32_t>(Load::make(type, sum->name, sum->index, {}, {}, const_true(), {}));
+      operands.back() = bits_of(Load::make(type, sum->name, sum->index, {}, {}, const_true(), {}));
       stores.push_back(Store::make(sum->name,
                                    reinterpret(type, Shuffle::make_extract_element(results, at)),
                                    sum->index, {}, const_true(), {}));
     }
     // Halide has no structs, and would call a function of vectors once for each lane.
-    const Expr call =
-        Call::make(UInt(128), "widen_mma" + a_type_ + b_type_, operands, Call::Extern);
+    const Expr call = Call::make(UInt(128), function_name(), operands, Call::Extern);
     return LetStmt::make(name, Reinterpret::make(UInt(32, 4), call), Block::make(stores));
   }
 
   std::map<std::pair<int, int>, Stmt> sums_;
   std::map<std::string, Expr> shares_;
-  std::string a_type_, b_type_;
+  widen_type a_type_ = WIDEN_NO_TYPE, b_type_ = WIDEN_NO_TYPE;
   int row_ = -1, column_ = -1;
 };
 
@@ -99,7 +113,7 @@ class CallTensorCores : public IRMutator {
     WarpTile tile;
     loop->body.accept(&tile);
     if (tile.empty()) return IRMutator::visit(loop);
-    if (!is_const(loop->extent, kMmaDepth)) throw std::logic_error(loop->name + " is no mma");
+    if (!is_const(loop->extent, tile.depth())) throw std::logic_error(loop->name + " is no mma");
     return tile.by_instructions();
   }
 };
@@ -110,8 +124,8 @@ std::string as_instruction(std::string call) {
       {std::regex(R"(\.param [^;]*retval0[^;]*;)"), ".reg .b32 sum<4>;"},
       {std::regex(R"(\.param \.b32)"), ".reg .b32"},
       {std::regex(R"(st\.param\.b32\s+\[(param\d)\])"), "mov.b32 $1"},
-      {std::regex(R"(call\.uni[^;]*widen_mma_(.8)_(.8)[^;]*;)"),
-       "mma.sync.aligned.m16n8k32.row.col.s32.$1.$2.s32 {sum0, sum1, sum2, sum3}, "
+      {std::regex(R"(call\.uni[^;]*widen_mma_(\d+)_(.32)_(\w+)_(\w+)[^;]*;)"),
+       "mma.sync.aligned.m16n8k$1.row.col.$2.$3.$4.$2 {sum0, sum1, sum2, sum3}, "
        "{param0, param1, param2, param3}, {param4, param5}, {param6, param7, param8, param9};"},
       {std::regex(R"(ld\.param\.v2\.b64\s+\{(%\w+), (%\w+)\}, \[retval0\];)"),
        "mov.b64 $1, {sum0, sum1};\n\tmov.b64 $2, {sum2, sum3};"}};
@@ -123,12 +137,12 @@ std::string as_instruction(std::string call) {
 
 }  // namespace
 
-Expr row_in_warp(Type byte, const Expr &share, const Expr &own, const Expr &member) {
-  return Call::make(byte, kRowInWarp, {share, own, member}, Call::PureExtern);
+Expr row_in_warp(widen_type type, const Expr &share, const Expr &own, const Expr &member) {
+  return in_warp(kRowInWarp, type, share, own, member);
 }
 
-Expr column_in_warp(Type byte, const Expr &share, const Expr &own, const Expr &member) {
-  return Call::make(byte, kColumnInWarp, {share, own, member}, Call::PureExtern);
+Expr column_in_warp(widen_type type, const Expr &share, const Expr &own, const Expr &member) {
+  return in_warp(kColumnInWarp, type, share, own, member);
 }
 
 Stmt call_tensor_cores(const Stmt &kernel) {

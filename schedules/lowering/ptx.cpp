@@ -18,9 +18,7 @@ Expr permute(const Expr &low, const Expr &high, const Expr &nibbles) {
 
 // prmt picks among eight bytes, so a third one picks between the table's halves.
 Expr look_up(const Expr &codes, const BlockFormat &format) {
-  uint32_t table[4] = {};
-  for (int at = 0; at < 16; ++at)
-    table[at / 4] |= static_cast<uint32_t>(format.table[at] + format.centre) << at % 4 * 8;
+  const std::array<uint32_t, 4> table = raised_table(format);
   const Expr pairs = with_value(codes, [](const Expr &word) { return word | word >> 4; });
   return with_value(permute(pairs, Expr(0U), Expr(0x4420U)), [&](const Expr &nibbles) {
     return permute(permute(Expr(table[0]), Expr(table[1]), nibbles & 0x7777),
@@ -44,9 +42,7 @@ class NameRoundings : public IRMutator {
     const auto rounded = [&](const std::string &operation) {
       return named("llvm.nvvm." + operation + (single ? ".rn.f" : ".rn.d"));
     };
-    if (call->name == kLookUpName)
-      return look_up(operands[0],
-                     block_format(static_cast<widen_type>(*as_const_int(operands[1]))));
+    if (call->name == kLookUpName) return look_up(operands[0], looked_up(call));
     if (is_fma(call)) return named(single ? "llvm.fma.f32" : "llvm.fma.f64");
     if (call->is_intrinsic(Call::strict_sub)) {
       const Expr sign = make_const(UInt(call->type.bits()), uint64_t{1} << (call->type.bits() - 1));
@@ -80,11 +76,16 @@ std::string name_shared_memory(const std::string &module) {
   return ptx.insert(header_end, "\n.extern .shared .align 16 .b8 block_memory[];");
 }
 
-// Left to itself, ptxas spills registers so that more blocks can run at once.
 std::string finish_ptx(const std::string &module) {
-  std::string ptx = name_shared_memory(inline_tensor_cores(module));
+  return name_shared_memory(inline_tensor_cores(module));
+}
+
+// Left to itself, ptxas spills registers so that more blocks can run at once.
+std::string with_launch_bounds(const std::string &code, int blocks) {
+  std::string ptx = code;
   const size_t body = ptx.find("\n{", ptx.find(".entry"));
-  return ptx.insert(body, "\n.maxntid " + std::to_string(kThreads) + ", 1, 1\n.minnctapersm 1");
+  return ptx.insert(body, "\n.maxntid " + std::to_string(kThreads) + ", 1, 1\n.minnctapersm " +
+                              std::to_string(blocks));
 }
 
 }  // namespace widen::gpu

@@ -7,7 +7,8 @@ namespace widen::gpu {
 
 Halide::Internal::Stmt lower_for_ptx(const Halide::Internal::Stmt &kernel);
 std::string finish_ptx(const std::string &module);
-// The part of that which Halide's own runtime needs too.
+std::string with_launch_bounds(const std::string &code, int blocks);
+// The part of finish_ptx() that Halide's own runtime needs too.
 std::string name_shared_memory(const std::string &module);
 
 }  // namespace widen::gpu

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "generators/formats/blocks.h"
 #include "generators/formats/conversions.h"
 #include "generators/formats/fma.h"
 #include "runtime/tables/gpu_program.h"
@@ -94,7 +95,22 @@ class Legalize : public IRMutator {
     });
   }
 
+  static Expr look_up(const Expr &word, const BlockFormat &format) {
+    const std::array<uint32_t, 4> table = raised_table(format);
+    return with_value(word, [&](const Expr &codes) {
+      Expr found = make_zero(UInt(32));
+      for (int at = 0; at < 32; at += 8) {
+        const Expr code = codes >> at & 15;
+        const Expr four = select(code < 8, select(code < 4, Expr(table[0]), Expr(table[1])),
+                                 select(code < 12, Expr(table[2]), Expr(table[3])));
+        found = found | (four >> (code & 3) * 8 & 255) << at;
+      }
+      return found;
+    });
+  }
+
   Expr visit(const Call *call) override {
+    if (call->name == kLookUpName) return look_up(mutate(call->args[0]), looked_up(call));
     if (is_fma(call)) return fma_as(kFused, IRMutator::visit(call));
     if (call->is_intrinsic(Call::round) && call->type == Float(64))
       return mutate(round_f64(call->args[0]));

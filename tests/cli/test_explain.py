@@ -69,9 +69,12 @@ def test_bench_gives_a_rate_that_is_the_work_over_the_time(command, shape, amoun
     [
         ("explain", "name the kernel"),
         ("explain gemm a=f32 b=f32 --target x86 --variant wide", "it has deep, shallow"),
-        ("explain gemm a=f32 b=q4_0 --target vulkan", "vulkan takes no block format"),
-        ("explain cast in=q4_0 out=f32 --target cuda", "cuda takes no cast of a block format"),
-        ("gen cast --in q4_0 --out f32 --target vulkan --name c -o .", "vulkan takes no block"),
+        (
+            "explain gemm a=i8 b=i8 a-zero b-zero a-scale=f32 b-scale=f32 c=f32 bias=f32 gate=f32"
+            " --target vulkan",
+            "vulkan takes no product with all seven optional tensors",
+        ),
+        ("gen cast --in q4_0 --out f32 --target vulkan --name c -o .", "takes no cast of a block"),
         ("bench gemm a=f32 b=f32 --shape 4,4", "--m, --n, --k"),
         ("bench gemm a=f32 b=f32 m=2000000000", "up to 2^30 elements"),
         ("bench reduce op=sum in=f32 --axis 2", "axis 2 does not exist"),

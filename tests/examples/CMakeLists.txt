@@ -3,7 +3,8 @@ widen_add_pytest(example.embed test_embed.py
 set_property(TEST example.embed PROPERTY ENVIRONMENT_MODIFICATION
   PYTHONPATH=path_list_append:${PROJECT_SOURCE_DIR}/apps/examples/embed)
 
-widen_add_pytest(example.llm test_llm.py WIDEN=$<TARGET_FILE:widen_cli> LLM=$<TARGET_FILE:widen_llm>)
+widen_add_pytest(example.llm test_llm.py WIDEN=$<TARGET_FILE:widen_cli> LLM=$<TARGET_FILE:widen_llm>
+  STAND_IN=$<TARGET_FILE_DIR:widen_cuda_stand_in>)
 set_property(TEST example.llm PROPERTY ENVIRONMENT_MODIFICATION
   PYTHONPATH=path_list_append:${PROJECT_SOURCE_DIR}/apps/examples/llm
   PYTHONPATH=path_list_append:${PROJECT_SOURCE_DIR}/tests/cli)

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import random
+import re
 import subprocess
 from pathlib import Path
 
@@ -16,7 +17,7 @@ import tokenizers
 from gguf_files import FORMATS, TYPES, records
 from huggingface_hub import hf_hub_download
 from llama import LLM, forward, llm, logits_of
-from toolchain import ROOT, run
+from toolchain import ROOT, ptxas, run
 
 TARGETS = [line.split() for line in run(os.environ["WIDEN"], "targets").splitlines()]
 LEVELS = [name for name, *state in TARGETS if state == ["available"] and name[3] == "-"]
@@ -87,6 +88,44 @@ def test_the_logits_have_the_same_bits_in_any_setting(small, mode):
         np.testing.assert_array_equal(logits_of(small, TOKENS, *mode, *words).view("u4"), right)
     by_reference = logits_of(small, TOKENS[:9], *mode, "--target", "reference")
     np.testing.assert_array_equal(by_reference.view("u4"), right[:9])
+
+
+@pytest.fixture
+def emulated_cuda(monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", os.environ["STAND_IN"])
+    monkeypatch.setenv("STAND_IN_EMULATES", "1")
+
+
+# Nine tokens take the tiles, and the tenth the kernels for few rows.
+@pytest.mark.parametrize(("mode", "count"), [([], 10), (["--exact"], 2)])
+def test_cuda_gives_the_cpus_logits(small, emulated_cuda, mode, count):
+    got = logits_of(small, TOKENS[:count], *mode, "--target", "cuda", "--chunk", 9)
+    np.testing.assert_array_equal(
+        got.view("u4"), logits_of(small, TOKENS[:count], *mode).view("u4")
+    )
+
+
+def test_cuda_generates_with_its_weights_and_cache_on_the_device(small, emulated_cuda, monkeypatch):
+    words = ["--tokens", "1,2", "--chunk", 1, "-n", 2]
+    assert llm(small, *words, "--target", "cuda").stdout == llm(small, *words).stdout
+    monkeypatch.delenv("STAND_IN_EMULATES")
+    calls = llm(small, *words, "--target", "cuda", status=1).stdout
+    # Of each token, its embedding and its angles. Nothing ran, so the logits are NaN.
+    copies = re.findall(r"(?:up|down)load \d+", calls[calls.index("launch") :])
+    assert copies == ["upload 1024", "upload 256", "download 280"]
+
+
+def test_a_failure_of_cuda_is_named(small, emulated_cuda, monkeypatch):
+    monkeypatch.setenv("STAND_IN_FAIL", "cuMemAllocAsync:2")
+    said = llm(small, "--tokens", 1, "--target", "cuda", status=1).stderr
+    assert "cuMemAllocAsync failed with STAND_IN_ERROR_2" in said
+
+
+def test_the_rotary_kernel_assembles(tmp_path):
+    source = (ROOT / "apps/examples/llm/rotary.cpp").read_text()
+    (tmp_path / "turn.ptx").write_text(re.search(r'R"\((.*)\)"', source, re.DOTALL)[1])
+    run(ptxas(), "-arch=sm_90", tmp_path / "turn.ptx", "-o", tmp_path / "turn.cubin")
+    assert b"turn" in (tmp_path / "turn.cubin").read_bytes()
 
 
 def test_generating_takes_the_greatest_logit_until_the_context_is_full(small):

@@ -18,7 +18,7 @@ set_target_properties(widen_device_gpu PROPERTIES EXCLUDE_FROM_ALL OFF)
 set(tools WIDEN=$<TARGET_FILE:widen_cli> WIDEN_GEN=$<TARGET_FILE:widen_gen> STAND_IN=${stand_in}
   WIDEN_DEVICE=$<TARGET_FILE:widen_device_gpu> WIDEN_OBJECTS=$<TARGET_PROPERTY:widen_device_gpu,BINARY_DIR>
   WIDEN_CATALOGUE_TOOL=$<TARGET_FILE:widen_catalogue_tool>)
-foreach(subject code commands emulator libraries)
+foreach(subject banks code commands emulator libraries)
   widen_add_pytest(gpu.${subject} test_${subject}.py ${tools})
 endforeach()
 
@@ -30,8 +30,8 @@ if(cute)
   add_executable(widen_cute_layouts cute_layouts.cpp)
   target_include_directories(widen_cute_layouts SYSTEM PRIVATE ${cute} ${cuda_headers})
   add_test(NAME cuda.fragments COMMAND widen_cute_layouts)
-  # Four sign pairs, 32 lanes, and 16 + 8 + 4 elements in each.
-  set_tests_properties(cuda.fragments PROPERTIES PASS_REGULAR_EXPRESSION "^3584 0\n")
+  # Each of 32 lanes has 28 elements for four sign pairs, 16 for f16 and bf16, and 10 for tf32.
+  set_tests_properties(cuda.fragments PROPERTIES PASS_REGULAR_EXPRESSION "^4928 0\n")
 else()
   widen_add_skipped_test(cuda.fragments "needs the wheels of scripts/requirements-cuda.txt")
 endif()
@@ -55,6 +55,7 @@ endfunction()
 string(JOIN : cases Cast.* Epilogue.* Invariance.* KnownFault.* Packed.* Path.* Reduction.*
   Process.CallersShareNoScratch/* Process.TheCallersFloatMode*)
 add_vulkan_test(cases ${cases} widen_generator_tests)
+add_vulkan_test(models Attention.*:Blocks.*:Rows.* widen_generator_tests)
 add_vulkan_test(conversions Conversion.* widen_generator_tests)
 add_vulkan_test(layouts ReduceLayout.* widen_reduce_tests)
 add_vulkan_test(specs Gpu*:VulkanOn*:VulkanMemory* widen_gpu_tests)
@@ -67,4 +68,4 @@ if(WIDEN_FAMILY STREQUAL "x86")
   add_vulkan_test(flushing FlushingVulkanDevice.* widen_gpu_tests)
 endif()
 add_emulated_cuda_test(specs Gpu*:Cuda* widen_gpu_tests)
-add_emulated_cuda_test(cases Blocks.*:Rows.* widen_generator_tests)
+add_emulated_cuda_test(cases Attention.*:Blocks.*:Rows.* widen_generator_tests)

@@ -23,12 +23,13 @@ void compare(int rows, Place place) {
 }
 
 template <typename Instruction>
-void compare_all() {
+void compare_all(int each) {
   using Traits = cute::MMA_Traits<Instruction>;
-  compare<typename Traits::ALayout>(16, element_of_a);
+  compare<typename Traits::ALayout>(
+      16, [each](int lane, int index) { return element_of_a(lane, index, each); });
   // CuTe's B is N by K.
-  compare<typename Traits::BLayout>(8, [](int lane, int index) {
-    const Element at = element_of_b(lane, index);
+  compare<typename Traits::BLayout>(8, [each](int lane, int index) {
+    const Element at = element_of_b(lane, index, each);
     return Element{at.column, at.row};
   });
   compare<typename Traits::CLayout>(16, element_of_sums);
@@ -37,9 +38,12 @@ void compare_all() {
 }  // namespace
 
 int main() {
-  compare_all<cute::SM80_16x8x32_S32S8S8S32_TN>();
-  compare_all<cute::SM80_16x8x32_S32S8U8S32_TN>();
-  compare_all<cute::SM80_16x8x32_S32U8S8S32_TN>();
-  compare_all<cute::SM80_16x8x32_S32U8U8S32_TN>();
+  compare_all<cute::SM80_16x8x32_S32S8S8S32_TN>(4);
+  compare_all<cute::SM80_16x8x32_S32S8U8S32_TN>(4);
+  compare_all<cute::SM80_16x8x32_S32U8S8S32_TN>(4);
+  compare_all<cute::SM80_16x8x32_S32U8U8S32_TN>(4);
+  compare_all<cute::SM80_16x8x16_F32F16F16F32_TN>(2);
+  compare_all<cute::SM80_16x8x16_F32BF16BF16F32_TN>(2);
+  compare_all<cute::SM80_16x8x8_F32TF32TF32F32_TN>(1);
   printf("%d %d\n", agreed, differed);
 }

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "apps/harness/attention/problem.h"
 #include "apps/harness/gpu_memory.h"
 #include "apps/harness/rows/problem.h"
 #include "generators/compiler/jit.h"
@@ -28,13 +29,16 @@ std::vector<std::string> listed_specs() {
   return texts;
 }
 
+std::string fault_on_device(const Problem &problem) {
+  return Judge(problem).fault(with_jit(), make_context(gpu_under_test()), /*on_device=*/true);
+}
+
 using GpuSpec = testing::TestWithParam<std::string>;
 INSTANTIATE_TEST_SUITE_P(, GpuSpec, testing::ValuesIn(listed_specs()),
                          [](const auto &each) { return test_name(each.param); });
 
 TEST_P(GpuSpec, MeetsTheContract) {
   const Spec spec = parse_spec(GetParam());
-  if (what_needs_a_cpu(spec, gpu_under_test()) != nullptr) GTEST_SKIP() << "this GPU lacks it";
   Options options;
   options.targets = {gpu_under_test()};
   // The emulator would take long over a large case.
@@ -73,15 +77,67 @@ TEST(CudaTensorCores, EverySignPairIsExactInAnyAlignment) {
             product(rows.slice(1, first, k), columns.slice(1, first, k).with_axes_swapped());
         if (a == WIDEN_U8) gemm.a_zero = random_tensor(a, {130}, random);
         if (b == WIDEN_U8) gemm.b_zero = random_tensor(b, {131}, random);
-        Judge judge(gemm);
-        EXPECT_EQ(judge.fault(with_jit(), make_context(WIDEN_TARGET_CUDA), /*on_device=*/true), "");
+        EXPECT_EQ(fault_on_device(gemm), "");
       }
     }
   }
 }
 
+// Each operand has runs along k, or across it, or none. They end within a tile, and within a chunk.
+TEST(CudaRuns, EveryLayoutIsRight) {
+  Random random(1);
+  const auto operand = [&](widen_type type, int64_t lines, int layout) {
+    if (layout == 0) return random_tensor(type, {lines, 72}, random);
+    if (layout == 1) return random_tensor(type, {72, lines}, random).with_axes_swapped();
+    return random_tensor(type, {lines, 80}, random).slice(1, 1, 72);
+  };
+  for (const widen_type type : {WIDEN_F64, WIDEN_F32, WIDEN_F16, WIDEN_BF16, WIDEN_I8}) {
+    for (const int64_t m : {4, 12}) {
+      for (int layout = 0; layout < 3; ++layout) {
+        GemmProblem gemm = product(operand(type, m, layout),
+                                   operand(type, 36, (layout + 1) % 3).with_axes_swapped());
+        if (info(type).bytes() == 2) gemm.order = WIDEN_ORDER_ANY;
+        EXPECT_EQ(fault_on_device(gemm), "") << gemm.text();
+      }
+    }
+  }
+}
+
+// Sums of small whole numbers are exact in any order, so no bound can hide a misplaced element.
+TEST(CudaTensorCores, EveryFloatLandsInItsPlace) {
+  Random random(1);
+  const auto whole_numbers = [&](widen_type type, const Shape &shape) {
+    std::vector<double> values(element_count(shape));
+    for (double &value : values) value = static_cast<double>(random.between(-7, 7));
+    return tensor_of(type, shape, values);
+  };
+  for (const auto &[a, b, k] : {std::tuple{WIDEN_F16, WIDEN_F16, 1064},
+                                {WIDEN_BF16, WIDEN_BF16, 40},
+                                {WIDEN_E4M3, WIDEN_E4M3, 40},
+                                {WIDEN_TF32, WIDEN_F16, 40}}) {
+    GemmProblem gemm = product(whole_numbers(a, {130, k}), whole_numbers(b, {k, 132}));
+    const Tensor expected = Judge(gemm).expected();
+    gemm.order = WIDEN_ORDER_ANY;
+    ASSERT_EQ(gemm.run(with_jit(), make_context(WIDEN_TARGET_CUDA), nullptr), WIDEN_OK);
+    EXPECT_EQ(difference(gemm.out, expected), "");
+  }
+}
+
+// Each small product is three quarters of the sum's last place, which rounding keeps.
+TEST(CudaTensorCores, OnlyAnyOrderTruncates) {
+  const Tensor row = tensor_of(WIDEN_BF16, {1, 64}, {0x3p-25});
+  row.slice(1, 0, 1).assign({1});
+  GemmProblem gemm = product(row.broadcast_to({9, 64}), tensor_of(WIDEN_BF16, {64, 1}, {1}));
+  const Library library = jit_library(parse_spec("gemm a=bf16 b=bf16 order=any"));
+  for (const widen_order order : {WIDEN_ORDER_FIXED, WIDEN_ORDER_ANY}) {
+    gemm.order = order;
+    EXPECT_EQ(Judge(gemm).fault(library, make_context(WIDEN_TARGET_CUDA)), "");
+    EXPECT_EQ(gemm.out.values()[0] == 1 + 63 * 0x1p-23, order == WIDEN_ORDER_FIXED);
+  }
+}
+
 // Over several tiles and blocks of k. Without quantize-a, only the decoder differs by format.
-TEST(CudaBlocks, EveryFormatHasTheBitsOfTheReference) {
+TEST(GpuBlocks, EveryFormatMeetsTheContract) {
   Random random(1);
   for (const BlockFormat &format : kBlockFormats) {
     const int64_t k = round_up(288, info(format.type).record_elements);
@@ -93,19 +149,42 @@ TEST(CudaBlocks, EveryFormatHasTheBitsOfTheReference) {
         if (!quantize_a && m > 2) continue;
         gemm.quantize_a = quantize_a;
         gemm.packs_b = packed;
-        Judge judge(gemm);
-        EXPECT_EQ(judge.fault(with_jit(), make_context(WIDEN_TARGET_CUDA), /*on_device=*/true), "");
+        EXPECT_EQ(fault_on_device(gemm), "");
       }
     }
   }
 }
 
-TEST(CudaRows, ALongRowPassesThroughThreeLevelsOfSums) {
+AttentionProblem causal_attention(const Shape &q, const Shape &cache) {
+  AttentionProblem problem;
+  problem.q = ordinary(WIDEN_F32, q);
+  problem.k = ordinary(WIDEN_F16, cache);
+  problem.v = problem.k;
+  problem.out = Tensor(WIDEN_F32, q);
+  problem.causal = true;
+  return problem;
+}
+
+// Tiles lie before, on and past the causal edge, and the first rows see no key.
+TEST(GpuAttention, EveryTileStopsAtItsEdge) {
+  AttentionProblem problem = causal_attention({2, 4, 70, 8}, {2, 2, 140, 8});
+  problem.key_lengths = tensor_of(WIDEN_I32, {2}, {140, 30});
+  EXPECT_EQ(fault_on_device(problem), "");
+}
+
+// Their weights pass 2^24, so a group takes two turns, and the next group its own.
+TEST(VulkanOnLargeCalls, QueriesAndGroupsTakeTurns) {
+  AttentionProblem problem = causal_attention({4, 300, 4}, {2, 30000, 4});
+  // The turns are planned from L, and the work is that of the length.
+  problem.key_lengths = tensor_of(WIDEN_I32, {}, {310});
+  EXPECT_EQ(fault_on_device(problem), "");
+}
+
+TEST(GpuRows, ALongRowPassesThroughThreeLevelsOfSums) {
   RowProblem rows;
   rows.in = ordinary(WIDEN_F32, {2, 70001});
   rows.out = Tensor(WIDEN_F32, rows.in.shape());
-  Judge judge(rows);
-  EXPECT_EQ(judge.fault(with_jit(), make_context(WIDEN_TARGET_CUDA), /*on_device=*/true), "");
+  EXPECT_EQ(fault_on_device(rows), "");
 }
 
 // Three levels of partials, from memory that lavapipe can bind.
@@ -184,11 +263,40 @@ TEST(CudaMemory, OffsetsPast32BitsWork) {
   driver.close(queue);
 }
 
+class VulkanOnLavapipe : public testing::Test {
+  void SetUp() override {
+    Text device;
+    gpu::vulkan.probe(nullptr, &device);
+    if (strncmp(device.c_str(), "llvmpipe", 8) != 0) GTEST_SKIP() << "runs on " << device.c_str();
+  }
+};
+
+TEST_F(VulkanOnLavapipe, TheLongestRowsKeysAndRecordsThatItTakesAreRight) {
+  const auto check = [](const Problem &problem, int more) {
+    const std::string fault = fault_on_device(problem);
+    EXPECT_TRUE(more == 0 ? testing::AssertionResult(fault.empty()) << fault
+                          : contains(fault, "too long for lavapipe"));
+  };
+  for (const int more : {0, 1}) {
+    RowProblem norm;
+    norm.op = WIDEN_NORM_LAYER;
+    norm.in = ordinary(WIDEN_F32, {2080000 + more});
+    norm.out = Tensor(WIDEN_F32, norm.in.shape());
+    check(norm, more);
+    for (const int64_t heads : {1, 9})
+      check(causal_attention({heads, 1, 1}, {1, 40625 + more, 1}), more);
+    for (const auto &[m, runs] : {std::pair{9, 524}, {1, 318 * 8}}) {
+      const int64_t k = int64_t{256} * (runs + more);
+      GemmProblem gemm = product(ordinary(WIDEN_F32, {1, k}).broadcast_to({m, k}),
+                                 ordinary(WIDEN_Q4_0, {1, k}).with_axes_swapped());
+      gemm.quantize_a = true;
+      check(gemm, more);
+    }
+  }
+}
+
 // The longest sums that are not refused are right: along k, and over batches.
-TEST(VulkanOnLavapipe, SumsThatItWouldCutShortAreRefused) {
-  Text device;
-  gpu::vulkan.probe(nullptr, &device);
-  if (strncmp(device.c_str(), "llvmpipe", 8) != 0) GTEST_SKIP() << "runs on " << device.c_str();
+TEST_F(VulkanOnLavapipe, SumsThatItWouldCutShortAreRefused) {
   const auto check = [](int64_t batches, int64_t m, int64_t k, bool fits) {
     const Tensor one = tensor_of(WIDEN_F32, {1, 1, 1}, {1});
     GemmProblem gemm =

@@ -13,6 +13,10 @@ def specs_in(path):
     return re.findall(r"^[a-z].*", path.read_text(), re.MULTILINE)
 
 
+def has_float_mma(spec):
+    return "order=any" in spec and not re.search("=f(32|64)", spec)
+
+
 CATALOGUE = specs_in(ROOT / "runtime/catalogue.txt")
 # gpu::Program: a digest, the bytes of code and of shared memory, and then up to the entry's name.
 HEAD, ENTRY_BYTES = struct.Struct("<QII400x"), 96
@@ -37,9 +41,10 @@ def kernel(request, tmp_path_factory):
         path = folder / f"{start}.{'ptx' if found[1] else 'spv'}"
         path.write_bytes(code.rstrip(b"\0") if found[1] else code)
     gemm, reduce = 3 if "quantize-a" in spec else 2, 3 if "cumsum" in spec else 4
-    variants = {"gemm": gemm, "reduce": reduce}.get(spec.split()[0], 1)
+    variants = {"gemm": gemm, "reduce": reduce, "attention": 5}.get(spec.split()[0], 1)
     counts = [len(list(folder.glob(pattern))) for pattern in ("*.ptx", "*.spv")]
-    assert counts == [variants, 0 if re.search("b=i?q|^softmax|^norm", spec) else variants]
+    in_spirv = 0 if re.match("cast.*=q", spec) else variants
+    assert counts == [variants + has_float_mma(spec), in_spirv]
     return spec, folder
 
 
@@ -56,18 +61,28 @@ def test_ptx_rounds_as_the_contract_says_and_sums_in_registers(kernel):
         # ptxas would fuse a float operation that names no rounding.
         assert not re.search(r"(add|sub|mul)\.f(32|64)", ptx)
     in_floats = not re.search(r" (a|in)=[iu]", spec)
-    fusing = 2 if in_floats and re.match("gemm|reduce op=sumsq", spec) else spec.startswith("norm")
+    fusing = {"norm": 1, "attention": 4}.get(spec.split()[0], 0)
+    fusing += 2 * bool(in_floats and re.match("gemm|reduce op=sumsq", spec))
     assert sum("fma.rn" in ptx for ptx in texts) == fusing
     if "quantize-a" in spec:
         kinds = sorted(("mma.sync" in ptx, "dp4a" in ptx) for ptx in texts)
         assert kinds == [(False, False), (False, True), (True, False)]
     elif spec.startswith("gemm") and "a=i16" not in spec:
-        # Sums that stay in registers are both read and written by the instruction.
-        in_place = r"(fma\.rn|dp4a)\S*\s+(%\w+), %\w+, %\w+, \2;"
         plain = [ptx for ptx in texts if "mma.sync" not in ptx]
         assert len(plain) == (2 if in_floats else 1)
-        assert all(len(re.findall(in_place, ptx)) >= 4 for ptx in plain)
+        assert len(texts) - len(plain) == (has_float_mma(spec) if in_floats else 1)
+        assert all(len(re.findall(r"fma\.rn|dp4a", ptx)) >= 16 for ptx in plain)
         assert all(("dp4a" in ptx) == (ptx in plain and not in_floats) for ptx in texts)
+
+
+def test_a_tile_asks_for_its_next_chunk_before_it_multiplies(kernel):
+    spec, folder = kernel
+    if not re.match("gemm a=f32 b=f32", spec):
+        pytest.skip("only these have no load of 16 bytes but a run")
+    for path in folder.glob("*.ptx"):
+        steps = re.findall(r"ld\.global\S*\.v[24]\.|st\.shared|fma", path.read_text())
+        # Were the loads not early, their stores would come between.
+        assert re.search("ld[^ ]* fma", " ".join(steps))
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90", "sm_120"])

@@ -4,11 +4,12 @@ import json
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from toolchain import run
+from toolchain import ROOT, run
 
 WIDEN, DEVICE = os.environ["WIDEN"], os.environ["WIDEN_DEVICE"]
 
@@ -40,15 +41,21 @@ def test_the_device_program_is_small_and_needs_only_the_c_library():
 
 @pytest.mark.parametrize(("target", "cases"), [("vulkan", 6), ("cuda", 3)])
 def test_the_report_times_the_main_kernels_and_verifies_the_whole_catalogue(target, cases):
-    report = run(DEVICE, *f"report --target {target} --size 16 --cases {cases}".split())
+    command = [DEVICE, *f"report --target {target} --size 16 --cases {cases} --json".split()]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    report, saved = done.stderr, json.loads(done.stdout)
+    assert len(saved["speeds"]) == len(re.findall(r"^ *[\d.]+ G", report, re.M))
+    assert {row["spec"].split()[0] for row in saved["speeds"]} >= {"attention", "norm", "softmax"}
+    Path("report.json").write_text(done.stdout)
+    table = run(sys.executable, "-B", ROOT / "apps/bench/gpu_report.py", "report.json")
+    assert f"Of its kernels, {report.splitlines()[-1].split(',')[0]}" in table
+    assert "| `gemm a=f32 b=f32 out=f32 b-layout=kn` | 16 x 16 x 16 | " in table
     assert "Validation" not in report
     assert "not timed" not in report
     assert re.search(r"GOP/s +16 x 16 x 16 +gemm a=f32", report)
     assert " passed, 0 failed, " in report.splitlines()[-1]
     skipped = re.findall(r"^skipped .*", report, re.M)
-    assert all(
-        target == "vulkan" and re.search("quantize-a|softmax|norm", line) for line in skipped
-    )
+    assert all(target == "vulkan" and re.search("cast.*=q", line) for line in skipped)
     if target == "cuda":
         assert re.search(r"GB/s +1 x 16 x 256 packed .* b=q4_k .* of peak bandwidth", report)
         assert "on stand-in 0\npeak bandwidth 1 GB/s; cuBLAS found" in report

@@ -22,17 +22,27 @@ MMA = "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {a,a,a,a}, {a,a,a,a}, {a,
 TEXTS = []  # the emulator knows a kernel by its address
 
 
-def launch(ptx):
+def launch(ptx, shared=8):
     TEXTS.append(ptx.encode())
     out = ctypes.c_void_p(EMULATOR.emulator_allocate(8))
     three = ctypes.c_uint * 3
     parameters = ctypes.pointer(ctypes.pointer(out))
-    status = EMULATOR.emulator_launch(TEXTS[-1], three(1, 1, 1), three(2, 1, 1), 8, parameters)
+    status = EMULATOR.emulator_launch(TEXTS[-1], three(1, 1, 1), three(2, 1, 1), shared, parameters)
     return status, list((ctypes.c_int32 * 2).from_address(out.value))
 
 
 def test_a_sound_kernel_runs():
     assert launch(SWAP) == (0, [1, 0])
+
+
+@pytest.mark.parametrize(("apart", "passes"), [(4, 2), (128, 4)])
+def test_threads_in_one_bank_take_turns(apart, passes, capfd, monkeypatch):
+    monkeypatch.setenv("STAND_IN_COUNTS_PASSES", "1")
+    spread = SWAP.replace("block_memory[%own]", "block_memory[%far]").replace(
+        "xor.b64 %other, %own, 4", f"mul.wide.u32 %far, %r1, {apart}; xor.b64 %other, %far, {apart}"
+    )
+    assert launch(spread, 256) == (0, [1, 0])
+    assert capfd.readouterr().err == f"{passes} passes, of at least 2\n"
 
 
 @pytest.mark.parametrize(

@@ -54,11 +54,6 @@ float over(float x, float sum) {
 
 class Rows : public OnEveryTarget {
  protected:
-  void SetUp() override {
-    if (GetParam() == WIDEN_TARGET_VULKAN) GTEST_SKIP() << "has neither softmax nor the norms";
-    OnEveryTarget::SetUp();
-  }
-
   static Tensor along(widen_reduce_op op, const Tensor &x) { return run(reduction(op, x, {-1})); }
   static Tensor weights_of(const Tensor &x) {
     return by_row(x, along(WIDEN_REDUCE_MAX, x),
@@ -71,13 +66,7 @@ class Rows : public OnEveryTarget {
 };
 WIDEN_ON_EVERY_TARGET(Rows);
 
-class Attention : public Rows {
- protected:
-  void SetUp() override {
-    if (is_gpu(GetParam())) GTEST_SKIP() << "runs on CPUs alone";
-    Rows::SetUp();
-  }
-};
+using Attention = Rows;
 WIDEN_ON_EVERY_TARGET(Attention);
 
 TEST_P(Rows, ASoftmaxEqualsItsSteps) {
@@ -137,7 +126,6 @@ TEST_P(Rows, BadArgumentsAreRefused) {
 }
 
 TEST_P(Rows, SilusTailIsNeitherNanNorZeroAndTheGateFollowsIt) {
-  if (is_gpu(GetParam())) GTEST_SKIP() << "takes no gate";
   GemmProblem gemm = product(tensor_of(WIDEN_F32, {1, 1}, {1}),
                              tensor_of(WIDEN_F32, {1, 5}, {-90, -200, -INFINITY, INFINITY, 40}));
   gemm.activation = WIDEN_ACTIVATION_SILU;

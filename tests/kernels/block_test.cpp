@@ -28,14 +28,9 @@ Tensor rows_of(widen_type type, const std::string &record, int64_t rows = kColum
 
 class Blocks : public OnEveryTarget {
  protected:
-  void SetUp() override {
-    if (GetParam() == WIDEN_TARGET_VULKAN) GTEST_SKIP() << "takes no block format";
-    OnEveryTarget::SetUp();
-  }
-
-  // No GPU casts a block format.
+  // Vulkan casts no block format.
   static std::vector<double> decoded(const Tensor &rows) {
-    return (is_gpu(GetParam()) ? rows.decoded() : cast_to(WIDEN_F32, rows)).values();
+    return (GetParam() == WIDEN_TARGET_VULKAN ? rows.decoded() : cast_to(WIDEN_F32, rows)).values();
   }
 
   // With A all `a`: for one row and for several, packed or not, in both modes.

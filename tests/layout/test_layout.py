@@ -19,6 +19,7 @@ ORDER = [
     ["generators/algorithms/*"],
     ["schedules/lowering"],
     ["schedules/cpu", "schedules/gpu"],
+    ["schedules/gpu/gemm"],
     ["schedules/cpu/*", "schedules/gpu/*"],
     ["schedules/x86", "schedules/arm", "schedules/cuda", "schedules/vulkan"],
     ["generators/ops"],

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 
 #include "calls.h"
@@ -36,6 +37,19 @@ View transposed(const void *data, widen_type type, int64_t rows, int64_t columns
   return {data, type, 2, {columns, rows}, {1, columns}};
 }
 
+void decode(const Weights &weights, const void *on_cuda, int64_t first, int64_t count, float *out) {
+  const int64_t length = weights.shape.back();
+  const char *all = on_cuda != nullptr ? static_cast<const char *>(on_cuda) : weights.bytes.data();
+  const View from{all + widen::storage_bytes(weights.type, first * length),
+                  weights.type,
+                  2,
+                  {count, length},
+                  {length, 1},
+                  on_cuda != nullptr};
+  const View to{out, WIDEN_F32, 2, from.shape, from.strides, from.on_cuda};
+  call(kKernels.at(weights.type).decode, {0, nullptr, from, to});
+}
+
 }  // namespace
 
 void let_go(std::string_view bytes) {
@@ -44,11 +58,7 @@ void let_go(std::string_view bytes) {
 }
 
 void decode_rows(const Weights &weights, int64_t first, int64_t count, float *out) {
-  const int64_t length = weights.shape.back();
-  const char *start = weights.bytes.data() + widen::storage_bytes(weights.type, first * length);
-  const View from{start, weights.type, 2, {count, length}, {length, 1}};
-  const View to = matrix(out, count, length);
-  call(kKernels.at(weights.type).decode, {0, nullptr, from, to});
+  decode(weights, nullptr, first, count, out);
 }
 
 Arena::Arena(size_t capacity) : capacity_(capacity) {
@@ -67,17 +77,31 @@ void *Arena::take(size_t bytes) {
 }
 
 Linear::Linear(Weights weights, bool exact, Arena &arena) : weights_(std::move(weights)) {
-  if (exact && widen::is_block(weights_.type)) return;
-  const View b =
-      transposed(weights_.bytes.data(), weights_.type, weights_.shape[0], weights_.shape[1]);
+  if (!exact || !widen::is_block(weights_.type)) {
+    pack(arena);
+  } else if (uses_cuda()) {
+    on_cuda_ = uploaded(weights_.bytes.data(), weights_.bytes.size());
+  }
+  if (weights_.is_mapped) let_go(weights_.bytes);
+}
+
+void Linear::pack(Arena &arena) {
+  View b = transposed(weights_.bytes.data(), weights_.type, weights_.shape[0], weights_.shape[1]);
+  b.on_cuda = false;
+  widen_context where = context;
+  if (uses_cuda()) where.target = WIDEN_TARGET_CUDA;
   widen_pack_args args{};
   args.b = b;
   args.packed_size = &packed_size_;
-  call(kKernels.at(weights_.type).pack, args);
-  args.packed = packed_ = arena.take(packed_size_);
+  call(kKernels.at(weights_.type).pack, args, where);
+  std::vector<int64_t> passing(uses_cuda() ? packed_size_ / sizeof(int64_t) + 1 : 0);
+  args.packed = packed_ = uses_cuda() ? passing.data() : arena.take(packed_size_);
   args.packed_capacity = packed_size_;
-  call(kKernels.at(weights_.type).pack, args);
-  if (weights_.is_mapped) let_go(weights_.bytes);
+  call(kKernels.at(weights_.type).pack, args, where);
+  if (!uses_cuda()) return;
+  constexpr size_t kHeaderBytes = 64;
+  on_cuda_ = uploaded(passing.data(), packed_size_);
+  packed_ = memcpy(arena.take(kHeaderBytes), passing.data(), kHeaderBytes);
 }
 
 void Linear::operator()(const float *x, int64_t rows, float *out, Ending ending) const {
@@ -95,16 +119,20 @@ void Linear::operator()(const float *x, int64_t rows, float *out, Ending ending)
     call(kKernels.at(type).multiply, args);
   };
   widen_gemm_args args{};
-  args.packed_b = packed_;
-  args.packed_b_size = packed_size_;
-  if (packed_ != nullptr) return multiply(weights_.type, args, 0, n);
+  if (packed_ != nullptr) {
+    args.packed_b = packed_;
+    args.packed_b_size = packed_size_;
+    args.packed_b_on_device = on_cuda_.get();
+    return multiply(weights_.type, args, 0, n);
+  }
 
   // An exact product has the bits of a cast and an f32 product, which saves eleven kernels.
-  constexpr int64_t kStrip = 256;
-  std::vector<float> strip(kStrip * k);
-  for (int64_t first = 0; first < n; first += kStrip) {
-    const int64_t count = std::min(kStrip, n - first);
-    decode_rows(weights_, first, count, strip.data());
+  const int64_t width = std::min<int64_t>(uses_cuda() ? 8192 : 256, n);
+  Floats strip;
+  strip.reserve(width * k);
+  for (int64_t first = 0; first < n; first += width) {
+    const int64_t count = std::min(width, n - first);
+    decode(weights_, on_cuda_.get(), first, count, strip.data());
     const View b = transposed(strip.data(), WIDEN_F32, count, k);
     args.b = b;
     multiply(WIDEN_F32, args, first, count);

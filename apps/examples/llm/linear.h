@@ -10,7 +10,7 @@ namespace llm {
 // Takes these pages of a mapped file out of memory, until they are next read.
 void let_go(std::string_view bytes);
 
-// Writes some rows of the weights as f32.
+// Writes some rows of the weights as f32, on the host.
 void decode_rows(const Weights &weights, int64_t first, int64_t count, float *out);
 
 // Memory for packed weights, in one piece, so that even small ones get huge pages.
@@ -39,9 +39,13 @@ class Linear {
   void operator()(const float *x, int64_t rows, float *out, Ending ending = kStore) const;
 
  private:
+  void pack(Arena &arena);
+
   Weights weights_;
   void *packed_ = nullptr;  // NULL for an exact product by a block format
   size_t packed_size_ = 0;
+  // Of the packed weights, or else the records. The host then keeps only the header of the former.
+  std::shared_ptr<void> on_cuda_;
 };
 
 }  // namespace llm

@@ -82,6 +82,7 @@ void run(const Options &options) {
                                 " tokens, but the model's context has room for " +
                                 std::to_string(longest));
   }
+  if (options.on_cuda) use_cuda();
   Model model(file, length + options.count, options.exact);
   for (const int32_t token : prompt) {
     if (token >= 0 && token < model.vocabulary()) continue;

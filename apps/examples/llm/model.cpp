@@ -70,26 +70,31 @@ Model::Model(ModelFile &file, int64_t most_tokens, bool exact)
     const auto linear = [&](const char *name, int64_t outputs, int64_t inputs) {
       return Linear(file.tensor(start + name + ".weight", {outputs, inputs}), exact, arena_);
     };
-    layers_.push_back(
-        {read_vector(file, start + "attn_norm.weight", width_),
-         read_vector(file, start + "ffn_norm.weight", width_),
-         linear("attn_q", heads_ * head_width_, width_),
-         linear("attn_k", groups_ * head_width_, width_),
-         linear("attn_v", groups_ * head_width_, width_),
-         linear("attn_output", width_, heads_ * head_width_),
-         linear("ffn_up", inner_width_, width_), linear("ffn_gate", inner_width_, width_),
-         linear("ffn_down", width_, inner_width_),
-         std::unique_ptr<uint16_t[]>(new uint16_t[2 * groups_ * capacity_ * head_width_])});
+    layers_.push_back({Floats(read_vector(file, start + "attn_norm.weight", width_)),
+                       Floats(read_vector(file, start + "ffn_norm.weight", width_)),
+                       linear("attn_q", heads_ * head_width_, width_),
+                       linear("attn_k", groups_ * head_width_, width_),
+                       linear("attn_v", groups_ * head_width_, width_),
+                       linear("attn_output", width_, heads_ * head_width_),
+                       linear("ffn_up", inner_width_, width_),
+                       linear("ffn_gate", inner_width_, width_),
+                       linear("ffn_down", width_, inner_width_),
+                       allocate(2 * groups_ * capacity_ * head_width_ * sizeof(uint16_t))});
   }
   file.require_all_tensors_used();
 }
 
 // Into normed_.
-void Model::normalize(const float *x, int64_t rows, const std::vector<float> &weight) {
+void Model::normalize(const float *x, int64_t rows, const Floats &weight) {
   const View in = matrix(x, rows, width_);
   const View out = matrix(normed_.data(), rows, width_);
   const View weights = matrix(weight.data(), 1, width_);
   call(rms_norm, {0, nullptr, in, out, weights, {}, &eps_, WIDEN_NORM_RMS});
+}
+
+uint16_t *Model::cache_of(const Layer &layer, bool of_values) const {
+  return static_cast<uint16_t *>(layer.cache.get()) +
+         (of_values ? groups_ * capacity_ * head_width_ : 0);
 }
 
 void Model::remember(const float *values, int64_t rows, uint16_t *cache) const {
@@ -110,47 +115,51 @@ void Model::attend_to(const Layer &layer, int64_t rows, int64_t keys) {
                3,
                {heads_, rows, head_width_},
                {head_width_, heads_ * head_width_, 1}};
-  const View k{layer.cache.get(),
+  const View k{cache_of(layer, false),
                WIDEN_F16,
                3,
                {groups_, keys, head_width_},
                {capacity_ * head_width_, head_width_, 1}};
-  const View v{&layer.cache[groups_ * capacity_ * head_width_], WIDEN_F16, 3, k.shape, k.strides};
+  const View v{cache_of(layer, true), WIDEN_F16, 3, k.shape, k.strides};
   const View out{work_.data(), WIDEN_F32, 3, q.shape, q.strides};
   call(attend, {0, nullptr, q, k, v, out, {}, {}, nullptr, 1});
 }
 
-void Model::advance(const int32_t *tokens, int64_t count, int64_t wanted, float *logits) {
-  if (count > room()) throw std::invalid_argument("the cache is full");
-  x_.resize(count * width_);
-  normed_.resize(count * width_);
-  queries_.resize(count * heads_ * head_width_);
-  work_.resize(count * std::max(inner_width_, std::max(heads_, groups_) * head_width_));
+Floats Model::embed(const int32_t *tokens, int64_t count) const {
+  std::vector<float> x(count * width_);
   for (int64_t row = 0; row < count; ++row) {
     // Each row brings its neighbours into memory, and they would soon be all.
     if (embeddings_.is_mapped && (position_ + row) % 8 == 0) let_go(file_);
-    decode_rows(embeddings_, tokens[row], 1, &x_[row * width_]);
+    decode_rows(embeddings_, tokens[row], 1, &x[row * width_]);
   }
-  std::vector<float> angles = rotary_.table(position_, count);
+  return Floats(std::move(x));
+}
 
-  float *x = x_.data();
+void Model::advance(const int32_t *tokens, int64_t count, int64_t wanted, float *logits) {
+  if (count > room()) throw std::invalid_argument("the cache is full");
+  normed_.reserve(count * width_);
+  queries_.reserve(count * heads_ * head_width_);
+  work_.reserve(count * std::max(inner_width_, std::max(heads_, groups_) * head_width_));
+  const Floats stream = embed(tokens, count);
+  const Floats angles(rotary_.table(position_, count));
+  const float *angles_end = angles.data() + rotary_.table_size(count);
+
+  float *x = stream.data();
   int64_t rows = count;
   for (const Layer &layer : layers_) {
     normalize(x, rows, layer.attention_norm);
     layer.key(normed_.data(), rows, work_.data());
-    rotary_.turn(angles, groups_, head_width_, work_.data());
-    remember(work_.data(), rows, layer.cache.get());
+    rotary_.turn(angles_end, rows, groups_, head_width_, work_.data());
+    remember(work_.data(), rows, cache_of(layer, false));
     layer.value(normed_.data(), rows, work_.data());
-    remember(work_.data(), rows, &layer.cache[groups_ * capacity_ * head_width_]);
+    remember(work_.data(), rows, cache_of(layer, true));
     // Of the other tokens, the last layer needs only the keys and values.
     if (&layer == &layers_.back()) {
       rows = wanted;
       x += (count - rows) * width_;
-      angles.erase(angles.begin(),
-                   angles.end() - static_cast<int64_t>(angles.size()) / count * rows);
     }
     layer.query(normed_.data() + (count - rows) * width_, rows, queries_.data());
-    rotary_.turn(angles, heads_, head_width_, queries_.data());
+    rotary_.turn(angles_end, rows, heads_, head_width_, queries_.data());
     attend_to(layer, rows, position_ + count);
     layer.mix(work_.data(), rows, x, Linear::kAdd);
 
@@ -160,7 +169,8 @@ void Model::advance(const int32_t *tokens, int64_t count, int64_t wanted, float 
     layer.down(work_.data(), rows, x, Linear::kAdd);
   }
   normalize(x, rows, output_norm_);
-  output_(normed_.data(), rows, logits);
+  output_(normed_.data(), rows, uses_cuda() ? logits_.reserve(rows * vocabulary()) : logits);
+  if (uses_cuda()) download(logits, logits_.data(), rows * vocabulary() * sizeof(float));
   position_ += count;
 }
 

@@ -1,6 +1,7 @@
 // A decoder of the llama architecture, with its cache of keys and values.
 #pragma once
 
+#include "device.h"
 #include "linear.h"
 #include "rotary.h"
 
@@ -23,13 +24,16 @@ class Model {
 
  private:
   struct Layer {
-    std::vector<float> attention_norm, feed_forward_norm;
+    Floats attention_norm, feed_forward_norm;
     Linear query, key, value, mix, up, gate, down;
-    std::unique_ptr<uint16_t[]> cache;  // [K and V, groups, capacity, head width], in f16
+    std::shared_ptr<void> cache;  // [K and V, groups, capacity, head width], in f16
   };
 
-  void normalize(const float *x, int64_t rows, const std::vector<float> &weight);
+  void normalize(const float *x, int64_t rows, const Floats &weight);
+  // Of K, or of V.
+  uint16_t *cache_of(const Layer &layer, bool of_values) const;
   void remember(const float *values, int64_t rows, uint16_t *cache) const;
+  Floats embed(const int32_t *tokens, int64_t count) const;
   void attend_to(const Layer &layer, int64_t rows, int64_t keys);
 
   const int64_t capacity_, width_, inner_width_, heads_, groups_, head_width_;
@@ -40,10 +44,10 @@ class Model {
   Arena arena_;
   // Packed first: while that goes on, the largest matrix is in memory twice.
   const Linear output_;
-  const std::vector<float> output_norm_;
+  const Floats output_norm_;
   std::vector<Layer> layers_;
   int64_t position_ = 0;
-  std::vector<float> x_, normed_, queries_, work_;
+  Floats normed_, queries_, work_, logits_;
 };
 
 // Refuses any other architecture, and returns the length of its context.

@@ -15,8 +15,8 @@ namespace {
 
 constexpr const char *kUsage =
     "Usage: widen-llm MODEL.gguf (-p TEXT | --tokens 1,2,3) [OPTION...]\n"
-    "Continues a prompt greedily, with the same logits on every CPU, for any chunks and "
-    "threads.\n\n"
+    "Continues a prompt greedily, with the same logits on every CPU and on CUDA, for any chunks\n"
+    "and threads.\n\n"
     "  -p, --prompt TEXT  The prompt\n"
     "  --tokens LIST      The prompt as token ids. It needs no tokenizer, and ids are printed\n"
     "  -n, --count N      The most tokens to generate (default: 128, or 0 with --logits)\n"
@@ -24,7 +24,7 @@ constexpr const char *kUsage =
     "  --print-tokens     Only print the prompt's token ids\n"
     "  --chunk N          Tokens that go through the model at once (default: 512)\n"
     "  --threads N        Threads to use (default: WIDEN_NUM_THREADS, else those allowed)\n"
-    "  --target TARGET    A CPU target that `widen targets` lists (default: host)\n"
+    "  --target TARGET    cuda, or a CPU target that `widen targets` lists (default: host)\n"
     "  --exact            Do not round activations to bytes. It is slower\n";
 
 int32_t read_number(const char *flag, const std::string &text, int32_t least) {
@@ -40,7 +40,7 @@ int32_t read_number(const char *flag, const std::string &text, int32_t least) {
 widen_target read_target(const std::string &name) {
   std::string names = "host";
   for (const widen::TargetInfo &each : widen::kTargets) {
-    if (widen::is_gpu(each.target)) continue;
+    if (each.target == WIDEN_TARGET_VULKAN) continue;
     if (name == each.name) return each.target;
     (names += ", ") += each.name;
   }
@@ -89,6 +89,9 @@ std::optional<Options> read_options(int argc, char **argv) {
     throw std::invalid_argument("give one model, and either -p or --tokens; see widen-llm --help");
   options.model = argv[optind];
   options.count = count.value_or(options.logits ? 0 : 128);
+  options.on_cuda = context.target == WIDEN_TARGET_CUDA;
+  // What is left on the host, such as the embeddings, stays there.
+  if (options.on_cuda) context.target = WIDEN_TARGET_HOST;
   return options;
 }
 

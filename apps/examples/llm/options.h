@@ -13,7 +13,7 @@ struct Options {
   std::optional<std::string> prompt, logits;
   std::vector<int32_t> tokens;
   int64_t count = 0, chunk = 512;
-  bool exact = false, prints_tokens = false;
+  bool exact = false, prints_tokens = false, on_cuda = false;
 };
 
 // It also sets the context's target and threads. Returns nothing once it has printed the help.

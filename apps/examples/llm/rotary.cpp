@@ -2,10 +2,61 @@
 
 #include <utility>
 
+#include "device.h"
+
 namespace llm {
 namespace {
 
 constexpr double kLn2 = 0x1.62e42fefa39efp-1;
+
+// Rotary::turn, with a thread for each pair. Every operation names its rounding, so none is fused.
+constexpr const char *kTurn = R"(.version 7.0
+.target sm_80
+.address_size 64
+.visible .entry turn(.param .u64 x, .param .u64 table, .param .u64 pairs, .param .u64 heads,
+                     .param .u64 width, .param .u64 all)
+{
+  .reg .b32 %block, %threads, %thread;
+  .reg .b64 %x, %table, %pairs, %heads, %width, %all, %own, %head, %pair, %at;
+  .reg .f32 %first, %second, %cosine, %sine, %left, %right;
+  .reg .pred %past;
+  ld.param.u64 %x, [x];
+  ld.param.u64 %table, [table];
+  ld.param.u64 %pairs, [pairs];
+  ld.param.u64 %heads, [heads];
+  ld.param.u64 %width, [width];
+  ld.param.u64 %all, [all];
+  mov.u32 %block, %ctaid.x;
+  mov.u32 %thread, %tid.x;
+  mov.u32 %threads, %ntid.x;
+  cvt.u64.u32 %own, %thread;
+  mad.wide.u32 %own, %block, %threads, %own;
+  setp.ge.u64 %past, %own, %all;
+  @%past bra DONE;
+  div.u64 %head, %own, %pairs;
+  rem.u64 %pair, %own, %pairs;
+  div.u64 %at, %head, %heads;
+  mad.lo.u64 %at, %at, %pairs, %pair;
+  mad.lo.u64 %table, %at, 8, %table;
+  mul.lo.u64 %at, %head, %width;
+  mad.lo.u64 %at, %pair, 2, %at;
+  mad.lo.u64 %x, %at, 4, %x;
+  ld.global.f32 %cosine, [%table];
+  ld.global.f32 %sine, [%table+4];
+  ld.global.f32 %first, [%x];
+  ld.global.f32 %second, [%x+4];
+  mul.rn.f32 %left, %first, %cosine;
+  mul.rn.f32 %right, %second, %sine;
+  sub.rn.f32 %left, %left, %right;
+  st.global.f32 [%x], %left;
+  mul.rn.f32 %left, %first, %sine;
+  mul.rn.f32 %right, %second, %cosine;
+  add.rn.f32 %left, %left, %right;
+  st.global.f32 [%x+4], %left;
+DONE:
+  ret;
+}
+)";
 
 // 2 atanh((x - 1) / (x + 1)), once x is brought near 1. It must be at least 1.
 double logarithm(double x) {
@@ -64,9 +115,14 @@ std::vector<float> Rotary::table(int64_t first, int64_t count) const {
   return all;
 }
 
-void Rotary::turn(const std::vector<float> &table, int64_t heads, int64_t width, float *x) const {
-  const size_t turned = 2 * frequencies_.size();
-  for (const float *by = table.data(); by < table.data() + table.size(); by += turned) {
+void Rotary::turn(const float *end, int64_t count, int64_t heads, int64_t width, float *x) const {
+  const float *by = end - table_size(count);
+  if (uses_cuda()) {
+    auto pairs = static_cast<int64_t>(frequencies_.size());
+    int64_t all = count * heads * pairs;
+    return launch(kTurn, "turn", all, {&x, &by, &pairs, &heads, &width, &all});
+  }
+  for (const size_t turned = table_size(1); by < end; by += turned) {
     for (int64_t head = 0; head < heads; ++head, x += width) {
       for (size_t at = 0; at < turned; at += 2) {
         const float first = x[at];

@@ -15,8 +15,9 @@ class Rotary {
   // The cosine and the sine of each pair, at `count` positions. Each is rounded once from f64.
   std::vector<float> table(int64_t first, int64_t count) const;
 
-  // x is [positions of the table, heads, width].
-  void turn(const std::vector<float> &table, int64_t heads, int64_t width, float *x) const;
+  // x is [count, heads, width], and the table ends at `end`. Both are where the kernels work.
+  void turn(const float *end, int64_t count, int64_t heads, int64_t width, float *x) const;
+  size_t table_size(int64_t count) const { return 2 * frequencies_.size() * count; }
 
  private:
   std::vector<double> frequencies_;

@@ -18,6 +18,7 @@ struct AttentionProblem : Problem {
   std::string text() const override;
   widen_status prepare(const Library &library, const widen_context &context, GpuMemory *gpu,
                        Call &call, widen_error *error) const override;
+  std::vector<double> tolerances(const Tensor &expected, widen_target target) const override;
 };
 
 }  // namespace widen::harness

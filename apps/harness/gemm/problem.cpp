@@ -109,6 +109,7 @@ widen_status GemmProblem::prepare(const Library &library, const widen_context &c
                                            {&b, &given.b},
                                            {&out, &given.out},
                                            {&c, &given.c},
+                                           {&gate, &given.gate},
                                            {&bias, &given.bias},
                                            {&a_scale, &given.a_scale},
                                            {&b_scale, &given.b_scale}}) {

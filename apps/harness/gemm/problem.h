@@ -29,8 +29,7 @@ struct GemmProblem : Problem {
   widen_status run_packed(const Library &library, const widen_context &context,
                           const GuardedMemory &packed, widen_error *error) const;
   widen_status run_reference(widen_error *error) const override;
-  std::vector<double> tolerances(const Tensor &expected) const override;
-  std::vector<double> vulkan_tolerances(const Tensor &expected) const override;
+  std::vector<double> tolerances(const Tensor &expected, widen_target target) const override;
   std::function<bool()> cublas(GpuMemory &gpu) const override;
 };
 

@@ -56,8 +56,8 @@ widen_status ReduceProblem::prepare(const Library &, const widen_context &contex
 
 // The order is the reference's, so each of the few roundings above an element may differ. Each
 // element counts as so large that one rounding of it would lose as much as a flush.
-std::vector<double> ReduceProblem::vulkan_tolerances(const Tensor &expected) const {
-  if (!is_float(accumulator)) return {};
+std::vector<double> ReduceProblem::tolerances(const Tensor &expected, widen_target target) const {
+  if (target != WIDEN_TARGET_VULKAN || !is_float(accumulator)) return {};
   const TypeInfo &type = info(accumulator);
   const double epsilon = std::ldexp(1, -type.fraction_bits());
   const double least = std::ldexp(1, 1 - type.exponent_bias());

@@ -22,7 +22,8 @@ struct Tile {
 
 // What a job on a GPU makes of `tile`, in which 0 stands for the default.
 GpuTile gpu_tile(const Job &job, const Tile &tile) {
-  PipelineId id{job.spec, job.target, gpu::gemm_variant(job.spec.m)};
+  PipelineId id{job.spec, job.target,
+                gpu::gemm_variant(job.spec.m, gpu::any_order_type(job.spec, job.target) != 0)};
   id.tuning.tile_rows = tile.rows;
   id.tuning.tile_vectors = tile.vectors;
   return widen::gpu_tile(id);

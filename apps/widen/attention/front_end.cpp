@@ -108,6 +108,7 @@ struct AttentionFrontEnd : FrontEnd {
   }
 
   std::string explain_schedule(const PipelineId &id, const Level &level) const override {
+    if (is_gpu(level.target)) return "";
     const bool few = id.variant == kFewScores || id.variant == kFewBlend;
     const Geometry &tile = level.geometry;
     return labelled("Tile", {Text()

@@ -20,8 +20,12 @@ std::vector<Expr> AttentionInputs::of_query(const Expr &column, const Expr &row)
   return {column, row, head.front()};
 }
 
+Expr AttentionInputs::keys_seen(const Expr &row) const {
+  return select(causal, min(first_seen + row / heads, keys), keys);
+}
+
 Expr AttentionInputs::is_hidden(const Expr &key, const Expr &row, const Expr &added) const {
-  Expr beyond = key >= select(causal, min(first_seen + row / heads, keys), keys);
+  Expr beyond = key >= keys_seen(row);
   if (!added.defined()) return beyond;
   return beyond || (has_mask && bits_of(added) == bits_of(-INFINITY));
 }
@@ -31,6 +35,22 @@ Expr AttentionInputs::score(const Expr &product, const Expr &key, const Expr &ro
   Expr scaled = strict_float(product * scale);
   if (added.defined()) scaled = select_exactly(has_mask, strict_float(scaled + added), scaled);
   return select_exactly(is_hidden(key, row, added), -INFINITY, scaled);
+}
+
+Expr AttentionInputs::marked(const Expr &weight, const Expr &key, const Expr &row,
+                             const Expr &added) const {
+  // Halide's constants do not tell -0 from +0, so the sign is put there at run time.
+  const Expr minus_zero = ((reinterpret<uint32_t>(keys) >> 31) + 1) << 31;
+  return reinterpret<float>(select(is_hidden(key, row, added), minus_zero, bits_of(weight)));
+}
+
+Expr AttentionInputs::inverse_of_marked(const RowSum &weights) {
+  return select_exactly(bits_of(weights.value) == 0, 0.0F, inverse_of(weights));
+}
+
+Expr AttentionInputs::quotient(const Expr &blend, const Expr &inverse) const {
+  return with_value(strict_float(blend * inverse),
+                    [&](const Expr &wide) { return conversions.narrow(wide, spec.out); });
 }
 
 Products AttentionInputs::products(const Expr &depth) const {

@@ -30,12 +30,22 @@ struct AttentionInputs {
     return conversions.widen(type, stored, Halide::Float(32));
   }
 
+  // How many lie within a row's causal edge. It may be negative.
+  Halide::Expr keys_seen(const Halide::Expr &row) const;
   // `added` is the mask's value, if the spec has one.
   Halide::Expr is_hidden(const Halide::Expr &key, const Halide::Expr &row,
                          const Halide::Expr &added) const;
   // From Q times K. It is -infinity for a hidden key.
   Halide::Expr score(const Halide::Expr &product, const Halide::Expr &key, const Halide::Expr &row,
                      const Halide::Expr &added) const;
+
+  // A weight, or -0 for a hidden key, which Products::skips_minus_zero passes over.
+  Halide::Expr marked(const Halide::Expr &weight, const Halide::Expr &key, const Halide::Expr &row,
+                      const Halide::Expr &added) const;
+  // The inverse of the sum of those, or 0 if the row sees no key.
+  static Halide::Expr inverse_of_marked(const RowSum &weights);
+  // The stored result.
+  Halide::Expr quotient(const Halide::Expr &blend, const Halide::Expr &inverse) const;
 
   // A sum of `depth` terms, which must be at least one.
   Products products(const Halide::Expr &depth) const;

@@ -61,12 +61,19 @@ BlockSums multiply_accumulate(const Products &products, const std::string &name)
     if (spans_batches) terms.emplace_back(0, products.batches);
     RDom r(terms, "term");
     r.where(part);
-    r.where(r.y < steps - block * steps_in_block);
+    const int together = products.steps_together;
+    r.where(together == 1
+                ? r.y < steps - block * steps_in_block
+                : r.y / together <= (steps - 1) / together - block * (steps_in_block / together));
     if (!products.padded)
       r.where(r.x < products.depth - (block * steps_in_block + r.y) * products.group);
     const Term term{r.x, Internal::promise_clamped(block * steps_in_block + r.y, 0, steps - 1),
                     spans_batches ? Expr(r.z) : batch, result.terms.size()};
-    result.sums(at) = multiply_add(products.a(term), products.b(term), result.sums(at));
+    const Expr a = products.a(term);
+    Expr sum = multiply_add(a, products.b(term), result.sums(at));
+    if (products.skips_minus_zero)
+      sum = select_exactly(bits_of(a) == Expr(1U << 31), result.sums(at), sum);
+    result.sums(at) = sum;
     result.terms.push_back(r);
   }
   return result;

@@ -1,5 +1,6 @@
 // Spreads an attention's bands over threads.
 #include "runtime/core/float_mode.h"
+#include "runtime/core/gpu_calls.h"
 #include "runtime/core/scratch.h"
 #include "runtime/ops/attention/band.h"
 #include "runtime/ops/entry_points.h"
@@ -70,10 +71,13 @@ widen_status attention(const Library &library, const widen_attention_args *given
   Execution execution;
   WIDEN_TRY(execution.prepare(args.context, error));
   AttentionCall call;
+  call.target = execution.context().target;
   WIDEN_TRY(check_attention(args, call, error));
   if (call.out.elements() == 0) return WIDEN_OK;
   Selection selection;
-  WIDEN_TRY(select_kernel(library, call.spec, execution.context().target, selection, error));
+  WIDEN_TRY(select_kernel(library, call.spec, call.target, selection, error, execution.context()));
+  if (const auto *gpu = selection.gpu())
+    return gpu->attention(call, selection, execution.context(), error);
   if (selection.level == nullptr || !AttentionPlan::can_take(call))
     return attend_by_reference(call, execution, error);
 

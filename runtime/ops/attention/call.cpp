@@ -63,7 +63,9 @@ widen_status to_batches(const View &out, std::initializer_list<int64_t> last, co
                        shape_text(view).c_str(), shape_text(wanted).c_str());
 }
 
-widen_status check_attention_memory(const AttentionCall &call, widen_error *error) {
+widen_status check_attention_memory(AttentionCall &call, widen_error *error) {
+  if (call.key_lengths.present() && call.key_lengths.device != WIDEN_DEVICE_CPU)
+    return WIDEN_INVALID(error, "key_lengths is on a GPU, but the host reads it; keep it there");
   WIDEN_TRY(check_no_self_overlap(call.out, error));
   for (const auto &[view, name] : {std::pair{&call.out, "out"},
                                    {&call.q, "q"},
@@ -72,7 +74,7 @@ widen_status check_attention_memory(const AttentionCall &call, widen_error *erro
                                    {&call.mask, "mask"},
                                    {&call.key_lengths, "key_lengths"}}) {
     WIDEN_TRY(check_data(*view, name, error));
-    WIDEN_TRY(check_on_host(*view, name, "attention", error));
+    WIDEN_TRY(follow_device(*view, name, call.target, error));
     if (view != &call.out) WIDEN_TRY(check_no_overlap(call.out, *view, name, error));
   }
   for (int64_t batch = 0; call.key_lengths.present() && batch < call.batches; ++batch) {

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstring>
 
 #include "runtime/core/overlap.h"
 #include "runtime/gpu/session.h"
@@ -31,7 +30,8 @@ widen_status place_b(const GemmCall &call, widen_device device, Session &session
   return WIDEN_OK;
 }
 
-widen_status place_records(const GemmCall &call, Session &session, Launch &launch) {
+widen_status place_records(const GemmCall &call, widen_device device, Session &session,
+                           Launch &launch) {
   const BlockFormat &format = block_format(call.b.type);
   const PackedHeader &header = call.packed.header;
   const int k_axis = call.b.rank - 2;
@@ -50,7 +50,7 @@ widen_status place_records(const GemmCall &call, Session &session, Launch &launc
     return WIDEN_OK;
   }
   View all = byte_range(call.packed.data, header.size());
-  if (call.packed.on_device) all.device = WIDEN_DEVICE_CUDA;
+  if (call.packed.on_device) all.device = device;
   Tensor placed;
   WIDEN_TRY(session.input(all, placed));
   const int64_t records = call.k / info(format.type).record_elements;
@@ -120,23 +120,31 @@ void set_scalars(const GemmCall &call, const Spec &kernel, Arguments &arguments)
   arguments.steps = steps_of(call);
 }
 
-// lavapipe ends every loop of a thread once they have had 65535 turns in all, and says nothing.
-widen_status check_loop_turns(const GemmCall &call, const Session &session, widen_error *error) {
-  constexpr double kMostTurns = 65000;
-  const Spec &spec = call.spec;
+// Of a thread, at most.
+double loop_turns(const GemmCall &call) {
   const bool tiled = gemm_variant(call.m) == kTiled;
-  const int group = sums_bytes(spec) ? 4 : 1;
+  const int group = call.spec.quantize_a != 0 || sums_bytes(call.spec) ? 4 : 1;
   const int64_t runs = divide_up(call.k, kFloatBlock * (tiled ? 1 : kFewRowsBlocks));
   const int64_t steps = std::min(divide_up(call.k, group), runs * kFloatBlock / group);
   // No tile spends more than these on staging a run and adding it to the totals.
   const int64_t other_turns = runs * (tiled && group > 1 ? 60 : 140);
-  if (static_cast<double>(call.reduced) * static_cast<double>(steps + other_turns) <= kMostTurns ||
-      strncmp(session.device_name().c_str(), "llvmpipe", 8) != 0) {
-    return WIDEN_OK;
+  return static_cast<double>(call.reduced) * static_cast<double>(steps + other_turns);
+}
+
+widen_status place_operands(const GemmCall &call, widen_device device, Session &session,
+                            Launch &launch) {
+  Tensor &a = launch.tensors[kA];
+  const Tensor &b = launch.tensors[kB];
+  int64_t *runs = launch.arguments.runs;
+  WIDEN_TRY(session.input(call.a, a));
+  runs[0] = runs_of(a, a.rank - 1, call.k, a.rank - 2, call.m);
+  if (is_block(call.b.type)) {
+    WIDEN_TRY(place_records(call, device, session, launch));
+    return call.spec.quantize_a != 0 ? round_a(call, session, a) : WIDEN_OK;
   }
-  return fail(error, WIDEN_TARGET_UNAVAILABLE,
-              "these sums are too long for lavapipe, which cuts loops short after 65535 turns; "
-              "use a GPU or a CPU target");
+  WIDEN_TRY(place_b(call, device, session, launch));
+  runs[1] = runs_of(b, b.rank - 2, call.k, b.rank - 1, call.packed.present() ? 0 : call.n);
+  return WIDEN_OK;
 }
 
 }  // namespace
@@ -145,28 +153,24 @@ widen_status run_gemm(const GemmCall &call, const Selection &selection,
                       const widen_context &context, widen_error *error) {
   Session session(selection, context, error);
   WIDEN_TRY(session.open());
-  WIDEN_TRY(check_loop_turns(call, session, error));
+  WIDEN_TRY(session.check_loop_turns(loop_turns(call)));
   Launch launch;
-  launch.variant = gemm_variant(call.m);
+  launch.variant =
+      gemm_variant(call.m, call.spec.order == WIDEN_ORDER_ANY && selection.level->has(kAnyOrder));
   launch.inner = 2;
   Tensor *tensors = launch.tensors;
   WIDEN_TRY(session.output(call.out, tensors[kOut]));
   WIDEN_TRY(session.input(call.c, tensors[kC]));
+  WIDEN_TRY(session.input(call.gate, tensors[kGate]));
   int slot = kBias;
   for (const View *vector :
        {&call.bias, &call.a_scale, &call.b_scale, &call.a_zero, &call.b_zero}) {
     WIDEN_TRY(
         session.input(vector->present() ? with_axis(*vector, 1, 0) : *vector, tensors[slot++]));
   }
-  if (call.k > 0) {
-    WIDEN_TRY(session.input(call.a, tensors[kA]));
-    const bool is_cuda = selection.level->target == WIDEN_TARGET_CUDA;
-    WIDEN_TRY(
-        is_block(call.b.type)
-            ? place_records(call, session, launch)
-            : place_b(call, is_cuda ? WIDEN_DEVICE_CUDA : WIDEN_DEVICE_VULKAN, session, launch));
-    if (call.spec.quantize_a != 0) WIDEN_TRY(round_a(call, session, tensors[kA]));
-  }
+  const widen_device device =
+      selection.level->target == WIDEN_TARGET_CUDA ? WIDEN_DEVICE_CUDA : WIDEN_DEVICE_VULKAN;
+  if (call.k > 0) WIDEN_TRY(place_operands(call, device, session, launch));
   take_reduced_axes(call, launch);
   set_scalars(call, selection.kernel->spec, launch.arguments);
   launch.arguments.extents[0] = call.n;

@@ -14,19 +14,11 @@ void schedule_decoding(const Func &in, const Spec &spec, const Conversions &conv
   const Var record("record");
   const Var lane("lane");
   const auto read = [&](const Expr &at, int bytes) {
-    Expr value = cast<uint32_t>(0);
-    for (int byte = 0; byte < bytes; ++byte) {
-      const Expr first = column / type.record_elements * type.bytes();
-      value = value | cast<uint32_t>(in(first + at + byte, row)) << 8 * byte;
-    }
-    return value;
+    const Expr first = column / type.record_elements * type.bytes();
+    return joined_bytes(bytes, [&](int byte) { return in(first + at + byte, row); });
   };
   const Record weights{block_format(spec.in), conversions, read};
-  const Expr index = column % type.record_elements;
-  const Expr group = index / kGroupLength;
-  const Expr weight =
-      decoded_weight(weights.format, weights.raised_codes(index, 1), weights.scale(group),
-                     weights.factor(index), weights.offset(group));
+  const Expr weight = weights.weight(column % type.record_elements);
   out(column, row) = conversions.convert(WIDEN_F32, weight, spec.out);
   // No plane has a shorter run of bytes, so each vector is one load.
   out.split(column, record, column, type.record_elements, TailStrategy::RoundUp);

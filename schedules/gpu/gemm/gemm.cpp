@@ -2,9 +2,8 @@
 // and stores each total.
 #include "generators/algorithms/gemm/epilogue.h"
 #include "schedules/gpu/gemm/group_sums.h"
+#include "schedules/gpu/gemm/matrices.h"
 #include "schedules/gpu/gemm/records.h"
-#include "schedules/gpu/gemm/sums.h"
-#include "schedules/gpu/kernel.h"
 
 namespace widen::gpu {
 namespace {
@@ -33,40 +32,21 @@ class GemmKernel {
       : kernel_(kernel), spec_(kernel.spec), tile_(tile) {}
 
   void define() {
+    const auto store = [this](const auto &...arguments) { return finish(arguments...); };
     if (spec_.quantize_a != 0) {
       GroupSums sums(kernel_, tile_);
-      store_each(sums);
+      store_each(kernel_, tile_, sums, store);
       return sums.schedule(kernel_.block_level());
     }
     TileSums sums(spec_, tile_, operands());
-    store_each(sums);
+    store_each(kernel_, tile_, sums, store);
     sums.schedule(kernel_.block_level(), kernel_.machine);
   }
 
  private:
-  template <typename Sums>
-  void store_each(const Sums &sums) {
-    const int outputs = tile_.columns.extent() * tile_.rows.extent();
-    const Expr output = kernel_.item * kThreads + kernel_.thread;
-    const Expr column = output % tile_.columns.extent();
-    const Expr row = output / tile_.columns.extent() % tile_.rows.extent();
-    kernel_.define_work(
-        finish(sums(column, row), line(kB, column), line(kA, row), output < outputs),
-        (outputs + kThreads - 1) / kThreads);
-  }
-
-  // The row of A, or the column of B, at a place in this block's tile.
-  Expr line(GemmTensor operand, const Expr &place) {
-    return kernel_.block(operand == kA ? 1 : 0) * tile_.side_of(operand).extent() +
-           kernel_.index(place);
-  }
-  Expr exists(GemmTensor operand, const Expr &line) {
-    return line < kernel_.extent(operand == kA ? 1 : 0);
-  }
-
   Expr vector_element(GemmTensor vector, widen_type type, GemmTensor along, const Expr &line) {
     return kernel_.load_optional(vector, storage_type(type), kernel_.offset(vector, 0, line),
-                                 exists(along, line));
+                                 has_line(kernel_, along, line));
   }
 
   static size_t reduced_axis(int axis) {
@@ -87,66 +67,42 @@ class GemmKernel {
     return offset;
   }
 
-  Expr panel_stride() { return WIDEN_FIELD(kernel_, kernel_.index_type(), panel_stride); }
-
-  Expr operand_offset(GemmTensor operand, const Expr &line, const Expr &k, const Expr &batch) {
-    const Expr in_matrix = operand == kA ? kernel_.offset(kA, k, line)
-                                         : kernel_.offset(kB, line % kPanelColumns, k) +
-                                               line / kPanelColumns * panel_stride();
-    return in_matrix + reduced_offset(operand, batch);
-  }
-
-  Expr lies_in_words(GemmTensor operand) {
-    const int k_axis = operand == kA ? 0 : 1;
-    Expr steps = kernel_.field(kernel_.index_type(), tensor_offset(operand)) |
-                 kernel_.index(depth_) | kernel_.stride(operand, 1 - k_axis) |
-                 kernel_.stride(operand, 2);
-    for (int axis = 0; spec_.batch_reduce != 0 && axis < kMaxBatchRank; ++axis)
-      steps = steps | reduced_stride(operand, axis);
-    return (steps % kWordBytes | (kernel_.stride(operand, k_axis) ^ 1)) == 0;
-  }
-
   TileOperands operands() {
-    TileOperands operands;
-    operands.conversions = kernel_.conversions();
-    operands.depth = depth_;
-    operands.batches = spec_.batch_reduce != 0 ? WIDEN_FIELD(kernel_, Int(32), batches) : 1;
-    operands.element = [this](GemmTensor operand, const Expr &place, const Expr &k,
-                              const Expr &batch, const Expr &within_depth) {
-      const Expr at = line(operand, place);
-      if (operand == kB && is_block(spec_.b)) return weight_at(kernel_, at, k);
-      return Kernel::load(operand, storage_type(operand == kA ? spec_.a : spec_.b),
-                          operand_offset(operand, at, k, batch),
-                          within_depth && exists(operand, at));
+    const auto row = [this](const Expr &m, const Expr &batch) {
+      return kernel_.offset(kA, 0, m) + reduced_offset(kA, batch);
     };
-    operands.lies_in_words = [this](GemmTensor operand) { return lies_in_words(operand); };
-    operands.word = [this](GemmTensor operand, const Expr &place, const Expr &k, const Expr &batch,
-                           const Expr &within_depth) {
-      const Expr at = line(operand, place);
-      const Expr bytes = reinterpret<int64_t>(operand_offset(operand, at, k, batch));
-      return Kernel::load(operand, UInt(64), kernel_.index(bytes / kWordBytes),
-                          within_depth && exists(operand, at));
+    const auto column = [this](const Expr &n, const Expr &batch) {
+      return kernel_.offset(kB, n % kPanelColumns, 0) + reduced_offset(kB, batch) +
+             n / kPanelColumns * WIDEN_FIELD(kernel_, kernel_.index_type(), panel_stride);
     };
+    TileOperands operands =
+        operands_of(kernel_, tile_, depth_, {kA, spec_.a, row, kernel_.stride(kA, 0)},
+                    {kB, spec_.b, column, kernel_.stride(kB, 1)});
+    if (spec_.batch_reduce != 0) operands.batches = WIDEN_FIELD(kernel_, Int(32), batches);
     operands.zero_point = [this](GemmTensor operand, const Expr &place) {
-      return operand == kA ? vector_element(kAZero, spec_.a, kA, line(kA, place))
-                           : vector_element(kBZero, spec_.b, kB, line(kB, place));
+      return vector_element(operand == kA ? kAZero : kBZero, operand == kA ? spec_.a : spec_.b,
+                            operand, line_at(kernel_, tile_, operand, place));
     };
-    operands.runs_along_k = [this](GemmTensor operand) {
-      if (operand == kB && is_block(spec_.b))
-        return WIDEN_FIELD(kernel_, Int(32), word_stride) == 4;
-      return kernel_.stride(operand, operand == kA ? 0 : 1) == 1;
+    if (!is_block(spec_.b)) return operands;
+    operands.runs[1] = {};
+    operands.element = [this, plain = operands.element](GemmTensor operand, const Expr &place,
+                                                        const Expr &k, const auto &...rest) {
+      if (operand == kA) return plain(operand, place, k, rest...);
+      return record_at(kernel_, line_at(kernel_, tile_, kB, place), k, Reading::kBytes)
+          .weight(cast<int32_t>(k % info(spec_.b).record_elements));
     };
     return operands;
   }
 
-  Expr finish(const Expr &sum, const Expr &n, const Expr &m, const Expr &wanted) {
-    const Expr inside = wanted && exists(kB, n) && exists(kA, m);
+  Expr finish(const Expr &sum, const Expr &n, const Expr &m, const Expr &inside) {
     BindTensors bind;
     bind.extent = depth_;
     const GemmInputs inputs = epilogue_inputs();
-    if (spec_.c != 0) {
-      bind.elements["C"] =
-          kernel_.load_optional(kC, storage_type(spec_.c), kernel_.offset(kC, n, m), inside);
+    for (const auto &[name, tensor, type] :
+         {std::tuple{"C", kC, spec_.c}, {"Gate", kGate, spec_.gate}}) {
+      if (type == 0) continue;
+      bind.elements[name] =
+          kernel_.load_optional(tensor, storage_type(type), kernel_.offset(tensor, n, m), inside);
     }
     if (spec_.a_scale != 0) bind.elements["AScale"] = vector_element(kAScale, spec_.a_scale, kA, m);
     ColumnValues values;
@@ -165,6 +121,7 @@ class GemmKernel {
     inputs.conversions = kernel_.conversions();
     inputs.a = Halide::Parameter(storage_type(spec_.a), true, 2, "A");
     if (spec_.c != 0) inputs.c = Halide::Parameter(storage_type(spec_.c), true, 2, "C");
+    if (spec_.gate != 0) inputs.gate = Halide::Parameter(storage_type(spec_.gate), true, 2, "Gate");
     if (spec_.a_scale != 0) {
       inputs.a_scale = Halide::Parameter(storage_type(spec_.a_scale), true, 1, "AScale");
     }

@@ -1,7 +1,7 @@
 #include "schedules/gpu/gemm/group_sums.h"
 
-#include "generators/formats/groups.h"
 #include "schedules/gpu/gemm/records.h"
+#include "schedules/gpu/groups.h"
 #include "schedules/lowering/intrinsics.h"
 
 namespace widen::gpu {
@@ -12,10 +12,6 @@ using namespace Halide;
 constexpr int kGroupWords = kGroupLength / kWordBytes;
 static_assert(kRoundedWords == kGroupWords + 1);
 
-Expr pair_of(const Expr &low, const Expr &high) {
-  return cast<uint64_t>(bits_of(low)) | cast<uint64_t>(bits_of(high)) << 32;
-}
-
 Expr half_of(const Expr &pair, const Expr &half) {
   return cast<uint32_t>(pair >> cast<uint32_t>(32 * half));
 }
@@ -23,23 +19,11 @@ Expr half_of(const Expr &pair, const Expr &half) {
 }  // namespace
 
 std::pair<int, int> schedule_rounding(Kernel &kernel) {
-  kernel.is_strict = true;
-  const auto exists = [&](const Expr &unit) {
-    return kernel.unit(unit, 0) < kernel.extent(0) && kernel.unit(unit, 1) < kernel.extent(1);
-  };
-  const auto offset = [&](GemmTensor tensor, const Expr &unit, int size, const Expr &at) {
-    return kernel.offset(tensor, kernel.unit(unit, 0) * size + kernel.index(at),
-                         kernel.unit(unit, 1));
-  };
-  // To the algorithm, each thread has a row of one group.
-  Groups groups(kernel.conversions(), kernel.spec.a, [&](const Expr &k, const Expr &unit) {
-    return Kernel::load(kA, storage_type(kernel.spec.a), offset(kA, unit, kGroupLength, k),
-                        exists(unit));
-  });
+  Groups groups = groups_of(kernel, kA, kernel.spec.a);
   round_to_bytes(groups);
   const Var &thread = kernel.thread;
   const auto store = [&](int at, const Expr &word) {
-    return Kernel::store(kOut, offset(kOut, thread, kRoundedWords, at), word, exists(thread));
+    return store_in_group(kernel, kOut, kRoundedWords, at, word);
   };
   Expr sum_of_q = 0;
   Expr stores = 0;
@@ -53,12 +37,8 @@ std::pair<int, int> schedule_rounding(Kernel &kernel) {
     stores += store(at, word);
   }
   const Expr step = groups.step(0, thread);
-  kernel.define_work(stores + store(kGroupWords, pair_of(step, sum_of_rounded(step, sum_of_q))));
-  for (Func each : {groups.values, groups.q})
-    each.compute_at(kernel.thread_level()).unroll(groups.k);
-  groups.largest.compute_at(kernel.thread_level()).update().unroll(groups.each);
-  for (Func each : groups.others) each.compute_at(kernel.thread_level());
-  return {kThreads, 0};
+  stores += store(kGroupWords, pair_of(step, sum_of_rounded(step, sum_of_q)));
+  return schedule_groups(kernel, groups, stores);
 }
 
 GroupSums::GroupSums(Kernel &kernel, const GemmTile &tile)
@@ -72,9 +52,9 @@ GroupSums::GroupSums(Kernel &kernel, const GemmTile &tile)
   products.block_length = kFloatBlock;
   // Groups past the depth have factors of 0, and so leave a total as it is. With no test for them,
   // a chunk's loads can all be in flight at once.
-  blocks_ = accumulate_groups(
-      products, !tile.uses_mma,
-      [this](const Expr &group, const Expr &block) { return terms(group, block); });
+  blocks_ = accumulate_groups(products, !is_shared(), [this](const Expr &group, const Expr &block) {
+    return terms(group, block);
+  });
   totals_ = add_blocks(products, blocks_);
 }
 
@@ -97,7 +77,9 @@ GroupSums::Staged GroupSums::stage_a() const {
   const Expr group = min(first_k(), cast<uint32_t>(depth_) - 1) / kGroupLength;
   const auto word = [&](const Expr &at) {
     const Expr in_row = kernel_.index(group) * kRoundedWords + kernel_.index(at);
-    return Kernel::load(kA, UInt(64), kernel_.offset(kA, 0, row) + in_row, Internal::const_true());
+    const Expr index = kernel_.offset(kA, 0, row) + in_row;
+    if (!tile_.uses_mma) return Kernel::load(kA, UInt(64), index, Internal::const_true());
+    return pair_of(Kernel::load_word(kA, 8, index, 0), Kernel::load_word(kA, 8, index, 1));
   };
   Staged staged{Func("a_tile"), Func("a_factors")};
   staged.words(member_, place_, step_, chunk_, block_) = word(member_);
@@ -122,14 +104,16 @@ GroupSums::Staged GroupSums::stage_b() const {
     if (parts_ > 1) second = (record.factor(first) & 0xFFFF) | record.factor(first + 16) << 16;
     return within_depth(pair_of(record.scale(group), second));
   };
-  const Expr in_words = records_lie_in_words(kernel_);
-  const Record aligned = record_at(kernel_, column, first_k(), true);
-  const Record anywhere = record_at(kernel_, column, first_k(), false);
+  const auto read = [&](const auto &field) {
+    Expr anywhere = field(record_at(kernel_, column, first_k(), Reading::kBytes));
+    if (!kernel_.machine.has_words) return anywhere;
+    const Reading aligned = tile_.uses_mma ? Reading::kEarlyWords : Reading::kWords;
+    return select(records_lie_in_words(kernel_),
+                  field(record_at(kernel_, column, first_k(), aligned)), anywhere);
+  };
   Staged staged{Func("b_tile"), Func("b_factors")};
-  staged.words(member_, place_, step_, chunk_, block_) =
-      select(in_words, word(aligned), word(anywhere));
-  staged.factors(member_, place_, step_, chunk_, block_) =
-      select(in_words, factors(aligned), factors(anywhere));
+  staged.words(member_, place_, step_, chunk_, block_) = read(word);
+  staged.factors(member_, place_, step_, chunk_, block_) = read(factors);
   return staged;
 }
 
@@ -145,14 +129,15 @@ Expr GroupSums::byte_of(GemmTensor operand, const Term &term, int part) const {
     const Expr step = term.step + part * (kGroupLength / 4 / parts_);
     const Expr place = tile_.side_of(operand).place(operand == kA ? down_ : across_, own);
     const Expr four = half_of(staged(words, step / 2, place, group_, of_block_), step % 2);
-    return word_member(four, term.member, Int(8));
+    if (kernel_.machine.has_dp4a) return word_member(four, term.member, Int(8));
+    return reinterpret<int8_t>(cast<uint8_t>(four >> cast<uint32_t>(8 * term.member)));
   }
   const Seat seat = own_seat();
   const Expr share = staged(words, seat.place_in_quad(), seat.line_to_give(tile_, operand, own),
                             group_, of_block_);
-  if (operand == kA) return row_in_warp(Int(8), share, own, term.member);
+  if (operand == kA) return row_in_warp(WIDEN_I8, share, own, term.member);
   const Expr in_part = seat.place_in_quad() * parts_ / kQuadLanes == part;
-  return column_in_warp(Int(8), select(in_part, share, cast<uint64_t>(0)), own, term.member);
+  return column_in_warp(WIDEN_I8, select(in_part, share, cast<uint64_t>(0)), own, term.member);
 }
 
 GroupTerms GroupSums::terms(const Expr &group, const Expr &block) {
@@ -170,7 +155,7 @@ GroupTerms GroupSums::terms(const Expr &group, const Expr &block) {
     Products bytes(kernel_.spec, length, 1, 0);
     bytes.accumulator = Int(32);
     bytes.block_length = length;
-    bytes.group = tile_.uses_mma ? kMmaDepth : 4;
+    bytes.group = tile_.uses_mma ? kMmaBytes : 4;
     bytes.at = {column_, row_, across_, down_, group_, of_block_};
     bytes.a = [&](const Term &term) { return byte_of(kA, term, part); };
     bytes.b = [&](const Term &term) { return byte_of(kB, term, part); };
@@ -183,6 +168,8 @@ GroupTerms GroupSums::terms(const Expr &group, const Expr &block) {
 }
 
 void GroupSums::schedule(const LoopLevel &block) {
+  // One row waits for memory. The formats with a second plane of long runs would spill.
+  if (!is_shared() && format_.high.run == 1) kernel_.blocks_at_once = 2;
   schedule_totals(block);
   const Func &sums = blocks_.sums;
   const RVar chunk("chunk_of_block");
@@ -190,34 +177,44 @@ void GroupSums::schedule(const LoopLevel &block) {
   Stage update = blocks_.sums.update();
   update.split(blocks_.terms[0].x, chunk, step, tile_.steps);
   update.reorder(column_, row_, step, across_, down_, block_, chunk);
-  if (!tile_.uses_mma) update.reorder(chunk, across_, down_, block_).unroll(step);
+  if (!is_shared()) update.reorder(chunk, across_, down_, block_).unroll(step);
   spread_tile(update, true);
   for (BlockSums &part : products_) {
     const RDom &r = part.terms[0];
     part.sums.compute_at(sums, step).store_in(MemoryType::Stack).unroll(column_).unroll(row_);
     part.sums.bound(column_, 0, tile_.columns.each).bound(row_, 0, tile_.rows.each);
     for (const Var &one : {across_, down_, group_, of_block_}) part.sums.bound_extent(one, 1);
-    Stage adding = part.sums.update().unroll(column_).unroll(row_).unroll(r.y);
-    tile_.uses_mma ? adding.reorder(column_, row_, r.x, r.y) : adding.atomic().vectorize(r.x);
+    Stage adding = part.sums.update().unroll(column_).unroll(row_);
+    if (tile_.uses_mma) {
+      adding.unroll(r.y).reorder(column_, row_, r.x, r.y);
+    } else if (kernel_.machine.has_dp4a) {
+      adding.unroll(r.y).atomic().vectorize(r.x);
+    } else if (is_shared()) {
+      adding.unroll(r.x).reorder(r.x, column_, row_, r.y);
+    } else {
+      adding.unroll(r.x).unroll(r.y);
+    }
   }
   for (const GemmTensor operand : {kA, kB}) schedule_staging(operand, {sums, chunk});
 }
 
 void GroupSums::schedule_staging(GemmTensor operand, const LoopLevel &level) const {
   // A warp of few-rows reads one word of A at a time, which needs no staging.
-  if (operand == kA && !tile_.uses_mma) return;
+  if (operand == kA && !is_shared()) return;
   const Staged &both = operand == kA ? a_ : b_;
   const int lines = tile_.side_of(operand).extent();
   for (auto [staged, members] : {std::pair{both.words, kGroupWords}, {both.factors, 1}}) {
     staged.compute_at(level).bound(member_, 0, members).bound(step_, 0, tile_.steps);
     staged.bound_extent(chunk_, 1).bound_extent(block_, 1);
-    if (tile_.uses_mma) {
+    if (is_shared()) {
       staged.store_in(MemoryType::GPUShared).bound(place_, 0, lines);
-      spread_chunk(staged, {member_, place_, step_, block_}, members * lines * tile_.steps);
+      spread_chunk(staged, {}, {member_, place_, step_, block_}, members * lines * tile_.steps,
+                   true);
     } else {
       staged.store_in(MemoryType::Stack).bound_extent(place_, 1).unroll(member_).unroll(step_);
     }
-    if (operand == kB) staged.specialize(records_lie_in_words(kernel_));
+    if (operand == kB && kernel_.machine.has_words)
+      staged.specialize(records_lie_in_words(kernel_));
   }
 }
 

@@ -4,7 +4,7 @@
 //   tiled                                        few-rows: one row, by weights from memory
 //     for each chunk of groups                     for each chunk of a thread's column and block
 //       decode B into shared memory, beside A        decode it into registers
-//       for each group: tensor cores                 for each group: dp4a
+//       for each group: mma, if any                  for each group: dp4a
 #pragma once
 
 #include "generators/algorithms/gemm/quantized.h"
@@ -30,6 +30,7 @@ class GroupSums : TileTotals {
     Halide::Func words, factors;
   };
 
+  bool is_shared() const { return tile_.blocks == 1; }  // a chunk, between the threads
   Halide::Expr first_k() const;
   Halide::Expr within_depth(const Halide::Expr &factors) const;
   Staged stage_a() const;

@@ -9,10 +9,11 @@ namespace widen::gpu {
 // Whether the words of every record are aligned, as packed ones are.
 Halide::Expr records_lie_in_words(Kernel &kernel);
 
-// The record that holds the weight at `k`, or the last one. Past the edge, the last column repeats.
-Record record_at(Kernel &kernel, const Halide::Expr &column, const Halide::Expr &k, bool in_words);
+// The last two need that, and Machine::has_words.
+enum class Reading { kBytes, kWords, kEarlyWords };
 
-// That weight as f32.
-Halide::Expr weight_at(Kernel &kernel, const Halide::Expr &column, const Halide::Expr &k);
+// The record that holds the weight at `k`, or the last one. Past the edge, the last column repeats.
+Record record_at(Kernel &kernel, const Halide::Expr &column, const Halide::Expr &k,
+                 Reading reading);
 
 }  // namespace widen::gpu

@@ -9,14 +9,16 @@ TileSums::TileSums(const Spec &spec, const GemmTile &tile, TileOperands operands
   Products products(spec, operands_.depth, operands_.batches, opaque_zero());
   products.at = in_tile<Var>({column_, row_, across_, down_});
   // dp4a adds products of unsigned bytes only to an unsigned sum.
-  const bool unsigned_sum = tile.group > 1 && spec.a == WIDEN_U8 && spec.b == WIDEN_U8;
+  const bool unsigned_sum = sums_bytes(spec) && spec.a == WIDEN_U8 && spec.b == WIDEN_U8;
   if (unsigned_sum) products.accumulator = UInt(32);
   products.a = [this](const Term &term) { return staged(kA, term); };
   products.b = [this](const Term &term) { return staged(kB, term); };
-  products.block_length = kFloatBlock;
+  products.block_length = tile.block_length;
+  products.skips_minus_zero = operands_.skips_minus_zero;
   products.group = tile.group;
+  products.steps_together = tile.unrolled_steps > 1 ? tile.steps : 1;
   // Sums of bytes as they are stored may wrap.
-  if (tile.group > 1)
+  if (sums_bytes(spec))
     products.correction = [](const Expr &, const Expr &) { return cast<uint32_t>(0); };
   blocks_ = multiply_accumulate(products);
   totals_ = add_blocks(products, blocks_);
@@ -29,7 +31,7 @@ Expr TileSums::operator()(const Expr &column, const Expr &row) const {
     return total_beside(column, row, own_column, own_row);
   };
   Expr sum = total(columns.own_of(column), rows.own_of(row));
-  if (tile_.group == 1) return sum;
+  if (!sums_bytes(spec_)) return sum;
   Uncentred stored;
   stored.count = cast<uint32_t>(operands_.depth) * cast<uint32_t>(operands_.batches);
   stored.a_zero = cast<uint32_t>(zero_point(kA, row));
@@ -48,34 +50,87 @@ Expr TileSums::zero_point(GemmTensor operand, const Expr &place) const {
   return cast<int32_t>(operands_.zero_point(operand, place));
 }
 
-// Bytes are staged as they are; all else in the accumulator's type.
-Expr TileSums::element(GemmTensor operand, const Expr &k) const {
-  const Expr within_depth = k < cast<uint32_t>(operands_.depth);
-  Expr value = operands_.element(operand, place_, k, batch_, within_depth);
-  if (tile_.group > 1 || (operand == kB && is_block(spec_.b))) return value;
-  const Expr zero = zero_point(operand, place_);
-  const bool has_zero = !Internal::is_const_zero(zero);
-  // Past the depth the element is 0, and must stay so.
-  return centred(operands_.conversions, operand == kA ? spec_.a : spec_.b, value,
-                 has_zero ? select(within_depth, zero, 0) : Expr(), storage_type(spec_.acc));
+// Bytes are staged as they are, and all else as what multiplies it takes it.
+widen_type TileSums::staged_type(GemmTensor operand) const {
+  if (sums_bytes(spec_)) return type_of(operand);
+  return tile_.uses_mma ? tile_.mma_floats : spec_.acc;
 }
 
-Expr TileSums::word(GemmTensor operand, const Expr &k) const {
-  Expr gathered = cast<uint64_t>(0);
-  for (int at = 0; at < kWordBytes; ++at)
-    gathered = gathered | cast<uint64_t>(reinterpret<uint8_t>(element(operand, k + at))) << 8 * at;
-  const Expr within_depth = k < cast<uint32_t>(operands_.depth);
-  return select(operands_.lies_in_words(operand),
-                operands_.word(operand, place_, k, batch_, within_depth), gathered);
+bool TileSums::may_have(GemmTensor operand, Runs runs) const {
+  return operands_.runs[operand - kA].defined() &&
+         (runs == kRunsAlongK || tile_.side_of(operand).extent() % kRun == 0);
+}
+
+Expr TileSums::k_of(const Expr &in_chunk) const {
+  return cast<uint32_t>(block_) * tile_.block_length +
+         cast<uint32_t>(chunk_ * (tile_.steps * tile_.group)) + cast<uint32_t>(in_chunk);
+}
+
+// Once a thread's elements are unrolled, those of one run share their load.
+Expr TileSums::stored(GemmTensor operand, Runs runs, const Expr &in_chunk) const {
+  const Expr within_depth = k_of(in_chunk) < cast<uint32_t>(operands_.depth);
+  if (runs == kNoRuns)
+    return operands_.element(operand, place_, k_of(in_chunk), batch_, within_depth);
+  const int bytes = info(type_of(operand)).bytes();
+  const bool along_k = runs == kRunsAlongK;
+  const int length = std::min(along_k && tile_.uses_mma ? tile_.member_length() : kRun, 16 / bytes);
+  const Expr at = (along_k ? in_chunk : place_) % length;
+  const auto part = [&](int next) {
+    return operands_.run(operand, runs, length, along_k ? place_ : place_ - at,
+                         k_of(along_k ? in_chunk - at : in_chunk), batch_, at * bytes / 4 + next);
+  };
+  const Expr bits = bytes == 8
+                        ? pair_of(part(0), part(1))
+                        : cast(UInt(8 * bytes), part(0) >> cast<uint32_t>(at * bytes % 4 * 8));
+  return reinterpret(storage_type(type_of(operand)), select(within_depth, bits, 0));
+}
+
+Expr TileSums::element(GemmTensor operand, Runs runs, const Expr &in_chunk) const {
+  Expr value = stored(operand, runs, in_chunk);
+  const widen_type from = type_of(operand);
+  const widen_type to = staged_type(operand);
+  if (is_block(from) || (from == to && from != WIDEN_TF32)) return value;
+  const Expr zero = zero_point(operand, place_);
+  const Expr within_depth = k_of(in_chunk) < cast<uint32_t>(operands_.depth);
+  // Past the depth the element is 0, and must stay so.
+  value = centred(operands_.conversions, from, value,
+                  Internal::is_const_zero(zero) ? Expr() : select(within_depth, zero, 0),
+                  storage_type(spec_.acc));
+  if (to == WIDEN_BF16) return cast<uint16_t>(bits_of(value) >> 16);
+  return to == WIDEN_F16 ? operands_.conversions.narrow(value, to) : value;
+}
+
+Expr TileSums::word(GemmTensor operand, Runs runs, const Expr &in_chunk) const {
+  const int length = tile_.member_length();
+  const widen_type type = type_of(operand);
+  if (runs == kRunsAlongK && type == staged_type(operand) && type != WIDEN_TF32) {
+    const Expr k = k_of(in_chunk);
+    const auto part = [&](int at) {
+      return operands_.run(operand, runs, length, place_, k, batch_, at);
+    };
+    return select(k < cast<uint32_t>(operands_.depth), pair_of(part(0), part(1)), 0);
+  }
+  Expr halves[2] = {Expr(0U), Expr(0U)};
+  for (int at = 0; at < length; ++at) {
+    const int shift = at * 8 * kWordBytes / length;
+    const Expr bits = cast<uint32_t>(bits_of(element(operand, runs, in_chunk + at)));
+    halves[shift / 32] = halves[shift / 32] | bits << shift % 32;
+  }
+  return pair_of(halves[0], halves[1]);
 }
 
 Func TileSums::stage(GemmTensor operand) const {
-  const Expr k = cast<uint32_t>(block_) * kFloatBlock +
-                 cast<uint32_t>((chunk_ * tile_.steps + step_) * tile_.group +
-                                member_ * (tile_.group / tile_.members()));
+  const Expr in_chunk = step_ * tile_.group + member_ * tile_.member_length();
+  const auto by = [&](Runs runs) {
+    return tile_.uses_mma ? word(operand, runs, in_chunk) : element(operand, runs, in_chunk);
+  };
+  Expr value = by(kNoRuns);
+  for (const Runs runs : {kRunsAcross, kRunsAlongK}) {
+    if (may_have(operand, runs))
+      value = select(operands_.runs[operand - kA] == runs, by(runs), value);
+  }
   Func staged(operand == kA ? "a_tile" : "b_tile");
-  staged(in_tile<Var>({member_, place_, step_, chunk_, block_, batch_})) =
-      tile_.uses_mma ? word(operand, k) : element(operand, k);
+  staged(in_tile<Var>({member_, place_, step_, chunk_, block_, batch_})) = value;
   return staged;
 }
 
@@ -84,7 +139,7 @@ Expr TileSums::staged(GemmTensor operand, const Term &term) const {
   const Var &own = operand == kA ? row_ : column_;
   // The tile has zeros past the depth, so the algorithm's promise is not needed.
   const Expr step = Internal::simplify(term.step.as<Internal::Call>()->args[0] -
-                                       block_ * (kFloatBlock / tile_.group));
+                                       block_ * (tile_.block_length / tile_.group));
   const auto read = [&](const Expr &member, const Expr &place, const Expr &ones) {
     const Expr value = (operand == kA ? a_ : b_)(
         in_tile<Expr>({member, place, step % tile_.steps, step / tile_.steps, block_, term.batch}));
@@ -97,8 +152,8 @@ Expr TileSums::staged(GemmTensor operand, const Term &term) const {
   const Seat seat = own_seat();
   const Expr share = read(seat.place_in_quad(), seat.line_to_give(tile_, operand, real),
                           Expr(uint64_t{0x0101010101010101}));
-  return operand == kA ? row_in_warp(storage_type(spec_.a), share, own, term.member)
-                       : column_in_warp(storage_type(spec_.b), share, own, term.member);
+  return (operand == kA ? row_in_warp : column_in_warp)(staged_type(operand), share, own,
+                                                        term.member);
 }
 
 void TileSums::schedule(const LoopLevel &block, const Machine &machine) {
@@ -117,28 +172,61 @@ void TileSums::schedule(const LoopLevel &block, const Machine &machine) {
   } else {
     update.unroll(terms.x);
   }
+  if (tile_.unrolled_steps > 1) update.unroll(step, tile_.unrolled_steps);
   spread_tile(update, true);
   for (const GemmTensor operand : {kA, kB}) schedule_staging(operand, {sums, chunk});
 }
 
-// Neighbouring threads load neighbouring elements, whichever way the operand lies.
+// A thread takes a run, and neighbouring threads go where the banks differ. Single elements go as
+// runs along k do, which wastes little whichever way the operand lies.
+void TileSums::spread_runs(Stage stage, GemmTensor operand, Runs runs) const {
+  const Var in_run("in_run");
+  const Var pair("pair");
+  std::vector<VarOrRVar> own = {member_};
+  std::vector<VarOrRVar> order = {step_, place_, block_};
+  int each = tile_.members();
+  if (tile_.uses_mma) {
+    order.insert(order.begin(), member_);
+    own.clear();
+    each = 1;
+  }
+  if (runs == kRunsAcross) {
+    stage.split(place_, place_, in_run, kRun, TailStrategy::RoundUp);
+    own.emplace_back(in_run);
+    each *= kRun;
+    if (!tile_.uses_mma) order = {place_, step_, block_};
+  } else if (tile_.group == 1) {
+    stage.split(step_, step_, in_run, 2 * kRun, TailStrategy::RoundUp)
+        .split(in_run, pair, in_run, kRun);
+    own.emplace_back(in_run);
+    each = kRun;
+    order = {pair, place_, step_, block_};
+  }
+  // Unrolled, the rare path's addresses would take registers from the others.
+  const bool is_rare = runs == kNoRuns && may_have(operand, kRunsAlongK);
+  spread_chunk(stage, own, order, tile_.staged(operand) / each, !is_rare);
+}
+
 void TileSums::schedule_staging(GemmTensor operand, const LoopLevel &chunks) const {
   Func staged = operand == kA ? a_ : b_;
   const Side &side = tile_.side_of(operand);
   staged.compute_at(chunks).store_in(MemoryType::GPUShared);
   staged.bound(member_, 0, tile_.members()).bound(place_, 0, side.extent());
-  staged.bound(step_, 0, tile_.steps).bound_storage(place_, side.stored());
+  staged.bound(step_, 0, tile_.steps);
+  if (operand == kA && tile_.stages_whole_rows()) {
+    staged.reorder_storage(step_, place_).bound_storage(step_, tile_.stored_steps());
+  } else {
+    staged.bound_storage(place_, side.stored());
+  }
   staged.bound_extent(chunk_, 1).bound_extent(block_, tile_.blocks).bound_extent(batch_, 1);
   for (const Var &axis : operands_.position) staged.bound_extent(axis, 1);
-  const auto spread = [&](Stage stage, const std::vector<VarOrRVar> &order) {
-    spread_chunk(stage, order, tile_.staged(operand));
-  };
-  if (tile_.uses_mma) {
-    spread(staged.specialize(operands_.lies_in_words(operand)), {member_, place_, step_, block_});
-    return spread(staged, {member_, place_, step_, block_});
+  // With the padding, a step then starts 4 banks after the last, and a member 8.
+  if (tile_.uses_mma) staged.reorder_storage(place_, step_, member_);
+  for (const Runs runs : {kRunsAlongK, kRunsAcross}) {
+    if (may_have(operand, runs))
+      spread_runs(staged.specialize(operands_.runs[operand - kA] == runs), operand, runs);
   }
-  spread(staged.specialize(operands_.runs_along_k(operand)), {member_, step_, place_, block_});
-  spread(staged, {place_, member_, step_, block_});
+  spread_runs(staged, operand, kNoRuns);
 }
 
 }  // namespace widen::gpu

@@ -1,6 +1,7 @@
 // The sums of one block's tile, wherever the operands come from:
 //
 //   for each chunk of a run of blocks  A and B are staged in shared memory
+//                                      the next chunk's wide loads start, into registers
 //     for each step of the chunk       each thread adds to its tile of sums
 #pragma once
 
@@ -24,11 +25,14 @@ struct TileOperands {
       element;
   // Asked for only if the spec has it.
   std::function<Halide::Expr(GemmTensor, const Halide::Expr &place)> zero_point;
-  // Whether neighbouring k are neighbours in memory.
-  std::function<Halide::Expr(GemmTensor)> runs_along_k;
-  // For tensor cores: whether each kWordBytes of k are one aligned word; and such an element.
-  std::function<Halide::Expr(GemmTensor)> lies_in_words;
-  decltype(element) word;
+  // The Runs of A and of B, or undefined for one that is read element by element.
+  Halide::Expr runs[2];
+  // Kernel::load_word() for the run of `length` that starts there. It is free past the depth too.
+  std::function<Halide::Expr(GemmTensor, Runs, int length, const Halide::Expr &place,
+                             const Halide::Expr &k, const Halide::Expr &batch,
+                             const Halide::Expr &part)>
+      run;
+  bool skips_minus_zero = false;  // as in Products
 };
 
 class TileSums : TileTotals {
@@ -45,11 +49,17 @@ class TileSums : TileTotals {
  private:
   Halide::Expr opaque_zero() const;
   Halide::Expr zero_point(GemmTensor operand, const Halide::Expr &place) const;
-  Halide::Expr element(GemmTensor operand, const Halide::Expr &k) const;
-  Halide::Expr word(GemmTensor operand, const Halide::Expr &k) const;
+  widen_type type_of(GemmTensor operand) const { return operand == kA ? spec_.a : spec_.b; }
+  widen_type staged_type(GemmTensor operand) const;
+  bool may_have(GemmTensor operand, Runs runs) const;
+  Halide::Expr k_of(const Halide::Expr &in_chunk) const;
+  Halide::Expr stored(GemmTensor operand, Runs runs, const Halide::Expr &in_chunk) const;
+  Halide::Expr element(GemmTensor operand, Runs runs, const Halide::Expr &in_chunk) const;
+  Halide::Expr word(GemmTensor operand, Runs runs, const Halide::Expr &in_chunk) const;
   Halide::Func stage(GemmTensor operand) const;
   Halide::Expr staged(GemmTensor operand, const Term &term) const;
 
+  void spread_runs(Halide::Stage stage, GemmTensor operand, Runs runs) const;
   void schedule_staging(GemmTensor operand, const Halide::LoopLevel &chunks) const;
 
   const Spec spec_;

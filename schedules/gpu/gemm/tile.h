@@ -11,17 +11,17 @@
 
 namespace widen::gpu {
 
-// A thread's tile is made of runs of this many neighbours, so that one instruction can load a run,
-// and neighbouring threads use different banks.
-inline constexpr int kRun = 4;
-// For tensor cores, bytes are staged in words of this many, which are a lane's share of a step.
-inline constexpr int kWordBytes = kMmaDepth / kQuadLanes;
+// For tensor cores, operands are staged in words of this many bytes, which are a lane's share of a
+// step.
+inline constexpr int kWordBytes = kMmaBytes / kQuadLanes;
 
 // The rows or the columns of a block's tile.
 struct Side {
   int threads, each;
   // For zero points, each thread has one more row or column, of ones, to sum the other operand.
   bool ones = false;
+  // A thread's part is runs of neighbours, so that one instruction can load a run, and neighbouring
+  // threads use different banks.
   int longest_run = kRun;
   // Of a staged line. It keeps threads that differ in k off each other's banks.
   int padding = kRun;
@@ -46,10 +46,17 @@ struct GemmTile {
   int group;   // of k in one step
   int steps;   // in a staged chunk
   bool uses_mma = false;
+  widen_type mma_floats = WIDEN_NO_TYPE;  // what both operands are staged as, unless they are bytes
+  int block_length = kFloatBlock;
+  int unrolled_steps = 1;
 
   const Side &side_of(GemmTensor operand) const { return operand == kA ? rows : columns; }
   // The elements or words of one step, and of one chunk.
   int members() const { return uses_mma ? kQuadLanes : group; }
+  // Every thread reads the same few rows, so A is staged along k, with padding between its rows.
+  bool stages_whole_rows() const { return rows.threads == 1 && group == 1; }
+  int stored_steps() const { return steps * 3 / 2; }
+  int member_length() const { return group / members(); }
   int staged(GemmTensor operand) const {
     return side_of(operand).extent() * steps * members() * blocks;
   }
@@ -66,17 +73,19 @@ inline GemmTile choose_tile(const Spec &spec, const Machine &machine, GemmVarian
                 0,
                 bytes ? 4 : 1,
                 bytes || (wide && variant == kFewRows) ? 8 : 16};
-  if (variant == kTiled) {
+  const bool tiled = variant != kFewRows;
+  if (tiled) {
     tile.columns = {16, machine.tile_columns / (wide ? 2 : 1)};
     tile.rows = {16, machine.tile_rows};
   }
+  if (wide)
+    tile.columns.longest_run = tile.rows.longest_run = tile.columns.padding = tile.rows.padding = 2;
   if (spec.quantize_a != 0) {
     // A group's products take registers beside the sums, and twice as many if it has two factors.
-    if (block_format(spec.b).scales == Scales::kBytePerSixteen && variant == kTiled)
-      tile.columns.each /= 2;
+    if (block_format(spec.b).scales == Scales::kBytePerSixteen && tiled) tile.columns.each /= 2;
     if (variant == kFewRows) tile.rows.each = 1;
     tile.group = kGroupLength;
-    tile.steps = 4;
+    tile.steps = tiled ? 2 : 4;
   } else {
     if (tuning.tile_rows != 0) tile.rows.each = tuning.tile_rows;
     if (tuning.tile_vectors != 0) tile.columns.each = tuning.tile_vectors;
@@ -84,16 +93,20 @@ inline GemmTile choose_tile(const Spec &spec, const Machine &machine, GemmVarian
   tile.blocks = kThreads / tile.columns.threads / tile.rows.threads;
   tile.columns.ones = bytes && spec.b_zero != 0;
   tile.rows.ones = bytes && spec.a_zero != 0;
-  tile.uses_mma = (bytes || spec.quantize_a != 0) && variant == kTiled && machine.has_mma &&
-                  tile.rows.each > 1 && tile.columns.each > 1;
+  tile.uses_mma = (bytes || spec.quantize_a != 0 || variant == kAnyOrder) && tiled &&
+                  machine.has_mma && tile.rows.each > 1 && tile.columns.each > 1;
   if (tile.uses_mma) {
-    tile.group = kMmaDepth;
+    if (variant == kAnyOrder) tile.mma_floats = any_order_type(spec, WIDEN_TARGET_CUDA);
+    tile.group = kMmaBytes / (variant == kAnyOrder ? info(tile.mma_floats).bytes() : 1);
+    // Each block waits for its first chunk. A longer one would let truncation stall a float sum.
+    if (spec.quantize_a == 0) tile.block_length = 4 * kFloatBlock;
     tile.steps = 2;
     // The quads of a warp then read neighbouring lines, and so use different banks.
     tile.rows.longest_run = 1;
     tile.columns.longest_run = 2;
-    tile.rows.padding = tile.columns.padding = 0;
+    tile.rows.padding = tile.columns.padding = 2;
   }
+  tile.unrolled_steps = std::min(tile.steps, machine.unrolled_steps);
   return tile;
 }
 
@@ -102,9 +115,11 @@ inline bool is_possible(const GemmTile &tile, const Spec &spec, const Machine &m
   const int totals =
       tile.columns.threads * tile.columns.sums() * tile.rows.threads * tile.rows.sums();
   const int block_sums = tile.blocks > 1 ? totals * tile.blocks : 0;
-  // Four bytes take the room of one sum.
-  const int staged = (tile.columns.stored() + tile.rows.stored()) * tile.steps * tile.blocks *
-                     std::max(tile.group / 4, 1);
+  // Four staged bytes take the room of one sum.
+  const int rows = tile.stages_whole_rows() ? tile.rows.extent() * tile.stored_steps()
+                                            : tile.rows.stored() * tile.steps;
+  const int staged = (tile.columns.stored() * tile.steps + rows) * tile.blocks *
+                     (tile.uses_mma ? kMmaBytes / 4 : 1);
   return (totals + block_sums + staged) * info(spec.acc).bytes() <= machine.shared_bytes &&
          tile.staged(kA) % kThreads == 0 && tile.staged(kB) % kThreads == 0;
 }

@@ -4,6 +4,10 @@ namespace widen::gpu {
 
 using namespace Halide;
 
+Expr pair_of(const Expr &low, const Expr &high) {
+  return cast<uint64_t>(bits_of(low)) | cast<uint64_t>(bits_of(high)) << 32;
+}
+
 Expr TileTotals::total_beside(const Expr &column, const Expr &row, const Expr &own_column,
                               const Expr &own_row) const {
   Seat seat{tile_.columns.thread_of(column), tile_.rows.thread_of(row)};
@@ -52,16 +56,17 @@ void TileTotals::schedule_totals(const LoopLevel &block) {
   place(sums, MemoryType::Register);
 }
 
-void TileTotals::spread_chunk(Stage stage, const std::vector<VarOrRVar> &order, int count) const {
-  constexpr int kLoadsInFlight = 8;  // in one thread
-  const Var all("all");
+void TileTotals::spread_chunk(Stage stage, std::vector<VarOrRVar> own,
+                              const std::vector<VarOrRVar> &order, int count, bool unrolls) const {
   const Var turn("turn");
-  stage.reorder(order).fuse(order[0], order[1], all);
-  stage.fuse(all, order[2], all).fuse(all, order[3], all);
-  stage.split(all, turn, thread_, kThreads,
-              count < kThreads ? TailStrategy::GuardWithIf : TailStrategy::RoundUp);
+  for (const VarOrRVar &loop : own) stage.unroll(loop);
+  own.insert(own.end(), order.begin(), order.end());
+  stage.reorder(own).fuse(order[0], order[1], turn);
+  for (size_t at = 2; at < order.size(); ++at) stage.fuse(turn, order[at], turn);
+  stage.split(turn, turn, thread_, kThreads,
+              count % kThreads != 0 ? TailStrategy::GuardWithIf : TailStrategy::RoundUp);
   stage.reorder(turn, thread_).gpu_threads(thread_).never_partition_all();
-  stage.unroll(turn, std::clamp(count / kThreads, 1, kLoadsInFlight), TailStrategy::RoundUp);
+  if (unrolls) stage.unroll(turn);
 }
 
 }  // namespace widen::gpu

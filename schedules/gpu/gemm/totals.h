@@ -12,6 +12,9 @@
 
 namespace widen::gpu {
 
+// The u64 of two values of 32 bits.
+Halide::Expr pair_of(const Halide::Expr &low, const Halide::Expr &high);
+
 class TileTotals {
  protected:
   // `position` says where the tile lies, if the operands need Vars for that.
@@ -31,9 +34,10 @@ class TileTotals {
   // All but the update of the blocks' sums.
   void schedule_totals(const Halide::LoopLevel &block);
   void spread_tile(Halide::Stage stage, bool over_blocks) const;
-  // Shares out the `count` elements of a staged chunk, along which the threads go in this order.
-  void spread_chunk(Halide::Stage stage, const std::vector<Halide::VarOrRVar> &order,
-                    int count) const;
+  // Shares out the `count` units of a staged chunk, along which the threads go in this order. A
+  // unit spans the loops of `own`.
+  void spread_chunk(Halide::Stage stage, std::vector<Halide::VarOrRVar> own,
+                    const std::vector<Halide::VarOrRVar> &order, int count, bool unrolls) const;
 
   const GemmTile tile_;
   const std::vector<Halide::Var> position_;

@@ -34,9 +34,6 @@ void schedule_whole_gemm(const GemmInputs &inputs, const Machine &machine, Func 
   operands.zero_point = [&](GemmTensor operand, const Expr &place) {
     return GemmInputs::read(operand == kA ? inputs.a_zero : inputs.b_zero, {line(operand, place)});
   };
-  operands.runs_along_k = [&](GemmTensor operand) {
-    return (operand == kA ? stride_of(inputs.a, 0) : stride_of(inputs.b, 1)) == 1;
-  };
   TileSums sums(spec, tile, operands);
 
   const Var n("n");

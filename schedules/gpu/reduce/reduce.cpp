@@ -16,7 +16,7 @@ struct Unit {
       : kernel(kernel),
         x(kernel.unit(number, 0)),
         y(kernel.unit(number, 1)),
-        exists(x < kernel.extent(0) && y < kernel.extent(1)),
+        exists(kernel.has_unit(number)),
         first(x * size) {
     const Expr left = WIDEN_FIELD(kernel, kernel.index_type(), count) - first;
     count = select(exists, cast<int32_t>(min(left, size)), 0);
@@ -49,7 +49,7 @@ std::pair<int, int> schedule_elementwise(Kernel &kernel, bool converts) {
   const Expr number = kernel.item * kThreads + kernel.thread;
   const Expr x = kernel.unit(number, 0);
   const Expr y = kernel.unit(number, 1);
-  const Expr exists = x < kernel.extent(0) && y < kernel.extent(1);
+  const Expr exists = kernel.has_unit(number);
   Func loaded("loaded");
   loaded(kernel.thread, kernel.item) =
       Kernel::load(kElements, storage_type(spec.in), kernel.offset(kElements, x, y), exists);
@@ -167,6 +167,7 @@ std::pair<int, int> schedule_scan(Kernel &kernel, int variant) {
 
 std::pair<int, int> schedule_cast(Kernel &kernel, int /*variant*/, const Tuning & /*tuning*/) {
   kernel.is_strict = true;
+  if (has_block_format(kernel.spec)) return schedule_block_cast(kernel);
   return schedule_elementwise(kernel, true);
 }
 

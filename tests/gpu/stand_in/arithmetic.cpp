@@ -53,15 +53,6 @@ Bits bits_of(Float value) {
   return bits;
 }
 
-double from_half(Bits bits) {
-  const int exponent = bits >> 10 & 31;
-  const int fraction = bits & 1023;
-  const double magnitude = exponent == 31  ? (fraction != 0 ? NAN : INFINITY)
-                           : exponent == 0 ? std::ldexp(fraction, -24)
-                                           : std::ldexp(1024 + fraction, exponent - 25);
-  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-}
-
 Bits to_half(long double value) {
   if (std::isnan(value)) return 0x7FFF;
   const long double magnitude = std::min(std::abs(value), 65536.0L);
@@ -122,6 +113,7 @@ template <typename Float>
 Action in_floats(const Statement &statement, const std::string &name) {
   constexpr Bits kSign = Bits{1} << (8 * sizeof(Float) - 1);
   if (name == "add.rn") return WIDEN_EACH(bits_of(as<Float>(a) + as<Float>(b)));
+  if (name == "sub.rn") return WIDEN_EACH(bits_of(as<Float>(a) - as<Float>(b)));
   if (name == "mul.rn") return WIDEN_EACH(bits_of(as<Float>(a) * as<Float>(b)));
   if (name == "div.rn") return WIDEN_EACH(bits_of(as<Float>(a) / as<Float>(b)));
   if (name == "sqrt.rn") return WIDEN_EACH(bits_of(std::sqrt(as<Float>(a))));
@@ -215,10 +207,22 @@ Action move_parts(const Statement &statement) {
 
 }  // namespace
 
+double from_half(uint64_t bits) {
+  const int exponent = bits >> 10 & 31;
+  const int fraction = bits & 1023;
+  const double magnitude = exponent == 31  ? (fraction != 0 ? NAN : INFINITY)
+                           : exponent == 0 ? std::ldexp(fraction, -24)
+                                           : std::ldexp(1024 + fraction, exponent - 25);
+  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+}
+
 Action arithmetic(const Statement &statement) {
   std::string mode;
   for (const std::string &each : statement.modifiers) mode += (mode.empty() ? "" : ".") + each;
   const std::string name = statement.name + (mode.empty() ? "" : ".") + mode;
+  for (const Type &type : statement.types) {
+    if (type.kind == 'h' || type.kind == 't') unknown();
+  }
   if (statement.types.empty() || statement.operands.size() < 2) unknown();
   if (statement.operands[0].size() + statement.operands[1].size() > 2) {
     return name == "mov" ? move_parts(statement) : (unknown(), Action());

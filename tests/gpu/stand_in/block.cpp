@@ -56,6 +56,25 @@ char *Block::shared(uint64_t address, uint64_t bytes, int thread, bool writes) {
   return &shared_[offset];
 }
 
+// As in NVIDIA's programming guide: 32 banks of 4 bytes. Wider accesses go by half or quarter
+// warps, and threads that want the same word share a pass.
+void Block::count_passes(const std::vector<uint64_t> &addresses, uint64_t bytes) {
+  constexpr uint64_t kBanks = 32;
+  const uint64_t words = (bytes + 3) / 4;
+  std::vector<uint64_t> seen;
+  for (size_t at = 0; at < active.size(); ++least_passes) {
+    uint64_t in_bank[kBanks] = {};
+    seen.clear();
+    for (const uint64_t part = active[at] * words / kBanks;
+         at < active.size() && active[at] * words / kBanks == part; ++at) {
+      const uint64_t word = addresses[at] / 4;
+      if (std::find(seen.begin(), seen.end(), word) == seen.end())
+        ++in_bank[seen.emplace_back(word) % kBanks];
+    }
+    passes += *std::max_element(in_bank, in_bank + kBanks);
+  }
+}
+
 Action load_or_store(const Statement &statement) {
   const std::string &space = statement.modifiers.at(0);
   if (space != "shared" && space != "global") throw std::runtime_error("an unknown state space");
@@ -64,9 +83,11 @@ Action load_or_store(const Statement &statement) {
           address = statement.operands.at(stores ? 0 : 1),
           values = statement.operands.at(stores ? 1 : 0)](Block &block) {
     const size_t bytes = type.bits / 8;
+    std::vector<uint64_t> addresses;
     for (const int thread : block.active) {
       uint64_t at = 0;
       for (const int part : address) at += block.slot(part)[thread];
+      if (is_shared && block.counts_passes) addresses.push_back(at);
       char *memory = is_shared ? block.shared(at, bytes * values.size(), thread, stores)
                                : block.global(at, bytes * values.size());
       for (const int slot : values) {
@@ -77,6 +98,7 @@ Action load_or_store(const Statement &statement) {
         memory += bytes;
       }
     }
+    if (!addresses.empty()) block.count_passes(addresses, bytes * values.size());
   };
 }
 

@@ -11,7 +11,7 @@ namespace widen::ptx {
 
 // As in .s32. A register holds 64 bits, and each reader takes those that its type has.
 struct Type {
-  char kind;  // b, u, s, f or p
+  char kind;  // b, u, s, f or p; h for bf16, and t for tf32
   int bits;
 
   uint64_t read(uint64_t value) const {
@@ -46,6 +46,13 @@ class Block {
   char *global(uint64_t address, uint64_t bytes);
   char *shared(uint64_t address, uint64_t bytes, int thread, bool writes);
 
+  // Of the shared accesses so far: the passes through the banks that they took, and the fewest that
+  // so many bytes could take.
+  bool counts_passes = false;
+  uint64_t passes = 0, least_passes = 0;
+  // Counts one instruction, given the address of each active thread.
+  void count_passes(const std::vector<uint64_t> &addresses, uint64_t bytes);
+
   void pass_barrier() { ++phase_; }
   void spoil_shared_memory();
 
@@ -66,6 +73,8 @@ class Block {
 };
 
 using Action = std::function<void(Block &)>;
+
+double from_half(uint64_t bits);
 
 // Each throws std::runtime_error for an instruction that it does not know.
 Action arithmetic(const Statement &statement);

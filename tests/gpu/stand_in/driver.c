@@ -124,6 +124,16 @@ int cuCtxPopCurrent_v2(void **context) {
   return 0;
 }
 
+int cuDeviceGetDefaultMemPool(void **pool, int device) {
+  *pool = &primary[device];
+  return 0;
+}
+
+/* 4 is the release threshold. */
+int cuMemPoolSetAttribute(void *pool, int attribute, const void *value) {
+  return pool != NULL && attribute == 4 && value != NULL ? 0 : 1;
+}
+
 int cuMemAllocAsync(void **memory, size_t bytes, void *stream) {
   ENTER(1);
   SAY("allocate %zu on %p\n", bytes, stream);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -98,12 +99,17 @@ void launch(const Kernel &kernel, const unsigned *blocks, const unsigned *thread
     memcpy(&value, *parameters++, bytes);
     set(name, [value](int) { return value; });
   }
+  block.counts_passes = getenv("STAND_IN_COUNTS_PASSES") != nullptr;
+  set("%ntid.x", [threads](int) { return threads[0]; });
   set_coordinates("%tid.", threads, [](int thread) { return thread; });
   for (uint64_t number = 0; number < uint64_t{blocks[0]} * blocks[1] * blocks[2]; ++number) {
     set_coordinates("%ctaid.", blocks, [number](int) { return number; });
     block.spoil_shared_memory();
     Run(kernel, block).finish();
   }
+  if (block.counts_passes)
+    fprintf(stderr, "%" PRIu64 " passes, of at least %" PRIu64 "\n", block.passes,
+            block.least_passes);
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ void emulator_release(void *memory);
 
 /* `entry` points at ".entry" in PTX that stays in place. Returns 0, or prints the first fault: an
  * access that is out of bounds or misaligned, a race in shared memory, or a barrier that not all
- * threads reach. */
+ * threads reach. With STAND_IN_COUNTS_PASSES set, it prints how shared memory's banks were used. */
 int emulator_launch(const char *entry, const unsigned blocks[3], const unsigned threads[3],
                     unsigned shared_bytes, void **parameters);
 

@@ -89,6 +89,8 @@ void Kernel::add(const std::string &text) {
   for (const std::string &word : split(opcode, ".")) {
     if (statement.name.empty()) {
       statement.name = word;
+    } else if (word == "bf16" || word == "tf32") {
+      statement.types.push_back(word == "bf16" ? Type{'h', 16} : Type{'t', 32});
     } else if (word == "pred" || is_type(word)) {
       statement.types.push_back({word[0], word == "pred" ? 1 : std::stoi(word.substr(1))});
     } else {
