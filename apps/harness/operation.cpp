@@ -1,15 +1,12 @@
 #include "apps/harness/operation.h"
 
-#include <stdexcept>
-
 namespace widen::harness {
 
 const Operation &operation(Kind kind) {
-#define WIDEN_FIND(its_kind, name) \
-  if (kind == (its_kind)) return name##_operation();
-  WIDEN_OPERATIONS(WIDEN_FIND)
-#undef WIDEN_FIND
-  throw std::logic_error(std::string("operations.h has no row for ") + kKindNames[kind]);
+#define WIDEN_ROW(kind, name) name##_operation,
+  constexpr const Operation &(*kRows[])() = {WIDEN_OPERATIONS(WIDEN_ROW)};
+#undef WIDEN_ROW
+  return kRows[kind]();
 }
 
 }  // namespace widen::harness

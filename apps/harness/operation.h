@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "apps/harness/operations.h"
 #include "apps/harness/random.h"
 #include "apps/harness/workload.h"
 

@@ -71,8 +71,8 @@ Candidate parse_candidate(const std::string &text) {
   return candidate;
 }
 
-Tuning resolve(const Candidate &candidate, const Job &job) {
-  Tuning tuning;
+Schedule resolve(const Candidate &candidate, const Job &job) {
+  Schedule tuning;
   if (!candidate.is_hand()) {
     tuning.autoscheduler = autoscheduler_number(candidate.schedule, job);
     if (!candidate.parameters.empty())

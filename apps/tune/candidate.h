@@ -34,7 +34,7 @@ struct NoSuchSchedule : std::invalid_argument {
 };
 
 // Throws NoSuchSchedule, or plain std::invalid_argument for a value that makes no sense.
-Tuning resolve(const Candidate &candidate, const Job &job);
+Schedule resolve(const Candidate &candidate, const Job &job);
 
 using Values = std::vector<std::string>;
 

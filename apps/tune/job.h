@@ -14,7 +14,7 @@ struct Job {
   widen_target target;
   int32_t threads;
 
-  TunedSpec with(const Tuning &tuning) const { return {spec, target, shape, threads, tuning}; }
+  TunedSpec with(const Schedule &tuning) const { return {spec, target, shape, threads, tuning}; }
   bool operator==(const Job &other) const;  // as their text() is, but quickly
   Spec sized_spec() const;                  // with the extents of the shape
   std::string spec_text() const;            // without the extents

@@ -13,7 +13,7 @@ namespace {
 
 // Reaches a candidate as a generated library would. Its default kernel has no code.
 struct Contender {
-  Contender(const Job &job, const Tuning &tuning)
+  Contender(const Job &job, const Schedule &tuning)
       : tuned(jit_tuned_kernel({job.spec, job.target, {}, job.threads, tuning})),
         kernel{job.spec, tuned.kernel->levels, 1, nullptr, &tuned, 1} {}
   Contender(const Contender &) = delete;
@@ -69,7 +69,7 @@ void Testbed::check_default() {
   }
 }
 
-std::string Testbed::check(const Tuning &tuning) {
+std::string Testbed::check(const Schedule &tuning) {
   const harness::Tensor &out = operands_.problem->out;
   // An element that the candidate skips must not pass on an earlier call's result.
   std::fill_n(out.memory().data(), out.memory().size(), '\x5A');
@@ -79,7 +79,7 @@ std::string Testbed::check(const Tuning &tuning) {
   return difference(out, expected_, std::vector<double>(elements, tolerance_));
 }
 
-Measurement Testbed::time(const Tuning &tuning, const Effort &effort) {
+Measurement Testbed::time(const Schedule &tuning, const Effort &effort) {
   using harness::ranked;
   constexpr double kTurnSeconds = harness::Timer::kTurnSeconds;
   const Contender contenders[] = {{job_, {}}, {job_, tuning}};

@@ -29,10 +29,10 @@ class Testbed {
   explicit Testbed(const Job &job);
 
   // Says how the candidate's result differs from the default's. Empty if it counts.
-  std::string check(const Tuning &tuning);
+  std::string check(const Schedule &tuning);
 
   // In turns with the default, on operands that stay in the caches as far as they fit.
-  Measurement time(const Tuning &tuning, const Effort &effort);
+  Measurement time(const Schedule &tuning, const Effort &effort);
 
  private:
   void check_default();

@@ -22,7 +22,7 @@ constexpr int kStopSignals[] = {SIGHUP, SIGINT, SIGTERM};
 volatile std::sig_atomic_t received = 0;
 
 struct Request {
-  Tuning tuning;
+  Schedule tuning;
   Effort effort;
 };
 

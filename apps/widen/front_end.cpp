@@ -8,13 +8,11 @@ namespace {
 #define WIDEN_ROW(kind, name) {kind, name##_front_end},
 constexpr std::pair<Kind, const FrontEnd &(*)()> kFrontEnds[] = {WIDEN_OPERATIONS(WIDEN_ROW)};
 #undef WIDEN_ROW
-static_assert(std::size(kFrontEnds) == kKindCount, "each Kind needs a row in operations.h");
 
 }  // namespace
 
 const FrontEnd &front_end(Kind kind) {
-  const auto is_its = [kind](const auto &row) { return row.first == kind; };
-  return std::find_if(std::begin(kFrontEnds), std::end(kFrontEnds), is_its)->second();
+  return kFrontEnds[kind].second();
 }
 
 std::string add_operations(CLI::App &parent, Usage FrontEnd::*usage,

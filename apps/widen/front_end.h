@@ -5,7 +5,6 @@
 #include <string>
 
 #include "apps/harness/exact/oracle.h"
-#include "apps/harness/operations.h"
 #include "apps/harness/problem.h"
 #include "apps/widen/commands.h"
 #include "apps/widen/inputs.h"

@@ -45,14 +45,15 @@ std::pair<int, int> define(gpu::Kernel &kernel, const PipelineId &id) {
 }  // namespace
 
 Level plan_gpu_level(const Spec &spec, widen_target target) {
-  if (what_needs_a_cpu(spec, target) != nullptr) return {target, {}, 0, {}};
-  return kind_info(spec.kind).plan_gpu(spec, target);
+  const auto plan = kind_info(spec.kind).plan_gpu;
+  if (plan == nullptr || what_needs_a_cpu(spec, target) != nullptr) return {target, {}, 0, {}};
+  return plan(spec, target);
 }
 
 void require_gpu_code(const Spec &spec, widen_target target) {
-  if (!is_gpu(target) || what_needs_a_cpu(spec, target) == nullptr) return;
+  if (!is_gpu(target) || plan_gpu_level(spec, target).variants != 0) return;
   throw std::invalid_argument(std::string("target ") + target_info(target).name + " takes no " +
-                              what_needs_a_cpu(spec, target) + "; use a CPU");
+                              what_is_lacking(spec, target) + "; use a CPU");
 }
 
 const char *gpu_variant_name(Kind kind, int variant) {

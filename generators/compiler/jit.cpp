@@ -22,7 +22,7 @@ struct JitKernel : Kernel {
   std::vector<Level> owned_levels;
   std::vector<widen_target> compiled_as;  // for each level
   bool modelled = false;
-  Tuning tuning;
+  Schedule tuning;
   std::vector<TunedKernel> owned_tuned;
 };
 

@@ -20,7 +20,7 @@ std::string initializer(const Struct &value, const std::string &first_type) {
   return text + "}";
 }
 
-std::string level_initializer(const Spec &spec, widen_target target, const Tuning &tuning) {
+std::string level_initializer(const Spec &spec, widen_target target, const Schedule &tuning) {
   const LevelPlan plan = plan_level(spec, target, tuning);
   std::ostringstream source;
   source << "{" << target << ", " << initializer(plan.level.geometry, "") << ", "
@@ -56,7 +56,7 @@ std::string define_tuned(std::ostream &source, const std::string &name, const Tu
   std::string extents;
   for (const int64_t extent : tuned.shape.extents) extents += std::to_string(extent) + ", ";
   return "{" + name + ", {{" + extents + "}}, " + std::to_string(tuned.threads) + ", " +
-         initializer(tuned.tuning, "") + "}";
+         initializer<Tuning>(tuned.tuning, "") + "}";
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ std::vector<PipelineId> pipelines_of(const std::vector<Spec> &specs,
                                      const std::vector<TunedSpec> &tuned) {
   std::vector<PipelineId> ids;
   std::set<std::string> seen;
-  const auto add = [&](const Spec &spec, widen_target target, const Tuning &tuning) {
+  const auto add = [&](const Spec &spec, widen_target target, const Schedule &tuning) {
     if (target == WIDEN_TARGET_REFERENCE) return;
     const LevelPlan plan = plan_level(spec, target, tuning);
     for (int variant = 0; variant < kMaxVariants; ++variant) {

@@ -14,10 +14,10 @@
 #include "generators/compiler/process.h"
 #include "generators/compiler/toolchain.h"
 #include "generators/compiler/tuned_spec.h"
+#include "generators/ops/autoscheduled.h"
 #include "generators/ops/kinds.h"
 #include "runtime/tables/gemm_variants.h"
 #include "runtime/tables/reduce_variants.h"
-#include "schedules/lowering/autoscheduled.h"
 
 namespace widen {
 namespace {
@@ -117,14 +117,14 @@ std::string compile_cpu_pipeline(PipelineId id) {
 
 }  // namespace
 
-LevelPlan plan_level(const Spec &spec, widen_target target, const Tuning &tuning) {
+LevelPlan plan_level(const Spec &spec, widen_target target, const Schedule &tuning) {
   if (is_gpu(target)) return {plan_gpu_level(spec, target), target};
   const auto plan = [&tuning](const Spec &planned, Machine machine) {
     machine.tile_rows = tuning.tile_rows;
     machine.tile_vectors = tuning.tile_vectors;
     Level level = kind_info(planned.kind).plan(planned, machine);
     if (tuning.autoscheduler == 0) return level;
-    level.variants = kind_info(planned.kind).autoscheduled_variants;
+    level.variants = kind_info(planned.kind).plain_variants;
     return level;
   };
   const Machine &machine = machine_for(target);
@@ -155,7 +155,7 @@ std::string pipeline_symbol(const PipelineId &id) {
   const auto name = is_gpu(id.target) ? gpu_variant_name : variant_name;
   std::string symbol = std::string("widen ") + spec_text(id.spec).c_str() + " " +
                        target_info(id.target).name + " " + name(id.spec.kind, id.variant);
-  const Tuning &tuning = id.tuning;
+  const Schedule &tuning = id.tuning;
   if (tuning.autoscheduler != 0) (symbol += " ") += kAutoschedulers[tuning.autoscheduler - 1];
   if (tuning.tile_rows != 0 || tuning.tile_vectors != 0) {
     symbol += Text().add(" %dx%d", tuning.tile_rows, tuning.tile_vectors).c_str();

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "generators/compiler/tuned_spec.h"
 #include "runtime/tables/kernel.h"
 
 namespace widen {
@@ -17,7 +18,7 @@ struct LevelPlan {
   widen_target compiled_as;
 };
 
-LevelPlan plan_level(const Spec &spec, widen_target target, const Tuning &tuning = {});
+LevelPlan plan_level(const Spec &spec, widen_target target, const Schedule &tuning = {});
 
 // One pipeline of a kernel.
 struct PipelineId {
@@ -26,7 +27,7 @@ struct PipelineId {
   int variant;
   // If this is a level, the target's schedule is compiled for it, with dot instructions imitated.
   widen_target modelled_on = WIDEN_TARGET_HOST;
-  Tuning tuning{};
+  Schedule tuning{};
 };
 
 const char *variant_name(Kind kind, int variant);

@@ -21,7 +21,7 @@ class CastGenerator : public KernelGenerator<CastGenerator, kCast> {
       convert_records();
     } else {
       (*out_)(column, row) = conversions().convert(spec().in, (*in_)(column, row), spec().out);
-      if (!using_autoscheduler()) schedule_by_hand();
+      if (!is_plain()) schedule_by_hand();
     }
     add_lowering_passes();
   }

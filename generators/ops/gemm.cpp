@@ -7,26 +7,6 @@
 
 namespace widen {
 
-// The extents that an autoscheduler plans for: the spec's, and 1024 where it fixes none.
-static void add_estimates(const GemmInputs &inputs, Halide::Func out) {
-  const auto usual = [](int fixed) { return fixed != 0 ? fixed : 1024; };
-  const int m = usual(inputs.spec.m);
-  const int n = usual(inputs.spec.n);
-  const int k = usual(inputs.spec.k);
-  const auto estimate = [](Halide::Parameter buffer, const std::vector<int> &extents) {
-    for (int axis = 0; buffer.defined() && axis < static_cast<int>(extents.size()); ++axis) {
-      buffer.set_extent_constraint_estimate(axis, extents[axis]);
-    }
-  };
-  estimate(inputs.a, {k, m});
-  estimate(inputs.b, {n, k});
-  estimate(inputs.c, {n, m});
-  for (const Halide::Parameter &rows : {inputs.a_zero, inputs.a_scale}) estimate(rows, {m});
-  for (const Halide::Parameter &columns : {inputs.b_zero, inputs.b_scale, inputs.bias})
-    estimate(columns, {n});
-  estimate(out.output_buffer().parameter(), {n, m});
-}
-
 // Out(n, m) = epilogue(sum over k of A(k, m) B(n, k))
 class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
  public:
@@ -70,17 +50,15 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     Func out("Out");
     if (variant() == kGemmRoundA) return generate_rounding(out);
     if (variant() == kGemmBare) return generate_bare(out);
+    Func block_sums;
     if (variant() == kGemmScan) {
       inputs_.a.set_stride_constraint(0, {});
       schedule_scan(inputs_.a, machine(), out);
     } else {
       describe_operands();
       if (variant() == kWhole) require_matching_extents();
-      if (using_autoscheduler()) {
-        Func sums = define_plain_gemm(inputs_, out);
-        // Li2018 fuses all four loops, after which Halide would allocate thousands of batches.
-        if (context().autoscheduler_params().name == "Li2018")
-          sums.bound(sums.args().back(), 0, inputs_.batches);
+      if (is_plain()) {
+        block_sums = define_plain_gemm(inputs_, out);
       } else if (gpu_machine()) {
         schedule_whole_gemm(inputs_, *gpu_machine(), out);
       } else {
@@ -92,10 +70,9 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     for (int axis = 0; axis < std::min(out.dimensions(), 2); ++axis) {
       out_->dim(axis).set_bounds(0, axis == 0 ? extent_of(inputs_.b, 0) : extent_of(inputs_.a, 1));
     }
-    if (using_autoscheduler()) add_estimates(inputs_, out);
+    if (is_plain()) prepare_plain_gemm(context(), inputs_, block_sums, out);
     const Geometry geometry = choose_tile(spec(), machine()).geometry();
-    if (is_tiled(nest()) && nest() != kGemmExact && may_flush(spec(), geometry) &&
-        !using_autoscheduler())
+    if (is_tiled(nest()) && nest() != kGemmExact && may_flush(spec(), geometry) && !is_plain())
       watch_exponents(get_pipeline(), nest(), geometry.lanes);
     if (Halide::Pipeline pipeline = get_pipeline(); spec().quantize_a != 0) align_spills(pipeline);
     add_lowering_passes();
@@ -220,8 +197,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
     const bool one_piece = variant() == kWhole || is_one_rectangle(has);
     inputs_.m = extent(has.m, one_piece || has.m <= (has.quantize_a != 0 ? 1 : tile.rows),
                        extent_of(inputs_.a, 1));
-    const int widest =
-        using_autoscheduler() ? kMaxColumns : plan_gemm(has, machine()).geometry.panel_columns;
+    const int widest = is_plain() ? kMaxColumns : plan_gemm(has, machine()).geometry.panel_columns;
     inputs_.n = extent(has.n, one_piece || has.n <= widest, extent_of(inputs_.b, 0));
     inputs_.k = extent(has.k, has.alpha == 0 && has.batch_reduce == 0, extent_of(inputs_.a, 0));
     inputs_.a.set_extent_constraint(1, inputs_.m);
@@ -290,7 +266,7 @@ KindInfo describe_gemm() {
   for (const GemmVariantInfo &variant : kGemmVariants) names.push_back(variant.name);
   return {.plan = plan_gemm,
           .variant_names = names,
-          .autoscheduled_variants = 1U << kGemmDeep,
+          .plain_variants = 1U << kGemmPlain,
           .plan_gpu = plan_gpu,
           .gpu_variant_names = {"tiled", "few-rows", "round-a", "any-order"},
           .schedule_gpu = gpu::schedule_gemm,

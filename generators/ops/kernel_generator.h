@@ -9,6 +9,7 @@
 
 #include "Halide.h"
 #include "generators/formats/conversions.h"
+#include "generators/ops/autoscheduled.h"
 #include "generators/ops/spec_parser.h"
 #include "schedules/cpu/machine.h"
 #include "schedules/gpu/whole.h"
@@ -21,9 +22,6 @@ namespace widen {
 
 // The machine of the target named `level`; if that is empty, the best that `target` can run.
 Machine choose_machine(const std::string &level, const Halide::Target &target);
-
-// Autoschedulers need a size for every buffer, and a value for every scalar.
-void estimate_arguments(Halide::Internal::AbstractGenerator &generator);
 
 // With no `variant`, a generator makes one whole, threaded Halide pipeline. With one, it makes that
 // serial pipeline of Widen's runtime, whose first argument is a PipelineScratch.
@@ -63,7 +61,7 @@ class KernelGenerator : public Halide::Generator<Derived> {
       throw std::invalid_argument(std::string("here a GPU takes no ") + special +
                                   "; use a CPU, or `widen gen`");
     }
-    if (special != nullptr && this->using_autoscheduler())
+    if (special != nullptr && is_plain())
       throw std::invalid_argument(std::string("an autoscheduler takes no ") + special);
     machine_ = gpu_ ? machines().front() : choose_machine(level_, this->get_target());
     machine_.tile_rows = tile_rows_;
@@ -98,9 +96,9 @@ class KernelGenerator : public Halide::Generator<Derived> {
   // Call last in generate().
   void add_lowering_passes() {
     Halide::Pipeline pipeline = this->get_pipeline();
-    if (this->using_autoscheduler()) estimate_arguments(*this);
+    if (is_plain()) estimate_arguments(*this);
     if (gpu_) {
-      lower_whole(pipeline, this->get_target(), *gpu_, !this->using_autoscheduler());
+      lower_whole(pipeline, this->get_target(), *gpu_, !is_plain());
       // An autoscheduler may leave a sum on the host.
       return lower_fma(pipeline, this->get_target());
     }
@@ -114,6 +112,8 @@ class KernelGenerator : public Halide::Generator<Derived> {
 
   const Spec &spec() const { return spec_; }
   const Machine &machine() const { return machine_; }
+  // Then the algorithm gets no schedule from here.
+  bool is_plain() const { return this->using_autoscheduler(); }
   int variant() const { return variant_; }
   // If there is one, the whole pipeline runs on it, and machine() means nothing.
   const std::optional<gpu::Machine> &gpu_machine() const { return gpu_; }

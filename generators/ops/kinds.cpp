@@ -3,9 +3,9 @@
 namespace widen {
 
 const KindInfo &kind_info(Kind kind) {
-  // In the order of Kind.
-  static const KindInfo rows[kKindCount] = {describe_gemm(), describe_cast(), describe_reduce(),
-                                            describe_rows(), describe_rows(), describe_attention()};
+#define WIDEN_ROW(kind, name) describe_##name(),
+  static const KindInfo rows[] = {WIDEN_OPERATIONS(WIDEN_ROW)};
+#undef WIDEN_ROW
   return rows[kind];
 }
 

@@ -17,7 +17,7 @@ struct KindInfo {
   // their code.
   Level (*plan)(const Spec &, const Machine &);
   std::vector<const char *> variant_names;
-  uint32_t autoscheduled_variants = 0;  // a bit for each that an autoscheduler makes in their place
+  uint32_t plain_variants = 0;  // a bit for each that is the algorithm alone, which no plan has
 
   Level (*plan_gpu)(const Spec &, widen_target) = nullptr;
   std::vector<const char *> gpu_variant_names = {};
@@ -31,10 +31,8 @@ struct KindInfo {
 const KindInfo &kind_info(Kind kind);
 
 // Each is defined beside its Generator.
-KindInfo describe_gemm();
-KindInfo describe_cast();
-KindInfo describe_reduce();
-KindInfo describe_rows();
-KindInfo describe_attention();
+#define WIDEN_DECLARE(kind, name) KindInfo describe_##name();
+WIDEN_OPERATIONS(WIDEN_DECLARE)
+#undef WIDEN_DECLARE
 
 }  // namespace widen

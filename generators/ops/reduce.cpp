@@ -36,7 +36,7 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
   }
 
   void generate() {
-    if (variant() == kWhole || using_autoscheduler()) {
+    if (variant() == kWhole || is_plain()) {
       generate_whole();
     } else if (variant() == kMerge || variant() == kFinish) {
       generate_from_partials();
@@ -50,8 +50,7 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
     for (Input<Buffer<>> *in : ins_) start_at_zero(*in);
     start_at_zero(Func(*out_).output_buffers()[0]);
     if (total_ != nullptr) start_at_zero(*total_);
-    // An autoscheduler's buffers are (position, line): see runtime/ops/reduce/whole_lines.h.
-    if (using_autoscheduler() ? variant() == kDown : along() || variant() == kTurned) {
+    if (variant() == kPlainDown || along() || variant() == kTurned) {
       make_second_axis_dense(*ins_[0]);
       if (scans() || variant() == kPeaks) make_second_axis_dense(*out_);
     }
@@ -64,9 +63,7 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
 
  private:
   bool scans() const { return spec().op == WIDEN_REDUCE_CUMSUM; }
-  bool is(int first, int second) const {
-    return !using_autoscheduler() && (variant() == first || variant() == second);
-  }
+  bool is(int first, int second) const { return variant() == first || variant() == second; }
   bool along() const { return is(kAlong, kPeaks); }
   bool down() const { return is(kDown, kWide); }
   Operation operation() const {
@@ -93,7 +90,7 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
   BlockStages blocks_along(const Sequence &elements, const Expr &origin) const {
     const BlockShape shape = block_shape(spec(), kAlong);
     return reduce_blocks(operation(), elements, shape,
-                         {shape.lanes, shape.depth, true, origin, !using_autoscheduler()});
+                         {shape.lanes, shape.depth, true, origin, !is_plain()});
   }
 
   void generate_blocks() {
@@ -168,7 +165,7 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
       ScanStages stages = scan(operation(), elements, kLevels, {});
       (*out_)(position, line) = stages.results(line, position);
       out_->dim(0).set_extent(elements.count);
-      if (using_autoscheduler()) return;
+      if (is_plain()) return;
       if (gpu_machine()) return gpu::schedule_whole_scan(stages, *out_);
       schedule_scan_along(stages, {*out_, line});
       return schedule_lines_in_parallel(*out_, {stages.results});
@@ -182,7 +179,7 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
       levels.push_back(partials.values);
     }
     (*out_)(line) = operation().finish(state_of(partials.values(line, 0)), elements.count);
-    if (using_autoscheduler()) return;
+    if (is_plain()) return;
     if (gpu_machine()) return gpu::schedule_whole_tree(stages, levels, *out_);
     schedule_blocks_along(stages, operation(), 1);
     schedule_lines_in_parallel(*out_, levels);
@@ -202,8 +199,9 @@ KindInfo describe_reduce() {
     return Level{target, {}, 1U << gpu::kByThread | 1U << gpu::kCombine | own, {}};
   };
   return {.plan = plan_reduce,
-          .variant_names = {"along", "down", "wide", "merge", "finish", "short", "peaks", "turned"},
-          .autoscheduled_variants = 1U << kAlong | 1U << kDown,
+          .variant_names = {"along", "down", "wide", "merge", "finish", "short", "peaks", "turned",
+                            "plain-along", "plain-down"},
+          .plain_variants = 1U << kPlainAlong | 1U << kPlainDown,
           .plan_gpu = plan_gpu,
           .gpu_variant_names = {"copy", "by-thread", "by-lanes", "combine", "scan"},
           .schedule_gpu = gpu::schedule_reduce};

@@ -67,7 +67,7 @@ class RowGenerator : public KernelGenerator<Derived, kKind> {
 class SoftmaxGenerator : public RowGenerator<SoftmaxGenerator, kSoftmax> {};
 class NormGenerator : public RowGenerator<NormGenerator, kNorm> {};
 
-KindInfo describe_rows() {
+KindInfo describe_softmax() {
   return {.plan = plan_rows,
           .variant_names = {"rows"},
           .plan_gpu =
@@ -76,6 +76,10 @@ KindInfo describe_rows() {
               },
           .gpu_variant_names = {"rows"},
           .schedule_gpu = gpu::schedule_rows};
+}
+
+KindInfo describe_norm() {
+  return describe_softmax();
 }
 
 }  // namespace widen

@@ -1,6 +1,7 @@
 #include "runtime/core/selection.h"
 
 #include "runtime/core/gpu_calls.h"
+#include "runtime/tables/gemm_variants.h"
 
 namespace widen {
 namespace {
@@ -24,7 +25,7 @@ bool serves(const TunedKernel &tuned, const Spec &call, const CallShape &shape) 
     if (extent != 0 && extent != shape.extents[axis]) return false;
   }
   const Spec &spec = tuned.kernel->spec;
-  const bool may_reorder = tuned.tuning.autoscheduler != 0 && spec.order == WIDEN_ORDER_ANY;
+  const bool may_reorder = spec.order == WIDEN_ORDER_ANY && tuned.kernel->levels->has(kGemmPlain);
   return covers(spec, call) && (!may_reorder || call.order == WIDEN_ORDER_ANY);
 }
 
@@ -71,7 +72,7 @@ widen_status select_level(const Kernel &kernel, widen_target target, Selection &
   }
   if (selection.level != nullptr && selection.level->variants == 0) {
     return fail(error, WIDEN_TARGET_UNAVAILABLE, "target %s takes no %s; use a CPU",
-                target_info(target).name, what_needs_a_cpu(kernel.spec, target));
+                target_info(target).name, what_is_lacking(kernel.spec, target));
   }
   if (selection.level != nullptr || target == WIDEN_TARGET_HOST) return WIDEN_OK;
   return fail(error, WIDEN_TARGET_UNAVAILABLE,

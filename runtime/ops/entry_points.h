@@ -6,8 +6,12 @@
 
 namespace widen {
 
-widen_status gemm(const Library &library, const widen_gemm_args *given, widen_error *error);
-// The long way. `tried` says how the short one ended.
+#define WIDEN_DECLARE(kind, name) \
+  widen_status name(const Library &library, const widen_##name##_args *given, widen_error *error);
+WIDEN_OPERATIONS(WIDEN_DECLARE)
+#undef WIDEN_DECLARE
+
+// A GEMM, the long way. `tried` says how the short one ended.
 widen_status checked_gemm(Library library, const widen_gemm_args *given, SmallEnd tried,
                           widen_error *error);
 
@@ -30,11 +34,5 @@ widen_status gemm_of(const Library &library, const widen_gemm_args *given, widen
 }
 
 widen_status gemm_pack(const Library &library, const widen_pack_args *given, widen_error *error);
-widen_status reduce(const Library &library, const widen_reduce_args *args, widen_error *error);
-widen_status cast(const Library &library, const widen_cast_args *given, widen_error *error);
-widen_status softmax(const Library &library, const widen_softmax_args *given, widen_error *error);
-widen_status norm(const Library &library, const widen_norm_args *given, widen_error *error);
-widen_status attention(const Library &library, const widen_attention_args *given,
-                       widen_error *error);
 
 }  // namespace widen

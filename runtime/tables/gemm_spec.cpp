@@ -1,6 +1,6 @@
-#include "runtime/tables/gemm_spec.h"
-
 #include <initializer_list>
+
+#include "runtime/tables/spec.h"
 
 namespace widen {
 namespace {
@@ -60,8 +60,6 @@ widen_status check_b(const Spec &spec, widen_error *error) {
                        type_names([](const TypeInfo &t) { return t.is_block(); }).c_str());
 }
 
-}  // namespace
-
 widen_status complete_gemm(Spec &spec, widen_error *error) {
   WIDEN_TRY(check_operand("a", spec.a, error));
   WIDEN_TRY(check_b(spec, error));
@@ -89,6 +87,14 @@ widen_status complete_gemm(Spec &spec, widen_error *error) {
   }
   return WIDEN_OK;
 }
+
+}  // namespace
+
+const Rules gemm_rules = {
+    .complete = complete_gemm,
+    .default_accumulator =
+        [](const Spec &spec) { return default_gemm_accumulator(spec.a, spec.b); },
+    .path = epilogue_type};
 
 widen_type epilogue_type(const Spec &spec) {
   if (is_float(spec.acc)) return spec.acc;

@@ -34,6 +34,7 @@ enum GemmVariant : int32_t {
   kGemmTotals,
   kGemmBare,
   kGemmRowTurned,
+  kGemmPlain,
   kGemmVariantCount
 };
 static_assert(kGemmVariantCount <= kMaxVariants);
@@ -68,6 +69,7 @@ enum GemmFact : GemmFacts {
   kMayFlush = 1 << 21,       // may_flush()
   kPrepares = 1 << 22,       // it has a pipeline that runs before the product
   kIsBare = 1 << 23,         // takes_only_pointers(), and the tile reads both operands in place
+  kHasNoSchedule = 1 << 24,  // its loops are left to whoever compiles it
 };
 inline constexpr GemmFacts kRowsOfA = kPlainSum | kAInTiles | kWholeGroups;
 
@@ -157,6 +159,9 @@ inline constexpr GemmVariantInfo kGemmVariants[kGemmVariantCount] = {
     {.name = "row-turned",
      .nest = GemmVariantInfo::kThin,
      .needs = kPlainSum | kThinFloats | kBAlongK | kOneRow},
+    // The algorithm as it is written. It may keep every block's sums, and is its level's only
+    // variant.
+    {.name = "plain", .stages_b = true, .worth_it = kHasNoSchedule},
 };
 
 constexpr const GemmVariantInfo &info(GemmVariant variant) {

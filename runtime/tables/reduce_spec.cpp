@@ -44,7 +44,7 @@ Text reduce_op_name(widen_reduce_op op) {
   return name;
 }
 
-widen_status complete_reduce(Spec &spec, widen_error *error) {
+static widen_status complete_reduce(Spec &spec, widen_error *error) {
   if (!is_reduce_op(spec.op)) {
     return WIDEN_INVALID(error, "a reduction needs an op, one of %s", kReduceOpChoices + 1);
   }
@@ -53,17 +53,20 @@ widen_status complete_reduce(Spec &spec, widen_error *error) {
                          type_names().c_str());
   }
   if (selects(spec.op)) return complete_selection(spec, error);
-  if (spec.acc == 0) spec.acc = default_reduce_accumulator(spec);
+  if (spec.acc == 0) spec.acc = default_accumulator(spec);
   if (spec.out == 0) spec.out = spec.acc;
   return check_accumulator(spec, error);
 }
 
-widen_type default_reduce_accumulator(const Spec &spec) {
+static widen_type default_reduce_accumulator(const Spec &spec) {
   if (selects(spec.op)) return WIDEN_NO_TYPE;
   if (is_float(spec.in)) return spec.in == WIDEN_F64 ? WIDEN_F64 : WIDEN_F32;
   const bool too_wide = spec.op == WIDEN_REDUCE_SUMSQ && spec.in == WIDEN_I32;
   return needs_float(spec) || too_wide ? WIDEN_F64 : WIDEN_I64;
 }
+
+const Rules reduce_rules = {.complete = complete_reduce,
+                            .default_accumulator = default_reduce_accumulator};
 
 int64_t longest_line(const Spec &spec) {
   if (finds_index(spec.op)) return spec.out == WIDEN_I64 ? INT64_MAX : info(spec.out).highest() + 1;

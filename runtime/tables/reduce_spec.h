@@ -32,10 +32,6 @@ constexpr bool sums_i64(const Spec &spec) {
 
 Text reduce_op_name(widen_reduce_op op);
 
-// The reduction's parts of complete() and default_accumulator().
-widen_status complete_reduce(Spec &spec, widen_error *error);
-widen_type default_reduce_accumulator(const Spec &spec);
-
 // The longest line whose worst case fits an integer accumulator, and whose last index fits out.
 int64_t longest_line(const Spec &spec);
 

@@ -25,6 +25,9 @@ enum ReduceVariant : int {
   kShort,   // kDown and kFinish in one, for lines of at most 16 elements; a cumsum has none
   kPeaks,   // a selection's greatest key in each block, as in kAlong, of exactly kPeakLines lines
   kTurned,  // kShort, for lines of up to kTurnedLength that follow each other without a gap
+  // The algorithm as it is written, on whole lines. Their buffers are (position, line).
+  kPlainAlong,
+  kPlainDown,
 };
 
 // Whether another order could change a bit. If not, blocks may have any shape.

@@ -2,7 +2,7 @@
 
 namespace widen {
 
-widen_status complete_rows(Spec &spec, widen_error *error) {
+static widen_status complete_rows(Spec &spec, widen_error *error) {
   const char *kind = kKindNames[spec.kind];
   const bool attends = spec.kind == kAttention;
   if ((attends ? spec.query : spec.in) == 0) {
@@ -23,5 +23,10 @@ widen_status complete_rows(Spec &spec, widen_error *error) {
   }
   return WIDEN_OK;
 }
+
+constexpr Rules kRowRules = {
+    .complete = complete_rows,
+    .default_accumulator = [](const Spec &) -> widen_type { return WIDEN_F32; }};
+const Rules softmax_rules = kRowRules, norm_rules = kRowRules, attention_rules = kRowRules;
 
 }  // namespace widen

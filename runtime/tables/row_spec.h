@@ -20,9 +20,6 @@ inline double default_scale(int64_t depth) {
   return depth > 0 ? 1 / std::sqrt(static_cast<double>(depth)) : 1;
 }
 
-// Their part of complete().
-widen_status complete_rows(Spec &spec, widen_error *error);
-
 // No pipeline sums more elements.
 inline constexpr int kLongestRow = 1 << 24;
 

@@ -4,8 +4,6 @@
 #include <initializer_list>
 #include <iterator>
 
-#include "runtime/tables/block_formats.h"
-#include "runtime/tables/gemm_spec.h"
 #include "runtime/tables/reduce_spec.h"
 #include "runtime/tables/row_spec.h"
 
@@ -74,22 +72,6 @@ constexpr SpecKey kKeys[] = {
      "Zero point of an integer output"},
 };
 
-widen_status complete_cast(Spec &spec, widen_error *error) {
-  if (spec.in == 0 || spec.out == 0)
-    return WIDEN_INVALID(error, "a cast needs both in and out, from %s", type_names().c_str());
-  if (!is_block(spec.out)) return WIDEN_OK;
-  const auto is_written = [](const TypeInfo &type) {
-    return type.is_block() && block_format(type.type).is_written;
-  };
-  if (!is_written(info(spec.out))) {
-    return WIDEN_INVALID(error, "no cast writes %s; of the block formats, these can be written: %s",
-                         info(spec.out).name, type_names(is_written).c_str());
-  }
-  if (!is_block(spec.in)) return WIDEN_OK;
-  return WIDEN_INVALID(error, "%s and %s are both block formats; cast to f32 between them",
-                       info(spec.in).name, info(spec.out).name);
-}
-
 widen_status check_block_formats(const Spec &spec, widen_error *error) {
   for (const SpecKey &key : kKeys) {
     if (key.value != Key::kType || key.field == &Spec::b || !is_block(spec.*key.field)) continue;
@@ -99,30 +81,9 @@ widen_status check_block_formats(const Spec &spec, widen_error *error) {
   return WIDEN_OK;
 }
 
-// What the keys leave unsaid of an operation's specs.
-struct Rules {
-  widen_status (*complete)(Spec &, widen_error *);
-  widen_type (*default_accumulator)(const Spec &) = nullptr;
-  // The type that a sum is finished in. Skipping a step must not change it.
-  widen_type (*path)(const Spec &) = nullptr;
-};
-
-constexpr Rules kRowRules = {
-    .complete = complete_rows,
-    .default_accumulator = [](const Spec &) -> widen_type { return WIDEN_F32; }};
-
-// In the order of Kind.
-constexpr Rules kRules[kKindCount] = {
-    {.complete = complete_gemm,
-     .default_accumulator =
-         [](const Spec &spec) { return default_gemm_accumulator(spec.a, spec.b); },
-     .path = epilogue_type},
-    {.complete = complete_cast},
-    {.complete = complete_reduce, .default_accumulator = default_reduce_accumulator},
-    kRowRules,
-    kRowRules,
-    kRowRules,
-};
+#define WIDEN_ROW(kind, name) &name##_rules,
+constexpr const Rules *kRules[] = {WIDEN_OPERATIONS(WIDEN_ROW)};
+#undef WIDEN_ROW
 
 Text print(const Spec &spec, const char *before_key, const char *before_value) {
   Text text;
@@ -151,7 +112,7 @@ SpecKeys spec_keys() {
 
 widen_status complete(Spec &spec, widen_error *error) {
   if (spec.kind != kCast) WIDEN_TRY(check_block_formats(spec, error));
-  return kRules[spec.kind].complete(spec, error);
+  return kRules[spec.kind]->complete(spec, error);
 }
 
 bool covers(const Spec &kernel, const Spec &call) {
@@ -166,7 +127,7 @@ bool covers(const Spec &kernel, const Spec &call) {
                         key.field == &Spec::order;  // the call's order picks among the variants
     if (!served) return false;
   }
-  const auto path = kRules[call.kind].path;
+  const auto path = kRules[call.kind]->path;
   return path == nullptr || path(kernel) == path(call);
 }
 
@@ -186,7 +147,7 @@ Text spec_flags(const Spec &spec) {
 }
 
 widen_type default_accumulator(const Spec &spec) {
-  const auto choose = kRules[spec.kind].default_accumulator;
+  const auto choose = kRules[spec.kind]->default_accumulator;
   return choose != nullptr ? choose(spec) : WIDEN_NO_TYPE;
 }
 

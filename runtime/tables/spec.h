@@ -4,14 +4,18 @@
 
 #include <cstdint>
 
+#include "runtime/tables/operations.h"
 #include "runtime/tables/status.h"
 #include "runtime/tables/types.h"
 
 namespace widen {
 
-enum Kind : int32_t { kGemm, kCast, kReduce, kSoftmax, kNorm, kAttention, kKindCount };
-inline constexpr const char *kKindNames[kKindCount] = {"gemm",    "cast", "reduce",
-                                                       "softmax", "norm", "attention"};
+#define WIDEN_KIND(kind, name) kind,
+enum Kind : int32_t { WIDEN_OPERATIONS(WIDEN_KIND) kKindCount };
+#undef WIDEN_KIND
+#define WIDEN_NAME(kind, name) #name,
+inline constexpr const char *kKindNames[] = {WIDEN_OPERATIONS(WIDEN_NAME)};
+#undef WIDEN_NAME
 
 // Layouts name the axes from outer to inner. The inner one has stride 1.
 enum ALayout : int32_t { kAnyA, kRowMajorA, kTransposedA };
@@ -71,6 +75,17 @@ struct SpecKeys {
 };
 SpecKeys spec_keys();
 
+// What the keys leave unsaid of an operation's specs.
+struct Rules {
+  widen_status (*complete)(Spec &, widen_error *);
+  widen_type (*default_accumulator)(const Spec &) = nullptr;
+  // The type that a sum is finished in. Skipping a step must not change it.
+  widen_type (*path)(const Spec &) = nullptr;
+};
+#define WIDEN_DECLARE(kind, name) extern const Rules name##_rules;
+WIDEN_OPERATIONS(WIDEN_DECLARE)
+#undef WIDEN_DECLARE
+
 // Appends the index-th of a key's choices.
 void add_choice(Text &text, const char *choices, int32_t index);
 
@@ -107,6 +122,12 @@ constexpr const char *what_needs_a_cpu(const Spec &spec, widen_target gpu) {
   const bool has_all = spec.gate != 0 && spec.c != 0 && spec.bias != 0 && spec.a_scale != 0 &&
                        spec.b_scale != 0 && spec.a_zero != 0 && spec.b_zero != 0;
   return has_all ? "product with all seven optional tensors" : nullptr;
+}
+
+// The same for a GPU that has no code for the spec, which may be for want of its whole operation.
+constexpr const char *what_is_lacking(const Spec &spec, widen_target gpu) {
+  return what_needs_a_cpu(spec, gpu) != nullptr ? what_needs_a_cpu(spec, gpu)
+                                                : kKindNames[spec.kind];
 }
 
 // The type of a GEMM's epilogue steps: f32, f64, or i64 if the sum never passes through a float.

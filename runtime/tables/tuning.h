@@ -8,7 +8,6 @@ namespace widen {
 // Zero leaves a choice to the default. The planner ignores one that does not suit a call.
 struct Tuning {
   // These change the pipelines.
-  int32_t autoscheduler = 0;  // 1 + its place in kAutoschedulers
   int32_t tile_rows = 0, tile_vectors = 0;
   // These change only the plan of a call.
   int32_t variant = 0;            // 1 + its number

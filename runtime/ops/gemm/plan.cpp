@@ -50,8 +50,8 @@ class Planner {
     if (plan_.variant == kGemmTotals && call_.batches == 1) plan_.threads = 1;
     if (is_one_rectangle(kernel_) || plan_.variant == kGemmTotals) {
       set_rectangle(1, 1);
-    } else if (tuning_.autoscheduler != 0) {
-      cut_for_autoscheduler();
+    } else if (plan_.variant == kGemmPlain) {
+      cut_plain();
     } else {
       cut();
     }
@@ -92,24 +92,23 @@ class Planner {
     return columns_within(level2_cache_bytes() / 2, depth_in_use() * shape_.staged_bytes, shape_);
   }
 
-  // An autoscheduler may keep every block's sums, and pad them.
-  int64_t autoscheduled_element_bytes() const {
+  // Every block's sums, and their padding.
+  int64_t plain_element_bytes() const {
     return (divide_up(call_.k, block_length(kernel_)) * call_.reduced + 3) * 8;
   }
 
   // It pads to its own vectors, however narrow the hand schedule's panel is.
-  int64_t autoscheduled_bytes() const {
+  int64_t plain_bytes() const {
     return plan_.rows * round_up(plan_.columns, std::max(shape_.packed_columns, 1)) *
-           autoscheduled_element_bytes();
+           plain_element_bytes();
   }
 
   // The pipeline does its own blocking, so it gets whole rows, and as many as memory allows.
-  void cut_for_autoscheduler() {
+  void cut_plain() {
     constexpr int64_t kMostBytes = int64_t{64} << 20;
     const int64_t across =
         call_.n <= kMaxColumns ? 1 : divide_up(call_.n, whole_panels(kMaxColumns));
-    const int64_t rows =
-        kMostBytes / autoscheduled_element_bytes() / divide_up(call_.n, across) + 1;
+    const int64_t rows = kMostBytes / plain_element_bytes() / divide_up(call_.n, across) + 1;
     const int64_t shares = divide_up(plan_.threads, call_.batches * across);
     set_rectangle(round_up(divide_up(call_.m, rows), shares), across);
   }
@@ -201,7 +200,7 @@ class Planner {
     return depth_in_use() * shape_.staged_bytes *
                (a_rows + (stages_b(plan_.variant) ? plan_.columns : 0)) +
            (is_deep(plan_.variant) ? storage_bytes(kernel_.acc, area) : 0) +
-           (tuning_.autoscheduler != 0 ? autoscheduled_bytes() : 0) +
+           (plan_.variant == kGemmPlain ? plain_bytes() : 0) +
            (side_vectors * plan_.columns + sums) * 8;
   }
 

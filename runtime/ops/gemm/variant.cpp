@@ -42,7 +42,8 @@ class Chooser {
   }
 
   GemmVariant fastest() const {
-    for (const GemmVariant variant : {kGemmBlocksRow, kGemmBlocksRowTurned, kGemmBlocks}) {
+    for (const GemmVariant variant :
+         {kGemmPlain, kGemmBlocksRow, kGemmBlocksRowTurned, kGemmBlocks}) {
       if (can_run(variant)) return variant;
     }
     if (kernel_.quantize_a != 0) return kGemmBlocksTurned;

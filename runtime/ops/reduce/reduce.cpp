@@ -7,6 +7,7 @@
 #include "runtime/ops/reduce/drivers.h"
 #include "runtime/ops/reduce/range.h"
 #include "runtime/ops/reduce/whole_lines.h"
+#include "runtime/tables/reduce_variants.h"
 
 namespace widen {
 namespace {
@@ -34,15 +35,15 @@ CallShape shape_of(const ReduceCall &call) {
 
 }  // namespace
 
-widen_status reduce(const Library &library, const widen_reduce_args *args, widen_error *error) {
+widen_status reduce(const Library &library, const widen_reduce_args *given, widen_error *error) {
   const ContractFloatMode mode;
-  widen_reduce_args given;
-  WIDEN_TRY(read_sized(args, given, "widen_reduce_args", error));
-  if (given.op == 0) given.op = only_spec(library).op;
+  widen_reduce_args args;
+  WIDEN_TRY(read_sized(given, args, "widen_reduce_args", error));
+  if (args.op == 0) args.op = only_spec(library).op;
   Execution execution;
-  WIDEN_TRY(execution.prepare(given.context, error));
+  WIDEN_TRY(execution.prepare(args.context, error));
   ReduceCall call;
-  WIDEN_TRY(check_reduce(given, call, error));
+  WIDEN_TRY(check_reduce(args, call, error));
   widen_target target = execution.context().target;
   WIDEN_TRY(follow_device(call.lines, "in", target, error));
   WIDEN_TRY(follow_device(call.out, "out", target, error));
@@ -62,7 +63,7 @@ widen_status reduce(const Library &library, const widen_reduce_args *args, widen
   }
   const Selection usual = selection;
   selection.prefer_tuned(call.spec, shape_of(call), execution.threads());
-  if (selection.tuning.autoscheduler != 0) {
+  if (selection.level->has(kPlainAlong)) {
     const WholeLines lines(call);
     if (lines.fit()) return lines.run(selection, execution, error);
     selection = usual;

@@ -23,9 +23,9 @@ WholeLines::WholeLines(const ReduceCall &call) : call_(call) {
   }
   if (!fits_stride(stride_) || !fits_stride(out_stride_) || !fits_stride(call.out_step)) return;
   const bool scans = call.spec.op == WIDEN_REDUCE_CUMSUM;
-  if (stride_ == 1 && out_stride_ == 1) variant_ = kDown;
+  if (stride_ == 1 && out_stride_ == 1) variant_ = kPlainDown;
   if (step_ == 1 && (scans ? call.out_step == 1 || length_ == 1 : out_stride_ == 1)) {
-    variant_ = kAlong;
+    variant_ = kPlainAlong;
   }
 }
 

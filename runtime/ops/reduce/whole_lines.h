@@ -1,5 +1,4 @@
-// Runs an autoscheduled reduction, whose pipelines take whole lines. Their buffers are
-// (position, line): kAlong has dense positions, and kDown dense lines.
+// Runs the plain variants of a reduction.
 #pragma once
 
 #include "runtime/core/execution.h"
@@ -8,7 +7,7 @@
 
 namespace widen {
 
-// An autoscheduler may store every stage of a line, so this bounds the scratch.
+// They may store every stage of a line, so this bounds the scratch.
 inline constexpr int64_t kLongestWholeLine = int64_t{1} << 22;
 
 class WholeLines {

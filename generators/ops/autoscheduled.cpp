@@ -1,4 +1,4 @@
-#include "schedules/lowering/autoscheduled.h"
+#include "generators/ops/autoscheduled.h"
 
 #include <dlfcn.h>
 
@@ -33,13 +33,13 @@ void unroll_only_splits(Definition &definition) {
   }
 }
 
-std::map<std::string, Function> functions_of(const Pipeline &pipeline) {
+std::map<std::string, Function> functions_of(const Halide::Pipeline &pipeline) {
   std::vector<Function> outputs;
   for (const Func &output : pipeline.outputs()) outputs.push_back(output.function());
   return build_environment(outputs);
 }
 
-void change_each_stage(const Pipeline &pipeline, void (*change)(Definition &)) {
+void change_each_stage(const Halide::Pipeline &pipeline, void (*change)(Definition &)) {
   for (auto &[name, function] : functions_of(pipeline)) {
     change(function.definition());
     for (size_t update = 0; update < function.updates().size(); ++update) {
@@ -72,6 +72,12 @@ class PromiseKeeper : public IRMutator {
   bool saw_reduction_ = false;
 };
 
+void prepare_for_autoscheduler(const Halide::Pipeline &pipeline, const std::string &name) {
+  if (name != "Adams2019") return;
+  PromiseKeeper keeper;
+  for (auto &function : functions_of(pipeline)) function.second.mutate(&keeper);
+}
+
 }  // namespace
 
 AutoschedulerParams load_autoscheduler(const std::string &name) {
@@ -83,13 +89,60 @@ AutoschedulerParams load_autoscheduler(const std::string &name) {
   return {name, {{"parallelism", "1"}}};
 }
 
-void prepare_for_autoscheduler(const Pipeline &pipeline, const std::string &name) {
-  if (name != "Adams2019") return;
-  PromiseKeeper keeper;
-  for (auto &function : functions_of(pipeline)) function.second.mutate(&keeper);
+void prepare_plain_gemm(const GeneratorContext &context, const GemmInputs &inputs, Func block_sums,
+                        const Func &out) {
+  // Li2018 fuses all four loops, after which Halide would allocate thousands of batches.
+  if (context.autoscheduler_params().name == "Li2018")
+    block_sums.bound(block_sums.args().back(), 0, inputs.batches);
+  const auto usual = [](int fixed) { return fixed != 0 ? fixed : 1024; };
+  const int m = usual(inputs.spec.m);
+  const int n = usual(inputs.spec.n);
+  const int k = usual(inputs.spec.k);
+  const auto estimate = [](Parameter buffer, const std::vector<int> &extents) {
+    for (int axis = 0; buffer.defined() && axis < static_cast<int>(extents.size()); ++axis) {
+      buffer.set_extent_constraint_estimate(axis, extents[axis]);
+    }
+  };
+  estimate(inputs.a, {k, m});
+  estimate(inputs.b, {n, k});
+  estimate(inputs.c, {n, m});
+  for (const Parameter &rows : {inputs.a_zero, inputs.a_scale}) estimate(rows, {m});
+  for (const Parameter &columns : {inputs.b_zero, inputs.b_scale, inputs.bias})
+    estimate(columns, {n});
+  estimate(out.output_buffer().parameter(), {n, m});
 }
 
-Module lower_autoscheduled(Pipeline pipeline, const std::vector<Argument> &arguments,
+void estimate_arguments(AbstractGenerator &generator) {
+  const auto estimate = [](Parameter parameter) {
+    constexpr int kExtent = 1024;
+    constexpr int kBatches = 4;
+    const Type type = parameter.type();
+    // Every flag is set. Mullapudi2016 fails on an input that the estimates leave unread.
+    if (!parameter.is_buffer() && !type.is_handle())
+      parameter.set_estimate(type.is_uint() ? type.max() : cast(type, 1));
+    for (int axis = 0; axis < parameter.dimensions(); ++axis) {
+      const Expr fixed = parameter.extent_constraint(axis);
+      const bool known = fixed.defined() && is_const(fixed);
+      parameter.set_min_constraint_estimate(axis, 0);
+      if (parameter.extent_constraint_estimate(axis).defined()) continue;
+      parameter.set_extent_constraint_estimate(axis, known ? fixed : axis < 2 ? kExtent : kBatches);
+    }
+  };
+  for (const auto &argument : generator.arginfos()) {
+    if (argument.dir == ArgInfoDirection::Input) {
+      estimate(generator.input_parameter(argument.name)[0]);
+      continue;
+    }
+    Func out = generator.output_func(argument.name)[0];
+    const Parameter buffer = out.output_buffer().parameter();
+    estimate(buffer);
+    for (int axis = 0; axis < out.dimensions(); ++axis)
+      out.set_estimate(out.args()[axis], 0, buffer.extent_constraint_estimate(axis));
+    prepare_for_autoscheduler(out, generator.context().autoscheduler_params().name);
+  }
+}
+
+Module lower_autoscheduled(Halide::Pipeline pipeline, const std::vector<Argument> &arguments,
                            const std::string &name, const Target &target) {
   change_each_stage(pipeline, make_serial_and_guarded);
   try {
