@@ -181,7 +181,10 @@ Expr Conversions::widen(widen_type from, const Expr &stored, Type to) const {
   if (from == WIDEN_TF32) return cast(to, narrow(stored, from));
   if (from == WIDEN_BF16) return cast(to, reinterpret<float>(cast<uint32_t>(stored) << 16));
   if (!type.is_float() || type.storage_bits >= 32) return cast(to, stored);
-  return cast(to, has_f16 ? decode_through_f16(stored, type) : decode(stored, type, is_ieee));
+  const bool fits_f16 =
+      from == WIDEN_E4M3 || (type.encoding == Encoding::kIeee && type.exponent_bits == 5);
+  return cast(
+      to, has_f16 && fits_f16 ? decode_through_f16(stored, type) : decode(stored, type, is_ieee));
 }
 
 Expr Conversions::narrow(const Expr &value, widen_type to, const Expr &zero_point) const {

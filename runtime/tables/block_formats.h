@@ -1,6 +1,8 @@
 // Where the fields of a block format's record lie. docs/formats.md gives their meaning.
 #pragma once
 
+#include <array>
+
 #include "runtime/tables/types.h"
 
 namespace widen {
@@ -58,7 +60,6 @@ struct BlockFormat {
   constexpr int words_at() const { return scale_at == 0 ? loose_bytes() : 0; }
 };
 
-// In the order of widen_type.
 inline constexpr BlockFormat kBlockFormats[] = {
     {.type = WIDEN_Q8_0, .low = {2, 32, 8}, .centre = 128, .is_written = true},
     {.type = WIDEN_Q4_0, .low = {2, 16, 4}, .centre = 8, .is_written = true},
@@ -89,8 +90,14 @@ inline constexpr BlockFormat kBlockFormats[] = {
      .scales = Scales::kPowerOfTwo},
 };
 
+inline constexpr auto kFormatOfType = [] {
+  std::array<const BlockFormat *, 1 + kTypeCount> rows{};
+  for (const BlockFormat &format : kBlockFormats) rows[format.type] = &format;
+  return rows;
+}();
+
 constexpr const BlockFormat &block_format(widen_type type) {
-  return kBlockFormats[type - kBlockFormats[0].type];
+  return *kFormatOfType[type];
 }
 
 // The f16 that a cast writes for any scale that is NaN.
