@@ -15,6 +15,8 @@ struct Sizes {
   std::vector<Geometry> geometries;  // of the tiles whose edges to meet; may be empty
   // Whether to cross cache blocks and give several threads work, which costs 100 times as much.
   bool large = false;
+  // Whether the operands of a product are dense and aligned, as most real ones are.
+  bool dense = false;
 };
 
 // What a spec leaves open of a call that is to be timed.

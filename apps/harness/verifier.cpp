@@ -49,6 +49,7 @@ void run_case(const Kernel &kernel, const Options &options, uint64_t seed,
               std::vector<Verdict> &verdicts) {
   Sizes sizes;
   sizes.large = seed % kLargeEvery == 0;
+  sizes.dense = seed % 5 == 2;
   for (int level = 0; level < kernel.level_count; ++level) {
     if (kernel.levels[level].gpu == nullptr)
       sizes.geometries.push_back(kernel.levels[level].geometry);

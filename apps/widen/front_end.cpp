@@ -5,22 +5,23 @@
 namespace widen::cli {
 namespace {
 
-#define WIDEN_ROW(kind, name) {kind, name##_front_end},
-constexpr std::pair<Kind, const FrontEnd &(*)()> kFrontEnds[] = {WIDEN_OPERATIONS(WIDEN_ROW)};
+#define WIDEN_ROW(kind, name) name##_front_end,
+constexpr const FrontEnd &(*kFrontEnds[])() = {WIDEN_OPERATIONS(WIDEN_ROW)};
 #undef WIDEN_ROW
 
 }  // namespace
 
 const FrontEnd &front_end(Kind kind) {
-  return kFrontEnds[kind].second();
+  return kFrontEnds[kind]();
 }
 
 std::string add_operations(CLI::App &parent, Usage FrontEnd::*usage,
                            void (*fill)(CLI::App &command, Kind kind, const char *examples)) {
   parent.require_subcommand(1);
   std::string examples;
-  for (const auto &[kind, get] : kFrontEnds) {
-    const Usage &its = get().*usage;
+  for (int32_t number = 0; number < kKindCount; ++number) {
+    const auto kind = static_cast<Kind>(number);
+    const Usage &its = front_end(kind).*usage;
     if (its.description == nullptr) continue;
     fill(*parent.add_subcommand(kKindNames[kind], its.description), kind, its.examples);
     examples += its.examples;

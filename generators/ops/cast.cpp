@@ -6,7 +6,7 @@
 namespace widen {
 
 // Out(column, row) = narrow(In(column, row))
-class CastGenerator : public KernelGenerator<CastGenerator, kCast> {
+class CastGenerator : public KernelGenerator<CastGenerator, kCast, /*kIsPortable=*/true> {
  public:
   void configure() {
     read_parameters();

@@ -8,7 +8,7 @@
 namespace widen {
 
 // Out(n, m) = epilogue(sum over k of A(k, m) B(n, k))
-class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm> {
+class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable=*/true> {
  public:
   void configure() {
     read_parameters();

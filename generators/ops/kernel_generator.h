@@ -25,7 +25,8 @@ Machine choose_machine(const std::string &level, const Halide::Target &target);
 
 // With no `variant`, a generator makes one whole, threaded Halide pipeline. With one, it makes that
 // serial pipeline of Widen's runtime, whose first argument is a PipelineScratch.
-template <typename Derived, Kind kKind>
+// Only if it `kIsPortable` can that whole pipeline be for a GPU or an autoscheduler.
+template <typename Derived, Kind kKind, bool kIsPortable = false>
 class KernelGenerator : public Halide::Generator<Derived> {
  public:
   KernelGenerator() {
@@ -53,7 +54,7 @@ class KernelGenerator : public Halide::Generator<Derived> {
     }
     spec_ = completed(spec_);
     if (variant() == kWhole && level_.value().empty()) gpu_ = gpu::machine_for(this->get_target());
-    const char *special = kKind >= kSoftmax         ? kKindNames[kKind]
+    const char *special = !kIsPortable              ? kKindNames[kKind]
                           : has_block_format(spec_) ? "block format"
                           : spec_.gate != 0         ? "gate"
                                                     : nullptr;

@@ -7,7 +7,7 @@ namespace widen {
 
 // Out(line) = op(In(position, line)), over all positions. A cumsum's Out has In's shape.
 // runtime/tables/reduce_variants.h describes the variants, whose buffers are (line, position).
-class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce> {
+class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce, /*kIsPortable=*/true> {
  public:
   void configure() {
     read_parameters();

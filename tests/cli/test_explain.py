@@ -25,6 +25,12 @@ def test_explain_states_the_arithmetic(spec, facts):
     assert [fact for fact in facts if fact not in text] == []
 
 
+def test_explain_warns_of_tensor_cores_where_they_may_run():
+    for spec, warns in {"b=f16 order=any": True, "b=f16": False, "b=f32 order=any": False}.items():
+        said = widen(f"explain gemm a=f16 {spec} --target reference").stdout
+        assert ("tensor cores truncate" in said) == warns
+
+
 def test_explain_lists_the_epilogue_in_the_contracts_order():
     text = widen("explain --target reference", "gemm scale bias=i32 a=i8 b=i8 out=i8").stdout
     steps = re.findall(r"\d\. (\w+ \w+ \w+)", text)

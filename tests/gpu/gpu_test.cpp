@@ -173,7 +173,7 @@ TEST(GpuAttention, EveryTileStopsAtItsEdge) {
 }
 
 // Their weights pass 2^24, so a group takes two turns, and the next group its own.
-TEST(VulkanOnLargeCalls, QueriesAndGroupsTakeTurns) {
+TEST(GpuAttention, QueriesAndGroupsTakeTurns) {
   AttentionProblem problem = causal_attention({4, 300, 4}, {2, 30000, 4});
   // The turns are planned from L, and the work is that of the length.
   problem.key_lengths = tensor_of(WIDEN_I32, {}, {310});

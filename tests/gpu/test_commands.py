@@ -107,6 +107,11 @@ def test_a_tuned_tile_has_the_defaults_bits_and_reaches_run_and_gen():
     assert Path("libtiled.a").read_bytes().count(b"\x03\x02\x23\x07") == 3
 
 
+def test_every_tile_on_tensor_cores_has_the_defaults_bits():
+    entry = tuned("gemm --a f16 --b f16 --order any --m 20 --n 36 --k 72 --target cuda")
+    assert [trial["outcome"] for trial in entry["trials"]] == ["timed"] * 9
+
+
 def test_a_reduction_is_tuned_over_its_variants():
     entry = tuned("reduce --op sum --in f32 --outer 3 --length 300 --target cuda")
     assert entry["cpu"] == "stand-in 0"

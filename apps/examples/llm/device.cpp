@@ -64,10 +64,10 @@ std::shared_ptr<void> allocate(size_t bytes) {
   return {memory, [](void *own) { attempt("cuMemFreeAsync", own, kStream); }};
 }
 
-// From pageable memory, the copy has read its source when it returns.
 std::shared_ptr<void> uploaded(const void *from, size_t bytes) {
   std::shared_ptr<void> copy = allocate(bytes);
   cuda("cuMemcpyHtoDAsync_v2", copy.get(), from, bytes, kStream);
+  cuda("cuStreamSynchronize", kStream);
   return copy;
 }
 

@@ -4,8 +4,9 @@
 
 #include "apps/harness/compare.h"
 #include "apps/harness/gpu_memory.h"
+#include "runtime/core/attention_call.h"
 #include "runtime/ops/entry_points.h"
-#include "runtime/tables/row_spec.h"
+#include "runtime/reference/convert.h"
 
 namespace widen::harness {
 
@@ -45,13 +46,28 @@ widen_status AttentionProblem::prepare(const Library &, const widen_context &con
   return WIDEN_OK;
 }
 
+// The size of the greatest that a row's mask adds. Keys far below that have no weight.
+static double greatest_mask(const AttentionCall &call, int64_t row) {
+  const int64_t query = row % call.queries;
+  const int64_t batch = row / call.queries / call.heads;
+  double greatest = -INFINITY;
+  for (int64_t key = 0; call.mask.present() && key < call.keys_seen(batch, query); ++key) {
+    const char *added = element_of(call.mask, batch, row / call.queries % call.heads, query, key);
+    greatest = std::max(greatest, reference::load_double(call.mask.type, added));
+  }
+  return std::isfinite(greatest) ? std::abs(greatest) : 0;
+}
+
 // No score moves by more than `spread`, so no share by more than its exp twice over.
 std::vector<double> AttentionProblem::tolerances(const Tensor &expected,
                                                  widen_target target) const {
-  if (target != WIDEN_TARGET_VULKAN) return {};
+  const widen_context context = make_context(WIDEN_TARGET_REFERENCE);
+  AttentionCall call{};
+  if (target != WIDEN_TARGET_VULKAN || check_attention(args(context), call, nullptr) != WIDEN_OK)
+    return {};
   const auto largest = [](const Tensor &tensor) {
     double found = kF32Floor;
-    for (const double value : tensor.values_or(0))
+    for (const double value : tensor.values())
       found = std::max(found, std::isfinite(value) ? std::abs(value) : 0);
     return found;
   };
@@ -63,16 +79,15 @@ std::vector<double> AttentionProblem::tolerances(const Tensor &expected,
   of_sizes.run_reference(nullptr);
   sizes = of_sizes.out.values();
 
-  const auto depth = static_cast<double>(q.shape().back());
-  const auto keys = static_cast<double>(k.shape().end()[-2]);
+  const auto depth = static_cast<double>(call.depth);
+  const auto keys = static_cast<double>(call.keys);
   const double product = depth * largest(q) * largest(k);
-  const double score =
-      product * std::abs(scale.value_or(default_scale(q.shape().back()))) + largest(mask);
-  const double spread = kF32Spacing * (depth + 4) * score;
   const double all_values = keys * (largest(v) + 1);
   const double flushed = kF32Spacing * kF32Floor * all_values;
   std::vector<double> found = expected.values();
   for (size_t at = 0; at < found.size(); ++at) {
+    const double spread = kF32Spacing * ((depth + 8) * product * std::abs(call.scale) +
+                                         2 * greatest_mask(call, at / call.width) + 256);
     const bool has_bound =
         spread < 1 && product < 0x1p127 && all_values < 0x1p127 && !std::isinf(sizes[at]);
     found[at] = has_bound ? (std::expm1(2 * spread) + (keys + 512) * kF32Spacing) * sizes[at] +

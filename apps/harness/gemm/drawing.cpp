@@ -22,6 +22,18 @@ Geometry some_geometry() {
   return geometry;
 }
 
+// The same values, with no gaps. What was contiguous still is.
+Tensor made_dense(const Tensor &matrices) {
+  const bool turned = matrices.strides().end()[-2] == 1 && matrices.strides().back() != 1;
+  const Tensor rows = turned ? matrices.with_axes_swapped() : matrices;
+  const Tensor dense(rows.type(), rows.shape());
+  const std::vector<char *> from = rows.elements();
+  size_t next = 0;
+  for (char *to : dense.elements()) std::copy_n(from[next++], info(rows.type()).bytes(), to);
+  dense.memory().forbid_writes();
+  return turned ? dense.with_axes_swapped() : dense;
+}
+
 // The kernel's spec, less some of the steps that it permits.
 Spec draw_call(const Spec &kernel, Random &random) {
   Spec call = kernel;
@@ -52,6 +64,11 @@ class GemmDrawing {
     const Geometry tile =
         sizes.geometries.empty() ? some_geometry() : random_.pick(sizes.geometries);
     sizes.large ? draw_large_extents(tile) : draw_small_extents(tile);
+    if (sizes.dense) {
+      m_ = 4 * random_.between(1, 6);
+      n_ = round_up(n_, 4);
+      k_ = round_up(k_, 8);
+    }
     if (call_.m != 0) m_ = call_.m;
     if (call_.n != 0) n_ = call_.n;
     k_ = round_up(k_, info(call_.b).record_elements);
@@ -60,7 +77,7 @@ class GemmDrawing {
     // The bound of order=any says nothing about overflow or NaN.
     tame_ = call_.order == WIDEN_ORDER_ANY;
     gemm_.quantize_a = call_.quantize_a != 0;
-    draw_operands();
+    draw_operands(sizes.dense);
     draw_scales();
     draw_addends();
     draw_gate();
@@ -162,7 +179,7 @@ class GemmDrawing {
     return input(type, random_.one_in(4) ? Shape{} : batched(out_batches_, {length}), values);
   }
 
-  void draw_operands() {
+  void draw_operands(bool dense) {
     const auto unit_axis = [](int32_t layout, int32_t plain, int32_t transposed) {
       if (layout != plain && layout != transposed) return std::optional<int>();
       return std::optional(layout == plain ? -1 : -2);
@@ -175,6 +192,9 @@ class GemmDrawing {
     const Shape b_shape = gemm_.packs_b ? Shape{k_, n_} : batched(batches_, {k_, n_});
     gemm_.b = input(call_.b, b_shape, random_.one_in(5) ? Values::kOrdinary : values_,
                     is_block(call_.b) ? -2 : unit_axis(call_.b_layout, kRowMajorB, kTransposedB));
+    for (Tensor *operand : {&gemm_.a, &gemm_.b}) {
+      if (dense && !is_block(operand->type())) *operand = made_dense(*operand);
+    }
     gemm_.a_zero = vector(call_.a_zero != 0 ? call_.a : WIDEN_NO_TYPE, m_, values_);
     gemm_.b_zero = vector(call_.b_zero != 0 ? call_.b : WIDEN_NO_TYPE, n_, values_);
     Shape out_shape = out_batches_;

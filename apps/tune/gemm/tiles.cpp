@@ -20,10 +20,13 @@ struct Tile {
   std::string text() const { return std::to_string(rows) + "x" + std::to_string(vectors); }
 };
 
+int gpu_variant(const Job &job) {
+  return gpu::gemm_variant(job.spec.m, gpu::any_order_type(job.spec, job.target) != 0);
+}
+
 // What a job on a GPU makes of `tile`, in which 0 stands for the default.
 GpuTile gpu_tile(const Job &job, const Tile &tile) {
-  PipelineId id{job.spec, job.target,
-                gpu::gemm_variant(job.spec.m, gpu::any_order_type(job.spec, job.target) != 0)};
+  PipelineId id{job.spec, job.target, gpu_variant(job)};
   id.tuning.tile_rows = tile.rows;
   id.tuning.tile_vectors = tile.vectors;
   return widen::gpu_tile(id);
@@ -123,6 +126,8 @@ Values promising_gpu_tiles(const Job &job, bool with_default) {
   const GpuTile usual = gpu_tile(job, {});
   Values values;
   for (const Tile &tile : tiles) {
+    // Such a tile cannot use tensor cores, so its floats would differ from the default's.
+    if (gpu_variant(job) == gpu::kAnyOrder && std::min(tile.rows, tile.vectors) == 1) continue;
     const bool is_default = tile.rows == usual.thread_rows && tile.vectors == usual.thread_columns;
     if (with_default || !is_default) values.push_back(tile.text());
   }

@@ -6,7 +6,7 @@
 #include "apps/widen/gemm/request.h"
 #include "generators/compiler/gpu_programs.h"
 #include "runtime/core/view.h"
-#include "runtime/tables/gemm_variants.h"
+#include "runtime/tables/gpu_program.h"
 
 namespace widen::cli {
 namespace {
@@ -108,6 +108,9 @@ std::string gemm_limit(const Spec &spec) {
         Text()
             .add("at K = %" PRId64 " that is %.2g x sum |a b|", k, first_order / (1 - first_order))
             .c_str());
+  if (gpu::any_order_type(spec, WIDEN_TARGET_CUDA) != WIDEN_NO_TYPE)
+    lines.emplace_back(
+        "on cuda, tensor cores truncate: 3 r for r, and a subnormal operand counts as more");
   return labelled("Error bound", lines);
 }
 
