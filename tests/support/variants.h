@@ -51,6 +51,8 @@ inline constexpr VariantCase kVariantCases[] = {
     {kFloats, {3, 131, 300},  kRowMajorA,   kRowMajorB,   "thin",          "thin",          "thin"},
     {kFloats, {3, 131, 300},  kRowMajorA,   kTransposedB, "thin-turned",   "thin-turned",   "thin-turned"},
     {kFloats, {1, 131, 300},  kRowMajorA,   kTransposedB, "row-turned",    "row-turned",    "row-turned"},
+    {"gemm a=bf16 b=bf16",
+              {1, 131, 300},  kRowMajorA,   kTransposedB, "thin-turned",   "thin-turned",   "thin-turned"},
     {kFloats, {131, 2, 300},  kRowMajorA,   kRowMajorB,   "thin-turned",   "thin-turned",   "thin-turned"},
     {"gemm a=f32 b=f32 order=any",
               {3, 131, 300},  kRowMajorA,   kTransposedB, "dot-form",      "dot-form",      "dot-form"},

@@ -26,6 +26,10 @@ void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool th
 
 void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Halide::Func out);
 
+// Two bf16 are transposed as one word, which halves the shuffles.
+constexpr bool turns_pairs(const Spec &spec) {
+  return spec.b == WIDEN_BF16 && spec.acc == WIDEN_F32;
+}
 void schedule_thin_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,
                         Halide::Func out);
 

@@ -4,6 +4,11 @@
 namespace widen {
 namespace {
 
+// Pairs would spill in row-turned, and without them it is the slower variant.
+GemmFacts facts_of_rows(const Spec &spec, int rows) {
+  return fact_if(rows <= 1 && !turns_pairs(spec), kOneRow);
+}
+
 GemmFacts possible_facts(const Spec &spec, const Geometry &geometry, const Machine &machine) {
   const auto b_may_be = [&](BLayout layout) {
     return spec.b_layout == kAnyB || spec.b_layout == layout;
@@ -27,7 +32,7 @@ GemmFacts possible_facts(const Spec &spec, const Geometry &geometry, const Machi
   // An A that is a vector has both layouts, but kGemmDeep serves that too.
   return kPlainSum | fact_if(spec.a_layout != kTransposedA, kAAlongK | kAInTiles) |
          fact_if(reads_any_a(spec, geometry), kAInTiles) | fact_if(long_floats, kLongFloats) |
-         fact_if(few, kFewerThanLanes) | fact_if(spec.m <= 1, kOneRow) | fact_if(is_bare, kIsBare) |
+         fact_if(few, kFewerThanLanes) | facts_of_rows(spec, spec.m) | fact_if(is_bare, kIsBare) |
          fact_if(whole_groups, kWholeGroups) | fact_if(b_may_be(kTransposedB), kBAlongK) |
          fact_if(b_may_be(kRowMajorB), kBAlongN) | fact_if(b_may_be(kPackedB), kBPacked) |
          fact_if(in_panels && !crowded, kBInPanels) | fact_if(may_be_short, kFitsShort) |
@@ -47,7 +52,7 @@ GemmFacts facts_of_transpose(const Spec &spec, const Geometry &geometry) {
   const bool may_transpose = is_float(spec.acc) && spec.b_layout != kPackedB &&
                              !is_one_rectangle(spec) &&
                              gains_by_transposing(spec, geometry, std::max(spec.n, 1));
-  return fact_if(may_transpose, kPlainSum | kThinFloats) | fact_if(spec.n <= 1, kOneRow) |
+  return fact_if(may_transpose, kPlainSum | kThinFloats) | facts_of_rows(spec, spec.n) |
          fact_if(spec.a_layout != kRowMajorA, kBAlongN) |
          fact_if(spec.a_layout != kTransposedA, kBAlongK);
 }

@@ -38,12 +38,13 @@ class ThinGemm {
         has_masks_(machine.has_masks),
         type_(storage_type(inputs.spec.acc)),
         lanes_(machine.vector_bytes / type_.bytes()),
-        pairs_(inputs.spec.b == WIDEN_BF16 && type_.bytes() == 4 && !one_row_),
+        pairs_(turns_pairs(inputs.spec)),
         run_(turned_ ? lanes_ * (pairs_ ? 2 : 1) : kRowStreams),
         square_width_(turned_ && !pairs_ ? lanes_ : 2 * lanes_),
         width_(one_row_ ? std::max(lanes_, kRowStreams) : square_width_),
+        least_rows_(turned_ && !one_row_ && !pairs_ ? 2 : 1),
         most_rows_(std::min(kThinRows, machine.registers / 2 * lanes_ / width_)),
-        rows_(select(inputs.m <= 2, turned_ && !one_row_ ? 2 : inputs.m, inputs.m <= 4, 4,
+        rows_(select(inputs.m <= 2, least_rows_ == 2 ? 2 : inputs.m, inputs.m <= 4, 4,
                      (inputs.m + most_rows_ - 1) / most_rows_ * most_rows_)) {}
 
   void schedule(Func out) {
@@ -182,7 +183,7 @@ class ThinGemm {
     blocks.sums.vectorize(n, width_, TailStrategy::RoundUp);
     Stage any_rows = blocks.sums.update().never_partition_all();
     any_rows.split(n, strip, n, width_, TailStrategy::RoundUp).vectorize(n);
-    for (int rows = turned_ ? 2 : 1; rows <= most_rows_; rows *= 2) {
+    for (int rows = least_rows_; rows <= most_rows_; rows *= 2) {
       Stage stage = rows < most_rows_ ? any_rows.specialize(inputs_.m <= rows) : any_rows;
       stage.split(m, tile, m, rows, TailStrategy::RoundUp).unroll(m);
       stage.reorder(n, m, r.x, tile, strip, r.y);
@@ -196,11 +197,12 @@ class ThinGemm {
   const bool turned_, one_row_, has_masks_;
   const Type type_;
   const int lanes_;
-  const bool pairs_;  // transposed as one word, which halves the shuffles; one row would spill
+  const bool pairs_;
   const int run_;
   const int square_width_;  // of the columns that are turned at once
-  const int width_, most_rows_;
-  const Expr rows_;  // of A, rounded up to whole tiles
+  const int width_;
+  const int least_rows_, most_rows_;  // of a tile; one row is left to row-turned, if there is one
+  const Expr rows_;                   // of A, rounded up to whole tiles
   LoopLevel run_level_;
 };
 
