@@ -55,7 +55,7 @@ def test_verbose_claims_no_tuned_code_that_did_not_run():
     [
         ("", "a command is missing"),
         ("frob", "unknown command 'frob'"),
-        ("run", "use one of gemm, reduce, cast"),
+        ("run", "use one of gemm, cast, reduce, softmax, norm, attention"),
         ("run gemm a.npy", "B is required"),
         ("run gemm a.npy b.npy --frob", "unexpected argument '--frob'"),
         ("run gemm a.npy a.npy", "K is 3 in A but 2 in B"),
