@@ -17,6 +17,14 @@ def has_float_mma(spec):
     return "order=any" in spec and not re.search("=f(32|64)", spec)
 
 
+def sums_in_registers(ptx):
+    """Counts the chains of multiply-adds that end in the register where they began."""
+    began = {}
+    for result, addend in re.findall(r"(?:fma\.rn|dp4a)\S*\s+(%\w+), %\w+, %\w+, (%\w+);", ptx):
+        began[result] = began.get(addend, addend)
+    return sum(result == first for result, first in began.items())
+
+
 CATALOGUE = specs_in(ROOT / "runtime/catalogue.txt")
 # gpu::Program: a digest, the bytes of code and of shared memory, and then up to the entry's name.
 HEAD, ENTRY_BYTES = struct.Struct("<QII400x"), 96
@@ -72,6 +80,7 @@ def test_ptx_rounds_as_the_contract_says_and_sums_in_registers(kernel):
         assert len(plain) == (2 if in_floats else 1)
         assert len(texts) - len(plain) == (has_float_mma(spec) if in_floats else 1)
         assert all(len(re.findall(r"fma\.rn|dp4a", ptx)) >= 16 for ptx in plain)
+        assert all(sums_in_registers(ptx) >= 4 for ptx in plain)
         assert all(("dp4a" in ptx) == (ptx in plain and not in_floats) for ptx in texts)
 
 
