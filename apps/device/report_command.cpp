@@ -195,9 +195,8 @@ void add_report_command(CLI::App &app) {
   CLI::App *command =
       app.add_subcommand("report", "Time a GPU's main kernels, and verify them all");
   command->footer(
-      "The status is that of `verify`.\n\nExample:\n  widen-device-gpu report --target cuda --json "
-      "> "
-      "report.json");
+      "The status is that of `verify`.\n\nExample:\n"
+      "  widen-device-gpu report --target cuda --json > report.json");
   add_context_options(*command, request->context);
   add_integer(*command, "--cases", with_default("Problems for each kernel", request->cases),
               request->cases, 1, INT32_MAX);

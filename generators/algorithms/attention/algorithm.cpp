@@ -20,6 +20,10 @@ std::vector<Expr> AttentionInputs::of_query(const Expr &column, const Expr &row)
   return {column, row, head.front()};
 }
 
+Expr AttentionInputs::opaque_zero() const {
+  return reinterpret<uint32_t>(keys) >> 31;
+}
+
 Expr AttentionInputs::keys_seen(const Expr &row) const {
   return select(causal, min(first_seen + row / heads, keys), keys);
 }
@@ -40,7 +44,7 @@ Expr AttentionInputs::score(const Expr &product, const Expr &key, const Expr &ro
 Expr AttentionInputs::marked(const Expr &weight, const Expr &key, const Expr &row,
                              const Expr &added) const {
   // Halide's constants do not tell -0 from +0, so the sign is put there at run time.
-  const Expr minus_zero = ((reinterpret<uint32_t>(keys) >> 31) + 1) << 31;
+  const Expr minus_zero = (opaque_zero() + 1) << 31;
   return reinterpret<float>(select(is_hidden(key, row, added), minus_zero, bits_of(weight)));
 }
 
@@ -54,7 +58,7 @@ Expr AttentionInputs::quotient(const Expr &blend, const Expr &inverse) const {
 }
 
 Products AttentionInputs::products(const Expr &depth) const {
-  Products sum(spec, depth, 1, reinterpret<uint32_t>(keys) >> 31);
+  Products sum(spec, depth, 1, opaque_zero());
   sum.blocks = Products::kAtLeastOne;
   return sum;
 }

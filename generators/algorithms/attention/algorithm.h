@@ -30,7 +30,9 @@ struct AttentionInputs {
     return conversions.widen(type, stored, Halide::Float(32));
   }
 
-  // How many lie within a row's causal edge. It may be negative.
+  // A 0 that the compiler cannot see.
+  Halide::Expr opaque_zero() const;
+  // The keys within a row's causal edge. It may be negative.
   Halide::Expr keys_seen(const Halide::Expr &row) const;
   // `added` is the mask's value, if the spec has one.
   Halide::Expr is_hidden(const Halide::Expr &key, const Halide::Expr &row,
