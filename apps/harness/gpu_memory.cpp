@@ -24,6 +24,7 @@ GpuMemory::GpuMemory(const widen_context &context)
 
 GpuMemory::~GpuMemory() {
   for (const auto &copy : copies_) driver_.release(queue_, copy.second);
+  temporaries.release(driver_, queue_);
   driver_.close(queue_);
 }
 

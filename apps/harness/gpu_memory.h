@@ -25,6 +25,8 @@ class GpuMemory {
   // Returns when the work so far is done. Something must have been uploaded.
   void wait();
 
+  gpu::Temporaries temporaries;  // for gpu::kept_temporaries
+
  private:
   const gpu::Driver &driver_;
   widen_device device_;

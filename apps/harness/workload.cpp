@@ -16,7 +16,11 @@ Runner::Runner(const Problem &problem, const Library &library, const widen_conte
 Timer Runner::timer(const Library &library) const {
   return Timer([this, &library](int64_t calls) {
     widen_error error{};
-    for (; calls > 0; --calls) require_ok(call_(library, &error), error);
+    widen_status status = WIDEN_OK;
+    if (gpu_) gpu::kept_temporaries = &gpu_->temporaries;
+    for (; calls > 0 && status == WIDEN_OK; --calls) status = call_(library, &error);
+    if (gpu_) gpu::kept_temporaries = nullptr;
+    require_ok(status, error);
     if (gpu_) gpu_->wait();
   });
 }

@@ -99,7 +99,7 @@ class KernelGenerator : public Halide::Generator<Derived> {
     Halide::Pipeline pipeline = this->get_pipeline();
     if (is_plain()) estimate_arguments(*this);
     if (gpu_) {
-      lower_whole(pipeline, this->get_target(), *gpu_, !is_plain());
+      lower_whole(pipeline, this->get_target(), *gpu_, spec_, !is_plain());
       // An autoscheduler may leave a sum on the host.
       return lower_fma(pipeline, this->get_target());
     }

@@ -32,6 +32,24 @@ struct Driver {
                          widen_error *);
 };
 
+// Device memory for the temporaries of a call, in the order in which it asks for them.
+struct Temporaries {
+  struct {
+    void *memory;
+    int64_t bytes;
+  } blocks[kMaxTensors] = {};
+
+  void release(const Driver &driver, Queue &queue) const {
+    for (const auto &block : blocks) {
+      if (block.memory != nullptr) driver.release(queue, block.memory);
+    }
+  }
+};
+
+// While a timer has set this, calls leave their temporaries to the next, so that it does not
+// measure the driver's allocator.
+extern Temporaries *kept_temporaries;
+
 // Driver::open, whose message says only what is needed, with a whole message.
 widen_status open_queue(const Driver &driver, widen_target target, Queue &queue,
                         widen_error *error);

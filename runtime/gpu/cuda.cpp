@@ -13,6 +13,7 @@ using Result = int;
 constexpr Result kOutOfMemory = 2;
 constexpr Result kJoinsACapture = 906;     // as the legacy stream would, of any blocking one
 constexpr int kMajorCapability = 75;       // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+constexpr int kHasMemoryPools = 115;       // CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED
 constexpr int kMaxDynamicSharedBytes = 8;  // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 constexpr int kDevicePointer = 3;          // CU_POINTER_ATTRIBUTE_DEVICE_POINTER
 constexpr int kDeviceOrdinal = 9;          // CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
@@ -37,6 +38,8 @@ constexpr int kMaxDevices = 64;
   each(cuStreamGetCtx, void *, void **)                                                         \
   each(cuStreamIsCapturing, void *, int *)                                                      \
   each(cuPointerGetAttribute, void *, int, const void *)                                        \
+  each(cuMemAlloc_v2, void **, size_t)                                                          \
+  each(cuMemFree_v2, void *)                                                                    \
   each(cuMemAllocAsync, void **, size_t, void *)                                                \
   each(cuMemFreeAsync, void *, void *)                                                          \
   each(cuMemcpyHtoDAsync_v2, void *, const void *, size_t, void *)                              \
@@ -175,23 +178,46 @@ widen_status check_memory(const Queue &queue, const void *memory, widen_error *e
                        memory, owner, static_cast<int>(queue.state));
 }
 
+bool is_captured(const Queue &queue) {
+  int capture = 0;
+  return api.cuStreamIsCapturing(queue.stream, &capture) == kJoinsACapture || capture != 0;
+}
+
 // Waiting for a stream that is being captured would spoil the caller's graph.
 widen_status check_waiting(const Queue &queue, widen_error *error) {
-  int capture = 0;
-  const Result result = api.cuStreamIsCapturing(queue.stream, &capture);
-  if (result != kJoinsACapture && capture == 0) return check(result, "cuStreamIsCapturing", error);
+  if (!is_captured(queue)) return WIDEN_OK;
   return WIDEN_INVALID(error,
                        "the stream is being captured into a graph, but this call must wait for it; "
                        "put every tensor on the device, and leave exact sums of i64 out");
 }
 
+// Many virtual GPUs have none.
+bool has_memory_pools(const Queue &queue) {
+  int has = 0;
+  api.cuDeviceGetAttribute(&has, kHasMemoryPools, static_cast<int>(queue.state));
+  return has != 0;
+}
+
 widen_status allocate(Queue &queue, size_t bytes, void **memory, widen_error *error) {
-  WIDEN_CUDA(cuMemAllocAsync, memory, bytes, queue.stream);
+  if (has_memory_pools(queue)) {
+    WIDEN_CUDA(cuMemAllocAsync, memory, bytes, queue.stream);
+  } else if (is_captured(queue)) {
+    return WIDEN_INVALID(error,
+                         "the stream is being captured into a graph, but this call needs temporary "
+                         "memory, and the device has no memory pools");
+  } else {
+    WIDEN_CUDA(cuMemAlloc_v2, memory, bytes);
+  }
   return WIDEN_OK;
 }
 
 void release(Queue &queue, void *memory) {
-  api.cuMemFreeAsync(memory, queue.stream);
+  if (has_memory_pools(queue)) {
+    api.cuMemFreeAsync(memory, queue.stream);
+  } else {
+    api.cuStreamSynchronize(queue.stream);  // a kernel may still be using it
+    api.cuMemFree_v2(memory);
+  }
 }
 
 widen_status upload(Queue &queue, void *to, const void *from, size_t bytes, widen_error *error) {

@@ -55,6 +55,8 @@ void copy_view(View from, View to) {
 
 }  // namespace
 
+Temporaries *kept_temporaries = nullptr;
+
 widen_status Session::temporary(const View &view, Tensor &tensor) {
   int64_t elements = view.elements() != 0 ? 1 : 0;
   for (int axis = 0; axis < view.rank && elements != 0; ++axis) {
@@ -62,9 +64,15 @@ widen_status Session::temporary(const View &view, Tensor &tensor) {
   }
   View placed = view;
   if (elements != 0) {
-    void *memory = nullptr;
-    WIDEN_TRY(driver_.allocate(queue_, storage_bytes(view.type, elements), &memory, error_));
-    placed.data = static_cast<char *>(allocations_[allocation_count_++] = memory);
+    Temporaries &all = kept_temporaries != nullptr ? *kept_temporaries : own_temporaries_;
+    auto &block = all.blocks[temporary_count_++];
+    if (const int64_t bytes = storage_bytes(view.type, elements); block.bytes < bytes) {
+      void *memory = nullptr;
+      WIDEN_TRY(driver_.allocate(queue_, bytes, &memory, error_));
+      if (block.memory != nullptr) driver_.release(queue_, block.memory);
+      block = {memory, bytes};
+    }
+    placed.data = static_cast<char *>(block.memory);
   }
   tensor = bounded(placed);
   return WIDEN_OK;

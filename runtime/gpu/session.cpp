@@ -117,7 +117,7 @@ Session::Session(const Selection &selection, const widen_context &context, widen
       queue_{context.gpu, context.stream, nullptr, 0} {}
 
 Session::~Session() {
-  while (allocation_count_ > 0) driver_.release(queue_, allocations_[--allocation_count_]);
+  own_temporaries_.release(driver_, queue_);
   if (is_open_) driver_.close(queue_);
 }
 

@@ -68,8 +68,8 @@ class Session {
   const Driver &driver_;
   Queue queue_;
   bool is_open_ = false;
-  void *allocations_[kMaxTensors];
-  int allocation_count_ = 0;
+  Temporaries own_temporaries_;
+  int temporary_count_ = 0;
 };
 
 }  // namespace widen::gpu

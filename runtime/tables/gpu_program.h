@@ -75,6 +75,11 @@ struct Arguments {
   int64_t head_strides[kMaxTensors];
 };
 
+// Whether a call may give its output's memory as an input too.
+constexpr bool may_work_in_place(const Spec &spec) {
+  return spec.c != 0 || spec.gate != 0 || spec.kind == kSoftmax || spec.kind == kNorm;
+}
+
 // Which neighbours one aligned load can take: kRun of them, or twice as many bytes along k.
 enum Runs { kNoRuns, kRunsAlongK, kRunsAcross };
 inline constexpr int kRun = 4;

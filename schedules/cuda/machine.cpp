@@ -21,7 +21,7 @@ const Machine kCudaMachine = {.halide_features = "cuda-cuda_capability_80",
                               .fit_blocks = with_launch_bounds};
 
 // Halide's runtime gives a thread 64 registers, and a block 48 KB of shared memory.
-const Machine kWholeCudaMachine = {
-    "", 32, true, true, 4, 4, 48 << 10, lower_for_ptx, name_shared_memory, ""};
+const Machine kWholeCudaMachine = {"", 32,       true,          true,       4,
+                                   4,  48 << 10, lower_for_ptx, finish_ptx, ""};
 
 }  // namespace widen::gpu

@@ -158,7 +158,7 @@ std::string Kernel::compile(const std::string &name, int columns, int rows) {
   module.functions().back().body.accept(&launch);
   std::string code;
   for (const Halide::Buffer<> &buffer : module.buffers()) {
-    if (is_gpu_module(buffer)) code = machine.finish(bytes_of(buffer));
+    if (is_gpu_module(buffer)) code = machine.finish(bytes_of(buffer), may_work_in_place(spec));
   }
   code.erase(0, code.find(machine.code_start));
   if (machine.fit_blocks != nullptr) code = machine.fit_blocks(code, blocks_at_once);

@@ -17,8 +17,9 @@ struct Machine {
   int shared_bytes;             // the most that a block may use
   // Works around the faults of Halide's code generator, and fuses just what the contract fuses.
   Halide::Internal::Stmt (*lower)(const Halide::Internal::Stmt &kernel);
-  // Does to Halide's embedded module what cannot be said before code generation.
-  std::string (*finish)(const std::string &module);
+  // Does to Halide's embedded module what cannot be said before code generation. Halide takes no
+  // input to be the output, which `in_place` corrects.
+  std::string (*finish)(const std::string &module, bool in_place);
   const char *code_start;  // the first bytes of what a driver takes, within that module
   bool has_mma = false;    // tensor cores
   bool has_words = false;  // a tensor may be read in units other than its elements

@@ -33,6 +33,6 @@ void copy_host_buffers(Halide::Pipeline &pipeline);
 
 // Gives the pipeline's kernels the machine's workarounds. `by_hand`: the schedule is one of these.
 void lower_whole(Halide::Pipeline &pipeline, const Halide::Target &target, const Machine &machine,
-                 bool by_hand);
+                 const Spec &spec, bool by_hand);
 
 }  // namespace widen::gpu

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "runtime/tables/gpu_program.h"
 #include "schedules/gpu/whole.h"
 #include "schedules/lowering/gpu.h"
 
@@ -32,8 +33,8 @@ Stmt with_integer_flags(Stmt kernel) {
 // machine can finish the code.
 class LowerWhole : public IRMutator {
  public:
-  LowerWhole(const Target &target, const Machine &machine, bool by_hand)
-      : target_(target), machine_(machine), by_hand_(by_hand) {}
+  LowerWhole(const Target &target, const Machine &machine, bool in_place, bool by_hand)
+      : target_(target), machine_(machine), in_place_(in_place), by_hand_(by_hand) {}
 
   using IRMutator::mutate;
   Stmt mutate(const Stmt &statement) override {
@@ -56,7 +57,7 @@ class LowerWhole : public IRMutator {
     if (!ends_with(call->name, "_initialize_kernels")) return IRMutator::visit(call);
     const Call *address = call->args[1].as<Call>();
     const Variable *given = address->args[0].as<Variable>();
-    const std::string code = machine_.finish(bytes_of(given->image));
+    const std::string code = machine_.finish(bytes_of(given->image), in_place_);
     const auto bytes = static_cast<int>(code.size());
     Halide::Buffer<uint8_t> finished(bytes, given->image.name());
     std::copy(code.begin(), code.end(), finished.data());
@@ -67,7 +68,7 @@ class LowerWhole : public IRMutator {
 
   const Target target_;
   const Machine machine_;
-  const bool by_hand_;
+  const bool in_place_, by_hand_;
   bool started_ = false;
 };
 
@@ -83,9 +84,10 @@ std::optional<Machine> machine_for(const Target &target) {
 }
 
 void lower_whole(Halide::Pipeline &pipeline, const Target &target, const Machine &machine,
-                 bool by_hand) {
+                 const Spec &spec, bool by_hand) {
   copy_host_buffers(pipeline);
-  pipeline.add_custom_lowering_pass(new LowerWhole(target, machine, by_hand));
+  pipeline.add_custom_lowering_pass(
+      new LowerWhole(target, machine, may_work_in_place(spec), by_hand));
 }
 
 }  // namespace widen::gpu

@@ -1,5 +1,7 @@
 #include "schedules/lowering/ptx.h"
 
+#include <cstring>
+
 #include "generators/formats/blocks.h"
 #include "generators/formats/conversions.h"
 #include "generators/formats/fma.h"
@@ -64,20 +66,19 @@ Stmt lower_for_ptx(const Stmt &kernel) {
   return NameRoundings().mutate(call_tensor_cores(kernel));
 }
 
-// Halide takes a block's shared memory to start at address 0. On sm_90 the first 1 KB is the
-// driver's, so each address becomes an index into a declared array, which ptxas places.
-std::string name_shared_memory(const std::string &module) {
-  std::string ptx = module;
+std::string finish_ptx(const std::string &module, bool in_place) {
+  std::string ptx = inline_tensor_cores(module);
+  // ld.global.nc is undefined for memory that the kernel writes.
+  for (size_t at = 0; in_place && (at = ptx.find(".nc.", at)) != std::string::npos;)
+    ptx.erase(at, strlen(".nc"));
+  // Halide takes a block's shared memory to start at address 0. On sm_90 the first 1 KB is the
+  // driver's, so each address becomes an index into a declared array, which ptxas places.
   for (size_t at = 0; (at = ptx.find(".shared.", at)) != std::string::npos;) {
     at = ptx.find('[', at);
     ptx.insert(at, "block_memory");
   }
   const size_t header_end = ptx.find('\n', ptx.find(".address_size"));
   return ptx.insert(header_end, "\n.extern .shared .align 16 .b8 block_memory[];");
-}
-
-std::string finish_ptx(const std::string &module) {
-  return name_shared_memory(inline_tensor_cores(module));
 }
 
 // Left to itself, ptxas spills registers so that more blocks can run at once.

@@ -6,9 +6,7 @@
 namespace widen::gpu {
 
 Halide::Internal::Stmt lower_for_ptx(const Halide::Internal::Stmt &kernel);
-std::string finish_ptx(const std::string &module);
+std::string finish_ptx(const std::string &module, bool in_place);
 std::string with_launch_bounds(const std::string &code, int blocks);
-// The part of finish_ptx() that Halide's own runtime needs too.
-std::string name_shared_memory(const std::string &module);
 
 }  // namespace widen::gpu

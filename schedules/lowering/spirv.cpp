@@ -132,21 +132,30 @@ class Legalize : public IRMutator {
 
 using Words = std::vector<uint32_t>;
 
-// Restores each fma, and forbids the driver to fuse or reorder any other operation. The SPIR-V
-// follows a header of Halide's, which starts with its own length.
-void finish_kernel(Words &words) {
+// Restores each fma, forbids the driver to split one or to fuse or reorder any other operation, and
+// says which buffers may alias. The SPIR-V follows a header of Halide's, which starts with its own
+// length.
+void finish_kernel(Words &words, bool in_place) {
   enum : uint32_t { kOpExtInst = 12, kOpDecorate = 71 };
   enum : uint32_t { kOpFAdd = 129, kOpFSub = 131, kOpFMul = 133, kOpFDiv = 136 };
-  enum : uint32_t { kHeaderWords = 5, kNoContraction = 42, kFMix = 46, kFma = 50 };
+  enum : uint32_t { kAliased = 20, kBinding = 33, kNoContraction = 42 };
+  enum : uint32_t { kHeaderWords = 5, kFMix = 46, kFma = 50 };
   Words decorations;
+  const auto decorate = [&](uint32_t id, uint32_t decoration) {
+    decorations.insert(decorations.end(), {3 << 16 | kOpDecorate, id, decoration});
+  };
   size_t last_decoration = 0;
   for (size_t at = words[0] + kHeaderWords; at < words.size(); at += words[at] >> 16) {
     const uint32_t operation = words[at] & 0xFFFF;
-    if (operation == kOpDecorate) last_decoration = at;
-    if (operation == kOpExtInst && words[at + 4] == kFMix) words[at + 4] = kFma;
-    if (operation == kOpFAdd || operation == kOpFSub || operation == kOpFMul ||
+    if (operation == kOpDecorate) {
+      last_decoration = at;
+      if (in_place && words[at + 2] == kBinding) decorate(words[at + 1], kAliased);
+    }
+    const bool is_fused = operation == kOpExtInst && words[at + 4] == kFMix;
+    if (is_fused) words[at + 4] = kFma;
+    if (is_fused || operation == kOpFAdd || operation == kOpFSub || operation == kOpFMul ||
         operation == kOpFDiv) {
-      decorations.insert(decorations.end(), {3 << 16 | kOpDecorate, words[at + 2], kNoContraction});
+      decorate(words[at + 2], kNoContraction);
     }
   }
   words.insert(words.begin() + last_decoration, decorations.begin(), decorations.end());
@@ -160,7 +169,7 @@ Stmt lower_for_spirv(const Stmt &kernel) {
 
 // A module is a count of kernels; for each its bytes, the words of its name and that name; and
 // then the kernels.
-std::string finish_spirv(const std::string &module) {
+std::string finish_spirv(const std::string &module, bool in_place) {
   Words given(module.size() / sizeof(uint32_t));
   memcpy(given.data(), module.data(), given.size() * sizeof(uint32_t));
   std::vector<size_t> size_places;
@@ -170,7 +179,7 @@ std::string finish_spirv(const std::string &module) {
   for (const size_t place : size_places) {
     Words kernel(given.begin() + at, given.begin() + at + given[place] / sizeof(uint32_t));
     at += kernel.size();
-    finish_kernel(kernel);
+    finish_kernel(kernel, in_place);
     words[place] = kernel.size() * sizeof(uint32_t);
     words.insert(words.end(), kernel.begin(), kernel.end());
   }

@@ -6,6 +6,6 @@
 namespace widen::gpu {
 
 Halide::Internal::Stmt lower_for_spirv(const Halide::Internal::Stmt &kernel);
-std::string finish_spirv(const std::string &module);
+std::string finish_spirv(const std::string &module, bool in_place);
 
 }  // namespace widen::gpu

@@ -56,9 +56,32 @@ def kernel(request, tmp_path_factory):
     return spec, folder
 
 
+def disassembled(folder):
+    return [
+        run(require("spirv-dis", "spirv-tools"), "--raw-id", path) for path in folder.glob("*.spv")
+    ]
+
+
 def test_spirv_is_valid(kernel):
     for path in kernel[1].glob("*.spv"):
         assert not run(require("spirv-val", "spirv-tools"), "--target-env", "vulkan1.2", path)
+
+
+def test_spirv_forbids_every_contraction(kernel):
+    for text in disassembled(kernel[1]):
+        computed = re.findall(r"(%\S+) = (?:OpF(?:Add|Sub|Mul|Div) |OpExtInst .* Fma )", text)
+        assert set(computed) == set(re.findall(r"OpDecorate (%\S+) NoContraction", text))
+
+
+def test_an_input_that_may_be_the_output_is_not_taken_to_be_constant(kernel):
+    spec, folder = kernel
+    in_place = bool(re.search(" (c|gate)=|^softmax|^norm", spec))
+    assert any("ld.global.nc" in path.read_text() for path in folder.glob("*.ptx")) != in_place
+    for text in disassembled(folder):
+        buffers = set(re.findall(r"OpDecorate (%\S+) Binding", text))
+        assert set(re.findall(r"OpDecorate (%\S+) Aliased", text)) == (
+            buffers if in_place else set()
+        )
 
 
 def test_ptx_rounds_as_the_contract_says_and_sums_in_registers(kernel):

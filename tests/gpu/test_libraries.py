@@ -113,6 +113,14 @@ def test_host_pointers_are_copied_on_the_stream_and_all_memory_is_freed(cuda):
     assert lines[-1] == "out -nan"  # as the stand-in leaves fresh memory
 
 
+def test_without_memory_pools_memory_is_freed_once_the_stream_has_finished(cuda):
+    lines = cuda("stream", STAND_IN_NO_POOLS="1")
+    call = lines[: lines.index("status 0")]
+    assert sum(line.startswith("allocate") for line in call) == 3
+    assert call[-7:] == [*["wait on 0x51", "free"] * 3, "pop"]
+    assert cuda(STAND_IN_NO_POOLS="1", STAND_IN_EMULATES="1") == ["status 0", "status 0", "out 0"]
+
+
 def test_a_grid_past_the_limit_is_split(cuda):
     grids = [line.split()[1] for line in cuda("device", "many-batches") if "launch" in line]
     assert grids[:2] == ["1x2x65535", "1x2x4465"]
@@ -165,6 +173,14 @@ def test_a_benchmark_uploads_once_and_times_cublas_if_it_has_the_types():
     assert " of cuBLAS\n" in said
     assert "cuBLAS" not in bench("f16")
     assert " of cuBLAS\n" in bench("i8", "i8")
+
+
+def test_a_benchmark_allocates_its_temporaries_once():
+    command = ["bench", "reduce", "op=sum", "in=f32", "--shape", "5000", "--target", "cuda"]
+    said = run(os.environ["WIDEN"], *command, env={**os.environ, "LD_LIBRARY_PATH": STAND_IN})
+    assert said.count("launch ") > 10
+    # The input, the output and the partial sums.
+    assert said.count("allocate ") == said.count("free ") == 3
 
 
 def test_a_cpu_library_holds_no_gpu_code(tmp_path):

@@ -5,7 +5,7 @@
  * and STAND_IN_OLD names a device whose is too low. The stream 0x52 is device 1's, and so is all
  * memory if STAND_IN_OWNER is 1; with STAND_IN_PEERS, the other device can reach it. With
  * STAND_IN_CAPTURES every stream is being captured, and with STAND_IN_RESETS a primary context has
- * been reset whenever that is asked. */
+ * been reset whenever that is asked. With STAND_IN_NO_POOLS there are no memory pools. */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +18,10 @@ static __thread void *current, *pushed_over;
 
 static int emulates(void) {
   return getenv("STAND_IN_EMULATES") != NULL;
+}
+
+static int has_pools(void) {
+  return getenv("STAND_IN_NO_POOLS") == NULL;
 }
 
 #define SAY(...) (emulates() ? 0 : printf(__VA_ARGS__))
@@ -57,7 +61,9 @@ int cuDeviceGetAttribute(int *value, int attribute, int device) {
   if (old != NULL && atoi(old) == device) major = "7";
   /* 36 and 37 are the memory's clock and its bus, which make 1 GB/s. */
   *value = attribute == 36 ? 62500 : attribute == 37 ? 64 : major != NULL ? atoi(major) : 9;
-  return (attribute == 36 || attribute == 37 || attribute == 75) && device < 2 ? 0 : 1;
+  if (attribute == 115) *value = has_pools();
+  const int is_known = attribute == 36 || attribute == 37 || attribute == 75 || attribute == 115;
+  return is_known && device < 2 ? 0 : 1;
 }
 
 int cuDeviceGetName(char *name, int size, int device) {
@@ -124,18 +130,24 @@ int cuCtxPopCurrent_v2(void **context) {
   return 0;
 }
 
-int cuDeviceGetDefaultMemPool(void **pool, int device) {
-  *pool = &primary[device];
+int cuMemAlloc_v2(void **memory, size_t bytes) {
+  ENTER(1);
+  if (bytes == 0) return 1;
+  SAY("allocate %zu\n", bytes);
+  *memory = emulator_allocate(bytes);
   return 0;
 }
 
-/* 4 is the release threshold. */
-int cuMemPoolSetAttribute(void *pool, int attribute, const void *value) {
-  return pool != NULL && attribute == 4 && value != NULL ? 0 : 1;
+int cuMemFree_v2(void *memory) {
+  ENTER(1);
+  SAY("free\n");
+  emulator_release(memory);
+  return 0;
 }
 
 int cuMemAllocAsync(void **memory, size_t bytes, void *stream) {
   ENTER(1);
+  if (!has_pools()) return 801;
   SAY("allocate %zu on %p\n", bytes, stream);
   *memory = emulator_allocate(bytes);
   return 0;
@@ -143,6 +155,7 @@ int cuMemAllocAsync(void **memory, size_t bytes, void *stream) {
 
 int cuMemFreeAsync(void *memory, void *stream) {
   ENTER(1);
+  if (!has_pools()) return 801;
   SAY("free on %p\n", stream);
   emulator_release(memory);
   return 0;

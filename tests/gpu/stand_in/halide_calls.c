@@ -30,16 +30,6 @@ int cuModuleGetFunction(const void **function, const char *module, const char *n
   return cuLibraryGetKernel(function, module, name);
 }
 
-int cuMemAlloc_v2(void **memory, size_t bytes) {
-  *memory = bytes != 0 ? emulator_allocate(bytes) : NULL;
-  return *memory == NULL;
-}
-
-int cuMemFree_v2(void *memory) {
-  emulator_release(memory);
-  return 0;
-}
-
 int cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes) {
   return memcpy(to, from, bytes) == NULL;
 }
