@@ -1,5 +1,6 @@
 #include "schedules/cpu/gemm/gemm.h"
 #include "generators/algorithms/gemm/algorithm.h"
+#include "generators/ops/gemm_checks.h"
 #include "generators/ops/kernel_generator.h"
 #include "generators/ops/kinds.h"
 #include "schedules/cpu/gemm/tile.h"
@@ -56,7 +57,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
       schedule_scan(inputs_.a, machine(), out);
     } else {
       describe_operands();
-      if (variant() == kWhole) require_matching_extents();
+      if (variant() == kWhole) check_whole_gemm(inputs_, *this);
       if (is_plain()) {
         block_sums = define_plain_gemm(inputs_, out);
       } else if (gpu_machine()) {
@@ -231,20 +232,6 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
     if (inputs_.rounded_a.defined())
       inputs_.rounded_a.set_stride_constraint(1,
                                               block_geometry(spec(), machine()).staged_bytes / 4);
-  }
-
-  // Reads are promised to be in bounds, so without the runtime nothing else would check these.
-  void require_matching_extents() {
-    const auto require = [](Halide::Parameter &buffer, int axis, const Expr &extent) {
-      if (buffer.defined()) buffer.set_extent_constraint(axis, extent);
-    };
-    for (Halide::Parameter *rows : {&inputs_.a_zero, &inputs_.a_scale})
-      require(*rows, 0, inputs_.m);
-    for (Halide::Parameter *columns :
-         {&inputs_.b_zero, &inputs_.b_scale, &inputs_.bias, &inputs_.c, &inputs_.gate})
-      require(*columns, 0, inputs_.n);
-    for (Halide::Parameter *matrix : {&inputs_.c, &inputs_.gate}) require(*matrix, 1, inputs_.m);
-    if (spec().batch_reduce != 0) require(inputs_.b, 2, extent_of(inputs_.a, 2));
   }
 
   GemmInputs inputs_;

@@ -1,6 +1,7 @@
 """The installed widen-generator as Halide users run it, against the reference, bit for bit."""
 
 import ctypes
+import mmap
 import os
 import re
 import shutil
@@ -330,6 +331,82 @@ def test_a_batch_reduce_with_c_and_the_refusal_of_short_inputs(target):
     assert not out.any()
     assert gemm(a, b, c, *rest) == 0
     np.testing.assert_array_equal(out, want)
+
+
+def unreadable(array):
+    """An array of that shape and type, whose memory faults when it is touched."""
+    memory = mmap.mmap(-1, array.nbytes)
+    view = np.frombuffer(memory, array.dtype).reshape(array.shape)
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(view.ctypes.data), array.nbytes, 0) == 0
+    return view
+
+
+@pytest.mark.parametrize("target", ["host", *ON_GPUS])
+def test_a_factor_of_zero_leaves_its_operands_unread(target):
+    gemm, scalar = pipeline("a=f32 b=f32 alpha=yes c=f32", target), ctypes.c_float
+    a, b, c = random("f4", M, K), random("f4", K, N), random("f4", M, N)
+    # A GPU is given a copy of each buffer.
+    spoiled = unreadable if target == "host" else lambda array: np.full_like(array, np.nan)
+    out, want = np.zeros_like(c), np.zeros_like(c)
+    assert gemm(a, b, np.zeros_like(c), scalar(1), scalar(1), want) == 0
+    assert want.all()
+    for zero in 0.0, -0.0:
+        assert gemm(a, b, spoiled(c), scalar(1), scalar(zero), out) == 0
+        np.testing.assert_array_equal(out, want)
+        assert gemm(spoiled(a), spoiled(b), c, scalar(zero), scalar(2), out) == 0
+        np.testing.assert_array_equal(out, 2 * c)
+
+
+def test_an_autoscheduled_product_keeps_its_bits_and_drops_what_zero_multiplies():
+    plugin = HALIDE_DIR.parents[1] / "libautoschedule_mullapudi2016.so"
+    gemm = pipeline(f"-p {plugin} autoscheduler=Mullapudi2016 a=f32 b=f32 alpha=yes c=f32")
+    a, b, c = random("f4", 64, K), random("f4", K, 64), random("f4", 64, 64)
+    out, zero, one = np.zeros_like(c), ctypes.c_float(0), ctypes.c_float(1)
+    assert gemm(a, b, c * np.nan, one, zero, out) == 0
+    np.testing.assert_array_equal(out, reference("gemm a.npy b.npy", a=a, b=b))
+    assert gemm(a * np.nan, b, c, zero, one, out) == 0
+    np.testing.assert_array_equal(out, c)
+
+
+@pytest.mark.parametrize("target", ["host", GPUS["cuda"]], ids=["host", "cuda"])
+def test_a_product_that_could_wrap_is_an_error(target):
+    gemm, out = pipeline("a=i8 b=i8 batch_reduce=yes", target), np.zeros((1, 1), "i4")
+
+    def status(batches, k):
+        return gemm(np.full((batches, 1, k), -128, "i1"), np.full((batches, k, 1), -128, "i1"), out)
+
+    assert status(1, 131072) != 0
+    assert status(2, 65536) != 0
+    assert out == 0
+    longest = 131071 if target == "host" else 500  # the emulator is slow
+    assert status(1, longest) == 0
+    assert out == longest * 128 * 128
+
+
+def test_the_zero_points_given_decide_whether_a_product_could_wrap():
+    gemm, out = pipeline("a=u8 b=i8 a_zero=yes"), np.zeros((2, 1), "i4")
+    a, b = np.zeros((2, 131071), "u1"), np.full((131071, 1), -128, "i1")
+    assert gemm(a, b, np.array([128, 129], "u1"), out) != 0
+    assert not out.any()
+    assert gemm(a, b, np.array([128, 127], "u1"), out) == 0
+    assert out.tolist() == [[131071 * 128 * 128], [131071 * 127 * 128]]
+
+
+@pytest.mark.parametrize("op", ["sum", "cumsum"])
+def test_a_reduction_that_could_wrap_is_an_error(op):
+    reduce = pipeline(f"op={op} in=i16 acc=i32", name="reduce")
+    for length, fits in (65536, True), (65537, False):
+        x = np.full((1, length), -32768, "i2")
+        out = np.zeros(x.shape if op == "cumsum" else 1, "i4")
+        assert (reduce(x, out) == 0) == fits
+        assert out.flat[-1] == -(2**31) * fits
+
+
+def test_vulkan_refuses_a_sum_that_lavapipe_would_cut_short():
+    gemm, out = pipeline("a=f32 b=f32", GPUS["vulkan"]), np.zeros((1, 1), "f4")
+    assert gemm(np.ones((1, 70000), "f4"), np.ones((70000, 1), "f4"), out) != 0
+    assert gemm(np.ones((1, 41900), "f4"), np.ones((41900, 1), "f4"), out) == 0
+    assert out == 41900
 
 
 @pytest.mark.parametrize("target", ON_GPUS)

@@ -17,7 +17,9 @@ Products::Products(const Spec &spec, const Expr &k, const Expr &batch_count,
       block_length(widen::block_length(spec)) {}
 
 Products::Products(const GemmInputs &inputs)
-    : Products(inputs.spec, inputs.k, inputs.batches, inputs.opaque_zero()) {}
+    : Products(inputs.spec, inputs.k, inputs.batches, inputs.opaque_zero()) {
+  if (inputs.checked_zero.defined()) zero += inputs.checked_zero;
+}
 
 Expr centred(const Conversions &conversions, widen_type from, const Expr &stored,
              const Expr &zero_point, Type type) {

@@ -68,6 +68,13 @@ Expr finish_in_integers(const GemmInputs &inputs, const std::vector<Expr> &terms
   return value;
 }
 
+// Unlike select(), this skips the side that is not taken.
+Expr either(const GemmInputs &inputs, GemmStep step, const Expr &taken, const Expr &otherwise) {
+  return Internal::Call::make(taken.type(), Internal::Call::if_then_else,
+                              {inputs.takes(step), taken, otherwise},
+                              Internal::Call::PureIntrinsic);
+}
+
 Expr activate(const GemmInputs &inputs, const Expr &value) {
   const Expr zero = cast(value.type(), 0);
   // Not <=, which Halide turns into the negation of > on x86, so that NaN passes it.
@@ -80,15 +87,9 @@ Expr activate(const GemmInputs &inputs, const Expr &value) {
     case WIDEN_ACTIVATION_GELU: return gelu(value);
     case WIDEN_ACTIVATION_SILU: return silu(value);
     case kAnyActivation: {
-      // Unlike select(), this skips the side that is not taken.
-      const auto either = [&](GemmStep step, const Expr &taken, const Expr &otherwise) {
-        return Internal::Call::make(value.type(), Internal::Call::if_then_else,
-                                    {inputs.takes(step), taken, otherwise},
-                                    Internal::Call::PureIntrinsic);
-      };
-      Expr others = either(kStepGelu, gelu(value), relu(inputs.takes(kStepRelu)));
+      Expr others = either(inputs, kStepGelu, gelu(value), relu(inputs.takes(kStepRelu)));
       if (value.type().bits() == 64) return others;
-      return either(kStepSilu, silu(value), others);
+      return either(inputs, kStepSilu, silu(value), others);
     }
     default: return value;
   }
@@ -161,7 +162,9 @@ ColumnValues read_column_values(const GemmInputs &inputs, const Expr &n) {
 Expr epilogue(const GemmInputs &inputs, const Expr &sum, const Expr &n, const Expr &m,
               const ColumnValues &column) {
   const Spec &spec = inputs.spec;
-  const Expr c = spec.c != 0 ? GemmInputs::read(inputs.c, {n, m}) : Expr();
+  Expr c = spec.c != 0 ? GemmInputs::read(inputs.c, {n, m}) : Expr();
+  // Where beta is 0 the runtime gives a harmless C, but a whole pipeline has the caller's.
+  if (inputs.is_checked && inputs.beta.defined()) c = either(inputs, kStepC, c, cast(c.type(), 0));
   std::vector<Expr> terms = {sum};
   if (is_added_exactly(spec, spec.bias)) terms.push_back(column.bias);
   if (is_added_exactly(spec, spec.c))

@@ -30,6 +30,7 @@ struct GemmInputs {
   Halide::Expr steps;  // of GemmStep
 
   Halide::Expr m, n, k, batches;
+  Halide::Expr checked_zero;  // if defined, a u32 0 that exists only once the arguments are checked
 
   Halide::Expr takes(GemmStep step) const { return (steps & static_cast<int>(step)) != 0; }
   // Undefined unless the spec has those zero points.
