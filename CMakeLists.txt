@@ -3,11 +3,10 @@ project(Widen VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WIDEN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WIDEN_PYTHON "Build the Python package, which needs nanobind and NumPy" OFF)
+option(WIDEN_NATIVE "Generate code only for this CPU's best instruction set, and its family's lowest" OFF)
 option(WIDEN_WERROR "Treat warnings as errors" OFF)
 set(WIDEN_CATALOGUE_GPUS "" CACHE STRING "GPU targets to add to libwiden.a: cuda, vulkan or cuda,vulkan")
 set(WIDEN_CATALOGUE_FILTER "" CACHE STRING "Put only the specs that match this regex in libwiden.a")
-# The build and the tests leave the user's own cache alone.
-set(WIDEN_BUILD_CACHE ${PROJECT_BINARY_DIR}/cache)
 
 # Inside another project, only what that project uses is built, and its flags change no result.
 if(NOT PROJECT_IS_TOP_LEVEL)
@@ -36,6 +35,13 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 include(cmake/add_kernel.cmake)
 widen_target_family(WIDEN_FAMILY)
+if(NOT WIDEN_NATIVE OR CMAKE_CROSSCOMPILING)
+  set(WIDEN_CPU_TARGETS ${WIDEN_FAMILY})
+elseif(WIDEN_FAMILY STREQUAL "x86")
+  set(WIDEN_CPU_TARGETS x86-avx2 host)
+else()
+  set(WIDEN_CPU_TARGETS arm-neon host)
+endif()
 
 find_package(Threads REQUIRED)
 

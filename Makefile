@@ -29,13 +29,14 @@ bench:
 lint:
 	@scripts/lint
 
-install: all
+install:
+	@scripts/build --portable
 	@.deps/bin/cmake --install build --prefix "$(PREFIX:~/%=$(HOME)/%)"
 
 wheel:
 	@scripts/setup build python
-	@scripts/build widen_python
+	@scripts/build --portable widen_python
 	@scripts/wheel build dist
 
 package:
-	@scripts/build package
+	@scripts/build --portable package

@@ -13,16 +13,18 @@ endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/host_tools.cmake)
 
-string(JOIN , catalogue_targets ${WIDEN_FAMILY} ${WIDEN_CATALOGUE_GPUS})
+string(JOIN , catalogue_targets ${WIDEN_CPU_TARGETS} ${WIDEN_CATALOGUE_GPUS})
 
-# Generates an object for each spec in `folder`, and lists them in catalogue_objects.
+# Generates an object for each spec in `folder`, and lists them in catalogue_objects. A pipeline
+# that specs share is in the first one's object.
 function(widen_add_catalogue_objects folder)
   set(objects "")
   foreach(spec IN LISTS WIDEN_CATALOGUE)
     string(MAKE_C_IDENTIFIER ${spec} stem)
+    string(REGEX MATCH "^[a-z]*" kind ${spec})
+    list(APPEND specs_of_${kind} ${spec})
     add_custom_command(OUTPUT ${folder}/${stem}.o
-      COMMAND ${CMAKE_COMMAND} -E env WIDEN_CACHE_DIR=${WIDEN_BUILD_CACHE}
-              $<TARGET_FILE:widen_catalogue_tool> object ${folder}/${stem}.o ${catalogue_targets} ${spec}
+      COMMAND widen_catalogue_tool object ${folder}/${stem}.o ${catalogue_targets} ${specs_of_${kind}}
       DEPENDS widen_catalogue_tool COMMENT "Generating ${spec}" VERBATIM)
     list(APPEND objects ${folder}/${stem}.o)
   endforeach()

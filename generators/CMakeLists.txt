@@ -12,10 +12,13 @@ add_library(widen_system STATIC ${system_sources})
 
 # The cache must miss whenever a kernel's code could have changed.
 file(GLOB_RECURSE deciding CONFIGURE_DEPENDS
-  *.h *.cpp ${root}/schedules/*.h ${root}/schedules/*.cpp ${root}/runtime/include/*.h ${root}/runtime/tables/*)
+  algorithms/* formats/* ops/* compiler/pipelines.* compiler/gpu_programs.* compiler/tuned_spec.h
+  ${root}/schedules/* ${root}/runtime/include/widen_types.h ${root}/runtime/tables/*)
+list(FILTER deciding INCLUDE REGEX "\\.(h|cpp)$")
 add_custom_command(OUTPUT fingerprint.cpp
-  COMMAND ${CMAKE_COMMAND} -DOUTPUT=fingerprint.cpp -P ${root}/cmake/fingerprint.cmake ${deciding}
-  DEPENDS ${deciding} COMMENT "Hashing the compiler's sources" VERBATIM)
+  COMMAND ${CMAKE_COMMAND} -DROOT=${root} -DOUTPUT=fingerprint.cpp
+          -P ${root}/cmake/fingerprint.cmake ${deciding}
+  DEPENDS ${root}/cmake/fingerprint.cmake ${deciding} COMMENT "Hashing the compiler's sources" VERBATIM)
 add_library(widen_fingerprint STATIC fingerprint.cpp)
 
 # Nothing refers to a Generator class but its own registration, so the archive is linked whole.

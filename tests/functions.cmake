@@ -2,8 +2,7 @@
 # are compiled on the spot. The arguments after the filter are the command.
 function(widen_add_test name filter)
   add_test(NAME ${name} COMMAND ${ARGN} --gtest_filter=${filter})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77
-    ENVIRONMENT_MODIFICATION WIDEN_CACHE_DIR=set:${WIDEN_BUILD_CACHE})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
 # Stands for the tests that a missing tool rules out. In CI it fails.
@@ -32,14 +31,13 @@ function(widen_add_pytest name module)
   # pytest succeeds when it skips every test, which CTest should not report as a pass.
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/binaries;${ARGN}"
-    ENVIRONMENT_MODIFICATION WIDEN_CACHE_DIR=set:${WIDEN_BUILD_CACHE}
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
 endfunction()
 
-# The tests of tests/binaries, for a CPU family and its libwiden.a.
+# The tests of tests/binaries, for a CPU family and its libwiden.a. More variables may follow.
 function(widen_add_binary_tests family archive)
   foreach(subject link disassembly)
     widen_add_pytest(${subject}.${family} ${PROJECT_SOURCE_DIR}/tests/binaries/test_${subject}.py
-      WIDEN_FAMILY=${family} WIDEN_ARCHIVE=${archive} WIDEN_GEN=$<TARGET_FILE:widen_gen>)
+      WIDEN_FAMILY=${family} WIDEN_ARCHIVE=${archive} WIDEN_GEN=$<TARGET_FILE:widen_gen> ${ARGN})
   endforeach()
 endfunction()

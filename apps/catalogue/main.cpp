@@ -1,10 +1,11 @@
 // The build's tool for libwiden.a. cmake/catalogue.cmake runs it as
-//   widen-catalogue object FILE.o   TARGETS SPEC
+//   widen-catalogue object FILE.o   TARGETS SPEC...   the pipelines that only the last needs
 //   widen-catalogue table  FILE.cpp TARGETS SPEC...
 #include <iostream>
 
 #include "generators/compiler/kernel_objects.h"
 #include "generators/compiler/process.h"
+#include "generators/compiler/toolchain.h"
 #include "generators/ops/spec_parser.h"
 
 namespace {
@@ -16,11 +17,16 @@ void write_object(const std::vector<Spec> &specs, const std::vector<widen_target
   const TemporaryFolder work;
   std::vector<std::string> objects;
   std::vector<std::string> symbols;
-  for (const PipelineId &id : pipelines_of(specs, targets)) {
+  std::vector<PipelineId> ids = pipelines_of(specs, targets);
+  const size_t earlier = pipelines_of({specs.begin(), specs.end() - 1}, targets).size();
+  ids.erase(ids.begin(), ids.begin() + static_cast<ptrdiff_t>(earlier));
+  for (const PipelineId &id : ids) {
     symbols.push_back(pipeline_symbol(id) + "_argv");
     compile_pipeline(id, family_of(targets),
                      objects.emplace_back(work.path() / (std::to_string(symbols.size()) + ".o")));
   }
+  if (ids.empty())
+    return void(run_family_tool(family_of(targets), "as", {"/dev/null", "-o", path}));
   seal_objects(family_of(targets), objects, symbols, path);
 }
 

@@ -72,7 +72,7 @@ void use_tuning(const std::string &path, widen_target target) {
 }
 
 std::string call(const harness::Problem &problem, const widen_context &context) {
-  known_kernels = is_gpu(context.target) ? Library{nullptr, 0} : kCatalogue;
+  known_kernels = kCatalogue.kernels->has_code_for(context.target) ? kCatalogue : Library{};
   stand_ins.clear();
   tuned.clear();
   target_used = WIDEN_TARGET_REFERENCE;

@@ -23,12 +23,11 @@ const Kernel *kernel_of(const Spec &spec, const std::vector<widen_target> &targe
                         MakeLibrary make) {
   for (int index = 0; index < kCatalogue.count; ++index) {
     const Kernel &kernel = kCatalogue.kernels[index];
-    const auto lacks_gpu = [&](widen_target target) {
-      Selection selection;
-      return is_gpu(target) && select_level(kernel, target, selection, nullptr) != WIDEN_OK;
+    const auto is_lacking = [&](widen_target target) {
+      return (is_gpu(target) || is_available(target)) && !kernel.has_code_for(target);
     };
     if (strcmp(spec_text(kernel.spec).c_str(), spec_text(spec).c_str()) == 0 &&
-        std::none_of(targets.begin(), targets.end(), lacks_gpu)) {
+        std::none_of(targets.begin(), targets.end(), is_lacking)) {
       return &kernel;
     }
   }

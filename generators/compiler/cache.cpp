@@ -14,9 +14,6 @@
 
 namespace widen {
 
-// Of the sources of the generators, the schedules and the runtime's tables. The build defines it.
-extern const char kSourceFingerprint[];
-
 namespace {
 
 // Empty if there is none. Its code will be run, so it must be this user's alone to write.
@@ -39,14 +36,15 @@ std::filesystem::path cache_folder() {
   return is_own ? folder : "";
 }
 
-std::string compiler_identity() {
+std::string hash_of(std::string_view bytes) {
+  return std::to_string(std::hash<std::string_view>()(bytes));
+}
+
+std::string halide_identity() {
   Dl_info halide{};
-  struct stat library {};
   dladdr(reinterpret_cast<void *>(&Halide::load_plugin), &halide);
-  stat(halide.dli_fname, &library);
-  std::string identity = std::string(kSourceFingerprint) + "\nHalide " +
-                         std::to_string(library.st_size) + " " + std::to_string(library.st_mtime) +
-                         "\n";
+  // A library's first page holds its build ID, and the sizes of its segments.
+  std::string identity = hash_of({static_cast<const char *>(halide.dli_fbase), 4096}) + "\n";
   std::set<std::string> settings;
   for (char **setting = environ; *setting != nullptr; ++setting) {
     if (strncmp(*setting, "HL_", 3) == 0) settings.insert(*setting);
@@ -55,16 +53,12 @@ std::string compiler_identity() {
   return identity;
 }
 
-std::string hash_of(std::string_view bytes) {
-  return std::to_string(std::hash<std::string_view>()(bytes));
-}
-
 }  // namespace
 
 std::string cached(const std::string &key, const std::function<std::string()> &make) {
   const std::filesystem::path folder = cache_folder();
   if (folder.empty()) return make();
-  const std::string whole_key = compiler_identity() + key + "\n";
+  const std::string whole_key = halide_identity() + key + "\n";
   const std::filesystem::path path = folder / hash_of(whole_key);
   const auto head_of = [&](std::string_view bytes) { return whole_key + hash_of(bytes) + "\n"; };
   try {

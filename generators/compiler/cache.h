@@ -6,8 +6,8 @@
 
 namespace widen {
 
-// What `make` gives, or gave for the same key in any process whose compiler is the same. The key
-// need only tell apart what this compiler makes. A cache that cannot be used is passed over.
+// What `make` gives, or gave for the same key in any process with the same Halide. A cache that
+// cannot be used is passed over.
 std::string cached(const std::string &key, const std::function<std::string()> &make);
 
 }  // namespace widen

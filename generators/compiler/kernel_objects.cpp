@@ -27,8 +27,7 @@ std::string level_initializer(const Spec &spec, widen_target target, const Sched
          << plan.level.variants << "U, {";
   for (int variant = 0; plan.level.variants >> variant != 0; ++variant) {
     source << (plan.level.has(variant)
-                   ? pipeline_symbol({spec, plan.compiled_as, variant, WIDEN_TARGET_HOST, tuning}) +
-                         "_argv, "
+                   ? pipeline_symbol(pipeline_of(spec, target, variant, tuning)) + "_argv, "
                    : "nullptr, ");
   }
   source << "}";
@@ -70,8 +69,9 @@ std::vector<PipelineId> pipelines_of(const std::vector<Spec> &specs,
     if (target == WIDEN_TARGET_REFERENCE) return;
     const LevelPlan plan = plan_level(spec, target, tuning);
     for (int variant = 0; variant < kMaxVariants; ++variant) {
-      const PipelineId id{spec, plan.compiled_as, variant, WIDEN_TARGET_HOST, tuning};
-      if (plan.level.has(variant) && seen.insert(pipeline_symbol(id)).second) ids.push_back(id);
+      if (!plan.level.has(variant)) continue;
+      const PipelineId id = pipeline_of(spec, target, variant, tuning);
+      if (seen.insert(pipeline_symbol(id)).second) ids.push_back(id);
     }
   };
   for (const Spec &spec : specs) {

@@ -16,10 +16,13 @@
 #include "generators/compiler/tuned_spec.h"
 #include "generators/ops/autoscheduled.h"
 #include "generators/ops/kinds.h"
-#include "runtime/tables/gemm_variants.h"
-#include "runtime/tables/reduce_variants.h"
+#include "generators/ops/spec_parser.h"
 
 namespace widen {
+
+// A line for each operation and family, with the hash of its sources. The build defines it.
+extern const char kSourceFingerprints[];
+
 namespace {
 
 using Halide::OutputFileType;
@@ -147,6 +150,13 @@ LevelPlan plan_level(const Spec &spec, widen_target target, const Schedule &tuni
   return {level, std::find_if(machines().begin(), machines().end(), has_same_code)->target};
 }
 
+PipelineId pipeline_of(const Spec &spec, widen_target target, int variant, const Schedule &tuning) {
+  const auto part = kind_info(spec.kind).part_read_by;
+  const bool shares = part != nullptr && !is_gpu(target) && tuning.autoscheduler == 0;
+  return {shares ? completed(part(spec, variant)) : spec,
+          plan_level(spec, target, tuning).compiled_as, variant, WIDEN_TARGET_HOST, tuning};
+}
+
 const char *variant_name(Kind kind, int variant) {
   return kind_info(kind).variant_names[variant];
 }
@@ -166,8 +176,11 @@ std::string pipeline_symbol(const PipelineId &id) {
 }
 
 std::string pipeline_key(const PipelineId &id, const std::string &family) {
+  const char *sources =
+      strstr(kSourceFingerprints,
+             Text().add("%s %s ", kKindNames[id.spec.kind], target_info(id.target).family).c_str());
   return pipeline_symbol(id) + " for " + family + ", as for level " +
-         std::to_string(id.modelled_on);
+         std::to_string(id.modelled_on) + ", from " + std::string(sources, strchr(sources, '\n'));
 }
 
 void compile_pipeline(const PipelineId &id, const std::string &family,

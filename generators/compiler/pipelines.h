@@ -30,6 +30,11 @@ struct PipelineId {
   Schedule tuning{};
 };
 
+// That which a kernel runs for one of its variants. Kernels share it where their code would be
+// equal.
+PipelineId pipeline_of(const Spec &spec, widen_target target, int variant,
+                       const Schedule &tuning = {});
+
 const char *variant_name(Kind kind, int variant);
 
 // Spec, target and variant, as in widen_gemm_a_f16_b_f16_out_f32_x86_avx2_deep.

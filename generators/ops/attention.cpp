@@ -125,11 +125,24 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
   Output<Buffer<>> *out_ = nullptr;
 };
 
+static Spec attention_part_read_by(const Spec &spec, int variant) {
+  const bool scores = variant == kScores || variant == kFewScores;
+  Spec part;
+  part.kind = kAttention;
+  part.query = scores ? spec.query : WIDEN_F32;
+  if (scores) part.key = spec.key;
+  if (variant == kWeights) part.mask = spec.mask;
+  if (variant == kBlend || variant == kFewBlend) part.value = spec.value;
+  if (variant == kQuotients) part.out = spec.out;
+  return part;
+}
+
 KindInfo describe_attention() {
   const std::vector<const char *> names = {"scores", "few-scores", "weights",
                                            "blend",  "few-blend",  "quotients"};
   return {.plan = plan_attention,
           .variant_names = names,
+          .part_read_by = attention_part_read_by,
           .plan_gpu =
               [](const Spec &, widen_target target) {
                 return Level{target, {}, (1U << kQuotients) - 1, {}};

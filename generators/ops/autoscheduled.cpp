@@ -89,29 +89,6 @@ AutoschedulerParams load_autoscheduler(const std::string &name) {
   return {name, {{"parallelism", "1"}}};
 }
 
-void prepare_plain_gemm(const GeneratorContext &context, const GemmInputs &inputs, Func block_sums,
-                        const Func &out) {
-  // Li2018 fuses all four loops, after which Halide would allocate thousands of batches.
-  if (context.autoscheduler_params().name == "Li2018")
-    block_sums.bound(block_sums.args().back(), 0, inputs.batches);
-  const auto usual = [](int fixed) { return fixed != 0 ? fixed : 1024; };
-  const int m = usual(inputs.spec.m);
-  const int n = usual(inputs.spec.n);
-  const int k = usual(inputs.spec.k);
-  const auto estimate = [](Parameter buffer, const std::vector<int> &extents) {
-    for (int axis = 0; buffer.defined() && axis < static_cast<int>(extents.size()); ++axis) {
-      buffer.set_extent_constraint_estimate(axis, extents[axis]);
-    }
-  };
-  estimate(inputs.a, {k, m});
-  estimate(inputs.b, {n, k});
-  estimate(inputs.c, {n, m});
-  for (const Parameter &rows : {inputs.a_zero, inputs.a_scale}) estimate(rows, {m});
-  for (const Parameter &columns : {inputs.b_zero, inputs.b_scale, inputs.bias})
-    estimate(columns, {n});
-  estimate(out.output_buffer().parameter(), {n, m});
-}
-
 void estimate_arguments(AbstractGenerator &generator) {
   const auto estimate = [](Parameter parameter) {
     constexpr int kExtent = 1024;

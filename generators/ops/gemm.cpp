@@ -71,7 +71,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
     for (int axis = 0; axis < std::min(out.dimensions(), 2); ++axis) {
       out_->dim(axis).set_bounds(0, axis == 0 ? extent_of(inputs_.b, 0) : extent_of(inputs_.a, 1));
     }
-    if (is_plain()) prepare_plain_gemm(context(), inputs_, block_sums, out);
+    if (is_plain()) estimate_extents(block_sums, out);
     const Geometry geometry = choose_tile(spec(), machine()).geometry();
     if (is_tiled(nest()) && nest() != kGemmExact && may_flush(spec(), geometry) && !is_plain())
       watch_exponents(get_pipeline(), nest(), geometry.lanes);
@@ -84,6 +84,29 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
   GemmVariant nest() const {
     if (variant() != kWhole) return static_cast<GemmVariant>(variant());
     return spec().quantize_a != 0 ? kGemmBlocksTurned : kGemmExact;
+  }
+
+  // An autoscheduler plans for the spec's extents, and 1024 where that fixes none.
+  void estimate_extents(Func block_sums, const Func &out) const {
+    // Li2018 fuses all four loops, after which Halide would allocate thousands of batches.
+    if (context().autoscheduler_params().name == "Li2018")
+      block_sums.bound(block_sums.args().back(), 0, inputs_.batches);
+    const auto usual = [](int fixed) { return fixed != 0 ? fixed : 1024; };
+    const int m = usual(inputs_.spec.m);
+    const int n = usual(inputs_.spec.n);
+    const int k = usual(inputs_.spec.k);
+    const auto estimate = [](Halide::Parameter buffer, const std::vector<int> &extents) {
+      for (int axis = 0; buffer.defined() && axis < static_cast<int>(extents.size()); ++axis) {
+        buffer.set_extent_constraint_estimate(axis, extents[axis]);
+      }
+    };
+    estimate(inputs_.a, {k, m});
+    estimate(inputs_.b, {n, k});
+    estimate(inputs_.c, {n, m});
+    for (const Halide::Parameter &rows : {inputs_.a_zero, inputs_.a_scale}) estimate(rows, {m});
+    for (const Halide::Parameter &columns : {inputs_.b_zero, inputs_.b_scale, inputs_.bias})
+      estimate(columns, {n});
+    estimate(out.output_buffer().parameter(), {n, m});
   }
 
   void generate_rounding(const Func &out) {
@@ -238,6 +261,22 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
   Output<Buffer<>> *out_ = nullptr;
 };
 
+static Spec gemm_part_read_by(const Spec &spec, int variant) {
+  Spec part;
+  part.a = spec.a;
+  part.b = spec.b;
+  part.acc = spec.acc;
+  part.n = spec.n;
+  part.a_layout = spec.a_layout;
+  part.b_layout = spec.b_layout;
+  part.quantize_a = spec.quantize_a;
+  if (variant == kGemmRoundA || variant == kGemmLong || variant == kGemmScan) return part;
+  part = spec;
+  if (variant != kGemmDotForm) part.order = WIDEN_ORDER_FIXED;
+  if (variant == kGemmTotals) part.a = part.b = spec.acc;
+  return part;
+}
+
 KindInfo describe_gemm() {
   const auto plan_gpu = [](const Spec &spec, widen_target target) {
     uint32_t variants = 0;
@@ -254,6 +293,7 @@ KindInfo describe_gemm() {
   return {.plan = plan_gemm,
           .variant_names = names,
           .plain_variants = 1U << kGemmPlain,
+          .part_read_by = gemm_part_read_by,
           .plan_gpu = plan_gpu,
           .gpu_variant_names = {"tiled", "few-rows", "round-a", "any-order"},
           .schedule_gpu = gpu::schedule_gemm,

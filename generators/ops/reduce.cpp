@@ -192,6 +192,21 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce, /*kIsPo
   Output<Buffer<>> *total_ = nullptr;
 };
 
+static Spec reduce_part_read_by(const Spec &spec, int variant) {
+  const bool scans = spec.op == WIDEN_REDUCE_CUMSUM && variant != kMerge;
+  if (scans || variant == kShort || variant == kTurned) return spec;
+  Spec part = spec;
+  if (variant != kFinish) part.out = WIDEN_NO_TYPE;
+  if (variant != kFinish && spec.op == WIDEN_REDUCE_MEAN) part.op = WIDEN_REDUCE_SUM;
+  const bool decodes_key = variant == kFinish && selects(spec.op) && !finds_index(spec.op);
+  if ((variant != kMerge && variant != kFinish) || decodes_key) return part;
+  // These see only partial results, which are sums, products or greatest keys.
+  part.in = partial_type(spec);
+  if (spec.op == WIDEN_REDUCE_SUMSQ || spec.op == WIDEN_REDUCE_CUMSUM) part.op = WIDEN_REDUCE_SUM;
+  if (selects(spec.op)) part.op = finds_index(spec.op) ? WIDEN_REDUCE_ARGMAX : WIDEN_REDUCE_MAX;
+  return part;
+}
+
 KindInfo describe_reduce() {
   const auto plan_gpu = [](const Spec &spec, widen_target target) {
     const uint32_t own =
@@ -202,6 +217,7 @@ KindInfo describe_reduce() {
           .variant_names = {"along", "down", "wide", "merge", "finish", "short", "peaks", "turned",
                             "plain-along", "plain-down"},
           .plain_variants = 1U << kPlainAlong | 1U << kPlainDown,
+          .part_read_by = reduce_part_read_by,
           .plan_gpu = plan_gpu,
           .gpu_variant_names = {"copy", "by-thread", "by-lanes", "combine", "scan"},
           .schedule_gpu = gpu::schedule_reduce};

@@ -83,7 +83,8 @@ widen_status select_level(const Kernel &kernel, widen_target target, Selection &
 widen_status select_kernel(const Library &library, const Spec &call, widen_target target,
                            Selection &selection, widen_error *error, const widen_context &context) {
   for (const Kernel *kernel = library.kernels; kernel < library.kernels + library.count; ++kernel) {
-    if (covers(kernel->spec, call)) return select_level(*kernel, target, selection, error, context);
+    if (covers(kernel->spec, call) && (library.make == nullptr || kernel->has_code_for(target)))
+      return select_level(*kernel, target, selection, error, context);
   }
   if (library.make == nullptr) return no_kernel(library, call, error);
   const Kernel *made = library.make(call, error);

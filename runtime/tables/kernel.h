@@ -55,13 +55,19 @@ struct Kernel {
   Pipeline (*compile)(const Kernel &, const Level &, int variant, widen_error *) = nullptr;
   const TunedKernel *tuned = nullptr;
   int tuned_count = 0;
+
+  bool has_code_for(widen_target target) const {
+    bool has = target == WIDEN_TARGET_HOST || target == WIDEN_TARGET_REFERENCE;
+    for (int at = 0; at < level_count; ++at) has |= levels[at].target == target;
+    return has;
+  }
 };
 
 // The kernels behind one entry point.
 struct Library {
   const Kernel *kernels;
   int count;
-  // If set, makes a kernel for a call that none of the above covers.
+  // If set, makes a kernel for a call that none of the above covers on its target.
   const Kernel *(*make)(const Spec &call, widen_error *) = nullptr;
 };
 

@@ -38,6 +38,7 @@ class Catalogue : public testing::TestWithParam<KernelOnTarget> {};
 TEST_P(Catalogue, EqualsTheReference) {
   const widen_target target = std::get<1>(GetParam());
   if (!is_available(target)) GTEST_SKIP() << "needs " << target_info(target).needs;
+  if (!kCatalogue.kernels->has_code_for(target)) GTEST_SKIP() << "left to `make test-all`";
   const std::vector<Verdict> &verdicts = verdicts_of(std::get<0>(GetParam()));
   const auto found = std::find_if(verdicts.begin(), verdicts.end(),
                                   [&](const Verdict &each) { return each.target == target; });

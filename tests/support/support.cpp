@@ -8,13 +8,9 @@
 namespace widen::test {
 namespace {
 
-void report_skip(const char *reason) {
-  GTEST_SKIP() << reason;
-}
-
 // GoogleTest takes this exception for a result that has been reported already.
 [[noreturn]] void end_as_skipped(const char *reason) {
-  report_skip(reason);
+  [&] { GTEST_SKIP() << reason; }();
   throw testing::AssertionException({testing::TestPartResult::kSkip, __FILE__, __LINE__, reason});
 }
 
@@ -116,12 +112,15 @@ GemmProblem random_product(widen_type a, widen_type b, Extents extents, uint64_t
 void OnEveryTarget::SetUp() {
   if (is_gpu(GetParam())) return;
   if (!is_available(GetParam())) GTEST_SKIP() << "needs " << target_info(GetParam()).needs;
+  if (!kCatalogue.kernels->has_code_for(GetParam())) GTEST_SKIP() << "left to `make test-all`";
 }
 
 widen_status OnEveryTarget::attempt(const Problem &problem, const widen_context &context,
                                     widen_error &error) {
   const widen_status status = problem.run(library_under_test(), context, &error);
-  if (status == WIDEN_TARGET_UNAVAILABLE && !is_gpu(GetParam()))
+  // The catalogue has this target, so only a spec that it does not list can lack code.
+  const bool cannot_compile = library_under_test().make == with_reference().make;
+  if (status != WIDEN_OK && cannot_compile && contains(error.message, "has no code for target"))
     end_as_skipped("not in this program's catalogue");
   return status;
 }

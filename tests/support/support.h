@@ -63,7 +63,7 @@ class OnEveryTarget : public testing::TestWithParam<widen_target> {
 
   static widen_context context(int32_t threads = 1) { return make_context(GetParam(), threads); }
 
-  // These end the test as skipped if the library has no tuned kernel for the call.
+  // In a program with no compiler, these end the test as skipped if the catalogue lacks the spec.
   static widen_status attempt(const Problem &problem, const widen_context &context,
                               widen_error &error);
   // The output, once it is computed. Throws if the call is refused.

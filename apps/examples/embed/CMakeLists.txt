@@ -7,7 +7,7 @@ endif()
 find_package(nlohmann_json 3.10 REQUIRED)
 
 set(dense "c=f32 bias=f32 activation=any a-layout=mk")
-widen_add_kernel(minilm KERNELS
+widen_add_kernel(minilm ${EMBED_TARGETS} KERNELS
   "gemm_f32: gemm a=f32 b=f32 b-layout=packed ${dense}"
   "gemm_bf16: gemm a=bf16 b=bf16 b-layout=packed ${dense}"
   "gemm_int8: gemm a=u8 b=i8 out=f32 b-layout=packed a-zero a-scale=f32 b-scale=f32 ${dense}"

@@ -15,7 +15,7 @@ foreach(type f16 bf16 q8_0 q4_0 q4_1 q5_0 q5_1 q4_k q5_k q6_k iq4_nl iq4_xs mxfp
   list(APPEND kernels "from_${type}: cast in=${type} out=f32"
     "gemm_${type}: gemm a=f32 b=${type} a-layout=mk b-layout=packed ${mode} ${epilogue}")
 endforeach()
-widen_add_kernel(llm KERNELS ${kernels} TARGETS ${WIDEN_FAMILY} cuda)
+widen_add_kernel(llm KERNELS ${kernels} TARGETS ${WIDEN_CPU_TARGETS} cuda)
 
 # Of Widen's own code it takes only the reader of tensor files.
 add_library(llm_model STATIC device.cpp linear.cpp model.cpp model_file.cpp rotary.cpp)
