@@ -2,8 +2,7 @@
 #include <stdexcept>
 
 #include "schedules/gpu/kernel.h"
-#include "schedules/lowering/fetch_ahead.h"
-#include "schedules/lowering/gpu.h"
+#include "schedules/gpu/lowering.h"
 #include "schedules/lowering/intrinsics.h"
 
 namespace widen::gpu {
@@ -158,7 +157,8 @@ std::string Kernel::compile(const std::string &name, int columns, int rows) {
   module.functions().back().body.accept(&launch);
   std::string code;
   for (const Halide::Buffer<> &buffer : module.buffers()) {
-    if (is_gpu_module(buffer)) code = machine.finish(bytes_of(buffer), may_work_in_place(spec));
+    if (ends_with(buffer.name(), "_gpu_source_kernels"))
+      code = machine.finish(bytes_of(buffer), may_work_in_place(spec));
   }
   code.erase(0, code.find(machine.code_start));
   if (machine.fit_blocks != nullptr) code = machine.fit_blocks(code, blocks_at_once);

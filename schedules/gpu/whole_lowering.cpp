@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "runtime/tables/gpu_program.h"
+#include "schedules/gpu/lowering.h"
 #include "schedules/gpu/whole.h"
-#include "schedules/lowering/gpu.h"
 
 namespace widen::gpu {
 namespace {

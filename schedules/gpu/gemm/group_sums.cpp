@@ -135,9 +135,10 @@ Expr GroupSums::byte_of(GemmTensor operand, const Term &term, int part) const {
   const Seat seat = own_seat();
   const Expr share = staged(words, seat.place_in_quad(), seat.line_to_give(tile_, operand, own),
                             group_, of_block_);
-  if (operand == kA) return row_in_warp(WIDEN_I8, share, own, term.member);
+  if (operand == kA) return in_warp(kRowInWarp, WIDEN_I8, share, own, term.member);
   const Expr in_part = seat.place_in_quad() * parts_ / kQuadLanes == part;
-  return column_in_warp(WIDEN_I8, select(in_part, share, cast<uint64_t>(0)), own, term.member);
+  return in_warp(kColumnInWarp, WIDEN_I8, select(in_part, share, cast<uint64_t>(0)), own,
+                 term.member);
 }
 
 GroupTerms GroupSums::terms(const Expr &group, const Expr &block) {

@@ -152,8 +152,8 @@ Expr TileSums::staged(GemmTensor operand, const Term &term) const {
   const Seat seat = own_seat();
   const Expr share = read(seat.place_in_quad(), seat.line_to_give(tile_, operand, real),
                           Expr(uint64_t{0x0101010101010101}));
-  return (operand == kA ? row_in_warp : column_in_warp)(staged_type(operand), share, own,
-                                                        term.member);
+  return in_warp(operand == kA ? kRowInWarp : kColumnInWarp, staged_type(operand), share, own,
+                 term.member);
 }
 
 void TileSums::schedule(const LoopLevel &block, const Machine &machine) {

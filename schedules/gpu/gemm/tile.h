@@ -7,7 +7,7 @@
 #include "runtime/tables/gpu_program.h"
 #include "runtime/tables/tuning.h"
 #include "schedules/gpu/machine.h"
-#include "schedules/lowering/mma.h"
+#include "schedules/gpu/mma.h"
 
 namespace widen::gpu {
 

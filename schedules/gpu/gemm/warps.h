@@ -21,7 +21,7 @@ struct Seat {
   Halide::Expr quad() const { return down % kWarpQuads; }
   Halide::Expr place_in_quad() const { return across % kQuadLanes; }
 
-  // The row or column of the tile that this thread gives its share of, as lowering/mma.h asks.
+  // The row or column of the tile that this thread gives its share of, as gpu/mma.h asks.
   Halide::Expr line_to_give(const GemmTile &tile, GemmTensor operand,
                             const Halide::Expr &own) const {
     if (operand == kA) return tile.rows.place(down, own);

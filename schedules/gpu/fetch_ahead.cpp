@@ -1,8 +1,8 @@
-#include "schedules/lowering/fetch_ahead.h"
-
 #include <algorithm>
 #include <map>
 #include <utility>
+
+#include "schedules/gpu/lowering.h"
 
 namespace widen::gpu {
 namespace {

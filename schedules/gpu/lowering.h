@@ -1,8 +1,6 @@
 // Rewritings of lowered GPU kernels that both targets need.
 #pragma once
 
-#include <string>
-
 #include "Halide.h"
 
 namespace widen::gpu {
@@ -12,8 +10,13 @@ namespace widen::gpu {
 // leaves each thread its own part. It also drops atomic(), which only permits a dot instruction.
 Halide::Internal::Stmt keep_own_registers(const Halide::Internal::Stmt &kernel);
 
-// Whether this buffer of a pipeline holds its PTX or SPIR-V.
-bool is_gpu_module(const Halide::Buffer<> &buffer);
-std::string bytes_of(const Halide::Buffer<> &buffer);
+// Software pipelining. `load` names a pure call that gives a u32. Where a Func that is computed in
+// a loop makes such calls outside any loop of its own, they move one turn of that loop earlier,
+// into registers. So they are in flight while the turn before does its work.
+Halide::Internal::Stmt fetch_ahead(const Halide::Internal::Stmt &kernel, const std::string &load);
+
+inline std::string bytes_of(const Halide::Buffer<> &buffer) {
+  return {static_cast<const char *>(buffer.data()), buffer.size_in_bytes()};
+}
 
 }  // namespace widen::gpu

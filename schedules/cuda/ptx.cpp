@@ -1,12 +1,12 @@
-#include "schedules/lowering/ptx.h"
-
+// CUDA's row, and the ways around the faults of Halide's and LLVM's PTX.
 #include <cstring>
 
 #include "generators/formats/blocks.h"
 #include "generators/formats/conversions.h"
 #include "generators/formats/fma.h"
 #include "runtime/tables/gpu_program.h"
-#include "schedules/lowering/mma.h"
+#include "schedules/cuda/mma.h"
+#include "schedules/gpu/machine.h"
 
 namespace widen::gpu {
 namespace {
@@ -60,8 +60,6 @@ class NameRoundings : public IRMutator {
   }
 };
 
-}  // namespace
-
 Stmt lower_for_ptx(const Stmt &kernel) {
   return NameRoundings().mutate(call_tensor_cores(kernel));
 }
@@ -88,5 +86,25 @@ std::string with_launch_bounds(const std::string &code, int blocks) {
   return ptx.insert(body, "\n.maxntid " + std::to_string(kThreads) + ", 1, 1\n.minnctapersm " +
                               std::to_string(blocks));
 }
+
+}  // namespace
+
+// PTX for sm_80 also runs on every later GPU. sm_86 has the least shared memory among those.
+const Machine kCudaMachine = {.halide_features = "cuda-cuda_capability_80",
+                              .index_bits = 64,
+                              .has_dp4a = true,
+                              .is_ieee = true,
+                              .tile_rows = 8,
+                              .tile_columns = 8,
+                              .shared_bytes = 99 << 10,
+                              .lower = lower_for_ptx,
+                              .finish = finish_ptx,
+                              .has_mma = true,
+                              .has_words = true,
+                              .unrolled_steps = 4,
+                              .fit_blocks = with_launch_bounds};
+
+// Halide's runtime gives a thread 64 registers, and a block 48 KB of shared memory.
+const Machine kWholeCudaMachine = {"", 32, true, true, 4, 4, 48 << 10, lower_for_ptx, finish_ptx};
 
 }  // namespace widen::gpu

@@ -1,8 +1,7 @@
-#include "schedules/lowering/gpu.h"
-
 #include <stdexcept>
 
 #include "runtime/tables/gpu_program.h"
+#include "schedules/gpu/lowering.h"
 
 namespace widen::gpu {
 namespace {
@@ -61,14 +60,6 @@ class KeepOwnRegisters : public IRMutator {
 
 Stmt keep_own_registers(const Stmt &kernel) {
   return KeepOwnRegisters().mutate(kernel);
-}
-
-bool is_gpu_module(const Halide::Buffer<> &buffer) {
-  return buffer.defined() && buffer.name().find("_gpu_source_kernels") != std::string::npos;
-}
-
-std::string bytes_of(const Halide::Buffer<> &buffer) {
-  return {static_cast<const char *>(buffer.data()), buffer.size_in_bytes()};
 }
 
 }  // namespace widen::gpu

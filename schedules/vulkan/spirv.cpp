@@ -1,11 +1,10 @@
-#include "schedules/lowering/spirv.h"
-
+// Vulkan's row, and the ways around the faults of Halide's SPIR-V.
 #include <cstring>
 
 #include "generators/formats/blocks.h"
 #include "generators/formats/conversions.h"
 #include "generators/formats/fma.h"
-#include "runtime/tables/gpu_program.h"
+#include "schedules/gpu/machine.h"
 
 namespace widen::gpu {
 namespace {
@@ -161,8 +160,6 @@ void finish_kernel(Words &words, bool in_place) {
   words.insert(words.begin() + last_decoration, decorations.begin(), decorations.end());
 }
 
-}  // namespace
-
 Stmt lower_for_spirv(const Stmt &kernel) {
   return Legalize().mutate(kernel);
 }
@@ -185,5 +182,18 @@ std::string finish_spirv(const std::string &module, bool in_place) {
   }
   return {reinterpret_cast<const char *>(words.data()), words.size() * sizeof(uint32_t)};
 }
+
+}  // namespace
+
+// lavapipe and many mobile GPUs have 32 KB of shared memory.
+const Machine kVulkanMachine = {
+    .halide_features = "vulkan-vk_int8-vk_int16-vk_int64-vk_float64-vk_v12",
+    .index_bits = 32,
+    .tile_rows = 4,
+    .tile_columns = 4,
+    .shared_bytes = 32 << 10,
+    .lower = lower_for_spirv,
+    .finish = finish_spirv,
+    .code_start = "\x03\x02\x23\x07"};
 
 }  // namespace widen::gpu

@@ -1,4 +1,4 @@
-#include "schedules/lowering/mma.h"
+#include "schedules/cuda/mma.h"
 
 #include <map>
 #include <regex>
@@ -11,15 +11,6 @@ namespace {
 
 using namespace Halide;
 using namespace Halide::Internal;
-
-constexpr const char *kRowInWarp = "widen_row_in_warp";
-constexpr const char *kColumnInWarp = "widen_column_in_warp";
-
-Expr in_warp(const char *side, widen_type type, const Expr &share, const Expr &own,
-             const Expr &member) {
-  return Call::make(is_float(type) ? Float(32) : storage_type(type), side,
-                    {share, own, member, type}, Call::PureExtern);
-}
 
 // The sums that one loop over `member` updates.
 class WarpTile : public IRVisitor {
@@ -136,14 +127,6 @@ std::string as_instruction(std::string call) {
 }
 
 }  // namespace
-
-Expr row_in_warp(widen_type type, const Expr &share, const Expr &own, const Expr &member) {
-  return in_warp(kRowInWarp, type, share, own, member);
-}
-
-Expr column_in_warp(widen_type type, const Expr &share, const Expr &own, const Expr &member) {
-  return in_warp(kColumnInWarp, type, share, own, member);
-}
 
 Stmt call_tensor_cores(const Stmt &kernel) {
   return CallTensorCores().mutate(kernel);
