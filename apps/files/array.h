@@ -32,6 +32,7 @@ struct Array {
   Shape shape;
   Shape strides;  // in elements
   std::shared_ptr<char> data;
+  bool is_boolean = false;  // then it is u8, and each element is 0 or 1
 
   // Row-major and zeroed. Throws std::bad_alloc if there is no room.
   static Array allocate(widen_type type, const Shape &shape);

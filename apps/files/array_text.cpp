@@ -19,7 +19,8 @@ std::string shortest_text(Float value) {
 
 void add_values(const Array &array, int axis, int64_t offset, std::string &text) {
   if (axis == array.rank()) {
-    text += number_text(array.value(offset), array.type);
+    const long double value = array.value(offset);
+    text += !array.is_boolean ? number_text(value, array.type) : value != 0 ? "True" : "False";
     return;
   }
   const bool inner = axis == array.rank() - 1;
@@ -51,7 +52,8 @@ std::string number_text(long double value, widen_type type) {
 }
 
 std::string array_text(const Array &array) {
-  std::string text = std::string(info(array.type).name) + " " + list_text(array.shape) + "\n";
+  const std::string type = array.is_boolean ? "bool" : info(array.type).name;
+  std::string text = type + " " + list_text(array.shape) + "\n";
   if (array.elements() == 0) return text + "[]\n";
   add_values(array, 0, 0, text);
   return text + "\n";

@@ -5,51 +5,70 @@
 #include <iconv.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include <cstdlib>
 #include <stdexcept>
 
-#include "generators/compiler/descriptor.h"
 #include "generators/compiler/output_files.h"
 
 namespace widen::files {
-namespace {
 
-FileBytes read_stream(const Descriptor &file) {
+File::File(const std::string &name, Access mode) try : path(name), access(mode) {
+  source_.emplace(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  checked(fstat(source_->number(), &status_));
+  if (S_ISCHR(status_.st_mode))
+    throw std::invalid_argument("cannot read " + path + ": it is a device, not a file");
+  load();
+  if (access == Access::kMap || !is_mapped_) source_.reset();
+} catch (const std::system_error &error) {
+  throw std::invalid_argument("cannot read " + name + ": " + error.code().message());
+}
+
+void File::load() {
+  // A smaller file can be rewritten within one tick of its time stamp, so it is copied at once.
+  constexpr off_t kLeastLazyCopy = 1 << 24;
+  if (S_ISREG(status_.st_mode) && (access == Access::kMap || status_.st_size >= kLeastLazyCopy)) {
+    size_ = status_.st_size;
+    void *start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, source_->number(), 0);
+    is_mapped_ = start != MAP_FAILED;
+    if (is_mapped_)
+      return data_.reset(static_cast<char *>(start), [n = size_](char *all) { munmap(all, n); });
+    if (errno == ENOMEM) throw std::bad_alloc();
+  }
   const auto text = std::make_shared<std::string>();
   char block[1 << 16];
-  while (const ssize_t count = checked(read(file.number(), block, sizeof(block)))) {
+  while (const ssize_t count = checked(read(source_->number(), block, sizeof(block))))
     text->append(block, count);
-  }
-  return {{text, text->data()}, text->size()};
+  data_ = {text, text->data()};
+  size_ = text->size();
 }
 
-FileBytes map_file(const Descriptor &file, size_t size) {
-  void *start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0);
-  if (start == MAP_FAILED && errno == ENOMEM) throw std::bad_alloc();
-  if (start == MAP_FAILED) return read_stream(file);
-  return {{static_cast<char *>(start), [size](char *mapped) { munmap(mapped, size); }}, size, true};
+std::shared_ptr<char> File::take(std::string_view part) const {
+  if (access == Access::kMap) return {data_, const_cast<char *>(part.data())};
+  std::shared_ptr<char> copy(static_cast<char *>(std::aligned_alloc(64, (part.size() | 63) + 1)),
+                             std::free);
+  if (copy == nullptr) throw std::bad_alloc();
+  // Past the end of a file that has shrunk, pread() stops, where the mapping would raise SIGBUS.
+  size_t done = source_ ? 0 : part.copy(copy.get(), part.size());
+  for (ssize_t count = 1; done < part.size() && count > 0; done += count) {
+    count = checked(pread(source_->number(), copy.get() + done, part.size() - done,
+                          part.data() + done - data_.get()));
+  }
+  require_unchanged();
+  return copy;
 }
 
-}  // namespace
-
-FileBytes read_file(const std::string &path) {
-  try {
-    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    struct stat status {};
-    checked(fstat(file.number(), &status));
-    if (S_ISCHR(status.st_mode)) {
-      throw std::invalid_argument("cannot read " + path + ": it is a device, not a file");
-    }
-    return S_ISREG(status.st_mode) ? map_file(file, status.st_size) : read_stream(file);
-  } catch (const std::system_error &error) {
-    throw std::invalid_argument("cannot read " + path + ": " + error.code().message());
-  }
+void File::require_unchanged() const {
+  if (!source_) return;
+  struct stat now {};
+  checked(fstat(source_->number(), &now));
+  if (now.st_size != status_.st_size || now.st_mtim.tv_sec != status_.st_mtim.tv_sec ||
+      now.st_mtim.tv_nsec != status_.st_mtim.tv_nsec)
+    throw std::invalid_argument("it has been written to since it was loaded; load it again");
 }
 
 std::string read_text(const std::string &path) {
-  std::string text(read_file(path).view());
+  std::string text(File(path).bytes());
   if (text.rfind("\xEF\xBB\xBF", 0) == 0) return text.substr(3);
   if (text.rfind("\xFF\xFE", 0) != 0 && text.rfind("\xFE\xFF", 0) != 0) return text;
   std::string converted(2 * text.size(), '\0');

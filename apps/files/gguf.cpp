@@ -3,17 +3,29 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "apps/files/address.h"
 #include "apps/files/gguf_types.h"
-#include "apps/files/near_names.h"
-#include "apps/files/terminal_text.h"
 #include "runtime/tables/spec.h"
 
 namespace widen::files {
 namespace {
 
-std::string type_text(uint32_t id) {
-  const char *name = gguf_type(id).name;
-  return name != nullptr ? name : "unknown-" + std::to_string(id);
+GgufHeader read_part(const std::shared_ptr<const File> &file) {
+  GgufHeader header = naming_file(file->path, [&] { return read_gguf_header(file->bytes()); });
+  header.file = file;
+  for (StoredTensor &tensor : header.tensors) tensor.file = file;
+  return header;
+}
+
+// 0 if the key is absent.
+uint64_t count_in(const GgufHeader &header, std::string_view name) {
+  const GgufKey *key = header.find_key(name);
+  return key != nullptr && key->bytes.size() <= 8 ? read_unsigned(key->bytes) : 0;
+}
+
+// How a part's name ends. `number` counts from 0.
+std::string part_ending(uint64_t number, uint64_t parts) {
+  return Text().add("-%05ju-of-%05ju.gguf", uintmax_t{number + 1}, uintmax_t{parts}).c_str();
 }
 
 std::optional<uint32_t> id_of(widen_type type) {
@@ -50,11 +62,11 @@ FileImage image_of(const GgufHeader &header) {
     (text += string_bytes(key.name) + unsigned_bytes(static_cast<uint32_t>(key.type), 4)) +=
         key.bytes;
   uint64_t offset = 0;
-  for (const GgufTensor &tensor : header.tensors) {
+  for (const StoredTensor &tensor : header.tensors) {
     text += string_bytes(tensor.name) + unsigned_bytes(tensor.shape.size(), 4);
     for (auto extent = tensor.shape.rbegin(); extent != tensor.shape.rend(); ++extent)
       text += unsigned_bytes(*extent, 8);
-    text += unsigned_bytes(tensor.type_id, 4) + unsigned_bytes(offset, 8);
+    text += unsigned_bytes(tensor.gguf_type_id, 4) + unsigned_bytes(offset, 8);
     const std::string_view gap = padding(tensor.payload.size(), header.alignment);
     image.payloads.insert(image.payloads.end(), {tensor.payload, gap});
     offset += tensor.payload.size() + gap.size();
@@ -65,36 +77,37 @@ FileImage image_of(const GgufHeader &header) {
 
 }  // namespace
 
-Listing list_gguf(std::string_view file) {
-  Listing listing;
-  for (const GgufTensor &tensor : read_gguf_header(file).tensors)
-    listing.push_back({std::string(tensor.name), type_text(tensor.type_id), tensor.shape});
-  return listing;
-}
-
-StoredTensor parse_gguf(std::string_view file, const std::optional<std::string> &name) {
-  const std::vector<GgufTensor> tensors = read_gguf_header(file).tensors;
-  std::vector<std::string_view> names;
-  names.reserve(tensors.size());
-  for (const GgufTensor &tensor : tensors) names.push_back(tensor.name);
-  const GgufTensor &tensor = tensors[find_tensor(
-      name, names, "FILE.gguf", [&](size_t at) { return list_text(tensors[at].shape); })];
-  const widen_type type = gguf_type(tensor.type_id).type;
-  if (type == WIDEN_NO_TYPE) {
-    throw std::invalid_argument("tensor " + printable(tensor.name) + " has type " +
-                                type_text(tensor.type_id) +
-                                ", which Widen cannot read; its block formats are " +
-                                type_names([](const TypeInfo &t) { return t.is_block(); }).c_str());
+GgufHeader read_gguf(const std::shared_ptr<const File> &file) {
+  GgufHeader model = read_part(file);
+  const uint64_t parts = count_in(model, "split.count");
+  if (parts <= 1) return model;
+  const auto refuse = [&](const std::string &fault) {
+    throw std::invalid_argument(file->path + " is one of " + std::to_string(parts) +
+                                " parts of a model, but " + fault);
+  };
+  const std::string ending = part_ending(count_in(model, "split.no"), parts);
+  if (!ends_in(file->path, ending)) refuse("its name does not end in " + ending + "; rename it");
+  for (uint64_t number = 0; number < parts; ++number) {
+    std::string path = file->path;
+    path.replace(path.size() - ending.size(), 6, part_ending(number, parts), 0, 6);
+    if (!std::filesystem::exists(path)) refuse(path + " is missing");
+    GgufHeader part = read_part(std::make_shared<File>(path, file->access));
+    if (count_in(part, "split.no") != number || count_in(part, "split.count") != parts)
+      refuse(path + " is not the part that its name says");
+    if (number == 0) {
+      model = std::move(part);
+    } else {
+      model.tensors.insert(model.tensors.end(), part.tensors.begin(), part.tensors.end());
+    }
   }
-  checked_bytes(tensor.shape, info(type));
-  StoredTensor stored{nullptr, 0, false, false, tensor.shape, tensor.payload};
-  if (is_block(type)) {
-    stored.block_type = type;
-  } else {
-    stored.type = &stored_type(type);
-    stored.element_bytes = info(type).bytes();
+  if (const StoredTensor *twin = find_twin(model.tensors))
+    refuse("two parts hold tensor " + printable(twin->name));
+  const uint64_t total = count_in(model, "split.tensors.count");
+  if (total != 0 && total != model.tensors.size()) {
+    refuse("they hold " + std::to_string(model.tensors.size()) + " tensors, and not " +
+           std::to_string(total));
   }
-  return stored;
+  return model;
 }
 
 void require_fit_for_gguf(const std::string &name, widen_type type, const Shape &shape) {
@@ -119,10 +132,17 @@ FileImage gguf_with_tensor(std::string_view file, const std::string &name, const
   GgufHeader header = file.empty() ? new_header() : read_gguf_header(file);
   auto &tensors = header.tensors;
   auto place = std::find_if(tensors.begin(), tensors.end(),
-                            [&](const GgufTensor &tensor) { return tensor.name == name; });
+                            [&](const StoredTensor &tensor) { return tensor.name == name; });
+  if (place == tensors.end() && count_in(header, "split.count") > 1) {
+    throw std::invalid_argument("it is one part of a model, so it takes no new tensor " +
+                                printable(name) + "; name the part that holds it, or another file");
+  }
   if (place == tensors.end()) place = tensors.emplace(place);
+  place->name = name;
+  place->gguf_type_id = *id_of(array.type);
   // The gguf package cannot read a bf16 tensor that has no axis.
-  *place = {name, *id_of(array.type), array.rank() > 0 ? array.shape : Shape{1}, array.bytes()};
+  place->shape = array.rank() > 0 ? array.shape : Shape{1};
+  place->payload = array.bytes();
   FileImage image = image_of(header);
   if (tensors.size() <= kMostGgufTensors && image.header.size() <= kLongestGgufHeader) return image;
   throw std::invalid_argument("with tensor " + printable(name) +

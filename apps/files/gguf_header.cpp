@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "apps/files/gguf_types.h"
-#include "apps/files/stored_tensor.h"
+#include "runtime/tables/spec.h"
 
 namespace widen::files {
 namespace {
@@ -115,17 +115,36 @@ uint64_t alignment_in(const GgufKey &key) {
 }
 
 // All but its offset, which comes next.
-GgufTensor read_tensor(FieldReader &fields) {
-  const std::string_view name = fields.name();
-  Shape shape(fields.count("the rank of a tensor", WIDEN_MAX_RANK, 4));
-  for (auto extent = shape.rbegin(); extent != shape.rend(); ++extent)
+StoredTensor read_tensor(FieldReader &fields) {
+  StoredTensor tensor;
+  tensor.name = fields.name();
+  tensor.shape.resize(fields.count("the rank of a tensor", WIDEN_MAX_RANK, 4));
+  for (auto extent = tensor.shape.rbegin(); extent != tensor.shape.rend(); ++extent)
     *extent = static_cast<int64_t>(fields.count("an extent of a tensor", INT64_MAX));
-  return {name, fields.u32(), std::move(shape), {}};
+  const GgufType type = gguf_type(tensor.gguf_type_id = fields.u32());
+  tensor.type = type.type;
+  tensor.type_name = type.name != nullptr ? type.name : "unknown-" + std::to_string(type.id);
+  tensor.element_bytes = type.record_elements == 1 ? type.record_bytes : 0;
+  if (type.type == WIDEN_NO_TYPE) {
+    tensor.refusal = "tensor " + printable(tensor.name) + " has type " + tensor.type_name +
+                     ", which Widen cannot read; its block formats are " +
+                     type_names([](const TypeInfo &t) { return t.is_block(); }).c_str();
+  }
+  return tensor;
+}
+
+// Whether the header goes on with a tensor that would lie between these offsets.
+bool has_entry(FieldReader fields, uint64_t least, uint64_t most) try {
+  const bool is_named = !read_tensor(fields).name.empty();
+  const uint64_t offset = fields.u64();
+  return is_named && offset >= least && offset <= most;
+} catch (const std::invalid_argument &) {
+  return false;
 }
 
 // A type of unknown size takes at least a byte.
-uint64_t least_bytes(const GgufTensor &tensor) {
-  const GgufType type = gguf_type(tensor.type_id);
+uint64_t least_bytes(const StoredTensor &tensor) {
+  const GgufType type = gguf_type(tensor.gguf_type_id);
   const Shape &shape = tensor.shape;
   const bool is_empty = std::count(shape.begin(), shape.end(), 0) > 0;
   if (type.record_bytes == 0) return is_empty ? 0 : 1;
@@ -146,7 +165,7 @@ uint64_t least_bytes(const GgufTensor &tensor) {
   return bytes;
 }
 
-void place(GgufTensor &tensor, uint64_t offset, uint64_t alignment, std::string_view data) {
+void place(StoredTensor &tensor, uint64_t offset, uint64_t alignment, std::string_view data) {
   if (offset % alignment != 0) {
     refuse("tensor " + printable(tensor.name) + " has offset " + std::to_string(offset) +
            ", which is no multiple of the alignment, " + std::to_string(alignment));
@@ -159,36 +178,42 @@ void place(GgufTensor &tensor, uint64_t offset, uint64_t alignment, std::string_
   tensor.payload = data.substr(offset, bytes);
 }
 
-// Refuses overlaps, and gives each tensor of unknown size all the room that it has.
-void separate(std::vector<GgufTensor> &tensors, std::string_view data) {
-  std::vector<std::pair<const char *, GgufTensor *>> starts;
-  for (GgufTensor &tensor : tensors) {
-    if (!tensor.payload.empty()) starts.emplace_back(tensor.payload.data(), &tensor);
+// Refuses overlaps and, as ggml does, gaps. Gives each tensor of unknown size all the room that it
+// has. Returns the least offset that another tensor could have.
+uint64_t separate(StoredTensors &tensors, uint64_t alignment, std::string_view data) {
+  std::vector<std::pair<uint64_t, StoredTensor *>> starts;
+  for (StoredTensor &tensor : tensors) {
+    if (!tensor.payload.empty()) starts.emplace_back(tensor.payload.data() - data.data(), &tensor);
   }
   std::sort(starts.begin(), starts.end());
-  starts.emplace_back(data.data() + data.size(), nullptr);
-  for (size_t at = 1; at < starts.size(); ++at) {
-    GgufTensor &tensor = *starts[at - 1].second;
-    const size_t room = starts[at].first - tensor.payload.data();
-    if (tensor.payload.size() > room) {
-      refuse("tensors " + printable(tensor.name) + " and " + printable(starts[at].second->name) +
-             " overlap");
+  uint64_t end = 0;
+  StoredTensor *last = nullptr;
+  const auto give_room = [&](uint64_t until) {
+    if (last == nullptr || gguf_type(last->gguf_type_id).record_bytes != 0) return false;
+    last->payload = data.substr(0, until).substr(last->payload.data() - data.data());
+    return true;
+  };
+  for (const auto &[offset, tensor] : starts) {
+    if (offset < end)
+      refuse("tensors " + printable(last->name) + " and " + printable(tensor->name) + " overlap");
+    if (!give_room(offset) && offset > end) {
+      refuse("there is a gap of " + std::to_string(offset - end) + " bytes before tensor " +
+             printable(tensor->name));
     }
-    if (gguf_type(tensor.type_id).record_bytes == 0) tensor.payload = {tensor.payload.data(), room};
+    last = tensor;
+    end = offset + tensor->payload.size() + -tensor->payload.size() % alignment;
   }
-}
-
-template <typename Named>
-void refuse_twins(const std::vector<Named> &all, const std::string &what) {
-  std::vector<std::string_view> names;
-  names.reserve(all.size());
-  for (const Named &each : all) names.push_back(each.name);
-  std::sort(names.begin(), names.end());
-  const auto twin = std::adjacent_find(names.begin(), names.end());
-  if (twin != names.end()) refuse("two " + what + " are named " + printable(*twin));
+  give_room(data.size());
+  return end;
 }
 
 }  // namespace
+
+const GgufKey *GgufHeader::find_key(std::string_view name) const {
+  const auto found =
+      std::find_if(keys.begin(), keys.end(), [&](const GgufKey &key) { return key.name == name; });
+  return found != keys.end() ? &*found : nullptr;
+}
 
 bool is_gguf(std::string_view file) {
   return file.substr(0, kGgufMagic.size()) == kGgufMagic;
@@ -212,15 +237,19 @@ GgufHeader read_gguf_header(std::string_view file) {
     header.tensors.push_back(read_tensor(fields));
     offsets.push_back(fields.count("the offset of a tensor", INT64_MAX));
   }
-  refuse_twins(header.keys, "metadata keys");
-  refuse_twins(header.tensors, "tensors");
+  if (const GgufKey *twin = find_twin(header.keys))
+    refuse("two metadata keys are named " + printable(twin->name));
+  if (const StoredTensor *twin = find_twin(header.tensors))
+    refuse("two tensors are named " + printable(twin->name));
 
   // A file with no data may end before the padding.
   const size_t start = fields.position() + -fields.position() % header.alignment;
   const std::string_view data = file.substr(std::min(start, file.size()));
   for (size_t at = 0; at < tensors; ++at)
     place(header.tensors[at], offsets[at], header.alignment, data);
-  separate(header.tensors, data);
+  // With too low a count, the data would seem to start early, and every tensor would be wrong.
+  if (has_entry(fields, separate(header.tensors, header.alignment, data), data.size()))
+    refuse("it counts " + std::to_string(tensors) + " tensors, but describes more");
   return header;
 }
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "apps/files/array.h"
+#include "apps/files/stored_tensor.h"
 
 namespace widen::files {
 
@@ -30,19 +30,15 @@ struct GgufKey {
   std::string_view bytes;
 };
 
-struct GgufTensor {
-  std::string_view name;
-  uint32_t type_id;
-  Shape shape;               // in NumPy's order
-  std::string_view payload;  // of a type of unknown size, all up to the next tensor
-};
-
 // Its views are of the file. The default is the header of a file that holds nothing.
 struct GgufHeader {
   uint32_t version = 3;
   uint64_t alignment = 32;
-  std::vector<GgufKey> keys;  // both in the file's order
-  std::vector<GgufTensor> tensors;
+  std::vector<GgufKey> keys;         // both in the file's order
+  StoredTensors tensors;             // one of a type of unknown size has all up to the next
+  std::shared_ptr<const File> file;  // that holds the keys, once read_gguf has set it
+
+  const GgufKey *find_key(std::string_view name) const;
 };
 
 bool is_gguf(std::string_view file);

@@ -51,6 +51,8 @@ inline constexpr GgufType kGgufTypes[] = {
     readable_gguf_type(39, WIDEN_MXFP4),
     {40, "nvfp4", 64, 36},
     {41, "q1_0", 128, 18},
+    {42, "q2_0", 64, 18},
+    readable_gguf_type(43, WIDEN_E4M3),
 };
 
 // An id that is not in the table has no name.

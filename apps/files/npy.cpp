@@ -93,48 +93,28 @@ class HeaderReader {
   std::string_view rest_;
 };
 
-constexpr std::string_view kStructured = "structured";
-
-struct Header {
-  std::string_view descr;
-  StoredTensor stored;  // with no element_bytes, if Widen cannot read the type
-};
-
-[[noreturn]] void refuse_type(std::string_view descr) {
-  const std::string_view kind = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0, 1);
-  const std::string what = kind == "c"   ? "complex numbers, dtype "
-                           : kind == "O" ? "pickled Python objects, dtype "
-                                         : "dtype ";
-  throw std::invalid_argument(
-      "it holds " + (descr == kStructured ? "a structured dtype" : what + printable(descr)) +
-      ", which Widen cannot read; save plain integers or floats of up to 64 bits, as with "
-      "astype(numpy.float32)");
-}
-
-std::string_view read_descr(HeaderReader &header) {
-  if (!header.accept("[")) return header.string();
-  header.skip_list();
-  return kStructured;
-}
-
 void set_type(std::string_view descr, StoredTensor &stored) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-  stored.big_endian = descr.substr(0, 1) == ">";
-  // ml_dtypes saves e5m2 as f1, and its other types as V1 and V2.
-  if (code == "V1" || code == "V2" || code == "f1") {
-    stored.element_bytes = code[1] - '0';
-    if (code == "f1") stored.only_raw_type = WIDEN_E5M2;
-    return;
-  }
   const StoredType *type = std::find_if(std::begin(kStoredTypes), std::end(kStoredTypes),
                                         [code](const StoredType &row) { return code == row.npy; });
-  if (type == std::end(kStoredTypes)) return;
-  stored.type = type;
-  stored.element_bytes = type->bytes;
+  if (type == std::end(kStoredTypes)) {
+    const std::string what = code.substr(0, 1) == "c"   ? "complex numbers, dtype "
+                             : code.substr(0, 1) == "O" ? "pickled Python objects, dtype "
+                                                        : "dtype ";
+    stored.refusal = "it holds " + what + printable(descr) +
+                     ", which Widen cannot read; save plain integers or floats of up to 64 bits, "
+                     "as with astype(numpy.float32)";
+  } else {
+    stored.set_type(*type);
+    stored.big_endian = descr[0] == '>';
+    stored.is_raw = code[0] == 'V';
+  }
+  if (stored.is_raw || stored.element_bytes == 0) stored.type_name = descr;
+  // ml_dtypes saves bf16 alone as V2, but many types as V1.
+  if (code == "V1") stored.type = WIDEN_NO_TYPE;
 }
 
-Header read_header(HeaderReader header) {
-  std::string_view descr;
+StoredTensor read_header(HeaderReader header) {
   StoredTensor stored;
   std::set<std::string_view> missing = {"descr", "fortran_order", "shape"};
   header.sequence("{", "}", [&] {
@@ -142,37 +122,27 @@ Header read_header(HeaderReader header) {
     const std::string_view key = header.string();
     if (missing.erase(key) == 0) before_key.fail("descr, fortran_order and shape, once each,");
     header.expect(":");
-    if (key == "descr") {
-      descr = read_descr(header);
-    } else if (key == "shape") {
+    if (key == "shape") {
       header.sequence("(", ")", [&] { stored.shape.push_back(header.extent()); });
-    } else {
+    } else if (key == "fortran_order") {
       stored.fortran_order = header.boolean();
+    } else if (header.accept("[")) {
+      header.skip_list();
+      set_type("structured", stored);
+    } else {
+      set_type(header.string(), stored);
     }
   });
   if (!missing.empty()) header.fail("the key " + printable(*missing.begin()));
   header.expect_end();
-  set_type(descr, stored);
-  return {descr, stored};
+  return stored;
 }
 
-std::string_view take(std::string_view &file, uint64_t count, const std::string &what) {
-  require_bytes(what, count, file.size());
+std::string_view take(std::string_view &file, uint64_t count) {
+  require_bytes("the header", count, file.size());
   const std::string_view taken = file.substr(0, count);
   file.remove_prefix(count);
   return taken;
-}
-
-Header take_header(std::string_view &file) {
-  if (!is_npy(file)) throw std::invalid_argument("it is not a .npy file");
-  const std::string_view start = take(file, kMagic.size() + 2, "the header");
-  const uint64_t version = read_unsigned(start.substr(kMagic.size(), 1));
-  if (version < 1 || version > 3) {
-    throw std::invalid_argument("it has .npy version " + std::to_string(version) +
-                                ", and Widen reads versions 1 to 3");
-  }
-  const uint64_t length = read_unsigned(take(file, version == 1 ? 2 : 4, "the header"));
-  return read_header(HeaderReader(take(file, length, "the header")));
 }
 
 }  // namespace
@@ -181,37 +151,36 @@ bool is_npy(std::string_view file) {
   return file.substr(0, kMagic.size()) == kMagic;
 }
 
-StoredTensor parse_npy(std::string_view file) {
-  auto [descr, stored] = take_header(file);
-  if (stored.element_bytes == 0) refuse_type(descr);
+StoredTensor read_npy(std::string_view start, uint64_t size) {
+  if (!is_npy(start)) throw std::invalid_argument("it is not a .npy file");
+  std::string_view rest = start.substr(kMagic.size());
+  const uint64_t version = read_unsigned(take(rest, 2).substr(0, 1));
+  if (version < 1 || version > 3) {
+    throw std::invalid_argument("it has .npy version " + std::to_string(version) +
+                                ", and Widen reads versions 1 to 3");
+  }
+  const uint64_t length = read_unsigned(take(rest, version == 1 ? 2 : 4));
+  StoredTensor stored = read_header(HeaderReader(take(rest, length)));
+  int64_t bytes = 0;
+  try {
+    bytes = checked_bytes(stored.shape, stored.element_bytes);
+  } catch (const std::invalid_argument &limit) {
+    stored.refusal = limit.what();  // the rest of its archive can still be read
+  }
+  require_bytes("shape " + list_text(stored.shape), bytes, size - (start.size() - rest.size()));
   // As in numpy.load, whatever follows the first array is ignored.
-  const int64_t bytes = checked_bytes(stored.shape, stored.element_bytes);
-  stored.payload = take(file, bytes, "shape " + list_text(stored.shape));
+  stored.payload = rest.substr(0, bytes);
   return stored;
 }
 
-ListedTensor list_npy(std::string_view start, uint64_t size) {
-  std::string_view rest = start;
-  const auto [descr, stored] = take_header(rest);
-  if (stored.element_bytes > 0) {
-    require_bytes("shape " + list_text(stored.shape),
-                  checked_bytes(stored.shape, stored.element_bytes),
-                  size - (start.size() - rest.size()));
-  }
-  const std::string type = stored.type != nullptr          ? listed_name(*stored.type)
-                           : is_type(stored.only_raw_type) ? info(stored.only_raw_type).name
-                                                           : std::string(descr);
-  return {"", type, stored.shape};
-}
-
-std::string npy_header(widen_type type, const Shape &shape) {
+std::string npy_header(const Array &array) {
   constexpr size_t kAlignment = 64;
-  const StoredType &stored = stored_type(type);
-  const std::string list = list_text(shape);
+  const StoredType &stored = stored_type(array.type, array.is_boolean);
+  const std::string list = list_text(array.shape);
   std::string text = std::string("{'descr': '") +
-                     (stored.bytes == 1 || is_raw_in_npy(type) ? "|" : "<") + stored.npy +
+                     (stored.bytes == 1 || stored.npy[0] == 'V' ? "|" : "<") + stored.npy +
                      "', 'fortran_order': False, 'shape': (" + list.substr(1, list.size() - 2) +
-                     (shape.size() == 1 ? ",), }" : "), }");
+                     (array.rank() == 1 ? ",), }" : "), }");
   const std::string start = std::string(kMagic) + unsigned_bytes(1, 2);
   text.append(kAlignment - 1 - (start.size() + 2 + text.size()) % kAlignment, ' ') += '\n';
   return start + unsigned_bytes(text.size(), 2) + text;

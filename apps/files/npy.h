@@ -7,13 +7,11 @@ namespace widen::files {
 
 bool is_npy(std::string_view file);
 
-// Reads no byte outside `file`. Throws std::invalid_argument for anything wrong with it.
-StoredTensor parse_npy(std::string_view file);
-
-// Of a file of `size` bytes, whose `start` holds at least the header. The tensor has no name.
-ListedTensor list_npy(std::string_view start, uint64_t size);
+// Of a file of `size` bytes, whose `start` holds at least the header. The tensor has no name. Reads
+// no byte outside `start`, and throws std::invalid_argument for anything wrong with it.
+StoredTensor read_npy(std::string_view start, uint64_t size);
 
 // What precedes the elements of a row-major tensor.
-std::string npy_header(widen_type type, const Shape &shape);
+std::string npy_header(const Array &array);
 
 }  // namespace widen::files

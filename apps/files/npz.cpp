@@ -3,10 +3,10 @@
 #include <zip.h>
 
 #include <cstdlib>
+#include <map>
 #include <stdexcept>
 
 #include "apps/files/address.h"
-#include "apps/files/near_names.h"
 #include "apps/files/npy.h"
 
 namespace widen::files {
@@ -37,15 +37,38 @@ class Archive {
   }
 
   zip_t *get() const { return zip_.get(); }
-  size_t members() const { return zip_get_num_entries(get(), 0); }
   void require(bool succeeded) const {
     if (!succeeded) refuse(zip_get_error(get()));
   }
 
-  std::shared_ptr<zip_file_t> open(size_t member) const {
-    zip_file_t *stream = zip_fopen_index(get(), member, 0);
+  // Those that end in .npy, by the rest of their names. Of two with one name, the last.
+  std::map<std::string, zip_stat_t> tensors() const {
+    std::map<std::string, zip_stat_t> found;
+    for (int64_t at = 0; at < zip_get_num_entries(get(), 0); ++at) {
+      zip_stat_t member;
+      require(zip_stat_index(get(), at, 0, &member) == 0);
+      const std::string name = member.name;
+      const size_t stem = name.size() - std::min(name.size(), kSuffix.size());
+      if (name.substr(stem) == kSuffix) found[name.substr(0, stem)] = member;
+    }
+    return found;
+  }
+
+  std::string read(const zip_stat_t &member, uint64_t most) const {
+    const std::unique_ptr<zip_file_t, int (*)(zip_file_t *)> stream(
+        zip_fopen_index(get(), member.index, 0), zip_fclose);
     require(stream != nullptr);
-    return {stream, zip_fclose};
+    // Only a read past the end checks the CRC.
+    std::string text(std::min(member.size + 1, most), '\0');
+    size_t done = 0;
+    while (const int64_t count = zip_fread(stream.get(), &text[done], text.size() - done)) {
+      if (count < 0) refuse(zip_file_get_error(stream.get()));
+      done += count;
+    }
+    text.resize(done);
+    if (done == std::min(member.size, most)) return text;
+    throw std::invalid_argument("the zip archive is damaged: " + printable(member.name) +
+                                " is not as long as it claims");
   }
 
   // Closes the archive.
@@ -67,44 +90,6 @@ class Archive {
   std::unique_ptr<zip_t, void (*)(zip_t *)> zip_{nullptr, zip_discard};
 };
 
-struct Members {
-  std::vector<std::string_view> names;
-  std::vector<size_t> places;
-};
-
-// Those that are tensors. Their names lose the suffix, unless `wanted` has it.
-Members npy_members(const Archive &archive, const std::optional<std::string> &wanted) {
-  Members members;
-  for (size_t at = 0; at < archive.members(); ++at) {
-    const char *found = zip_get_name(archive.get(), at, 0);
-    archive.require(found != nullptr);
-    const std::string_view member = found;
-    const size_t stem = member.size() - std::min(member.size(), kSuffix.size());
-    if (member.substr(stem) != kSuffix) continue;
-    members.names.push_back(wanted == member ? member : member.substr(0, stem));
-    members.places.push_back(at);
-  }
-  if (members.names.empty() && archive.members() > 0) {
-    throw std::invalid_argument(
-        "it is a zip archive with no .npy file, as a PyTorch checkpoint is; save the tensor as "
-        ".npy or safetensors");
-  }
-  return members;
-}
-
-// Inflates only as much as a header can take.
-ListedTensor list_member(const Archive &archive, size_t member) {
-  constexpr size_t kLongestHeader = 10 + UINT16_MAX;  // in version 1
-  zip_stat_t status;
-  archive.require(zip_stat_index(archive.get(), member, 0, &status) == 0);
-  std::string start(std::min<uint64_t>(status.size, kLongestHeader), '\0');
-  const auto stream = archive.open(member);
-  const int64_t count = zip_fread(stream.get(), start.data(), start.size());
-  if (count < 0) refuse(zip_file_get_error(stream.get()));
-  start.resize(count);
-  return naming_file(printable(status.name), [&] { return list_npy(start, status.size); });
-}
-
 }  // namespace
 
 bool is_zip(std::string_view file) {
@@ -113,69 +98,58 @@ bool is_zip(std::string_view file) {
          file.substr(std::min<size_t>(file.size(), 4), 5) != std::string_view("\0\0\0\0{", 5);
 }
 
-size_t count_npz(std::string_view file) {
-  return Archive(file).members();
+StoredTensors read_npz(std::string_view file) {
+  constexpr uint64_t kMostInflation = 1032;             // that deflate can reach
+  constexpr uint64_t kLongestHeader = 10 + UINT16_MAX;  // in version 1
+  const auto archive = std::make_shared<Archive>(file);
+  std::map<uint64_t, StoredTensor> in_order;
+  for (const auto &[name, found] : archive->tensors()) {
+    const zip_stat_t member = found;
+    if (member.size / kMostInflation > file.size()) {
+      throw std::invalid_argument("the zip archive is damaged: it claims " +
+                                  std::to_string(member.size) + " bytes for " +
+                                  printable(member.name));
+    }
+    const std::string start = archive->read(member, std::min(member.size, kLongestHeader));
+    StoredTensor &tensor = in_order[member.index] =
+        naming_file(printable(member.name), [&] { return read_npy(start, member.size); });
+    tensor.name = name;
+    tensor.payload = {};
+    tensor.inflate = [archive, member] { return archive->read(member, UINT64_MAX); };
+  }
+  if (in_order.empty() && zip_get_num_entries(archive->get(), 0) > 0) {
+    throw std::invalid_argument(
+        "it is a zip archive with no .npy file, as a PyTorch checkpoint is; save the tensor as "
+        ".npy or safetensors");
+  }
+  StoredTensors tensors;
+  for (auto &entry : in_order) tensors.push_back(std::move(entry.second));
+  return tensors;
 }
 
-Listing list_npz(std::string_view file) {
-  const Archive archive(file);
-  const Members members = npy_members(archive, std::nullopt);
-  Listing listing;
-  for (size_t at = 0; at < members.names.size(); ++at) {
-    listing.push_back(list_member(archive, members.places[at]));
-    listing.back().name = members.names[at];
-  }
-  return listing;
-}
-
-FileBytes npy_in_npz(std::string_view file, const std::optional<std::string> &name) {
-  constexpr uint64_t kMostInflation = 1032;  // that deflate can reach
-  const Archive archive(file);
-  const Members members = npy_members(archive, name);
-  const size_t member = members.places[find_tensor(name, members.names, "FILE.npz")];
-  zip_stat_t status;
-  archive.require(zip_stat_index(archive.get(), member, 0, &status) == 0);
-  if (status.size / kMostInflation > file.size()) {
-    throw std::invalid_argument("the zip archive is damaged: it claims " +
-                                std::to_string(status.size) + " bytes for " +
-                                printable(status.name));
-  }
-  const auto stream = archive.open(member);
-  FileBytes npy{{static_cast<char *>(std::malloc(status.size + 1)), std::free}, 0};
-  if (npy.data == nullptr) throw std::bad_alloc();
-  // Only a read past the end checks the CRC.
-  while (const int64_t count =
-             zip_fread(stream.get(), npy.data.get() + npy.size, status.size + 1 - npy.size)) {
-    if (count < 0) refuse(zip_file_get_error(stream.get()));
-    npy.size += count;
-  }
-  if (npy.size == status.size) return npy;
-  throw std::invalid_argument("the zip archive is damaged: " + printable(status.name) +
-                              " is not as long as it claims");
-}
-
-std::string npz_with_tensor(std::string_view file, const std::string &name, const Array &array) {
-  const std::string npy = npy_header(array.type, array.shape).append(array.bytes());
+FileImage npz_with_tensor(std::string_view file, const std::string &name, const Array &array) {
+  const std::string member = name + std::string(kSuffix);
+  if (member.size() > UINT16_MAX || !is_utf8(member))
+    throw std::invalid_argument("the tensor's name is too long, or not UTF-8; choose another");
+  const std::string npy = npy_header(array).append(array.bytes());
   // libzip 1.7 frees a buffer that it has appended to, even one that it was only lent.
   char *copy = file.empty() ? nullptr : static_cast<char *>(std::malloc(file.size()));
   if (copy == nullptr && !file.empty()) throw std::bad_alloc();
   Archive archive({copy, file.copy(copy, file.size())}, true);
+  const auto old = archive.tensors();
   zip_source_t *content = zip_source_buffer(archive.get(), npy.data(), npy.size(), 0);
   archive.require(content != nullptr);
-  const std::string member = name + std::string(kSuffix);
-  const int64_t place = member.size() > UINT16_MAX
-                            ? -1
-                            : zip_file_add(archive.get(), member.c_str(), content,
-                                           ZIP_FL_OVERWRITE | ZIP_FL_ENC_UTF_8);
-  if (place < 0) {
-    zip_source_free(content);
-    throw std::invalid_argument("the tensor's name is too long, or not UTF-8; choose another");
-  }
+  // By name, libzip would replace the first of two.
+  const bool is_new = old.count(name) == 0;
+  const int64_t place = is_new
+                            ? zip_file_add(archive.get(), member.c_str(), content, ZIP_FL_ENC_UTF_8)
+                            : static_cast<int64_t>(old.at(name).index);
+  archive.require(is_new ? place >= 0 : zip_file_replace(archive.get(), place, content, 0) == 0);
   // As numpy.savez has them: not compressed, and from the first day that zip knows.
   constexpr uint16_t kFirstDay = 1 << 5 | 1;
   archive.require(zip_set_file_compression(archive.get(), place, ZIP_CM_STORE, 0) == 0 &&
                   zip_file_set_dostime(archive.get(), place, 0, kFirstDay, 0) == 0);
-  return archive.bytes();
+  return {archive.bytes(), {}};
 }
 
 }  // namespace widen::files

@@ -1,43 +1,80 @@
 #include "apps/files/safetensors.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
 #include <stdexcept>
-
-#include "apps/files/near_names.h"
-#include "apps/files/safetensors_header.h"
 
 namespace widen::files {
 namespace {
 
-constexpr int kLengthBytes = 8;
+using nlohmann::json;
 
-SafetensorsHeader read_header(std::string_view file) {
+constexpr int kLengthBytes = 8;
+constexpr size_t kLongestHeader = 100'000'000;  // the format's own limit
+constexpr std::string_view kMetadataKey = "__metadata__";
+
+[[noreturn]] void refuse(const std::string &cause) {
+  throw std::invalid_argument("the safetensors header is damaged: " + cause +
+                              "; save or download the file again");
+}
+
+std::string_view header_of(std::string_view file) {
   require_bytes("the header", kLengthBytes, file.size());
   const uint64_t length = read_unsigned(file.substr(0, kLengthBytes));
-  file.remove_prefix(kLengthBytes);
-  require_bytes("the header", length, file.size());
-  return read_safetensors_header(file.substr(0, length), file.substr(length));
+  require_bytes("the header", length, file.size() - kLengthBytes);
+  if (length > kLongestHeader) refuse("it is longer than 100 MB");
+  return file.substr(kLengthBytes, length);
 }
 
-const StoredType *type_of(const SafetensorsEntry &entry) {
+StoredTensor read_entry(const std::string &name, const json &entry, std::string_view data) {
+  const auto refuse_entry = [&](const std::string &fault) {
+    refuse("tensor " + printable(name) + " has " + fault);
+  };
+  const auto counts = [&](const std::string &key) -> Shape {
+    const auto is_count = [](const json &each) {
+      return each.is_number_unsigned() && each.get<uint64_t>() <= INT64_MAX;
+    };
+    const auto list = entry.find(key);
+    if (list == entry.end() || !list->is_array() ||
+        !std::all_of(list->begin(), list->end(), is_count))
+      refuse_entry("no valid " + key);
+    return *list;
+  };
+  if (!entry.contains("dtype") || !entry["dtype"].is_string()) refuse_entry("no dtype");
+  const Shape span = counts("data_offsets");
+  if (span.size() != 2 || span[0] > span[1]) refuse_entry("data_offsets " + list_text(span));
+  if (static_cast<uint64_t>(span[1]) > data.size())
+    require_bytes("the data up to the end of tensor " + printable(name), span[1], data.size());
+
+  StoredTensor tensor;
+  tensor.name = name;
+  tensor.shape = counts("shape");
+  tensor.payload = data.substr(span[0], span[1] - span[0]);
+  const std::string dtype = entry["dtype"];
   for (const StoredType &row : kStoredTypes) {
-    if (entry.dtype == row.safetensors) return &row;
+    if (dtype != row.safetensors) continue;
+    tensor.set_type(row);
+    return tensor;
   }
-  return nullptr;
+  tensor.type_name = lower_case(dtype);
+  tensor.refusal =
+      "it holds dtype " + printable(dtype) + ", which Widen cannot read; save it as F32";
+  return tensor;
 }
 
-// The largest power of two, up to 8, that divides the payload's length.
-size_t alignment(const SafetensorsEntry &entry) {
-  return size_t{1} << __builtin_ctzll(entry.payload.size() | 8);
-}
-
-std::string member_text(const SafetensorsEntry &entry, size_t offset) {
-  std::string text =
-      json_string(entry.name) + R"(:{"dtype":)" + json_string(entry.dtype) + R"(,"shape":[)";
-  for (const int64_t &extent : entry.shape)
-    text += (&extent != entry.shape.data() ? "," : "") + std::to_string(extent);
-  return text + R"(],"data_offsets":[)" + std::to_string(offset) + "," +
-         std::to_string(offset + entry.payload.size()) + "]}";
+void refuse_overlaps(const StoredTensors &tensors) {
+  std::vector<std::pair<const char *, const StoredTensor *>> starts;
+  for (const StoredTensor &tensor : tensors) {
+    if (!tensor.payload.empty()) starts.emplace_back(tensor.payload.data(), &tensor);
+  }
+  std::sort(starts.begin(), starts.end());
+  for (size_t at = 1; at < starts.size(); ++at) {
+    const StoredTensor &earlier = *starts[at - 1].second;
+    if (starts[at].first >= earlier.payload.data() + earlier.payload.size()) continue;
+    refuse("tensors " + printable(earlier.name) + " and " + printable(starts[at].second->name) +
+           " overlap");
+  }
 }
 
 }  // namespace
@@ -49,81 +86,83 @@ bool is_safetensors(std::string_view file) {
          (first == kLengthBytes || file[kLengthBytes - 1] == '\0');
 }
 
-size_t count_safetensors(std::string_view file) {
-  return read_header(file).entries.size();
+StoredTensors read_safetensors(std::string_view file) {
+  using Event = json::parse_event_t;
+  constexpr int kDeepest = 8;
+  const std::string_view header = header_of(file);
+  if (!is_safetensors(file)) refuse("it is not a JSON object");
+  StoredTensors tensors;
+  std::string name;
+  // Each entry is dropped once it is read, since a tree of a million would fill a gigabyte.
+  const auto take_entry = [&](int depth, Event event, json &parsed) {
+    if (depth > kDeepest) refuse("it is nested too deeply");
+    if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
+    if (event == Event::key) name = parsed;
+    if (event == Event::key || name == kMetadataKey) return true;
+    tensors.push_back(read_entry(name, parsed, file.substr(kLengthBytes + header.size())));
+    return false;
+  };
+  if (!json::parse(header, take_entry, false).is_object()) refuse("it is not a JSON object");
+  std::sort(tensors.begin(), tensors.end(),
+            [](const auto &first, const auto &second) { return first.name < second.name; });
+  if (const StoredTensor *twin = find_twin(tensors))
+    refuse("two tensors are named " + printable(twin->name));
+  refuse_overlaps(tensors);
+  return tensors;
 }
 
-Listing list_safetensors(std::string_view file) {
-  Listing listing;
-  for (const SafetensorsEntry &entry : read_header(file).entries) {
-    const StoredType *type = type_of(entry);
-    listing.push_back(
-        {entry.name, type != nullptr ? listed_name(*type) : lower_case(entry.dtype), entry.shape});
-  }
-  return listing;
-}
-
-StoredTensor parse_safetensors(std::string_view file, const std::optional<std::string> &name) {
-  const auto entries = read_header(file).entries;
-  std::vector<std::string_view> names;
-  names.reserve(entries.size());
-  for (const SafetensorsEntry &entry : entries) names.emplace_back(entry.name);
-  const SafetensorsEntry &entry = entries[find_tensor(
-      name, names, "FILE.safetensors", [&](size_t at) { return list_text(entries[at].shape); })];
-  const StoredType *type = type_of(entry);
-  if (type == nullptr) {
-    throw std::invalid_argument("it holds dtype " + printable(entry.dtype) +
-                                ", which Widen cannot read; save it as F32");
-  }
-  const size_t needed = checked_bytes(entry.shape, type->bytes);
-  if (needed != entry.payload.size()) {
-    refuse_safetensors_header("shape " + list_text(entry.shape) + " needs " +
-                              std::to_string(needed) + " bytes, but data_offsets give " +
-                              std::to_string(entry.payload.size()));
-  }
-  return {type, type->bytes, false, false, entry.shape, entry.payload};
-}
-
-FileImage with_tensor(std::string_view file, const std::string &name, const Array &array) {
-  if (name == kMetadataKey) {
+FileImage safetensors_with_tensor(std::string_view file, const std::string &name,
+                                  const Array &array) {
+  if (name == kMetadataKey)
     throw std::invalid_argument("safetensors reserves the name " + name + "; choose another");
+  if (!is_utf8(name)) throw std::invalid_argument("the tensor's name is not UTF-8; choose another");
+  std::map<std::string, std::string_view> payloads;
+  json header;
+  if (!file.empty()) {
+    for (const StoredTensor &old : read_safetensors(file)) payloads[old.name] = old.payload;
+    header = json::parse(header_of(file));
   }
-  SafetensorsHeader old = file.empty() ? SafetensorsHeader{} : read_header(file);
-  auto &entries = old.entries;
-  auto place = std::partition_point(entries.begin(), entries.end(),
-                                    [&](const auto &entry) { return entry.name < name; });
-  if (place == entries.end() || place->name != name) place = entries.emplace(place);
-  *place = {name, stored_type(array.type).safetensors, array.shape, array.bytes()};
+  payloads[name] = array.bytes();
+  header[name] = {{"dtype", stored_type(array.type, array.is_boolean).safetensors},
+                  {"shape", array.shape}};
 
-  FileImage image{unsigned_bytes(0, kLengthBytes) + "{", {}};
-  std::string &text = image.header;
-  if (!old.metadata.empty())
-    text += json_string(std::string(kMetadataKey)) + ":" + old.metadata + ",";
+  FileImage image;
   size_t offset = 0;
   // The format allows no gaps, so only this order keeps every tensor aligned.
-  for (const size_t wanted : {8, 4, 2, 1}) {
-    for (const SafetensorsEntry &entry : entries) {
-      if (alignment(entry) != wanted) continue;
-      (text += member_text(entry, offset)) += ',';
-      offset += entry.payload.size();
-      // Neighbours are written as one piece, or a million of them would take seconds.
-      std::string_view *last = image.payloads.empty() ? nullptr : &image.payloads.back();
-      if (last != nullptr && last->data() + last->size() == entry.payload.data()) {
-        *last = {last->data(), last->size() + entry.payload.size()};
-      } else {
-        image.payloads.push_back(entry.payload);
-      }
+  for (const int trailing_zeros : {3, 2, 1, 0}) {
+    for (const auto &[each, payload] : payloads) {
+      if (__builtin_ctzll(payload.size() | 8) != trailing_zeros) continue;
+      header[each]["data_offsets"] = {offset, offset + payload.size()};
+      offset += image.payloads.emplace_back(payload).size();
     }
   }
-  text.back() = '}';
+  std::string text = header.dump();
   text.append(-text.size() % 8, ' ');
-  if (text.size() - kLengthBytes > kLongestSafetensorsHeader) {
+  if (text.size() > kLongestHeader) {
     throw std::invalid_argument(
         "with tensor " + printable(name) +
         ", its header would pass the format's limit of 100 MB; write to another file");
   }
-  text.replace(0, kLengthBytes, unsigned_bytes(text.size() - kLengthBytes, kLengthBytes));
+  image.header = unsigned_bytes(text.size(), kLengthBytes) + text;
   return image;
+}
+
+std::map<std::string, std::string> read_safetensors_index(std::string_view file) {
+  const json whole = json::parse(file, nullptr, false);
+  if (!whole.contains("weight_map") || !whole["weight_map"].is_object())
+    throw std::invalid_argument("it is not the index of a checkpoint: JSON with a weight_map");
+  std::map<std::string, std::string> shards;
+  for (const auto &[tensor, named] : whole["weight_map"].items()) {
+    const std::filesystem::path shard = named.is_string() ? named.get<std::string>() : "";
+    // Messages will name the shard as it is, so it may hold no control character.
+    if (shard.empty() || shard.is_absolute() || std::count(shard.begin(), shard.end(), "..") != 0 ||
+        terminal_safe(shard.native()) != shard.native()) {
+      throw std::invalid_argument("it puts tensor " + printable(tensor) + " in " +
+                                  printable(shard.native()) + ", which is no file in its folder");
+    }
+    shards[tensor] = shard;
+  }
+  return shards;
 }
 
 }  // namespace widen::files

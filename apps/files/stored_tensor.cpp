@@ -6,17 +6,17 @@
 
 namespace widen::files {
 
-const StoredType &stored_type(widen_type type) {
-  return *std::find_if(std::begin(kStoredTypes), std::end(kStoredTypes),
-                       [type](const StoredType &row) { return row.type == type; });
+const StoredType &stored_type(widen_type type, bool is_boolean) {
+  return *std::find_if(
+      std::begin(kStoredTypes), std::end(kStoredTypes),
+      [&](const StoredType &row) { return row.type == type && row.borrows_type == is_boolean; });
 }
 
-bool is_raw_in_npy(widen_type type) {
-  return is_type(type) && !is_block(type) && stored_type(type).npy[0] == 'V';
-}
-
-std::string listed_name(const StoredType &type) {
-  return type.borrows_type ? lower_case(type.safetensors) : info(type.type).name;
+void StoredTensor::set_type(const StoredType &stored) {
+  type = stored.type;
+  type_name = stored.borrows_type ? lower_case(stored.safetensors) : info(type).name;
+  element_bytes = stored.bytes;
+  borrows_type = stored.borrows_type;
 }
 
 std::string lower_case(std::string text) {
@@ -26,24 +26,30 @@ std::string lower_case(std::string text) {
   return text;
 }
 
-Array decode(const StoredTensor &stored, const std::shared_ptr<char> &file, widen_type raw_type) {
-  const widen_type type = stored.type != nullptr ? stored.type->type : raw_type;
-  const bool borrows_type = stored.type != nullptr && stored.type->borrows_type;
-  const Shape strides = dense_strides(stored.shape, stored.fortran_order);
+Array decode(const StoredTensor &stored, const std::shared_ptr<char> &payload, widen_type type) {
+  if (!stored.refusal.empty()) throw std::invalid_argument(stored.refusal);
   const int width = stored.element_bytes;
-  char *payload = const_cast<char *>(stored.payload.data());
-  if (is_block(stored.block_type))
-    return {stored.block_type, stored.shape, strides, {file, payload}};
-  if (!stored.big_endian && !borrows_type && reinterpret_cast<uintptr_t>(payload) % width == 0) {
-    return {type, stored.shape, strides, {file, payload}};
+  const size_t needed =
+      is_block(type) ? checked_bytes(stored.shape, info(type)) : checked_bytes(stored.shape, width);
+  if (needed != stored.payload.size()) {
+    throw std::invalid_argument("the file is damaged: shape " + list_text(stored.shape) +
+                                " needs " + std::to_string(needed) + " bytes, but is given " +
+                                std::to_string(stored.payload.size()));
+  }
+  const Shape strides = dense_strides(stored.shape, stored.fortran_order);
+  if (is_block(type) || (!stored.big_endian && !stored.borrows_type &&
+                         reinterpret_cast<uintptr_t>(payload.get()) % width == 0)) {
+    return {type, stored.shape, strides, payload};
   }
 
   Array array = Array::allocate(type, stored.shape);
   array.strides = strides;
+  array.is_boolean = stored.type_name == "bool";
   for (int64_t i = 0, count = array.elements(); i < count; ++i) {
-    uint64_t bits = read_unsigned(stored.payload.substr(i * width, width));
+    uint64_t bits = read_unsigned({payload.get() + i * width, static_cast<size_t>(width)});
     if (stored.big_endian) bits = __builtin_bswap64(bits) >> (64 - 8 * width);
-    if (borrows_type && bits > INT64_MAX) {
+    if (array.is_boolean && bits != 0) bits = 1;
+    if (stored.borrows_type && bits > INT64_MAX) {
       throw std::invalid_argument("the value " + std::to_string(bits) +
                                   " does not fit i64, the widest integer; save it as float64");
     }

@@ -1,10 +1,13 @@
 // A tensor as a file describes it, and the element types that files can hold.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 
 #include "apps/files/array.h"
+#include "apps/files/file_io.h"
 #include "apps/files/terminal_text.h"
 
 namespace widen::files {
@@ -28,6 +31,7 @@ inline constexpr StoredType kStoredTypes[] = {
     {"V2", "BF16",    2, WIDEN_BF16, false},
     {"V1", "F8_E4M3", 1, WIDEN_E4M3, false},
     {"V1", "F8_E5M2", 1, WIDEN_E5M2, false},
+    {"f1", "F8_E5M2", 1, WIDEN_E5M2, false},
     {"i1", "I8",      1, WIDEN_I8,   false},
     {"u1", "U8",      1, WIDEN_U8,   false},
     {"i2", "I16",     2, WIDEN_I16,  false},
@@ -41,19 +45,9 @@ inline constexpr StoredType kStoredTypes[] = {
 // clang-format on
 
 // Not for a block type.
-const StoredType &stored_type(widen_type type);
-bool is_raw_in_npy(widen_type type);
+const StoredType &stored_type(widen_type type, bool is_boolean = false);
 
-// Widen's name for it, or else its safetensors dtype in lower case.
-std::string listed_name(const StoredType &type);
 std::string lower_case(std::string text);
-
-// As the file has them, so not yet safe to print.
-struct ListedTensor {
-  std::string name, type;
-  Shape shape;
-};
-using Listing = std::vector<ListedTensor>;
 
 // A file to write: the header, and then bytes that lie elsewhere.
 struct FileImage {
@@ -62,19 +56,37 @@ struct FileImage {
 };
 
 struct StoredTensor {
-  const StoredType *type = nullptr;  // NULL for a block type, and for raw elements
-  int element_bytes = 0;
-  bool big_endian = false;
-  bool fortran_order = false;
+  std::string name, type_name;  // as the file has them, so not yet safe to print
   Shape shape;
-  std::string_view payload;  // within the file, and exactly as long as the shape needs
-  widen_type only_raw_type = WIDEN_NO_TYPE;  // if no other is saved in this raw form
-  widen_type block_type = WIDEN_NO_TYPE;
-};
+  std::string_view payload;  // within the file
+  std::string refusal;       // why it cannot be read, if it cannot
 
-// The elements, in place if they can be used as they lie. `file` keeps the payload alive, and
-// `raw_type` is the type of raw elements, which must have their width.
-Array decode(const StoredTensor &stored, const std::shared_ptr<char> &file, widen_type raw_type);
+  widen_type type = WIDEN_NO_TYPE;  // that holds its values; none if raw ones could be of several
+  int element_bytes = 0;            // 0 for a block type
+  bool is_raw = false;              // the file gives only that width
+  bool borrows_type = false, big_endian = false, fortran_order = false;
+  uint32_t gguf_type_id = 0;
+
+  std::shared_ptr<const File> file;
+  std::function<std::string()> inflate;  // for a member of an archive, gives its .npy file
+
+  void set_type(const StoredType &stored);
+};
+using StoredTensors = std::vector<StoredTensor>;
+
+// The elements as `type`, in place if they can be used as they lie in `payload`. The type is the
+// tensor's own or, if that is raw, any of its width.
+Array decode(const StoredTensor &stored, const std::shared_ptr<char> &payload, widen_type type);
+
+// One whose name an earlier one has, or NULL.
+template <typename Named>
+const Named *find_twin(const std::vector<Named> &all) {
+  std::unordered_set<std::string_view> names;
+  for (const Named &each : all) {
+    if (!names.insert(each.name).second) return &each;
+  }
+  return nullptr;
+}
 
 // A little-endian number of up to 8 bytes.
 uint64_t read_unsigned(std::string_view bytes);

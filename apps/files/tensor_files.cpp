@@ -1,96 +1,132 @@
 #include "apps/files/tensor_files.h"
 
-#include <map>
+#include <algorithm>
+#include <numeric>
+#include <tuple>
 
 #include "apps/files/gguf.h"
 #include "apps/files/npy.h"
 #include "apps/files/npz.h"
 #include "apps/files/safetensors.h"
-#include "apps/files/shard_index.h"
 
 namespace widen::files {
 namespace {
 
-[[noreturn]] void refuse_format(std::string_view file, bool names_a_tensor) {
-  if (file.empty()) throw std::invalid_argument("the file is empty; save or download it again");
-  if (file.rfind("version https://git-lfs", 0) == 0) {
-    throw std::invalid_argument("it is a Git LFS pointer; fetch the data with `git lfs pull`");
-  }
-  throw std::invalid_argument(names_a_tensor ? "it is not a safetensors file, nor a .npz or GGUF"
-                                             : "it is neither a .npy nor a safetensors file, nor "
-                                               "a .npz or GGUF; save it with numpy.save");
-}
-
-// An archive gives way to its member.
-StoredTensor parse(FileBytes &bytes, const std::optional<std::string> &tensor) {
-  const std::string_view file = bytes.view();
-  if (is_zip(file)) return parse_npy((bytes = npy_in_npz(file, tensor)).view());
-  if (is_npy(file) && !tensor) return parse_npy(file);
-  if (is_gguf(file)) return parse_gguf(file, tensor);
-  if (is_safetensors(file)) return parse_safetensors(file, tensor);
-  if (!is_npy(file)) refuse_format(file, tensor.has_value());
-  throw std::invalid_argument("it is a .npy file, whose one tensor has no name; leave out " +
-                              printable(":" + *tensor));
-}
-
-Listing list_file(const std::string &path, FileBytes bytes = {}) {
-  if (bytes.data == nullptr) bytes = read_file(path);
-  const std::string_view file = bytes.view();
-  return naming_file(path, [&] {
-    if (is_zip(file)) return list_npz(file);
-    if (is_npy(file)) return Listing{list_npy(file, file.size())};
-    if (is_gguf(file)) return list_gguf(file);
-    if (is_safetensors(file)) return list_safetensors(file);
-    refuse_format(file, false);
+StoredTensors list_file(const std::string &path, Access access) {
+  const auto file = std::make_shared<const File>(path, access);
+  const std::string_view bytes = file->bytes();
+  if (is_gguf(bytes)) return read_gguf(file).tensors;
+  StoredTensors tensors = naming_file(path, [&] {
+    if (is_zip(bytes)) return read_npz(bytes);
+    if (is_npy(bytes)) return StoredTensors{read_npy(bytes, bytes.size())};
+    if (is_safetensors(bytes)) return read_safetensors(bytes);
+    if (bytes.empty()) throw std::invalid_argument("the file is empty; save or download it again");
+    if (bytes.rfind("version https://git-lfs", 0) == 0)
+      throw std::invalid_argument("it is a Git LFS pointer; fetch the data with `git lfs pull`");
+    throw std::invalid_argument(
+        "it is neither a .npy nor a safetensors file, nor a .npz or GGUF; save it with numpy.save");
   });
+  for (StoredTensor &tensor : tensors) tensor.file = file;
+  return tensors;
 }
 
-Listing list_index(const std::string &path) {
-  const std::string index = read_text(path);
-  std::map<std::string, std::map<std::string, ListedTensor>> shards;
-  Listing listing;
-  for (const auto &[tensor, shard] : naming_file(path, [&] { return all_shards(index); })) {
-    const std::string shard_path = std::filesystem::path(path).replace_filename(shard);
+// If the index has the `wanted` tensor, this gives that alone, and opens no other shard.
+StoredTensors list_index(const std::string &path, Access access, const std::string &wanted = "") {
+  const std::string text = read_text(path);
+  auto index = naming_file(path, [&] { return read_safetensors_index(text); });
+  if (index.count(wanted) != 0 && !wanted.empty()) index = {{wanted, index.at(wanted)}};
+  std::map<std::string, std::map<std::string, StoredTensor>> shards;
+  StoredTensors tensors;
+  for (const auto &[tensor, shard] : index) {
     auto &held = shards[shard];
     if (held.empty()) {
-      for (const ListedTensor &each : list_file(shard_path)) held[each.name] = each;
+      const std::string shard_path = std::filesystem::path(path).replace_filename(shard);
+      for (const StoredTensor &each : list_file(shard_path, access)) held[each.name] = each;
     }
     if (held.count(tensor) == 0) {
       throw std::invalid_argument(path + ": it puts tensor " + printable(tensor) + " in " +
                                   printable(shard) + ", which does not hold it");
     }
-    listing.push_back(held[tensor]);
+    tensors.push_back(held[tensor]);
   }
-  return listing;
+  return tensors;
+}
+
+size_t edit_distance(std::string_view from, std::string_view to) {
+  constexpr size_t kCompared = 200;  // the cost is quadratic
+  from = from.substr(0, kCompared);
+  to = to.substr(0, kCompared);
+  size_t row[kCompared + 1];
+  std::iota(row, row + to.size() + 1, 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 0; j < to.size(); ++j) {
+      const size_t replaced = diagonal + (letter == to[j] ? 0 : 1);
+      diagonal = row[j + 1];
+      row[j + 1] = std::min({replaced, row[j] + 1, row[j + 1] + 1});
+    }
+  }
+  return row[to.size()];
+}
+
+// A line for each of the few tensors whose names are nearest.
+std::string near_names(const StoredTensors &tensors, const std::string &typed) {
+  constexpr size_t kListed = 5;
+  // A name that holds the typed text comes first: people leave out prefixes.
+  std::vector<std::tuple<bool, size_t, const StoredTensor *>> ranked;
+  for (const StoredTensor &each : tensors) {
+    ranked.emplace_back(each.name.find(typed) == std::string::npos, edit_distance(typed, each.name),
+                        &each);
+  }
+  std::sort(ranked.begin(), ranked.end());
+  ranked.resize(std::min(ranked.size(), kListed));
+  std::string lines;
+  for (const auto &[lacks_text, distance, tensor] : ranked)
+    lines += "\n  " + printable(tensor->name) + " " + list_text(tensor->shape);
+  return lines;
 }
 
 }  // namespace
 
-TensorFile::TensorFile(const std::string &address) : TensorFile(split_address(address, true), {}) {}
+StoredTensors list_tensors(const std::string &path, Access access) {
+  return ends_in(path, kIndex) ? list_index(path, access) : list_file(path, access);
+}
 
-TensorFile::TensorFile(Address address, FileBytes bytes) : file_(std::move(bytes)) {
-  if (ends_in(address.path, kIndex)) {
-    const std::string index = read_text(address.path);
-    address.path.replace_filename(
-        naming_file(address.path, [&] { return find_shard(index, address.tensor); }));
-    file_ = {};
+StoredTensor find_tensor(const std::string &address) {
+  const Address parts = split_address(address, true);
+  const std::string path = parts.path;
+  const std::string name = parts.tensor.value_or("");
+  const StoredTensors tensors =
+      ends_in(path, kIndex) ? list_index(path, Access::kMap, name) : list_file(path, Access::kMap);
+  if (tensors.empty()) throw std::invalid_argument(path + ": it holds no tensor");
+  if (!parts.tensor) {
+    if (tensors.size() == 1) return tensors.front();
+    throw std::invalid_argument(path + ": it holds " + std::to_string(tensors.size()) +
+                                " tensors; name one, as in " + path +
+                                ":TENSOR, such as:" + near_names(tensors, ""));
   }
-  path_ = address.path;
-  if (file_.data == nullptr) file_ = read_file(path_);
-  stored_ = naming_file(path_, [&] { return parse(file_, address.tensor); });
+  if (is_npy(tensors.front().file->bytes())) {
+    throw std::invalid_argument(path + ": it is a .npy file, whose one tensor has no name; leave " +
+                                "out " + printable(":" + name));
+  }
+  // As in NumPy, a member of an archive may be named with its ending.
+  for (const char *ending : {".npy", ""}) {
+    for (const StoredTensor &each : tensors) {
+      if (each.name + (each.inflate ? ending : "") == name) return each;
+    }
+  }
+  throw std::invalid_argument(path + ": it has no tensor " + printable(name) +
+                              "; the nearest names are:" + near_names(tensors, name));
 }
 
-bool TensorFile::may_hold(widen_type raw_type) const {
-  if (stored_.only_raw_type != WIDEN_NO_TYPE) return raw_type == stored_.only_raw_type;
-  return is_type(raw_type) && info(raw_type).bytes() == stored_.element_bytes;
-}
-
-Array TensorFile::array(widen_type raw_type) const {
-  return naming_file(path_, [&] { return decode(stored_, file_.data, raw_type); });
-}
-
-Listing list_tensors(const std::string &path, const FileBytes &bytes) {
-  return ends_in(path, kIndex) ? list_index(path) : list_file(path, bytes);
+Array read_array(const StoredTensor &stored, widen_type type) {
+  return naming_file(stored.file->path, [&] {
+    if (!stored.inflate) return decode(stored, stored.file->take(stored.payload), type);
+    stored.file->require_unchanged();
+    const auto npy = std::make_shared<std::string>(stored.inflate());
+    const StoredTensor member = read_npy(*npy, npy->size());
+    return decode(member, {npy, const_cast<char *>(member.payload.data())}, type);
+  });
 }
 
 }  // namespace widen::files

@@ -18,23 +18,13 @@ std::string cannot_write(const std::string &address) {
 
 // What the file is counts, and not what it is called.
 void refuse_to_lose_tensors(const std::string &path) {
-  if (!would_replace(path)) return;
-  const FileBytes old = read_file(path);
-  const std::string_view file = old.view();
-  const std::string refusal = cannot_write(path);
-  const size_t count = naming_file(refusal + "; remove it first, since it is damaged", [&] {
-    return is_npy(file)           ? 1
-           : is_zip(file)         ? count_npz(file)
-           : is_gguf(file)        ? read_gguf_header(file).tensors.size()
-           : is_safetensors(file) ? count_safetensors(file)
-                                  : 0;
-  });
-  if (count <= 1) return;
-  throw std::invalid_argument(
-      refusal + ": it holds " + std::to_string(count) +
-      " tensors, which would be lost; to keep them, " +
-      (takes_a_tensor(path) ? "write " + path : "name it as what it is and write FILE") +
-      ":TENSOR, or else remove the file first");
+  if (takes_a_tensor(path) || !would_replace(path)) return;
+  const File old(path);
+  const std::string_view file = old.bytes();
+  if (is_npy(file) || !(is_zip(file) || is_gguf(file) || is_safetensors(file))) return;
+  throw std::invalid_argument(cannot_write(path) +
+                              ": its tensors would be lost; to keep them, name it as what it is "
+                              "and write FILE:TENSOR, or else remove the file first");
 }
 
 }  // namespace
@@ -52,7 +42,7 @@ void check_destination(const std::string &address) {
   if (ends_in(path, kIndex)) refuse("an index is only read; name one of its .safetensors files");
   if (path.has_extension() && !ends_in(path, ".npy") && !takes_a_tensor(path))
     refuse("name a .npy or .safetensors file, or a .npz or .gguf");
-  if (!tensor) refuse_to_lose_tensors(path);
+  refuse_to_lose_tensors(path);
 }
 
 void check_fit(const std::string &address, widen_type type, const Shape &shape) {
@@ -72,16 +62,15 @@ void write_tensor(const std::string &address, const Array &array) {
   check_fit(address, array.type, array.shape);
   const Address parts = split_address(address, false);
   if (!takes_a_tensor(parts.path))
-    return replace_files({{parts.path, {npy_header(array.type, array.shape), array.bytes()}}});
+    return replace_files({{parts.path, {npy_header(array), array.bytes()}}});
   const auto lock = lock_beside(parts.path);
-  // Another run may have added to it meanwhile.
-  if (!parts.tensor) refuse_to_lose_tensors(parts.path);
-  const FileBytes old =
-      parts.tensor && would_replace(parts.path) ? read_file(parts.path) : FileBytes{};
-  const std::string name = parts.tensor.value_or(kDefaultName);
+  std::optional<File> old;
+  if (would_replace(parts.path)) old.emplace(parts.path);
+  const auto with_tensor = ends_in(parts.path, kNpz)    ? npz_with_tensor
+                           : ends_in(parts.path, kGguf) ? gguf_with_tensor
+                                                        : safetensors_with_tensor;
   FileImage image = naming_file(parts.path, [&] {
-    if (ends_in(parts.path, kNpz)) return FileImage{npz_with_tensor(old.view(), name, array), {}};
-    return (ends_in(parts.path, kGguf) ? gguf_with_tensor : with_tensor)(old.view(), name, array);
+    return with_tensor(old ? old->bytes() : "", parts.tensor.value_or(kDefaultName), array);
   });
   image.payloads.insert(image.payloads.begin(), image.header);
   replace_files({{parts.path, image.payloads}});

@@ -12,7 +12,7 @@ namespace widen::files {
 void check_destination(const std::string &address);
 void check_fit(const std::string &address, widen_type type, const Shape &shape = {});
 
-// Writes atomically. With FILE:TENSOR the file's other tensors stay. Throws std::logic_error unless
+// Writes atomically. A file's other tensors and its metadata stay. Throws std::logic_error unless
 // the array is row-major.
 void write_tensor(const std::string &address, const Array &array);
 

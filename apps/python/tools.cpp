@@ -20,35 +20,32 @@ nb::bytes as_bytes(const std::string &text) {
   return nb::bytes(text.data(), text.size());
 }
 
-// The mapping serves every lookup, so the file may be moved or removed meanwhile.
-struct MappedFile {
-  explicit MappedFile(const std::filesystem::path &given)
-      : path(given), bytes(files::read_file(path)), listing(files::list_tensors(path, bytes)) {}
+// It serves every lookup, so the file may be moved or removed meanwhile.
+struct OpenFile {
+  OpenFile(const std::filesystem::path &path, bool mmap)
+      : tensors(files::list_tensors(path, mmap ? files::Access::kMap : files::Access::kCopy)) {}
 
   nb::list names() const {
     nb::list names;
-    for (const files::ListedTensor &each : listing) names.append(as_bytes(each.name));
+    for (const files::StoredTensor &each : tensors) names.append(as_bytes(each.name));
     return names;
   }
 
-  // Its bytes, type, shape and strides.
+  // Its bytes, type, shape and strides, and NumPy's dtype if Widen has no such type.
   nb::tuple read(size_t index) const {
-    const std::string &name = listing.at(index).name;
-    const bool is_lone = listing.size() == 1 && name.empty();
-    const files::TensorFile file({path, is_lone ? std::nullopt : std::optional(name)}, bytes);
-    if (file.is_raw()) throw nb::type_error("the file does not say what type its elements have");
-    const files::Array array = file.array();
+    const files::StoredTensor &stored = tensors.at(index);
+    const bool is_typed = is_type(stored.type);
+    const files::Array array = files::read_array(stored, is_typed ? stored.type : WIDEN_U8);
     const nb::capsule owner(new std::shared_ptr<char>(array.data), [](void *kept) noexcept {
       delete static_cast<std::shared_ptr<char> *>(kept);
     });
     const nb::ndarray<nb::numpy, const uint8_t> memory(array.data.get(), {array.bytes().size()},
                                                        owner);
-    return nb::make_tuple(memory, array.type, array.shape, array.strides);
+    const char *dtype = array.is_boolean ? "bool" : is_typed ? "" : "V1";
+    return nb::make_tuple(memory, array.type, array.shape, array.strides, dtype);
   }
 
-  const std::filesystem::path path;
-  const files::FileBytes bytes;
-  const files::Listing listing;
+  const files::StoredTensors tensors;
 };
 
 files::Array borrowed(const widen_tensor &tensor) {
@@ -114,8 +111,8 @@ NB_MODULE(_tools, module) {
   import_numpy();
   module.attr("MAKE") = nb::capsule(reinterpret_cast<void *>(widen::with_jit().make));
   module.def("check", check);
-  nb::class_<MappedFile>(module, "MappedFile")
-      .def(nb::init<const std::filesystem::path &>())
-      .def("names", &MappedFile::names)
-      .def("read", &MappedFile::read);
+  nb::class_<OpenFile>(module, "OpenFile")
+      .def(nb::init<const std::filesystem::path &, bool>())
+      .def("names", &OpenFile::names)
+      .def("read", &OpenFile::read);
 }

@@ -1,6 +1,8 @@
 #include "apps/tune/shape_list.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <iostream>
 #include <set>
 #include <stdexcept>
@@ -33,15 +35,20 @@ std::string compact(std::string_view cell) {
   return text;
 }
 
-int64_t read_extent(const std::string &name, const std::string &value) {
-  // A column with gaps is often saved as floats. But 1.000 and 1,000 could be 1 or 1000.
-  const size_t point = std::min(value.find_first_of(".,"), value.size());
-  const std::string decimals = value.substr(std::min(point + 1, value.size()));
-  if (decimals.size() == 3) {
-    throw std::invalid_argument(name + " is '" + value + "'; write it with digits alone");
-  }
-  const bool whole = decimals.find_first_not_of('0') == std::string::npos;
-  return parse_count(name, whole ? value.substr(0, point) : value, kMaxExtent);
+// A column with gaps is often saved as floats, and a narrow one with exponents.
+int64_t read_extent(const std::string &name, std::string value) {
+  const std::string typed = value;
+  std::replace(value.begin(), value.end(), ',', '.');
+  const size_t point = value.find('.');
+  // 1.000 and 1,000 could be 1 or 1000.
+  if (point != std::string::npos && point + 4 == value.size() &&
+      value.find_first_of("eE") == std::string::npos)
+    throw std::invalid_argument(name + " is '" + typed + "'; write it with digits alone");
+  double number = 0;
+  const char *end = value.data() + value.size();
+  const bool is_count = std::from_chars(value.data(), end, number).ptr == end && number >= 1 &&
+                        number <= kMaxExtent && number == std::trunc(number);
+  return is_count ? static_cast<int64_t>(number) : parse_count(name, typed, kMaxExtent);
 }
 
 bool is_key(const std::string &name, Kind kind) {

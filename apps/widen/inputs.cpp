@@ -14,36 +14,29 @@
 namespace widen::cli {
 namespace {
 
-widen_type raw_type(const Input &input, const files::TensorFile &file, const Types &hints) {
-  if (file.may_hold(input.type)) return input.type;
-  const auto fits = [&](widen_type type) {
-    return files::is_raw_in_npy(type) && file.may_hold(type);
-  };
+// Without a flag, V2 is bf16, and V1 is the one fp8 type among the hints.
+widen_type raw_type(const Input &input, const files::StoredTensor &stored, const Types &hints) {
+  if (is_type(input.type) && info(input.type).bytes() == stored.element_bytes) return input.type;
   std::set<widen_type> hinted;
   for (const widen_type type : hints) {
-    if (fits(type)) hinted.insert(type);
+    if (type == WIDEN_E4M3 || type == WIDEN_E5M2) hinted.insert(type);
   }
+  if (is_type(stored.type)) hinted = {stored.type};
   if (input.type == WIDEN_NO_TYPE && hinted.size() == 1) return *hinted.begin();
 
-  std::string message =
-      input.address + " holds raw " + std::to_string(file.element_bytes()) + "-byte elements";
-  if (input.type != WIDEN_NO_TYPE) {
-    message += std::string(", which cannot be ") + info(input.type).name;
-  }
-  const char *joint = "; name their type with ";
-  for (const TypeInfo &type : kTypes) {
-    if (!fits(type.type)) continue;
-    message += std::string(joint) + input.type_flag + " " + type.name;
-    joint = " or ";
-  }
-  throw std::invalid_argument(message);
+  const std::string flag = input.type_flag;
+  throw std::invalid_argument(
+      input.address + " holds raw " + std::to_string(stored.element_bytes) + "-byte elements" +
+      (is_type(input.type) ? std::string(", which cannot be ") + info(input.type).name : "") +
+      "; name their type with " + flag +
+      (stored.element_bytes == 2 ? " bf16" : " e4m3 or " + flag + " e5m2"));
 }
 
 }  // namespace
 
 Array read_input(const Input &input, const Types &hints) {
-  const files::TensorFile file(input.address);
-  return file.is_raw() ? file.array(raw_type(input, file, hints)) : file.array();
+  const files::StoredTensor stored = files::find_tensor(input.address);
+  return files::read_array(stored, stored.is_raw ? raw_type(input, stored, hints) : stored.type);
 }
 
 Array converted(const Input &input, const Array &array, const widen_context &context) {

@@ -17,8 +17,8 @@ struct Input {
   widen_type type = WIDEN_NO_TYPE;
 };
 
-// The file's own values, or its raw elements as `input.type`. Without that, they take the one type
-// of `hints` that .npy would have saved in this form.
+// The file's own values, or its raw elements as `input.type`. Without that, raw bytes take the one
+// fp8 type among `hints`.
 Array read_input(const Input &input, const Types &hints = {});
 
 // The array as `input.type`, if that is given. The records of a block type lie along the last axis.

@@ -9,19 +9,19 @@
 namespace widen::cli {
 namespace {
 
-void print_listing(files::Listing listing) {
+void print_listing(files::StoredTensors listing) {
   constexpr size_t kWidestColumn = 72;  // so that one long name does not pad every line
   size_t name_width = 0;
   size_t type_width = 0;
-  for (files::ListedTensor &tensor : listing) {
+  for (files::StoredTensor &tensor : listing) {
     tensor.name = tensor.name.empty() ? "-" : files::terminal_safe(tensor.name);
-    tensor.type = files::terminal_safe(tensor.type);
+    tensor.type_name = files::terminal_safe(tensor.type_name);
     name_width = std::clamp(tensor.name.size(), name_width, kWidestColumn);
-    type_width = std::clamp(tensor.type.size(), type_width, kWidestColumn);
+    type_width = std::clamp(tensor.type_name.size(), type_width, kWidestColumn);
   }
-  for (const files::ListedTensor &tensor : listing) {
+  for (const files::StoredTensor &tensor : listing) {
     std::cout << std::left << std::setw(name_width) << tensor.name << "  " << std::setw(type_width)
-              << tensor.type << "  " << files::list_text(tensor.shape) << '\n';
+              << tensor.type_name << "  " << files::list_text(tensor.shape) << '\n';
   }
 }
 

@@ -44,6 +44,27 @@ def write_gguf(path, tensors, describe=lambda writer: None, **options):
     writer.close()
 
 
+def split_gguf(path, *parts):
+    """Copies a file's tensors, in these groups of names, to NAME-0000I-of-0000N.gguf."""
+    reader = gguf.GGUFReader(path)
+    tensors = {each.name: (each.tensor_type.name.lower(), each.data) for each in reader.tensors}
+    paths = []
+    for number, names in enumerate(parts):
+
+        def describe(writer, number=number):
+            writer.kv_data[0].clear()
+            for name, field in reader.fields.items():
+                if number == 0 and not name.startswith("GGUF."):
+                    writer.add_key_value(name, field.contents(), field.types[0])
+            writer.add_uint16("split.no", number)
+            writer.add_uint16("split.count", len(parts))
+            writer.add_int32("split.tensors.count", len(tensors))
+
+        paths.append(f"{str(path).removesuffix('.gguf')}-{number + 1:05}-of-{len(parts):05}.gguf")
+        write_gguf(paths[-1], {name: tensors[name] for name in names}, describe)
+    return paths
+
+
 def string(text):
     return struct.pack("<Q", len(text)) + text
 

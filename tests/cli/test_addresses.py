@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import assert_same, random, refusal, run, save, widen
+from harness import DTYPES, assert_same, random, refusal, run, save, widen
 from safetensors.numpy import load_file, save_file
 
 W, B = random((3, 5)), random(3, "i16")
@@ -28,11 +28,11 @@ def test_a_tensor_of_an_npz_is_read(savez):
 
 def test_writing_a_tensor_of_an_npz_keeps_the_others():
     np.savez_compressed("layer.npz", w=W, b=B)
-    for output in "layer.npz:w", "layer.npz:größe", "new.npz", "NEW.NPZ:x":
+    for output in "layer.npz:w", "layer.npz:größe", "layer.npz", "new.npz", "NEW.NPZ:x":
         widen(f"run cast layer.npz:w --out f64 --target reference -o {output}")
     wide = W.astype("f8")
     wanted = {
-        "layer.npz": {"w": wide, "b": B, "größe": wide},
+        "layer.npz": {"w": wide, "b": B, "größe": wide, "out": wide},
         "new.npz": {"out": wide},
         "NEW.NPZ": {"x": wide},
     }
@@ -41,8 +41,24 @@ def test_writing_a_tensor_of_an_npz_keeps_the_others():
             assert sorted(loaded) == sorted(tensors)
             for name in tensors:
                 assert_same(loaded[name], tensors[name])
-    assert "layer.npz:TENSOR" in refusal("run cast layer.npz:w --out f32 -o layer.npz")
     assert "UTF-8" in refusal("run cast layer.npz:w --out f32 -o", b"layer.npz:\xff")
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+def test_of_two_members_with_one_name_the_last_counts():
+    np.savez("m.npz", w=W)
+    save(x=-W)
+    with zipfile.ZipFile("m.npz", "a") as archive:
+        archive.write("x.npy", "w.npy")
+    assert_same(run("cast m.npz:w --out f32"), -W)
+    widen("run cast m.npz --out f64 --target reference -o m.npz:w")
+    assert_same(np.load("m.npz")["w"], -W.astype("f8"))
+
+
+def test_a_member_that_cannot_be_read_does_not_hide_the_others():
+    np.savez("m.npz", deep=np.ones((1,) * 9), text=["a"], w=W.astype(DTYPES["bf16"]))
+    assert_same(run("cast m.npz:w --out f32"), W.astype(DTYPES["bf16"]).astype("f4"))
+    assert "rank 9" in refusal("run cast m.npz:deep --out f32")
 
 
 def test_a_damaged_npz_is_neither_read_nor_added_to():
@@ -74,6 +90,7 @@ def test_an_index_leads_to_the_shard():
     assert_same(run(f"{cast}:w --out f32"), W)
     assert_same(run(f"{cast}:b --out i16"), B)
     assert "3.safetensors: No such file" in refusal(f"run {cast}:gone --out f32")
+    write_index(w="1.safetensors")
     assert "no tensor 'x'" in refusal(f"run {cast}:x --out f32")
     assert "only read" in refusal(f"run {cast}:w --out f32 -o {cast[5:]}:w")
     for shard in "../out.npy", os.path.abspath("model/1.safetensors"), 7:

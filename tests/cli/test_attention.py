@@ -38,6 +38,7 @@ CASES = {
     "attention q.npy k.npy v.npy": attention(),
     "attention q.npy k.npy v.npy --causal --scale 0.1": attention(EDGE, 0.1),
     "attention q.npy k.npy v.npy --mask mask.npy": attention(MASK),
+    "attention q.npy k.npy v.npy --mask seen.npy": attention(np.where(MASK < 0, -np.inf, 0)),
     "attention q.npy k.npy v.npy --key-lengths lengths.npy": attention(HIDDEN),
     "gemm x.npy y.npy --scale 0.0625 --activation silu": silu(PRODUCT),
     "gemm x.npy y.npy --scale 0.0625 --activation silu --gate g.npy": silu(PRODUCT) * W[:5],
@@ -48,6 +49,7 @@ CASES = {
 @pytest.fixture(autouse=True)
 def inputs(in_an_empty_folder):
     save(x=X, y=X[0].T, w=W, b=B, g=W[:5], q=Q, k=K, v=V, mask=MASK, lengths=[9, 4])
+    save(seen=np.asfortranarray(MASK >= 0))
 
 
 @pytest.mark.parametrize("command", CASES)
@@ -86,12 +88,12 @@ def test_one_head_needs_no_axis_and_a_result_is_narrowed_once():
         ("norm x.npy --op rms --eps nan", "eps is nan"),
         ("attention w.npy k.npy v.npy", "at least two axes"),
         ("attention q.npy v.npy v.npy", "differ in D"),
-        ("attention q.npy k.npy v.npy --mask flags.npy", "-inf to hide"),
+        ("attention q.npy k.npy v.npy --mask flags.npy", "save booleans, or floats"),
         ("attention q.npy k.npy v.npy --key-lengths g.npy", "integer type"),
         ("gemm wide.npy y.npy --activation silu", "silu works in f32"),
         ("gemm x.npy y.npy --gate lengths.npy", "cannot be a gate"),
     ],
 )
 def test_a_wrong_request_names_its_cause(command, cause):
-    save(wide=X.astype("f8"), flags=MASK < 0)
+    save(wide=X.astype("f8"), flags=(MASK < 0).astype("u1"))
     assert cause in refusal(f"run {command} --target reference")

@@ -22,13 +22,14 @@ from gguf_files import (
     image,
     key,
     records,
+    split_gguf,
     string,
     write_gguf,
 )
 from harness import DTYPES, WIDEN, assert_same, random, refusal, run, save, widen
 
 PLAIN = ["f64", "f32", "f16", "bf16", "i8", "i16", "i32", "i64"]
-UNSUPPORTED = sorted(TYPES.keys() - {*PLAIN, *FORMATS})
+UNSUPPORTED = sorted(TYPES.keys() - {*PLAIN, *FORMATS, "f8_e4m3"})
 W = random((3, 5))
 WRITE = "run cast w.npy --out f32 --target reference -o"
 
@@ -80,9 +81,7 @@ def test_addresses():
     write_gguf("M.GGUF", {"blk.0:w": W})
     assert_same(run("cast M.GGUF --out f32"), W)
     widen(WRITE, "M.GGUF:blk.1:w")
-    assert "holds 2 tensors; name one, as in FILE.gguf:TENSOR" in refusal(
-        "run cast M.GGUF --out f32"
-    )
+    assert "holds 2 tensors; name one, as in M.GGUF:TENSOR" in refusal("run cast M.GGUF --out f32")
     assert "are:\n  'blk.1:w' [3, 5]\n" in refusal("run cast M.GGUF:blk.1:v --out f32")
     os.rename("M.GGUF", "weights.bin")
     assert_same(run("cast weights.bin:blk.1:w --out f32"), W)
@@ -91,7 +90,6 @@ def test_addresses():
 def test_a_count_that_looks_like_a_brace_is_not_taken_for_safetensors():
     write_gguf("m.gguf", {f"w{at}": W for at in range(ord("{"))})
     assert_same(run("cast m.gguf:w7 --out f32"), W)
-    assert "holds 123 tensors, which would be lost" in refusal(WRITE, "m.gguf")
 
 
 def test_an_unsupported_type_is_refused_by_name_and_only_when_asked_for():
@@ -130,6 +128,9 @@ DAMAGED = {
     "rank of a tensor is 9": image([entry(shape=(1,) * 9)]),
     "tensors 'x' and 'y' overlap": image([entry(shape=(9,)), entry(b"y", offset=32)]),
     "tensors 'new' and 'x' overlap": image([entry(b"new", type_id=200), entry()]),
+    "gap of 32 bytes before tensor 'x'": image([entry(offset=32)]),
+    "gap of 32 bytes before tensor 'y'": image([entry(), entry(b"y", offset=64)], data=bytes(96)),
+    "counts 0 tensors, but describes more": image([entry()], counts=(0, 0)),
     "two tensors are named 'x'": image([entry(), entry(offset=32)]),
     "two metadata keys are named 'k'": image([entry()], [key(b"k", U8, b"1")] * 2),
     "offset 4, which is no multiple of the alignment, 32": image([entry(offset=4)]),
@@ -159,6 +160,48 @@ def test_a_damaged_file_is_named_with_the_cause(cause):
     message = refusal("run cast m.gguf:x --out f32")
     assert message.startswith("widen: m.gguf: ")
     assert cause in message
+
+
+@pytest.mark.parametrize("count", [256, 271])
+def test_a_count_of_tensors_that_is_too_low_is_refused(count):
+    write_gguf("m.gguf", {f"w{at}": W for at in range(272)})
+    with open("m.gguf", "r+b") as file:
+        file.seek(8)
+        file.write(struct.pack("<Q", count))
+    assert f"counts {count} tensors, but describes more" in refusal("run cast m.gguf:w0 --out f32")
+
+
+def test_type_43_is_e4m3():
+    x = random((2, 16), "e4m3")
+    Path("m.gguf").write_bytes(image([entry(b"x", x.shape, 43)], data=x.tobytes()))
+    assert_same(run("cast m.gguf:x --out f32"), x.astype("f4"))
+    before = Path("m.gguf").read_bytes()
+    widen("run cast out.npy --out e4m3 --target reference -o m.gguf:x")
+    assert Path("m.gguf").read_bytes() == before
+
+
+def test_any_part_of_a_split_model_stands_for_the_whole():
+    write_gguf("m.gguf", {"a": W, "b": -W, "c": 2 * W})
+    parts = split_gguf("m.gguf", [], ["a", "b"], ["c"])
+    for part in parts:
+        assert widen("list", part).stdout == widen("list m.gguf").stdout
+        assert_same(run(f"cast {part}:c --out f32"), 2 * W)
+    assert "takes no new tensor 'c'" in refusal(WRITE, f"{parts[0]}:c")
+    widen(WRITE, f"{parts[2]}:c")
+    assert_same(run(f"cast {parts[0]}:c --out f32"), W)
+    os.rename(parts[2], "other.gguf")
+    assert f"{parts[2]} is missing" in refusal(f"run cast {parts[0]}:a --out f32")
+    assert "does not end in -00003-of-00003.gguf" in refusal("list other.gguf")
+    os.symlink(parts[1], parts[2])
+    assert f"{parts[2]} is not the part" in refusal("list", parts[0])
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"), [(["a"], "two parts hold tensor 'a'"), ([], "hold 1 tensors, and not 2")]
+)
+def test_parts_that_do_not_add_up_are_refused(second, cause):
+    write_gguf("m.gguf", {"a": W, "b": W})
+    assert cause in refusal("list", split_gguf("m.gguf", ["a"], second)[0])
 
 
 def test_a_header_may_reach_the_limits():
@@ -197,7 +240,7 @@ def test_a_large_file_is_mapped_and_not_read():
     assert_same(np.load("y.npy"), W)
 
 
-@pytest.mark.parametrize("name", ["w", "new"])
+@pytest.mark.parametrize("name", ["w", "new", ""])
 @pytest.mark.parametrize("alignment", [8, 256])
 def test_writing_keeps_the_other_tensors_and_the_metadata(name, alignment):
     def describe(writer):
@@ -207,8 +250,8 @@ def test_writing_keeps_the_other_tensors_and_the_metadata(name, alignment):
     others = {each: (each, records(each, (3, 256))) for each in [*FORMATS, *UNSUPPORTED]}
     write_gguf("m.gguf", {"w": random(99, "f16"), "none": np.ones((0, 2), "f4")} | others, describe)
     tensors, metadata = tensors_of("m.gguf"), metadata_of("m.gguf")
-    widen(WRITE, f"m.gguf:{name}")
-    tensors[name] = (TYPES["f32"], [3, 5], W.tobytes())
+    widen(WRITE, f"m.gguf:{name}".rstrip(":"))
+    tensors[name or "out"] = (TYPES["f32"], [3, 5], W.tobytes())
     assert list(tensors_of("m.gguf").items()) == list(tensors.items())
     assert metadata_of("m.gguf") == metadata
     # ggml accepts no other placing.
@@ -227,9 +270,8 @@ def test_writing_keeps_the_other_tensors_and_the_metadata(name, alignment):
         (W.astype("f2"), "tf32", [3, 5]),
     ],
 )
-def test_a_bare_file_gets_one_tensor(x, out, shape):
+def test_a_new_file_gets_one_tensor(x, out, shape):
     save(x=x)
-    write_gguf("y.gguf", {"old": W})
     widen(f"run cast x.npy --out {out} --target reference -o y.gguf")
     stored = out.removeprefix("t")
     assert tensors_of("y.gguf") == {
@@ -256,19 +298,18 @@ def test_a_full_disk_leaves_the_file_as_it_was():
     ("command", "cause"),
     [
         # A missing input shows that the refusal comes first.
-        ("cast gone.npy --out f32 -o two.gguf", "2 tensors, which would be lost"),
-        ("cast gone.npy --out f32 -o cut.gguf", "remove it first, since it is damaged"),
         ("cast gone.npy --out f32 -o two.gguf:", "name is missing"),
         ("cast gone.npy --out f32 -o two.gguf:" + "n" * 64, "up to 63 bytes"),
         ("cast gone.npy --out f32 -o two.gguf:\udcff", "UTF-8"),
         ("cast gone.npy --out u8 -o two.gguf:y", "GGUF has no type u8"),
-        ("cast gone.npy --out e4m3 -o y.gguf", "GGUF has no type e4m3"),
+        ("cast gone.npy --out e5m2 -o y.gguf", "GGUF has no type e5m2"),
         ("cast gone.npy --out q4_0 -o y.npy", "only GGUF holds q4_0"),
         ("cast gone.npy --out q8_0 -o y.npz:y", "only GGUF holds q8_0"),
         ("cast gone.npy --out q8_0 -o y.safetensors:y", "only GGUF holds q8_0"),
         ("reduce bytes.npy --op max -o y.gguf", "GGUF has no type u8"),
         ("cast bytes.npy --out f32 -o y.gguf", "limit of 4 axes"),
         ("cast w.npy --out f32 -o cut.gguf:y", "cut.gguf: the file is truncated"),
+        ("cast w.npy --out f32 -o cut.gguf", "cut.gguf: the file is truncated"),
         ("cast w.npy --out f32 -o other.gguf:y", "other.gguf: it is not a GGUF file"),
     ],
 )

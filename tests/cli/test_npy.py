@@ -52,24 +52,28 @@ def test_every_numeric_dtype_is_read(code, byte_order, order):
         ("<V1", "e4m3"),
         ("|V1", "e4m3"),
         ("|V1", "e5m2"),
-        ("<f1", "e5m2"),
     ],
 )
-def test_a_raw_file_needs_its_type_named(descr, name):
+def test_a_raw_file_takes_the_type_of_its_flag(descr, name):
     write_npy(header(descr), np.array([1.5, -3], DTYPES[name]).tobytes())
     assert run(f"{TO_F64} --in {name}").tolist() == [1.5, -3]
-    assert "name their type with --in" in refusal(f"run {TO_F64}")
     assert "cannot be f32" in refusal(f"run {TO_F64} --in f32")
 
 
-def test_f1_is_e5m2_and_nothing_else():
-    write_npy(header("<f1"), np.array([1.5, -3], DTYPES["e5m2"]).tobytes())
-    for name in "e4m3", "i8", "u8":
-        assert f"cannot be {name}; name their type with --in e5m2\n" in refusal(
-            f"run {TO_F64} --in {name}"
-        )
-    save(a=np.ones((2, 2), np.float32))
-    assert "--bias-type e5m2" in refusal("run gemm a.npy a.npy --a e4m3 --bias x.npy")
+def test_only_raw_bytes_need_their_type_named():
+    for name in "bf16", "e5m2":
+        assert run(TO_F64, x=np.array([1.5, -3], DTYPES[name])).tolist() == [1.5, -3]
+    assert run(f"{TO_F64} --in e4m3").tolist() == [1.5, -3]
+    save(x=np.ones(2, DTYPES["e4m3"]))
+    assert "name their type with --in e4m3 or --in e5m2" in refusal(f"run {TO_F64}")
+
+
+def test_booleans_are_0_or_1_and_their_extremes_are_booleans():
+    save(x=np.uint8([255, 0, 1]).view(bool))
+    assert run("reduce x.npy --op sum") == 2
+    assert_same(run("reduce x.npy --op max"), np.array(True))
+    assert run("reduce x.npy --op max --out u8").dtype == np.uint8
+    assert widen("run reduce x.npy --op min --target reference").stdout == "bool []\nFalse\n"
 
 
 @pytest.mark.parametrize("name", DTYPES)

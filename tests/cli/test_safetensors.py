@@ -142,27 +142,30 @@ def test_a_header_may_begin_with_blanks(blank):
     assert run("cast m.safetensors:x --out f64").tolist() == [1, 2]
 
 
-def test_any_metadata_is_kept_and_unknown_fields_are_passed_over():
+def test_any_metadata_and_unknown_fields_are_kept():
     metadata = {"a": 'é"', "shape": [1, -2, 0.5, {"b": None, "c": []}], "dtype": {"d": True}}
     more = {"notes": [{"shape": [9]}, 1], "other": {"dtype": "I8"}}
     write_file({"x": entry()["x"] | more, "__metadata__": metadata}, np.float32([1, 2]).tobytes())
     widen("run cast m.safetensors:x --out f32 --target reference -o m.safetensors:y")
     written = Path("m.safetensors").read_bytes()
     assert json.loads(written[8:-16])["__metadata__"] == metadata
+    assert more.items() <= json.loads(written[8:-16])["x"].items()
     assert written[-16:] == np.float32([1, 2, 1, 2]).tobytes()
 
 
-@pytest.mark.parametrize("output", ["m.safetensors", "link.npy"])
-def test_a_file_of_several_tensors_is_not_replaced_by_one(output):
-    save_file({"a": np.float32([1]), "b": np.float32([2])}, "m.safetensors")
-    os.symlink("m.safetensors", "link.npy")
-    assert ":TENSOR" in refusal(f"run cast m.safetensors:a --out bf16 -o {output}")
-
-
-def test_a_file_of_one_tensor_is_replaced():
+def test_a_file_of_named_tensors_is_not_replaced_by_a_npy_file():
     save_file({"a": np.float32([1])}, "m.safetensors")
-    widen("run cast m.safetensors --out f64 --target reference -o m.safetensors")
-    assert_same(load_file("m.safetensors")["out"], np.float64([1]))
+    os.symlink("m.safetensors", "link.npy")
+    assert "would be lost" in refusal("run cast m.safetensors --out bf16 -o link.npy")
+
+
+def test_without_a_name_only_the_tensor_out_is_replaced():
+    save_file({"a": np.array([True])}, "m.safetensors", metadata={"format": "pt"})
+    for command in "cast m.safetensors --out f64", "reduce m.safetensors:a --op max":
+        widen(f"run {command} --target reference -o m.safetensors")
+    with safetensors.safe_open("m.safetensors", "np") as file:
+        assert (file.keys(), file.metadata()) == (["a", "out"], {"format": "pt"})
+        assert_same(file.get_tensor("out"), np.array(True))
 
 
 def test_a_tensor_is_added_up_to_the_limit_of_the_header_and_not_past_it():

@@ -24,9 +24,10 @@ def tunable():
         PLAIN.replace("\n", "\r").encode(),
         b'Our shapes;;\n;;\nLength; Inner; OP;;\n1\xa0024;3,0;;;\n;;\n1;1;\n"7";"";"max"',
         b'length,inner,op,note\n1024.0,3,,"two\nlines, ""b"""\n1,1,\n#9,9,\n7,,max,5" disk\n',
+        b"length;inner;op\n1,024E+03;3e0;\n1E+00;1;\n7;;max\n",
         (PLAIN + '#####\n# REF!,1\n#why?\n#TODO, 5" disks\n#M/N/K\n#q/k/v, 768 wide\n').encode(),
     ],
-    ids=["windows", "utf-16", "old-mac", "semicolons", "notes", "comments"],
+    ids=["windows", "utf-16", "old-mac", "semicolons", "notes", "exponents", "comments"],
 )
 def test_every_form_gives_the_same_shapes(saved):
     Path("s.csv").write_bytes(saved)
@@ -43,6 +44,7 @@ def test_every_form_gives_the_same_shapes(saved):
         ('length\n"1,024"\n', "digits alone"),
         ("length\n1,024\n", "2 values for 1 columns"),
         ("length\n2.5\n", "whole number"),
+        ("length\n1E-03\n", "whole number"),
         ("length\n4\N{MULTIPLICATION SIGN}8\n", "whole number"),
         ("length\n\N{MINUS SIGN}8\n", "whole number"),
         ('length,note\n1,"a\nb"\nx,c\n', "line 4: length is 'x'"),
@@ -59,7 +61,7 @@ def test_every_form_gives_the_same_shapes(saved):
         ("length\n", "lists no shape"),
         ("length\n" + "1\n" * 1001, "more than 1000 shapes"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_what_could_be_misread_is_refused(text, cause):
     Path("s.csv").write_text(text, "utf-8")

@@ -14,7 +14,7 @@ import gguf
 import numpy as np
 import pytest
 import tokenizers
-from gguf_files import FORMATS, TYPES, records
+from gguf_files import FORMATS, TYPES, records, split_gguf
 from huggingface_hub import hf_hub_download
 from llama import LLM, forward, llm, logits_of
 from toolchain import ROOT, ptxas, run
@@ -112,7 +112,12 @@ def test_cuda_generates_with_its_weights_and_cache_on_the_device(small, emulated
     calls = llm(small, *words, "--target", "cuda", status=1).stdout
     # Of each token, its embedding and its angles. Nothing ran, so the logits are NaN.
     copies = re.findall(r"(?:up|down)load \d+", calls[calls.index("launch") :])
-    assert copies == ["upload 1024", "upload 256", "download 280"]
+    assert copies[:3] == ["upload 1024", "upload 256", "download 280"]
+
+
+def test_cuda_needs_no_memory_pools(small, emulated_cuda, monkeypatch):
+    monkeypatch.setenv("STAND_IN_NO_POOLS", "1")
+    np.testing.assert_array_equal(logits_of(small, [1], "--target", "cuda"), logits_of(small, [1]))
 
 
 def test_a_failure_of_cuda_is_named(small, emulated_cuda, monkeypatch):
@@ -144,16 +149,57 @@ def test_a_model_that_cannot_be_mapped_gives_the_same_tokens(small):
     assert piped.stdout.decode() == llm(small, *words).stdout
 
 
-def test_nan_logits_are_a_failure(tmp_path):
-    def spoil(writer):
-        writer.tensors[0]["blk.0.ffn_norm.weight"].tensor[0] = np.nan
+def test_a_split_model_is_one(small):
+    names = [each.name for each in gguf.GGUFReader(small).tensors if each.name != "output.weight"]
+    first, second = split_gguf(small, names, ["output.weight"])
+    np.testing.assert_array_equal(logits_of(first, TOKENS[:3]), logits_of(small, TOKENS[:3]))
+    os.remove(second)
+    assert f"{second} is missing" in llm(first, "--tokens", 1, status=2).stderr
 
-    model = write_model(tmp_path / "m.gguf", spoil)
-    assert "logits are NaN" in llm(model, "--tokens", 1, status=1).stderr
+
+def put(writer, name, values):
+    del writer.tensors[0][name]
+    writer.add_tensor(name, values.astype("f4"))
+
+
+@pytest.mark.parametrize("target", ["host", "cuda"])
+@pytest.mark.parametrize(
+    ("name", "rows", "value", "cause"),
+    [
+        ("output", 70, np.nan, "logits are NaN"),
+        ("blk.0.attn_k", 128, 1e9, "a key of layer 0 is too large for the f16 cache"),
+        ("blk.1.attn_v", 128, 1e9, "a value of layer 1 is too large for the f16 cache"),
+    ],
+)
+def test_a_number_that_is_lost_is_a_failure(
+    tmp_path, emulated_cuda, target, name, rows, value, cause
+):
+    weights = np.zeros((rows, 256))
+    weights[-1, 0] = value
+    model = write_model(tmp_path / "m.gguf", lambda writer: put(writer, f"{name}.weight", weights))
+    words = ["--tokens", 1, "--target", target, "--logits", tmp_path / "l.npy"]
+    assert cause in llm(model, *words, status=1).stderr
+    assert not words[-1].exists()
+
+
+def test_keys_that_change_nothing_are_accepted(small, tmp_path):
+    def describe(writer):
+        writer.add_rope_scaling_type(gguf.RopeScalingType.LINEAR)
+        writer.add_rope_scaling_factor(1)
+        writer.add_rope_scaling_attn_factors(1)
+        writer.add_causal_attention(True)
+        writer.add_expert_count(0)
+        writer.add_value_length(64)
+        writer.add_name("small")
+        writer.add_string("quantize.imatrix.file", "imatrix.dat")
+
+    model = write_model(tmp_path / "m.gguf", describe)
+    np.testing.assert_array_equal(logits_of(model, TOKENS[:3]), logits_of(small, TOKENS[:3]))
 
 
 def spoil_type(writer):
-    writer.tensors[0]["output.weight"].dtype = TYPES["q2_k"]
+    del writer.tensors[0]["output.weight"]
+    writer.add_tensor("output.weight", records("q2_k", (70, 256)), raw_dtype=TYPES["q2_k"])
 
 
 @pytest.mark.parametrize(
@@ -164,6 +210,11 @@ def spoil_type(writer):
         ({"change": lambda w: w.add_string("llama.rope.scaling.type", "yarn")}, [], "'yarn'"),
         ({"change": lambda w: w.add_tensor("blk.0.attn_q.bias", np.ones(1, "f4"))}, [], "q.bias"),
         ({"change": lambda w: w.add_key_length(32)}, [], "rope_freqs.weight has shape [32]"),
+        ({"change": lambda w: w.add_rope_scaling_factor(2)}, [], "'linear'"),
+        ({"change": lambda w: w.add_causal_attention(False)}, [], "'llama.attention.causal'"),
+        ({"change": lambda w: w.add_rope_scaling_attn_factors(2)}, [], "scaling.attn_factor'"),
+        ({"change": lambda w: w.add_uint32("prism.hadamard.version", 1)}, [], "'prism.hadamard"),
+        ({"change": lambda w: w.add_expert_count(8)}, [], "has experts"),
         ({"change": spoil_type}, [], "has type q2_k"),
         ({}, ["--tokens", ",".join("1" * 301)], "301 tokens, but the model's context has room"),
         ({}, ["--tokens", "1,70"], "token 70 is past"),
@@ -177,6 +228,60 @@ def test_what_cannot_run_is_refused_by_name(tmp_path, options, words, cause):
     logits = ["--logits", tmp_path / "l.npy"]
     assert cause in llm(model, *(words or ["--tokens", 1]), *logits, status=2).stderr
     assert not logits[1].exists()
+
+
+def write_speaker(path, word, describe=lambda writer: None, kind="CONTROL", pattern="gpt-2"):
+    """Tokens 0 and 1 begin and end a text, 2 is `word`, and 3 is "a". It only ever says `word`."""
+
+    def change(writer):
+        writer.add_tokenizer_model("gpt2")
+        writer.add_tokenizer_pre(pattern)
+        writer.add_token_list(["<B>", "<E>", word, "a", "aa"])
+        writer.add_token_types([3, 3, gguf.TokenType[kind], 1, 1])
+        writer.add_token_merges(["a a"])
+        writer.add_bos_token_id(0)
+        writer.add_eos_token_id(1)
+        put(writer, "token_embd.weight", np.full((70, 256), 1e6))
+        put(writer, "output.weight", np.eye(70)[:, 2:3] * np.ones(256))
+        describe(writer)
+
+    return write_model(path, change)
+
+
+@pytest.mark.parametrize(
+    ("word", "describe", "steps"),
+    [
+        ("<|im_start|>", lambda writer: None, True),
+        ("<|im_end|>", lambda writer: None, False),
+        ("<|eot_id|>", lambda writer: None, False),
+        ("<|endoftext|>", lambda writer: None, False),
+        ("<|done|>", lambda writer: writer.add_eom_token_id(2), False),
+    ],
+)
+def test_generating_stops_at_the_end_of_a_turn(tmp_path, word, describe, steps):
+    model = write_speaker(tmp_path / "m.gguf", word, describe, "USER_DEFINED")
+    assert llm(model, "-p", "a", "-n", 2).stdout == word * 2 * steps + "\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "prompt", "tokens"),
+    [
+        *[({"pattern": name}, "a", "0,3") for name in ("llama3", "llama-v3", "falcon3")],
+        ({"pattern": "llama-bpe"}, "<B>a", "0,3"),
+        ({"describe": lambda writer: writer.add_add_eos_token(True)}, "a", "3,1"),
+        ({"describe": lambda writer: writer.add_add_eos_token(True)}, "a<E>", "3,1"),
+        ({"kind": "UNKNOWN"}, "a<unk>a", "3,2,3"),
+    ],
+)
+def test_special_tokens(tmp_path, options, prompt, tokens):
+    model = write_speaker(tmp_path / "m.gguf", "<unk>", **options)
+    assert llm(model, "-p", prompt, "--print-tokens").stdout == tokens + "\n"
+
+
+def test_a_tokenizer_that_normalizes_is_refused(tmp_path):
+    key = "tokenizer.ggml.normalizer.lowercase"
+    model = write_speaker(tmp_path / "m.gguf", "b", lambda writer: writer.add_bool(key, True))
+    assert key in llm(model, "-p", "a", status=2).stderr
 
 
 @pytest.fixture(scope="module")

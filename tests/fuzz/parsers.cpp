@@ -50,7 +50,15 @@ auto again(const Read &read) noexcept {
 
 Array elements_of(const StoredTensor &stored) {
   const std::shared_ptr<char> unowned(const_cast<char *>(stored.payload.data()), [](char *) {});
-  return decode(stored, unowned, stored.element_bytes == 1 ? WIDEN_E4M3 : WIDEN_BF16);
+  return decode(stored, unowned, is_type(stored.type) ? stored.type : WIDEN_E4M3);
+}
+
+StoredTensor named(const StoredTensors &tensors, const std::string &name) {
+  for (const StoredTensor &each : tensors) {
+    require(is_utf8(terminal_safe(each.name + each.type_name)));
+    if (each.name == name) return each;
+  }
+  throw std::invalid_argument("no such tensor");
 }
 
 void require_same(const StoredTensor &stored, const Array &array) {
@@ -62,42 +70,42 @@ std::string joined(FileImage image) {
   return std::move(image.header);
 }
 
+StoredTensor whole_npy(std::string_view file) {
+  return named({read_npy(file, file.size())}, "");
+}
+
 void npy(std::string_view file) {
-  require(is_utf8(terminal_safe(list_npy(file, file.size()).type)));
-  const Array array = elements_of(parse_npy(file));
-  const std::string written = npy_header(array.type, array.shape).append(array.bytes());
-  require_same(again([&] { return parse_npy(written); }), array);
+  const Array array = elements_of(whole_npy(file));
+  const std::string written = npy_header(array).append(array.bytes());
+  require_same(again([&] { return whole_npy(written); }), array);
 }
 
 void npz(std::string_view file) {
-  accepts([&] { list_npz(file); });
-  const FileBytes member = npy_in_npz(file, "x");
-  const Array array = elements_of(parse_npy(member.view()));
-  const std::string written = npz_with_tensor(file, "copy", array);
-  require_same(parse_npy(again([&] { return npy_in_npz(written, "copy"); }).view()), array);
+  const std::string member = named(read_npz(file), "x").inflate();
+  const Array array = elements_of(whole_npy(member));
+  const std::string written = joined(npz_with_tensor(file, "copy", array));
+  require_same(whole_npy(again([&] { return named(read_npz(written), "copy").inflate(); })), array);
 }
 
 void safetensors(std::string_view file) {
-  const Array array = elements_of(parse_safetensors(file, "x"));
-  const std::string written = joined(with_tensor(file, "copy", array));
-  require_same(again([&] { return parse_safetensors(written, "copy"); }), array);
+  const Array array = elements_of(named(read_safetensors(file), "x"));
+  const std::string written = joined(safetensors_with_tensor(file, "copy", array));
+  require_same(again([&] { return named(read_safetensors(written), "copy"); }), array);
 }
 
 void gguf(std::string_view file) {
-  for (const ListedTensor &tensor : list_gguf(file)) require(is_utf8(terminal_safe(tensor.name)));
-  Array array = elements_of(parse_gguf(file, "x"));
+  const GgufHeader before = read_gguf_header(file);
+  Array array = elements_of(named(before.tensors, "x"));
   require(!array_text(array).empty());
   if (array.rank() == 0) array = array.with_axis(-1);
   const std::string written = joined(gguf_with_tensor(file, "copy", array));
-  require_same(again([&] { return parse_gguf(written, "copy"); }), array);
-
-  const GgufHeader before = read_gguf_header(file);
-  const GgufHeader after = read_gguf_header(written);
+  const GgufHeader after = again([&] { return read_gguf_header(written); });
+  require_same(named(after.tensors, "copy"), array);
   for (size_t at = 0; at < before.keys.size(); ++at)
     require(after.keys.at(at).bytes == before.keys[at].bytes);
   for (size_t at = 0; at < before.tensors.size(); ++at) {
     // A tensor of unknown size takes its padding in.
-    const GgufTensor &old = before.tensors[at];
+    const StoredTensor &old = before.tensors[at];
     require(old.name == "copy" || after.tensors.at(at).payload.rfind(old.payload, 0) == 0);
   }
 }

@@ -7,6 +7,6 @@ bool parse(std::string_view input);
 
 int main(int argc, char **argv) {
   int accepted = 0;
-  for (int i = 1; i < argc; ++i) accepted += parse(widen::files::read_file(argv[i]).view()) ? 1 : 0;
+  for (int i = 1; i < argc; ++i) accepted += parse(widen::files::File(argv[i]).bytes()) ? 1 : 0;
   printf("%d\n", accepted);
 }

@@ -12,6 +12,7 @@ namespace llm {
 namespace {
 
 void *driver = nullptr;
+int has_pools = 0;                  // many virtual GPUs have none
 constexpr void *kStream = nullptr;  // the default one, as in the kernels' context
 
 // The arguments must have the sizes of the function's parameters.
@@ -45,12 +46,14 @@ void use_cuda() {
   cuda("cuDeviceGet", &device, 0);
   cuda("cuDevicePrimaryCtxRetain", &context, device);
   cuda("cuCtxPushCurrent_v2", context);
-  // Else the kernels' temporaries would go back to the system after every token.
+  constexpr int kMemoryPoolsSupported = 115;
+  cuda("cuDeviceGetAttribute", &has_pools, kMemoryPoolsSupported, device);
+  // Else the kernels' temporaries would go back to the system after every token, which is slow.
   constexpr int kReleaseThreshold = 4;
   void *pool = nullptr;
   uint64_t never = UINT64_MAX;
-  cuda("cuDeviceGetDefaultMemPool", &pool, device);
-  cuda("cuMemPoolSetAttribute", pool, kReleaseThreshold, &never);
+  if (has_pools != 0 && attempt("cuDeviceGetDefaultMemPool", &pool, device) == 0)
+    attempt("cuMemPoolSetAttribute", pool, kReleaseThreshold, &never);
 }
 
 bool uses_cuda() {
@@ -60,6 +63,13 @@ bool uses_cuda() {
 std::shared_ptr<void> allocate(size_t bytes) {
   if (!uses_cuda()) return std::shared_ptr<char[]>(new char[bytes]);
   void *memory = nullptr;
+  if (has_pools == 0) {
+    cuda("cuMemAlloc_v2", &memory, std::max<size_t>(bytes, 1));
+    return {memory, [](void *own) {
+              attempt("cuStreamSynchronize", kStream);
+              attempt("cuMemFree_v2", own);
+            }};
+  }
   cuda("cuMemAllocAsync", &memory, std::max<size_t>(bytes, 1), kStream);
   return {memory, [](void *own) { attempt("cuMemFreeAsync", own, kStream); }};
 }

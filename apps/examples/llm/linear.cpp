@@ -39,7 +39,8 @@ View transposed(const void *data, widen_type type, int64_t rows, int64_t columns
 
 void decode(const Weights &weights, const void *on_cuda, int64_t first, int64_t count, float *out) {
   const int64_t length = weights.shape.back();
-  const char *all = on_cuda != nullptr ? static_cast<const char *>(on_cuda) : weights.bytes.data();
+  const char *all =
+      on_cuda != nullptr ? static_cast<const char *>(on_cuda) : weights.payload.data();
   const View from{all + widen::storage_bytes(weights.type, first * length),
                   weights.type,
                   2,
@@ -52,7 +53,8 @@ void decode(const Weights &weights, const void *on_cuda, int64_t first, int64_t 
 
 }  // namespace
 
-void let_go(std::string_view bytes) {
+void let_go(const widen::files::File &file, std::string_view bytes) {
+  if (!file.is_mapped()) return;
   const size_t into_page = reinterpret_cast<uintptr_t>(bytes.data()) % sysconf(_SC_PAGESIZE);
   madvise(const_cast<char *>(bytes.data()) - into_page, into_page + bytes.size(), MADV_DONTNEED);
 }
@@ -80,13 +82,13 @@ Linear::Linear(Weights weights, bool exact, Arena &arena) : weights_(std::move(w
   if (!exact || !widen::is_block(weights_.type)) {
     pack(arena);
   } else if (uses_cuda()) {
-    on_cuda_ = uploaded(weights_.bytes.data(), weights_.bytes.size());
+    on_cuda_ = uploaded(weights_.payload.data(), weights_.payload.size());
   }
-  if (weights_.is_mapped) let_go(weights_.bytes);
+  let_go(*weights_.file, weights_.payload);
 }
 
 void Linear::pack(Arena &arena) {
-  View b = transposed(weights_.bytes.data(), weights_.type, weights_.shape[0], weights_.shape[1]);
+  View b = transposed(weights_.payload.data(), weights_.type, weights_.shape[0], weights_.shape[1]);
   b.on_cuda = false;
   widen_context where = context;
   if (uses_cuda()) where.target = WIDEN_TARGET_CUDA;

@@ -7,8 +7,8 @@
 
 namespace llm {
 
-// Takes these pages of a mapped file out of memory, until they are next read.
-void let_go(std::string_view bytes);
+// Takes these pages of a file out of memory until they are next read, if it is mapped.
+void let_go(const widen::files::File &file, std::string_view bytes);
 
 // Writes some rows of the weights as f32, on the host.
 void decode_rows(const Weights &weights, int64_t first, int64_t count, float *out);

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 #include <iostream>
 
 #include "apps/files/tensor_output.h"
@@ -34,6 +33,7 @@ std::vector<float> read_prompt(Model &model, const Tokens &prompt, const Options
     const int64_t wanted = options.logits ? count : first + count == length ? 1 : 0;
     model.advance(&prompt[first], count, wanted, options.logits ? rows + first * words : rows);
   }
+  model.check_cache();
   report("prompt", length, start);
   if (options.logits) widen::files::write_tensor(*options.logits, logits);
   return {rows + logits.elements() - words, rows + logits.elements()};
@@ -47,8 +47,6 @@ void generate(Model &model, std::vector<float> logits, int64_t most,
   for (int64_t made = 0; made < most; ++made) {
     const auto token =
         static_cast<int32_t>(std::max_element(logits.begin(), logits.end()) - logits.begin());
-    if (std::isnan(logits[token]))
-      throw std::runtime_error("the logits are NaN: the model's weights may be damaged");
     if (tokenizer && tokenizer->ends_text(token)) break;
     std::cout << (tokenizer ? tokenizer->decode(token)
                             : (made > 0 ? "," : "") + std::to_string(token))
@@ -59,6 +57,7 @@ void generate(Model &model, std::vector<float> logits, int64_t most,
     ++steps;
   }
   if (most > 0) std::cout << std::endl;
+  model.check_cache();
   if (is_full) std::cerr << "widen-llm: the model's context is full\n";
   report("generating", steps, start);
 }

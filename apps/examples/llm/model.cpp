@@ -1,6 +1,8 @@
 #include "model.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "apps/files/terminal_text.h"
 #include "calls.h"
@@ -18,13 +20,11 @@ std::vector<float> read_vector(ModelFile &file, const std::string &name, int64_t
 }
 
 Rotary read_rotary(ModelFile &file, int64_t head_width) {
-  const std::string_view scaling = file.text("llama.rope.scaling.type", "none");
-  const double stretch =
+  const std::string_view scaling = file.text("llama.rope.scaling.type", "linear");
+  const double factor =
       file.number("llama.rope.scaling.factor", file.number("llama.rope.scale_linear", 1));
-  if (scaling != "none" ||
-      (!file.has_key("llama.rope.scaling.type") && stretch != 1 && stretch != 0)) {
-    throw std::invalid_argument("the model scales its rotary angles by " +
-                                printable(scaling == "none" ? "linear" : scaling) +
+  if (scaling != "none" && (scaling != "linear" || (factor != 1 && factor != 0))) {
+    throw std::invalid_argument("the model scales its rotary angles by " + printable(scaling) +
                                 ", and widen-llm knows only Llama 3's factors");
   }
   const int64_t turned = file.count("llama.rope.dimension_count", head_width);
@@ -39,6 +39,48 @@ Rotary read_rotary(ModelFile &file, int64_t head_width) {
   return {base, factors};
 }
 
+// Returns the length of the context.
+int64_t check_keys(const ModelFile &file) {
+  const int64_t context = llama_context(file);
+  if (file.number("llama.expert_count", 0) != 0)
+    throw std::invalid_argument("the model has experts, and widen-llm runs only dense models");
+  const int64_t head_width =
+      file.count("llama.embedding_length") / file.count("llama.attention.head_count");
+  const std::vector<KnownKey> known = {
+      // These are read.
+      {"llama.context_length"},
+      {"llama.embedding_length"},
+      {"llama.feed_forward_length"},
+      {"llama.block_count"},
+      {"llama.attention.head_count"},
+      {"llama.attention.head_count_kv"},
+      {"llama.attention.key_length"},
+      {"llama.attention.layer_norm_rms_epsilon"},
+      {"llama.rope.dimension_count"},
+      {"llama.rope.freq_base"},
+      {"llama.rope.scale_linear"},
+      {"llama.rope.scaling.type"},
+      {"llama.rope.scaling.factor"},
+      {"tokenizer.*"},
+      {"split.*"},
+      // These values change nothing.
+      {"llama.attention.value_length", file.count("llama.attention.key_length", head_width)},
+      {"llama.attention.causal", 1},
+      {"llama.rope.scaling.attn_factor", 1},
+      {"llama.expert_*count", 0},
+      {"llama.pooling_type", 0},
+      // These only describe the model, or how it was made.
+      {"llama.vocab_size"},
+      {"llama.tensor_data_layout"},
+      {"llama.rope.scaling.finetuned"},
+      {"llama.rope.scaling.original_context_length"},
+      {"general.*"},
+      {"quantize.*"},
+      {"mradermacher.*"}};
+  file.require_known_keys("", known);
+  return context;
+}
+
 }  // namespace
 
 int64_t llama_context(const ModelFile &file) {
@@ -49,18 +91,17 @@ int64_t llama_context(const ModelFile &file) {
 }
 
 Model::Model(ModelFile &file, int64_t most_tokens, bool exact)
-    : capacity_(std::min(most_tokens, llama_context(file))),
+    : capacity_(std::min(most_tokens, check_keys(file))),
       width_(file.count("llama.embedding_length")),
       inner_width_(file.count("llama.feed_forward_length")),
       heads_(file.count("llama.attention.head_count")),
       groups_(file.count("llama.attention.head_count_kv", heads_)),
       head_width_(file.count("llama.attention.key_length", width_ / heads_)),
       eps_(file.number("llama.attention.layer_norm_rms_epsilon")),
-      file_(file.bytes()),
       embeddings_(file.tensor("token_embd.weight", {0, width_})),
       rotary_(read_rotary(file, head_width_)),
       // Panels pad narrow matrices. What is never written takes no memory.
-      arena_(2 * file_.size() + (size_t{64} << 20)),
+      arena_(2 * file.tensor_bytes() + (size_t{64} << 20)),
       output_(file.has_tensor("output.weight") ? file.tensor("output.weight", embeddings_.shape)
                                                : embeddings_,
               exact, arena_),
@@ -129,7 +170,7 @@ Floats Model::embed(const int32_t *tokens, int64_t count) const {
   std::vector<float> x(count * width_);
   for (int64_t row = 0; row < count; ++row) {
     // Each row brings its neighbours into memory, and they would soon be all.
-    if (embeddings_.is_mapped && (position_ + row) % 8 == 0) let_go(file_);
+    if ((position_ + row) % 8 == 0) let_go(*embeddings_.file, embeddings_.file->bytes());
     decode_rows(embeddings_, tokens[row], 1, &x[row * width_]);
   }
   return Floats(std::move(x));
@@ -172,6 +213,29 @@ void Model::advance(const int32_t *tokens, int64_t count, int64_t wanted, float 
   output_(normed_.data(), rows, uses_cuda() ? logits_.reserve(rows * vocabulary()) : logits);
   if (uses_cuda()) download(logits, logits_.data(), rows * vocabulary() * sizeof(float));
   position_ += count;
+  const bool are_finite = std::all_of(logits, logits + rows * vocabulary(),
+                                      [](float each) { return std::isfinite(each); });
+  if (!are_finite || !uses_cuda()) check_cache();
+  if (!are_finite)
+    throw std::runtime_error("some logits are NaN or infinite: the model's weights may be damaged");
+}
+
+// An infinite key may hide itself from attention, and leave no trace in the logits.
+void Model::check_cache() {
+  const auto is_infinite = [](uint16_t half) { return (half & 0x7FFF) == 0x7C00; };
+  const int64_t count = (position_ - checked_) * head_width_;
+  std::vector<uint16_t> copy(uses_cuda() ? count : 0);
+  for (const Layer &layer : layers_) {
+    for (int64_t group = 0; group < 2 * groups_; ++group) {
+      const uint16_t *fresh = cache_of(layer, false) + (group * capacity_ + checked_) * head_width_;
+      if (uses_cuda()) download(copy.data(), std::exchange(fresh, copy.data()), 2 * count);
+      if (std::none_of(fresh, fresh + count, is_infinite)) continue;
+      throw std::runtime_error(std::string(group < groups_ ? "a key" : "a value") + " of layer " +
+                               std::to_string(&layer - layers_.data()) +
+                               " is too large for the f16 cache, which holds up to 65504");
+    }
+  }
+  checked_ = position_;
 }
 
 }  // namespace llm

@@ -17,10 +17,13 @@ class Model {
   // Tokens that the cache still has room for.
   int64_t room() const { return capacity_ - position_; }
   // Forgets all but the first tokens.
-  void rewind(int64_t position) { position_ = position; }
+  void rewind(int64_t position) { checked_ = position_ = position; }
 
   // Takes the next tokens together, and writes the logits that follow each of the last `wanted`.
+  // Throws if one is not finite.
   void advance(const int32_t *tokens, int64_t count, int64_t wanted, float *logits);
+  // Throws if a key or value did not fit the cache. On a CPU, advance() has seen to that.
+  void check_cache();
 
  private:
   struct Layer {
@@ -38,7 +41,6 @@ class Model {
 
   const int64_t capacity_, width_, inner_width_, heads_, groups_, head_width_;
   const double eps_;
-  const std::string_view file_;
   const Weights embeddings_;
   const Rotary rotary_;
   Arena arena_;
@@ -46,7 +48,7 @@ class Model {
   const Linear output_;
   const Floats output_norm_;
   std::vector<Layer> layers_;
-  int64_t position_ = 0;
+  int64_t position_ = 0, checked_ = 0;
   Floats normed_, queries_, work_, logits_;
 };
 

@@ -1,12 +1,10 @@
 #include "model_file.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <cstring>
 #include <stdexcept>
-
-#include "apps/files/address.h"
-#include "apps/files/gguf_types.h"
-#include "apps/files/stored_tensor.h"
 
 namespace llm {
 
@@ -25,29 +23,39 @@ Value read_as(std::string_view bytes) {
   return value;
 }
 
-template <typename Named>
-const Named *find_named(const std::vector<Named> &all, const std::string &name) {
-  const auto is_it = [&](const Named &each) { return each.name == name; };
-  const auto found = std::find_if(all.begin(), all.end(), is_it);
-  return found != all.end() ? &*found : nullptr;
-}
-
 }  // namespace
 
-ModelFile::ModelFile(const std::string &path)
-    : file_(read_file(path)),
-      header_(naming_file(path, [&] { return read_gguf_header(file_.view()); })) {}
+ModelFile::ModelFile(const std::string &path) : header_(read_gguf(std::make_shared<File>(path))) {}
 
-const GgufKey *ModelFile::find_key(const std::string &name) const {
-  return find_named(header_.keys, name);
+void ModelFile::require_known_keys(std::string_view prefix,
+                                   const std::vector<KnownKey> &known) const {
+  for (const GgufKey &key : header_.keys) {
+    const std::string name(key.name);
+    const auto is_it = [&](const KnownKey &each) {
+      return fnmatch(each.pattern, name.c_str(), 0) == 0 &&
+             (!each.only_value || number(name) == each.only_value);
+    };
+    if (name.rfind(prefix, 0) != 0 || std::any_of(known.begin(), known.end(), is_it)) continue;
+    throw std::invalid_argument("the model's key " + printable(name) +
+                                " may change its results, and widen-llm cannot follow it");
+  }
 }
 
-const GgufTensor *ModelFile::find_tensor(const std::string &name) const {
-  return find_named(header_.tensors, name);
+const Weights *ModelFile::find_tensor(const std::string &name) const {
+  for (const Weights &each : header_.tensors) {
+    if (each.name == name) return &each;
+  }
+  return nullptr;
+}
+
+size_t ModelFile::tensor_bytes() const {
+  size_t bytes = 0;
+  for (const Weights &each : header_.tensors) bytes += each.payload.size();
+  return bytes;
 }
 
 double ModelFile::number(const std::string &name, std::optional<double> absent) const {
-  const GgufKey *key = find_key(name);
+  const GgufKey *key = header_.find_key(name);
   if (key == nullptr && absent) return *absent;
   switch (key != nullptr ? key->type : GgufValue::kString) {
     case GgufValue::kString:
@@ -66,14 +74,14 @@ int64_t ModelFile::count(const std::string &name, std::optional<int64_t> absent)
 }
 
 std::string_view ModelFile::text(const std::string &name, const char *absent) const {
-  const GgufKey *key = find_key(name);
+  const GgufKey *key = header_.find_key(name);
   if (key == nullptr && absent != nullptr) return absent;
   if (key == nullptr || key->type != GgufValue::kString) refuse_key(name, "a string");
   return key->bytes.substr(8);
 }
 
 std::string_view ModelFile::elements(const std::string &name, GgufValue type) const {
-  const GgufKey *key = find_key(name);
+  const GgufKey *key = header_.find_key(name);
   if (key == nullptr || key->type != GgufValue::kArray || read_as<GgufValue>(key->bytes) != type)
     refuse_key(name, type == GgufValue::kString ? "a list of strings" : "a list of i32");
   return key->bytes.substr(12);
@@ -94,7 +102,7 @@ std::vector<int32_t> ModelFile::integers(const std::string &name) const {
 }
 
 Weights ModelFile::tensor(const std::string &name, const Shape &shape) {
-  const GgufTensor *found = find_tensor(name);
+  const Weights *found = find_tensor(name);
   if (found == nullptr) throw std::invalid_argument("the model has no tensor " + name);
   const auto fits = [](int64_t has, int64_t wanted) {
     return wanted == 0 ? has > 0 : has == wanted;
@@ -103,19 +111,17 @@ Weights ModelFile::tensor(const std::string &name, const Shape &shape) {
     throw std::invalid_argument("tensor " + name + " has shape " + list_text(found->shape) +
                                 ", but the model's keys ask for " + list_text(shape));
   }
-  const GgufType type = gguf_type(found->type_id);
-  if (!widen::is_block(type.type) && (!widen::is_float(type.type) || type.type == WIDEN_F64)) {
-    throw std::invalid_argument(
-        "tensor " + name + " has type " +
-        (type.name != nullptr ? type.name : std::to_string(found->type_id)) +
-        ", which widen-llm cannot run");
+  const widen_type type = found->type;
+  if (!widen::is_block(type) && type != WIDEN_F32 && type != WIDEN_F16 && type != WIDEN_BF16) {
+    throw std::invalid_argument("tensor " + name + " has type " + found->type_name +
+                                ", which widen-llm cannot run");
   }
   used_.insert(name);
-  return {type.type, found->shape, found->payload, file_.is_mapped};
+  return *found;
 }
 
 void ModelFile::require_all_tensors_used() const {
-  for (const GgufTensor &each : header_.tensors) {
+  for (const Weights &each : header_.tensors) {
     if (used_.count(each.name) != 0) continue;
     throw std::invalid_argument("the model has a tensor " + printable(each.name) +
                                 ", which is no part of the plain llama architecture");

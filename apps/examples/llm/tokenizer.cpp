@@ -15,7 +15,29 @@ namespace {
 
 using widen::files::printable;
 
-enum TokenType { kControl = 3, kUserDefined = 4 };
+enum TokenType { kUnknown = 2, kControl = 3, kUserDefined = 4 };
+
+// A file names only one end of a turn, if any, so llama.cpp too knows the others by their text.
+constexpr const char *kEndings[] = {"<|im_end|>",    "<|eot_id|>",           "<|eom_id|>",
+                                    "<|endoftext|>", "<|end_of_text|>",      "<|end|>",
+                                    "<end_of_turn>", "<end_of_utterance>",   "<EOT>",
+                                    "</s>",          "<｜end▁of▁sentence｜>"};
+
+const std::vector<KnownKey> kKeys = {{"tokenizer.ggml.model"},
+                                     {"tokenizer.ggml.pre"},
+                                     {"tokenizer.ggml.tokens"},
+                                     {"tokenizer.ggml.token_type*"},
+                                     {"tokenizer.ggml.merges"},
+                                     {"tokenizer.ggml.*_token_id"},
+                                     {"tokenizer.ggml.add_*_token"},
+                                     {"tokenizer.ggml.normalizer.*", 0},
+                                     // These have no say in how BPE cuts a text.
+                                     {"tokenizer.ggml.scores"},
+                                     {"tokenizer.ggml.add_space_prefix"},
+                                     {"tokenizer.ggml.clean_spaces"},
+                                     {"tokenizer.ggml.remove_extra_whitespaces"},
+                                     {"tokenizer.chat_template*"},
+                                     {"tokenizer.huggingface.json"}};
 
 // PCRE2's \s is not quite Unicode's White_Space.
 #define LLM_SPACE R"(\t-\r\x{85}\p{Z})"
@@ -31,9 +53,14 @@ const std::map<std::string_view, const char *> kPatterns = {
      R"(]+[\r\n]*|[)" LLM_SPACE R"(]*[\r\n]+|[)" LLM_SPACE "]+(?![^" LLM_SPACE "])|[" LLM_SPACE
      "]+"}};
 
+std::string_view pattern_name(const ModelFile &file) {
+  const std::string_view name = file.text("tokenizer.ggml.pre", "none");
+  return name == "llama3" || name == "llama-v3" || name == "falcon3" ? "llama-bpe" : name;
+}
+
 std::shared_ptr<void> compile_pattern(const ModelFile &file) {
   const std::string_view model = file.text("tokenizer.ggml.model", "none");
-  const std::string_view words = file.text("tokenizer.ggml.pre", "none");
+  const std::string_view words = pattern_name(file);
   if (model != "gpt2" || kPatterns.count(words) == 0) {
     throw std::invalid_argument(
         "the model's tokenizer is " + printable(model) + " with the pattern " + printable(words) +
@@ -57,13 +84,19 @@ uint64_t pair_of(int32_t left, int32_t right) {
 Tokenizer::Tokenizer(const ModelFile &file)
     : file_(file),
       pattern_(compile_pattern(file)),
-      takes_whole_words_(file.text("tokenizer.ggml.pre") == "llama-bpe"),
+      takes_whole_words_(pattern_name(file) == "llama-bpe"),
       texts_(file.texts("tokenizer.ggml.tokens")),
       types_(file.integers("tokenizer.ggml.token_type")) {
+  file.require_known_keys("tokenizer.", kKeys);
   types_.resize(texts_.size());
+  endings_ = {id_in("eos_token_id", -1), id_in("eot_token_id", -1), id_in("eom_token_id", -1)};
   for (int32_t token = 0; token < static_cast<int32_t>(texts_.size()); ++token) {
     ids_.emplace(texts_[token], token);
-    const bool is_special = types_[token] == kControl || types_[token] == kUserDefined;
+    if (std::count(std::begin(kEndings), std::end(kEndings), texts_[token]) != 0) {
+      endings_.insert(token);
+      types_[token] = kControl;
+    }
+    const bool is_special = types_[token] >= kUnknown && types_[token] <= kUserDefined;
     if (is_special && !texts_[token].empty()) specials_.push_back(token);
   }
   int32_t rank = 0;
@@ -86,12 +119,14 @@ Tokenizer::Tokenizer(const ModelFile &file)
   }
 }
 
+int32_t Tokenizer::id_in(const std::string &key, std::optional<double> absent) const {
+  const double id = file_.number("tokenizer.ggml." + key, absent);
+  return id >= 0 && id <= INT32_MAX ? static_cast<int32_t>(id) : -1;
+}
+
 std::vector<int32_t> Tokenizer::encode(std::string_view text) const {
   if (!widen::files::is_utf8(text)) throw std::invalid_argument("the prompt is not UTF-8");
   std::vector<int32_t> tokens;
-  if (file_.number("tokenizer.ggml.add_bos_token", takes_whole_words_ ? 1 : 0) != 0)
-    tokens.push_back(static_cast<int32_t>(
-        std::clamp<double>(file_.number("tokenizer.ggml.bos_token_id"), -1, INT32_MAX)));
   size_t done = 0;
   for (size_t at = 0; at < text.size(); at = std::max(at + 1, done)) {
     std::string_view longest;
@@ -105,6 +140,12 @@ std::vector<int32_t> Tokenizer::encode(std::string_view text) const {
     done = at + longest.size();
   }
   encode_plain(text.substr(done), tokens);
+  if (file_.number("tokenizer.ggml.add_bos_token", takes_whole_words_ ? 1 : 0) != 0 &&
+      (tokens.empty() || tokens.front() != id_in("bos_token_id")))
+    tokens.insert(tokens.begin(), id_in("bos_token_id"));
+  if (file_.number("tokenizer.ggml.add_eos_token", 0) != 0 &&
+      (tokens.empty() || tokens.back() != id_in("eos_token_id")))
+    tokens.push_back(id_in("eos_token_id"));
   return tokens;
 }
 
@@ -129,7 +170,7 @@ void Tokenizer::encode_word(std::string_view word, std::vector<int32_t> &tokens)
   std::map<size_t, int32_t> parts;  // by their place
   for (const unsigned char byte : word) {
     spelled += spelling_[byte];
-    // Some vocabularies lack a few bytes, which are then dropped.
+    // The model's own tokenizer, too, passes over a byte that its vocabulary lacks.
     if (ids_.count(spelling_[byte]) != 0) parts.emplace(spelled.size(), ids_.at(spelling_[byte]));
   }
   if (takes_whole_words_ && ids_.count(spelled) != 0) return tokens.push_back(ids_.at(spelled));
@@ -160,21 +201,18 @@ void Tokenizer::encode_word(std::string_view word, std::vector<int32_t> &tokens)
 }
 
 std::string Tokenizer::decode(int32_t token) const {
-  if (token >= static_cast<int32_t>(texts_.size()) || types_[token] == kControl) return "";
+  if (token >= static_cast<int32_t>(texts_.size()) || types_[token] == kControl ||
+      types_[token] == kUnknown)
+    return "";
   if (types_[token] == kUserDefined) return std::string(texts_[token]);
   std::string bytes;
   for (std::string_view rest = texts_[token]; !rest.empty();) {
     const std::string_view letter = rest.substr(0, (rest[0] & 0x80) != 0 ? 2 : 1);
     const auto byte = std::find(spelling_, spelling_ + 256, letter) - spelling_;
-    bytes += byte < 256 ? static_cast<char>(byte) : '?';
+    bytes += byte < 256 ? std::string(1, static_cast<char>(byte)) : std::string(letter);
     rest.remove_prefix(letter.size());
   }
   return bytes;
-}
-
-bool Tokenizer::ends_text(int32_t token) const {
-  return token == file_.number("tokenizer.ggml.eos_token_id", -1) ||
-         token == file_.number("tokenizer.ggml.eot_token_id", -1);
 }
 
 }  // namespace llm

@@ -1,6 +1,7 @@
 #include "apps/widen/front_end.h"
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 
 #include "apps/harness/attention/oracle.h"
 #include "apps/widen/explanation.h"
@@ -36,7 +37,8 @@ class AttentionRequest : public Request {
     command.add_flag("--causal", problem_.causal, "Query i sees the keys up to L - M + i");
     add_number(command, "--scale", problem_.scale,
                "Multiply the scores by X (default: 1 / sqrt(D))");
-    add_input(command, "--mask", mask_, "Add this to the scores, [..., H, M, L]; -inf hides a key");
+    add_input(command, "--mask", mask_,
+              "Add this to the scores, [..., H, M, L]; -inf or False hides a key");
     add_file_option(command, "--key-lengths", lengths_.address, "Each batch's own L, as integers");
   }
 
@@ -73,14 +75,24 @@ class AttentionRequest : public Request {
   }
 
  private:
-  // Converted, a mask of booleans would add 1 to some scores and hide nothing.
   Array read_mask(const widen_context &context) const {
-    if (!mask_.address.empty() && is_integer(read_input(mask_, operand_types()).type)) {
-      throw std::invalid_argument(mask_.address +
-                                  " holds booleans or integers, but a mask is added to the scores; "
-                                  "save floats, with 0 to keep a key and -inf to hide it");
+    if (mask_.address.empty()) return {};
+    Array mask = read_input(mask_, operand_types());
+    if (mask.is_boolean) {
+      Array added = Array::allocate(WIDEN_F32, mask.shape);
+      added.strides = mask.strides;
+      auto *scores = reinterpret_cast<float *>(added.at(0));
+      for (const char is_seen : mask.bytes()) *scores++ = is_seen != 0 ? 0 : -INFINITY;
+      mask = added;
     }
-    return load_floats(mask_, "a mask", context, operand_types());
+    // Converted, a mask of ones and zeros would add 1 to some scores and hide nothing.
+    if (is_integer(mask.type)) {
+      throw std::invalid_argument(mask_.address +
+                                  " holds integers; save booleans, or floats to add to the scores");
+    }
+    mask = converted(mask_, mask, context);
+    require_type(mask_, mask, "a mask", is_row_type);
+    return mask;
   }
 
   Input q_{"--q", ""}, k_{"--k", ""}, v_{"--v", ""};

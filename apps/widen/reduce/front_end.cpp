@@ -40,10 +40,13 @@ class ReduceRequest : public Request {
     require_type(in_, values, "reduced", [](const TypeInfo &t) { return !t.is_block(); });
     problem_.in = harness::Tensor(values);
     spec.in = problem_.in.type();
+    const bool picks_a_boolean = values.is_boolean && selects(spec.op) && !finds_index(spec.op) &&
+                                 in_.type == WIDEN_NO_TYPE && spec.out == WIDEN_NO_TYPE;
     spec = completed(spec);
     problem_.op = spec.op;
     problem_.accumulator = spec.acc;
     result = Array::allocate(spec.out, problem_.out_shape(keepdims_));
+    result.is_boolean = picks_a_boolean;
     problem_.out = harness::Tensor(result);
     return problem_;
   }
