@@ -31,7 +31,7 @@ void check_request(Request &request, CheckOptions &options) {
   const exact::Verdict verdict = exact::judge(*request.oracle(), got, options.context);
   std::cout << exact::verdict_text(verdict, got, out.type,
                                    options.verbose ? verdict.worst.size() : 1);
-  if (verdict.outside > 0) throw CLI::RuntimeError(1);
+  if (verdict.outside > 0 || verdict.doubtful > 0) throw CLI::RuntimeError(1);
 }
 
 void fill_check(CLI::App &command, Kind kind, const char *examples) {
@@ -52,7 +52,7 @@ void fill_check(CLI::App &command, Kind kind, const char *examples) {
 void add_check_command(CLI::App &app) {
   CLI::App &check =
       *app.add_subcommand("check", "Judge another program's result against exact arithmetic");
-  check.footer("Exits with 1 if an element is outside its bound.\n\nExamples:\n" +
+  check.footer("Exits with 1 unless it prints PASS.\n\nExamples:\n" +
                add_operations(check, &FrontEnd::check, fill_check));
 }
 

@@ -1,6 +1,7 @@
 #include "schedules/cpu/cast/cast.h"
 #include "generators/ops/kernel_generator.h"
 #include "generators/ops/kinds.h"
+#include "runtime/tables/cast_spec.h"
 #include "schedules/gpu/kernel.h"
 
 namespace widen {
@@ -38,12 +39,31 @@ class CastGenerator : public KernelGenerator<CastGenerator, kCast, /*kIsPortable
     const TypeInfo &type = info(decodes ? spec().in : spec().out);
     const int in_length = decodes ? type.bytes() : type.record_elements;
     const Expr records = in_->dim(0).extent() / in_length;
+    const Func in = decodes || variant() != kWhole ? Func(*in_) : checked_input();
     Func out("Out");
-    (decodes ? schedule_decoding : schedule_encoding)(Func(*in_), spec(), conversions(), out);
+    (decodes ? schedule_decoding : schedule_encoding)(in, spec(), conversions(), out);
     if (variant() == kWhole) out.parallel(out.args()[1]);
     *out_ = out;
     in_->dim(0).set_bounds(0, records * in_length);
     out_->dim(0).set_bounds(0, records * (decodes ? type.record_elements : type.bytes()));
+  }
+
+  // With no runtime in front of it, the pipeline itself refuses a scale that would overflow.
+  Func checked_input() {
+    const RDom all(0, in_->dim(0).extent(), in_->dim(1).min(), in_->dim(1).extent());
+    const Expr magnitude = abs(conversions().convert(spec().in, (*in_)(all.x, all.y), WIDEN_F32));
+    Func largest("largest");
+    largest() = 0.0F;
+    largest() = select(largest() < magnitude, magnitude, largest());
+    Func fits("fits");
+    fits() = require(largest() < block_overflow(spec().out), 1, largest(), "is too large for",
+                     std::string(info(spec().out).name));
+    fits.compute_root();
+    const Var k("k");
+    const Var row("row");
+    Func checked("checked");
+    checked(k, row) = select(fits() == 1, (*in_)(k, row), cast(in_->type(), 0));
+    return checked;
   }
 
   void schedule_by_hand() {

@@ -11,9 +11,9 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce, /*kIsPo
  public:
   void configure() {
     read_parameters();
-    if (variant() == kWhole && sums_i64(spec()))
+    if (variant() == kWhole && wraps_in_i64(spec()))
       throw std::invalid_argument(
-          "an exact sum of i64 needs `widen gen`, which checks that it fits");
+          "an exact result in i64 needs `widen gen`, which checks that it fits; or use acc=f64");
     std::vector<Type> partial;
     for (const Expr &part : operation().empty_partial()) partial.push_back(part.type());
     if (variant() == kMerge || variant() == kFinish) {

@@ -68,6 +68,9 @@ void combine(const Line &line, char *out) {
   if (spec.op == WIDEN_REDUCE_CUMSUM) return scan<Acc>(line, out);
   const auto take = [&](Acc lane, int64_t i) { return accumulate(spec.op, lane, line.as<Acc>(i)); };
   const Acc total = in_fixed_order<Acc>(line.length, take, spec.op == WIDEN_REDUCE_PROD);
+  // Among integers, NaN can only come of a factor 0 and a part that overflowed.
+  if (spec.op == WIDEN_REDUCE_PROD && is_integer(spec.in) && std::isnan(total))
+    return store(spec.out, 0, out);
   if (spec.op != WIDEN_REDUCE_MEAN) return store(spec.out, total, out);
   store(spec.out, static_cast<double>(total) / static_cast<double>(line.length), out);
 }
@@ -102,7 +105,7 @@ void reduce_line(const ReduceCall &call, int64_t index) {
       return is_integer(call.spec.in) ? select<int64_t>(line, out) : select<double>(line, out);
     case WIDEN_F32: return combine<float>(line, out);
     case WIDEN_F64: return combine<double>(line, out);
-    // The results have been checked to fit, but a sum of i64 may wrap on its way.
+    // The results have been checked to fit, but may wrap on their way.
     default: return combine<uint64_t>(line, out);
   }
 }

@@ -5,15 +5,12 @@
 namespace widen {
 namespace {
 
-bool needs_float(const Spec &spec) {
-  return spec.op == WIDEN_REDUCE_PROD || spec.op == WIDEN_REDUCE_MEAN ||
-         (spec.op == WIDEN_REDUCE_SUMSQ && spec.in == WIDEN_I64);
-}
-
 bool can_accumulate(widen_type acc, const Spec &spec) {
   // No float holds every i64, so the widest rounds them, as NumPy's mean does.
   if (acc == WIDEN_F64) return true;
-  return info(acc).accumulator && holds(acc, spec.in) && (is_float(acc) || !needs_float(spec));
+  if (spec.op == WIDEN_REDUCE_MEAN && !is_float(acc)) return false;
+  if (spec.op == WIDEN_REDUCE_PROD && acc == WIDEN_I32) return false;
+  return info(acc).accumulator && holds(acc, spec.in);
 }
 
 widen_status check_accumulator(const Spec &spec, widen_error *error) {
@@ -61,8 +58,11 @@ static widen_status complete_reduce(Spec &spec, widen_error *error) {
 static widen_type default_reduce_accumulator(const Spec &spec) {
   if (selects(spec.op)) return WIDEN_NO_TYPE;
   if (is_float(spec.in)) return spec.in == WIDEN_F64 ? WIDEN_F64 : WIDEN_F32;
-  const bool too_wide = spec.op == WIDEN_REDUCE_SUMSQ && spec.in == WIDEN_I32;
-  return needs_float(spec) || too_wide ? WIDEN_F64 : WIDEN_I64;
+  // A caller who asks for a float wants its range.
+  const bool soon_overflows =
+      spec.op == WIDEN_REDUCE_PROD || (spec.op == WIDEN_REDUCE_SUMSQ && info(spec.in).bytes() >= 4);
+  const bool wants_float = soon_overflows && spec.out != WIDEN_NO_TYPE && is_float(spec.out);
+  return spec.op == WIDEN_REDUCE_MEAN || wants_float ? WIDEN_F64 : WIDEN_I64;
 }
 
 const Rules reduce_rules = {.complete = complete_reduce,
@@ -70,7 +70,7 @@ const Rules reduce_rules = {.complete = complete_reduce,
 
 int64_t longest_line(const Spec &spec) {
   if (finds_index(spec.op)) return spec.out == WIDEN_I64 ? INT64_MAX : info(spec.out).highest() + 1;
-  if (!is_integer(spec.acc) || sums_i64(spec)) return INT64_MAX;
+  if (!is_integer(spec.acc) || wraps_in_i64(spec)) return INT64_MAX;
   const TypeInfo &in = info(spec.in);
   const TypeInfo &acc = info(spec.acc);
   if (spec.op == WIDEN_REDUCE_SUMSQ) {

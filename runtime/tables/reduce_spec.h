@@ -24,10 +24,11 @@ constexpr bool seeks_least(widen_reduce_op op) {
   return op == WIDEN_REDUCE_MIN || op == WIDEN_REDUCE_ARGMIN;
 }
 
-// An exact sum of i64 has no wider type to run in, so its values decide whether it fits, and not
-// its length. It may wrap on its way.
-constexpr bool sums_i64(const Spec &spec) {
-  return spec.in == WIDEN_I64 && spec.acc == WIDEN_I64;
+// These have no wider type to run in, so their values decide whether a result fits, and not the
+// line's length. They run modulo 2^64, which is exact if it does.
+constexpr bool wraps_in_i64(const Spec &spec) {
+  return spec.acc == WIDEN_I64 && (spec.in == WIDEN_I64 || spec.op == WIDEN_REDUCE_PROD ||
+                                   (spec.op == WIDEN_REDUCE_SUMSQ && spec.in == WIDEN_I32));
 }
 
 Text reduce_op_name(widen_reduce_op op);

@@ -112,14 +112,17 @@ def test_a_block_result_is_printed_as_its_values(name):
 
 @pytest.mark.parametrize(("name", "limit"), [("q8_0", 65520 * 127), ("q4_0", 65520 * 8)])
 @pytest.mark.parametrize("order", "CF")
-def test_a_scale_out_of_range_is_warned_of(name, limit, order):
-    x = np.ones((3, 64), "f4", order)
-    x[0, 0], x[0, 31], x[0, 32], x[1, 5], x[2, 40] = limit, limit, limit - 1, -np.inf, np.nan
+def test_a_value_whose_scale_overflows_is_refused(name, limit, order):
+    x, line = np.ones((3, 64), "f4", order), f"run cast x.npy --out {name} -o y.gguf"
+    for value in limit, -np.inf:
+        x[1, 37] = value
+        save(x=x, a=x[0])
+        assert f"{value} is too large for {name}" in refusal(line)
+        assert "too large" in refusal(f"run gemm a.npy x.npy --trans-b --b {name}")
+    x[1, 37], x[2, 40] = np.nextafter(np.float32(limit), np.float32(0)), np.nan
     save(x=x)
-    assert widen(f"run cast x.npy --out {name} --target reference -o y.gguf").stderr == (
-        f"widen: warning: x.npy: 2 of 6 groups have a scale that overflowed to infinity in {name}; "
-        f"1 of 6 groups have a scale that is NaN in {name}\n"
-    )
+    assert f"1 of 6 groups have a scale that is NaN in {name}" in widen(line).stderr
+    assert np.isfinite(run("cast y.gguf --out f32")[:2]).all()
 
 
 def test_weights_out_of_range_are_counted():

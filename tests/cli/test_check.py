@@ -1,10 +1,11 @@
 import re
+import subprocess
 from fractions import Fraction
 
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import DTYPES, random, refusal, run, save, widen
+from harness import DTYPES, WIDEN, random, refusal, run, save, widen
 
 GEMM = "gemm a.npy b.npy"
 OPS = ["sum", "prod", "mean", "sumsq", "min", "max", "argmin", "argmax", "cumsum"]
@@ -24,6 +25,12 @@ def rejected(command, **arrays):
     report = widen(f"check {command} --got got.npy", status=1).stdout
     assert "FAIL" in report
     return report
+
+
+def verdict(command, **arrays):
+    save(**arrays)
+    words = [WIDEN, *f"check {command} --got got.npy".split()]
+    return subprocess.run(words, capture_output=True, text=True).stdout.split(":")[0]
 
 
 def running_sum(terms, dtype):
@@ -67,6 +74,24 @@ def test_products_rounded_in_f16_are_rejected(k):
     a, b = random((16, k), "f16"), random((k, 16), "f16", 2)
     got = running_sum(products(a, b, np.float16), np.float32)
     assert "products are rounded to f16" in rejected(GEMM, a=a, b=b, got=got)
+
+
+def test_a_bound_too_wide_to_tell_passes_only_a_result_near_the_exact_one():
+    a, b = random((4, 262144)), random((262144, 4))
+    accepted(GEMM, a=a, b=b, got=a @ b)
+    one_lost = a @ b
+    one_lost[3, 2] = 0
+    ones, offset = np.ones(2**21, "f4"), np.float32([1e7, 1e7 + 2])
+    for command, x, got, count in (
+        (GEMM, 0, a @ b * 0, "16 of 16"),
+        (GEMM, 0, one_lost, "1 of 16"),
+        ("reduce x.npy --op sum", ones, np.float32(2e6), "1 of 1"),
+        ("reduce x.npy --op mean", ones, np.float32(0.95), "1 of 1"),
+        ("norm x.npy --op layer", offset, offset * 0, "2 of 2"),
+    ):
+        save(x=x, got=got)
+        report = widen(f"check {command} --got got.npy", status=1).stdout
+        assert report.startswith(f"INCONCLUSIVE: {count}")
 
 
 def test_products_that_overflow_f16_are_rejected():
@@ -169,9 +194,12 @@ def test_an_integer_sum_past_53_bits_must_be_exact():
     assert f"exact {exact}," in rejected("reduce x.npy --op sum", x=x, got=exact + 1)
 
 
-def test_an_overflow_is_accepted_only_where_some_order_has_one():
+def test_an_overflow_is_excused_only_where_some_order_has_one():
     command = "reduce x.npy --op sum"
-    accepted(command, x=np.float32([3e38, -3e38, 3e38]), got=np.float32(np.inf))
+    assert (
+        verdict(command, x=np.float32([3e38, -3e38, 3e38]), got=np.float32(np.inf))
+        == "INCONCLUSIVE"
+    )
     rejected(command, got=np.float32(0))
     rejected(command, x=np.float32([3e38, -3e38]), got=np.float32(np.inf))
     assert "NaN is lost" in rejected(command, x=np.float32([np.nan, 1, 2]), got=np.float32(3))
@@ -209,6 +237,7 @@ def test_widens_own_gemm_is_accepted_and_a_changed_one_is_not(flags):
 @pytest.mark.parametrize("op", OPS)
 def test_widens_own_reduction_is_accepted_and_a_changed_one_is_not(op, name):
     x = np.asfortranarray(random((3, 9, 2), name))
+    x = x % 3 + 2 if name == "i32" and op in ("prod", "sumsq") else x
     command = f"reduce x.npy --op {op} --in {name} --keepdims --axis 1"
     command += " --axis 0" * (op != "cumsum")
     got = run(command, x=x)
@@ -259,4 +288,4 @@ def test_no_right_result_is_rejected_at_the_ends_of_the_range(seed):
     out = generator.choice([*DTYPES, "f32", "f32", "f32"])
     for command in (f"{GEMM} {flags}", f"reduce x.npy --axis 1 --op {OPS[seed % len(OPS)]}"):
         command += f" --out {out}" * ("arg" not in command)
-        accepted(command, got=run(command))
+        assert verdict(command, got=run(command)) in ("PASS", "INCONCLUSIVE")

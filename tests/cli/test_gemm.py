@@ -104,16 +104,26 @@ def test_scales_may_be_a_column_or_a_row_as_checkpoints_have_them(shape):
 def test_a_bias_may_be_a_row_but_a_column_is_not_taken_for_one():
     assert run(f"{GEMM} --trans-b --bias s.npy", a=X, b=W, s=X[:, :2]).tolist() == [[7, 16]]
     save(a=W, s=np.float32([[100], [200]]))
-    assert "add a column with --c" in refusal(f"run {GEMM} --trans-b --bias s.npy")
+    assert "add any other shape as C" in refusal(f"run {GEMM} --trans-b --bias s.npy")
 
 
-def test_a_column_that_also_fits_the_batches_is_read_as_theirs_with_a_warning():
+def test_a_column_that_also_fits_the_batches_is_refused():
     save(a=np.stack([X] * 2), three=np.stack([X] * 3), b=W, s=np.float32([[2], [10]]))
-    flags = "--trans-b --b-scale s.npy --target reference -o out.npy"
-    assert "one value for each batch" in widen(f"run {GEMM} {flags}").stderr
-    assert np.load("out.npy").tolist() == [[[12, 30]], [[60, 150]]]
-    assert widen(f"run gemm three.npy b.npy {flags}").stderr == ""
-    assert np.load("out.npy").tolist() == [[[12, 150]]] * 3
+    flags = "--trans-b --b-scale s.npy"
+    assert "a vector, or [2, 1, 2]" in refusal(f"run {GEMM} {flags}")
+    assert run(f"gemm three.npy b.npy {flags}").tolist() == [[[12, 150]]] * 3
+
+
+def test_a_vector_b_takes_a_bias_and_scales_for_each_row():
+    save(a=W, b=X[0], s=np.float32([[2], [10]]), bias=np.float32([1, 2]))
+    assert run(f"{GEMM} --a-scale s.npy --bias bias.npy").tolist() == [13, 152]
+
+
+def test_a_default_output_never_saturates():
+    save(a=np.int8([[1]]), b=np.int8([[1]]), bias=np.int64([10**10]))
+    line = f"{GEMM} --bias bias.npy"
+    assert "the end of i32" in refusal(f"run {line} --target reference -o out.npy")
+    assert run(f"{line} --out i64").item() == 10**10 + 1
 
 
 @pytest.mark.parametrize(

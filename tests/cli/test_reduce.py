@@ -11,8 +11,7 @@ OPS = ["sum", "prod", "mean", "sumsq", "min", "max", "argmin", "argmax", "cumsum
 def with_numpy(op, x, **options):
     wide = np.float64 if x.dtype == np.float64 else np.float32
     if np.issubdtype(x.dtype, np.integer):
-        too_wide = op in ("prod", "mean") or (op == "sumsq" and x.itemsize >= 4)
-        wide = np.float64 if too_wide else np.int64
+        wide = np.float64 if op == "mean" else np.int64
     values = x.astype(np.float64)
     result = np.sum(values**2, **options) if op == "sumsq" else getattr(np, op)(values, **options)
     return result.astype(np.int64 if "arg" in op else x.dtype if op in ("min", "max") else wide)

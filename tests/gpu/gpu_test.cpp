@@ -226,6 +226,16 @@ TEST_P(GpuCall, AnI64SumInDeviceMemoryIsCheckedToo) {
   driver.close(queue);
 }
 
+TEST_P(GpuCall, AValueTooLargeForABlockFormatIsRefusedOnTheDevice) {
+  if (GetParam() != WIDEN_TARGET_CUDA) GTEST_SKIP() << "only CUDA casts to block formats";
+  CastProblem problem;
+  problem.in = tensor_of(WIDEN_F32, {2, 32}, {1, 6e5});
+  problem.out = Tensor(WIDEN_Q4_0, {2, 32});
+  widen_error error{};
+  EXPECT_TRUE(refused(run_on_device(problem, with_jit(), context(), &error), error,
+                      WIDEN_COULD_OVERFLOW, "600000 is too large for q4_0"));
+}
+
 // Rows lie 2^32 elements apart, and backwards too.
 TEST(CudaMemory, OffsetsPast32BitsWork) {
   constexpr int64_t kFar = (int64_t{1} << 32) + 8;

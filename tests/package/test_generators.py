@@ -287,6 +287,13 @@ def test_a_cast_writes_a_block_format_as_bytes():
     np.testing.assert_array_equal(out, want)
 
 
+def test_a_cast_refuses_a_value_too_large_for_a_block_format():
+    x, out = random("f4", 5, 96), np.zeros((5, 54), "u1")
+    x[4, 95] = -6e5
+    assert pipeline("in=f32 out=q4_0", name="cast")(x, out) != 0
+    assert not out.any()
+
+
 def test_a_softmax_and_a_norm():
     x, w = random("f4", 37, 300), random("f4", 300)
     out = np.zeros_like(x)

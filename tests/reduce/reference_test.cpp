@@ -128,7 +128,7 @@ TEST_F(ReduceRefusal, OpsAndTypes) {
   problem_.op = WIDEN_REDUCE_MAX;
   EXPECT_TRUE(says("no accumulator", [](auto &args) { args.accumulator = WIDEN_F32; }));
   problem_.in = Tensor(WIDEN_I64, {2, 3});
-  problem_.op = WIDEN_REDUCE_SUMSQ;
+  problem_.op = WIDEN_REDUCE_MEAN;
   EXPECT_TRUE(says("these can: f64", [](auto &args) { args.accumulator = WIDEN_I64; }));
 }
 

@@ -52,6 +52,9 @@ class AttentionOracle : public Oracle {
       for (size_t at = 0; at < seen.size(); ++at) {
         const Real value = read(call_.v, group, seen[at], column);
         sum.value += shares[at].value * value;
+        sum.scale +=
+            (shares[at].value + shares[at].scale) * std::fabs(value) / std::sqrt(seen.size()) +
+            smallest_normal(WIDEN_F32);
         sum.error += std::fabs(value) * (shares[at].error + shares[at].value * roundings) +
                      arithmetic.absolute;
       }

@@ -2,6 +2,8 @@
 #include "apps/harness/cast/problem.h"
 #include "apps/harness/layouts.h"
 #include "apps/harness/values.h"
+#include "runtime/reference/convert.h"
+#include "runtime/tables/cast_spec.h"
 #include "runtime/tables/extents.h"
 
 namespace widen::harness {
@@ -19,6 +21,16 @@ Shape draw_cast_shape(bool large, Random &random) {
   shape.back() = random.one_in(3) ? random.between(0, 70) : random.near_multiple(vector, 4);
   if (random.one_in(4)) std::swap(shape.front(), shape.back());
   return shape;
+}
+
+// A value too large for the format would be refused, so it becomes one that only just fits.
+void make_fit(const Tensor &in, widen_type format) {
+  const double most = std::min(block_overflow(format) * 0.99, in.type() == WIDEN_F16 ? 65504 : 1e9);
+  for (char *element : in.elements()) {
+    const double value = reference::load_double(in.type(), element);
+    if (std::abs(value) > most)
+      reference::store_double(in.type(), std::copysign(most, value), element);
+  }
 }
 
 struct CastOperation : Operation {
@@ -43,6 +55,7 @@ struct CastOperation : Operation {
       values = random.pick({Values::kOrdinary, Values::kSmall, Values::kTiny});
     fill(problem->in, values, random);
     add_specials(problem->in, random);
+    if (is_block(spec.out)) make_fit(problem->in, spec.out);
     problem->in.memory().forbid_writes();
     return problem;
   }

@@ -68,7 +68,9 @@ Estimate estimate_sum(const Sum &sum, int term_roundings, const Arithmetic &arit
   const Real underflow = arithmetic.absolute * n * (c + 1);
   const Real growth = arithmetic.growth(n + c);
   const bool may_overflow = partial * growth > arithmetic.largest;
-  return {sum.value, partial > 0 ? (rounding + underflow) * growth * kSlack : 0, may_overflow};
+  const Real scale = (sum.positive + sum.negative) / std::sqrt(std::max<Real>(n, 1));
+  return {sum.value, partial > 0 ? (rounding + underflow) * growth * kSlack : 0, may_overflow,
+          scale + underflow / kNear};
 }
 
 Expectation::Expectation(const Estimate &estimate, const Ending &ending) {
@@ -81,6 +83,10 @@ Expectation::Expectation(const Estimate &estimate, const Ending &ending) {
   right = ended(x.value);
   low = ended(x.value - x.error);
   high = ended(x.value + x.error);
+  const Real reach = std::max(std::fabs(estimate.value), estimate.scale) * kNear;
+  const Real near = activated({estimate.value, std::min(estimate.error, reach)}, ending).error;
+  near_low_ = ended(x.value - near);
+  near_high_ = ended(x.value + near);
   const Real overflows[] = {INFINITY, -INFINITY, NAN};
   for (int i = 0; i < 3; ++i) {
     const Real value = activated({overflows[i]}, ending).value;
@@ -91,6 +97,10 @@ Expectation::Expectation(const Estimate &estimate, const Ending &ending) {
 bool Expectation::accepts(Real got) const {
   return (got >= low && got <= high) || same_value(got, right) ||
          std::any_of(overflows_, overflows_ + 3, [got](Real x) { return same_value(got, x); });
+}
+
+bool Expectation::doubts(Real got) const {
+  return accepts(got) && !same_value(got, right) && !(got >= near_low_ && got <= near_high_);
 }
 
 Real Expectation::share_of_bound(Real got) const {

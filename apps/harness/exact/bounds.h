@@ -20,11 +20,16 @@ struct Arithmetic {
   Real largest = INFINITY;
 };
 
+// The bound of a long sum can exceed its value. So to pass, a result must also be this near the
+// exact one, as a share of that or of its scale.
+inline constexpr Real kNear = 0x1p-10L;
+
 // An exact value, and the most by which a computed one can differ from it.
 struct Estimate {
   Real value = 0;
   Real error = 0;
   bool may_overflow = false;  // some order gives an infinity, or NaN
+  Real scale = 0;             // how large the value would be, but for a chance cancellation
 };
 
 // Each term is rounded up to `term_roundings` times, and then they are added in any order.
@@ -47,6 +52,8 @@ class Expectation {
   Expectation(const Estimate &estimate, const Ending &ending);
 
   bool accepts(Real got) const;
+  // Whether it is far from the right answer, and accepted only because the bound is so wide.
+  bool doubts(Real got) const;
   // The distance of `got` from the right answer, over that of the accepted range's end.
   Real share_of_bound(Real got) const;
 
@@ -56,6 +63,7 @@ class Expectation {
   Real low, high;
 
  private:
+  Real near_low_, near_high_;
   Real overflows_[3];
 };
 

@@ -18,6 +18,7 @@ std::vector<Estimate> estimate_softmax(const std::vector<Real> &scores, Real spr
     const Real relative = std::exp(2 * spread) * arithmetic.growth(roundings + 2 * below) - 1;
     shares[at].value = std::exp(scores[at] - largest) / sum;
     shares[at].error = shares[at].value * relative + 4 * arithmetic.absolute;
+    shares[at].scale = smallest_normal(WIDEN_F32);
   }
   return shares;
 }

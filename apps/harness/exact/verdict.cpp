@@ -37,7 +37,7 @@ bool is_worse(const Finding &first, const Finding &second) {
     const bool unbounded = std::isinf(finding.share_of_bound);
     // Where only one value is accepted, the share says nothing, so the bound before narrowing does.
     const Real share = unbounded ? distance / finding.expected.error : finding.share_of_bound;
-    return std::tuple(finding.outside, std::isnan(share) ? if_nan : share,
+    return std::tuple(finding.outside, finding.doubtful, std::isnan(share) ? if_nan : share,
                       std::isnan(distance) ? if_nan : distance, -finding.element);
   };
   return rank(first) > rank(second);
@@ -99,7 +99,9 @@ Verdict judge(const Oracle &oracle, const files::Array &got, const widen_context
       const Real value = value_of(got, element);
       const bool outside = !expected.accepts(value);
       part.outside += outside ? 1 : 0;
-      keep_if_worse({element, value, expected, outside, expected.share_of_bound(value)},
+      const bool doubtful = expected.doubts(value);
+      part.doubtful += doubtful ? 1 : 0;
+      keep_if_worse({element, value, expected, outside, doubtful, expected.share_of_bound(value)},
                     part.worst);
     };
     const int64_t lines = oracle.lines();
@@ -108,6 +110,7 @@ Verdict judge(const Oracle &oracle, const files::Array &got, const widen_context
     }
     const std::lock_guard<std::mutex> lock(merging);
     verdict.outside += part.outside;
+    verdict.doubtful += part.doubtful;
     for (const Finding &finding : part.worst) keep_if_worse(finding, verdict.worst);
     return true;
   };
@@ -123,11 +126,16 @@ Verdict judge(const Oracle &oracle, const files::Array &got, const widen_context
 
 std::string verdict_text(const Verdict &verdict, const files::Array &got, widen_type out,
                          size_t listed) {
-  const std::string count = std::to_string(got.elements());
-  std::string text = verdict.outside == 0
-                         ? "PASS: " + count + " of " + count + " elements are within the bound\n"
-                         : "FAIL: " + std::to_string(verdict.outside) + " of " + count +
-                               " elements are outside the bound\n";
+  const auto headline = [&](const char *word, int64_t count, const char *state) {
+    return word + std::to_string(count) + " of " + std::to_string(got.elements()) +
+           " elements are " + state + "\n";
+  };
+  std::string text = headline("PASS: ", got.elements(), "within the bound");
+  if (verdict.doubtful > 0) {
+    text = headline("INCONCLUSIVE: ", verdict.doubtful,
+                    "far from exact, but the bound is too wide to tell; check a shorter sum");
+  }
+  if (verdict.outside > 0) text = headline("FAIL: ", verdict.outside, "outside the bound");
   for (size_t i = 0; i < std::min(listed, verdict.worst.size()); ++i) {
     text +=
         (i == 0 ? "worst element " : "next element ") + finding_text(verdict.worst[i], got, out);

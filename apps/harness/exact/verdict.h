@@ -10,12 +10,13 @@ struct Finding {
   int64_t element;
   Real got;
   Expectation expected;
-  bool outside;
+  bool outside, doubtful;
   Real share_of_bound;
 };
 
 struct Verdict {
   int64_t outside = 0;
+  int64_t doubtful = 0;        // as Expectation::doubts
   std::vector<Finding> worst;  // a few, the worst first
   std::string cause;           // empty if none is outside, or if no known fault fits
 };

@@ -182,6 +182,9 @@ class Gemm : public Oracle {
     arithmetic.absolute *= magnification;
     Estimate estimate = estimate_sum(sum, roundings, arithmetic);
     estimate.error += flushable;
+    // Rounding A to bytes costs about a hundredth of the scale.
+    estimate.scale +=
+        std::min(flushable, call_.spec.quantize_a != 0 ? estimate.scale / 4 : flushable) / kNear;
     estimate.may_overflow |=
         unscaled * magnification * arithmetic.growth(sum.terms + roundings) > arithmetic.largest;
     Ending ending = ending_;

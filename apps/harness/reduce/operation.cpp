@@ -6,6 +6,7 @@
 #include "apps/harness/layouts.h"
 #include "apps/harness/reduce/problem.h"
 #include "apps/harness/values.h"
+#include "runtime/reference/convert.h"
 
 namespace widen::harness {
 namespace {
@@ -80,11 +81,21 @@ void fill_input(widen_reduce_op op, const Tensor &in, Random &random) {
   if (random.one_in(3)) add_specials(in, random);
 }
 
-// Shrinks any i64 so large that `length` of them could overflow.
-void limit_sums(const Tensor &in, int64_t length) {
-  for (char *element : in.elements()) {
-    *reinterpret_cast<int64_t *>(element) %= INT64_MAX / std::max<int64_t>(length, 1);
+// Shrinks the values that could make a line of `length` overflow i64.
+void make_fit(ReduceProblem problem, int64_t length, Random &random) {
+  const widen_type type = problem.in.type();
+  const auto shrink = [&](const auto &smaller) {
+    for (char *element : problem.in.elements())
+      reference::store_integer(type, smaller(reference::load_integer(type, element)), element);
+  };
+  if (problem.op != WIDEN_REDUCE_PROD) {
+    int64_t limit = INT64_MAX / std::max<int64_t>(length, 1);
+    if (problem.op == WIDEN_REDUCE_SUMSQ) limit = static_cast<int64_t>(std::sqrt(limit));
+    return shrink([limit](int64_t x) { return x % limit; });
   }
+  problem.out = problem.out.clone();
+  while (problem.run_reference(nullptr) == WIDEN_COULD_OVERFLOW)
+    shrink([&](int64_t x) { return random.one_in(2) ? x : x < 0 ? -1 : 1; });
 }
 
 ReduceProblem draw_reduce(const Spec &spec, const Sizes &sizes, Random &random) {
@@ -98,7 +109,7 @@ ReduceProblem draw_reduce(const Spec &spec, const Sizes &sizes, Random &random) 
   const Shape out_shape = problem.out_shape(random.one_in(2));
   problem.out = draw_layout(random, spec.out, out_shape, Role::kOutput);
   fill_input(spec.op, problem.in, random);
-  if (sums_i64(spec)) limit_sums(problem.in, extents.length);
+  if (wraps_in_i64(spec)) make_fit(problem, extents.length, random);
   problem.in.memory().forbid_writes();
   return problem;
 }

@@ -57,7 +57,7 @@ class Summation : public Reduction {
     ExactSum sum;
     for (int64_t i = 0; i < length_; ++i) {
       sum.add(term(line, i));
-      if (sums_i64(spec_)) sum.add({static_cast<double>(exact_at(line, i) - at(line, i)), 1});
+      if (wraps_in_i64(spec_)) sum.add({static_cast<double>(exact_at(line, i) - at(line, i)), 1});
       if (scans()) visit((line / inner_ * length_ + i) * inner_ + line % inner_, end(sum.total()));
     }
     if (!scans()) visit(line, end(sum.total()));
@@ -91,7 +91,9 @@ class Summation : public Reduction {
     // A program may round the count, take its reciprocal, and multiply.
     const Estimate total = estimate_sum(sum, 3, arithmetic);
     const Real error = total.error / length_ + (total.error > 0 ? arithmetic.absolute : 0);
-    return {{total.value / length_, error, total.may_overflow}, ending_};
+    return {{total.value / length_, error, total.may_overflow,
+             total.scale / length_ + arithmetic.absolute / kNear},
+            ending_};
   }
 };
 
@@ -127,7 +129,7 @@ class Product : public Reduction {
     Real value = 1;  // times 2^exponent, since even a Real could overflow on the way
     int64_t exponent = 0;
     for (int64_t i = 0; i < length_; ++i) {
-      const double factor = at(line, i);
+      const Real factor = exact_at(line, i);
       int shift = 0;
       value = std::frexp(value * factor, &shift);
       if (!std::isfinite(factor) || factor == 0) continue;
@@ -144,7 +146,9 @@ class Product : public Reduction {
     const bool may_overflow =
         large * growth > arithmetic.largest || (may_underflow && std::isinf(value));
     const Real error = std::isfinite(value) ? lost * length_ * growth : 0;
-    return {{value, std::min(error, largest_finite(WIDEN_F64)), may_overflow}, ending_};
+    return {{value, std::min(error, largest_finite(WIDEN_F64)), may_overflow,
+             may_underflow ? error / kNear : 0},
+            ending_};
   }
 };
 

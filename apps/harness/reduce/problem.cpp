@@ -97,6 +97,7 @@ ReduceProblem ordinary_reduce(const Spec &spec, const Shape &shape,
   problem.accumulator = spec.acc;
   problem.axes = axes;
   problem.in = ordinary(spec.in, shape);
+  if (spec.op == WIDEN_REDUCE_PROD && wraps_in_i64(spec)) problem.in.assign({1});
   problem.out = Tensor(spec.out, problem.out_shape(keepdims));
   return problem;
 }

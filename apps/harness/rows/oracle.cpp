@@ -53,6 +53,7 @@ class RowOracle : public Oracle {
       const Real scaled = (x[at] - mean) / root * weight;
       const Real reach = std::fabs(scaled) + std::fabs(shift / root * weight);
       results[at].value = scaled + biases_[at % biases_.size()];
+      results[at].scale = std::fabs(weight) + std::fabs(scaled) + smallest_normal(WIDEN_F32);
       results[at].error = (reach > 0 ? reach * growth - std::fabs(scaled) : 0) +
                           2 * arithmetic.relative * std::fabs(results[at].value) +
                           arithmetic.absolute * (2 + std::fabs(weight));

@@ -1,10 +1,10 @@
 #include "apps/widen/gemm/request.h"
 
 #include <algorithm>
-#include <iostream>
 #include <stdexcept>
 
 #include "apps/files/array_text.h"
+#include "apps/harness/gemm/vector_shape.h"
 #include "apps/widen/numbers.h"
 #include "generators/ops/spec_parser.h"
 #include "runtime/reference/convert.h"
@@ -72,32 +72,17 @@ Array load_zero_points(const char *flag, const std::string &given, widen_type ty
   return zeros;
 }
 
-bool broadcasts(const Shape &shape, const Shape &to) {
-  return shape.size() <= to.size() &&
-         std::equal(shape.rbegin(), shape.rend(), to.rbegin(),
-                    [](int64_t has, int64_t wanted) { return has == wanted || has == 1; });
-}
-
-// Checkpoints keep a value for each row or column as a matrix of one column or one row. `wanted`
-// is the batches, and then M or N.
-Array as_vectors(const char *flag, const Array &given, const Shape &wanted) {
-  if (given.rank() < 2) return given;
-  const auto fits_without = [&](int from_end) {
-    return given.shape.end()[from_end] == 1 &&
-           broadcasts(given.without_axis(from_end).shape, wanted);
-  };
-  if (broadcasts(given.shape, wanted)) {
-    if (fits_without(-1) && given.shape.end()[-2] > 1) {
-      std::cerr << "widen: warning: " << flag << " has shape " << list_text(given.shape)
-                << ", which is read as one value for each batch; for one to each row or column, "
-                << "save it as " << list_text(given.without_axis(-1).shape) << '\n';
-    }
-    return given;
+// `shape` differs only in axes of extent 1.
+Array reshaped(const Array &given, const Shape &shape) {
+  Array array = given;
+  array.shape = shape;
+  array.strides.assign(shape.size(), 0);
+  for (size_t axis = 0, from = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    while (given.shape[from] == 1) ++from;
+    array.strides[axis] = given.strides[from++];
   }
-  for (const int from_end : {-1, -2}) {
-    if (fits_without(from_end)) return given.without_axis(from_end);
-  }
-  return given;
+  return array;
 }
 
 Shape product_shape(const Shape &a, const Shape &b, bool batch_reduce, const std::string &shapes) {
@@ -119,15 +104,6 @@ Shape product_shape(const Shape &a, const Shape &b, bool batch_reduce, const std
   shape.end()[-2] = a.end()[-2];
   shape.end()[-1] = b.end()[-1];
   return batch_reduce ? Shape(shape.end() - 2, shape.end()) : shape;
-}
-
-// NumPy would add a column along the rows, so that is never read as a row.
-Array as_bias(const Array &given, const Shape &wanted) {
-  const bool is_column = given.rank() >= 2 && given.shape.back() == 1 && given.shape.end()[-2] > 1;
-  if (!is_column) return as_vectors("--bias", given, wanted);
-  if (broadcasts(given.shape, wanted)) return given;
-  throw std::invalid_argument("--bias has shape " + list_text(given.shape) +
-                              ", but needs one value for each column; add a column with --c");
 }
 
 }  // namespace
@@ -171,27 +147,44 @@ const harness::Problem &GemmRequest::load(const widen_context &context) {
     if (b_is_vector && matrix.rank() > 0) matrix = matrix.with_axis(-1);
     return a_is_vector && matrix.rank() > 1 ? matrix.with_axis(-2) : matrix;
   };
-  const Shape rows(out.shape.begin(), out.shape.end() - 1);
-  Shape columns = rows;
-  columns.back() = out.shape.back();
+  const auto vectors = [&](const char *flag, const Array &given) {
+    return Tensor(reshaped(
+        given, harness::vector_shape(flag, given.shape, out.shape, a_is_vector, b_is_vector)));
+  };
+  Array c = read_addend(c_);
+  Array bias = read_addend(bias_);
+  // In W x + bias the one column cannot hold a bias for each row, but C adds the same.
+  if (b_is_vector && bias.rank() > 0 && bias.shape.back() != 1 && is_float(bias.type) &&
+      !c.present() && !problem_.beta) {
+    std::swap(c, bias);
+  }
   problem_.a = Tensor(a);
   problem_.b = Tensor(b);
-  problem_.c = Tensor(like_out(read_addend(c_)));
+  problem_.c = Tensor(like_out(c));
   problem_.gate = Tensor(like_out(read_scales(gate_, "a gate")));
   problem_.out = Tensor(out);
-  problem_.bias = Tensor(as_bias(read_addend(bias_), columns));
-  problem_.a_scale = Tensor(as_vectors("--a-scale", read_scales(a_scale_), rows));
-  problem_.b_scale = Tensor(as_vectors("--b-scale", read_scales(b_scale_), columns));
-  problem_.a_zero =
-      Tensor(as_vectors("--a-zero", load_zero_points("--a-zero", a_zero_, a.type), rows));
-  problem_.b_zero =
-      Tensor(as_vectors("--b-zero", load_zero_points("--b-zero", b_zero_, b.type), columns));
+  problem_.bias = vectors("--bias", bias);
+  problem_.a_scale = vectors("--a-scale", read_scales(a_scale_));
+  problem_.b_scale = vectors("--b-scale", read_scales(b_scale_));
+  problem_.a_zero = vectors("--a-zero", load_zero_points("--a-zero", a_zero_, a.type));
+  problem_.b_zero = vectors("--b-zero", load_zero_points("--b-zero", b_zero_, b.type));
   problem_.accumulator = spec.acc;
   problem_.order = spec.order;
   problem_.batch_reduce = spec.batch_reduce != 0;
   problem_.activation = spec.activation;
   problem_.quantize_a = spec.quantize_a != 0;
   return problem_;
+}
+
+// An output type that nobody chose must not saturate.
+void GemmRequest::warn() const {
+  const TypeInfo &type = info(result.type);
+  if (spec.out != WIDEN_NO_TYPE || !type.is_integer()) return;
+  for (int64_t i = 0, count = result.elements(); i < count; ++i) {
+    if (result.value(i) > type.lowest() && result.value(i) < type.highest()) continue;
+    throw std::invalid_argument(std::string("a result reaches the end of ") + type.name +
+                                ", the default output; choose one that holds it with --out");
+  }
 }
 
 }  // namespace widen::cli

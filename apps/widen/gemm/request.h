@@ -12,6 +12,7 @@ class GemmRequest : public Request {
   Types operand_types() const override { return {a_.type, b_.type}; }
   // The result has no axis for a vector's missing one, as in NumPy.
   const harness::Problem &load(const widen_context &context) override;
+  void warn() const override;
   std::unique_ptr<exact::Oracle> oracle() const override { return exact::gemm_oracle(problem_); }
 
  private:

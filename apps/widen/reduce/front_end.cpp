@@ -84,7 +84,7 @@ std::string explain_reduction(const Spec &spec) {
   }
   if (spec.op == WIDEN_REDUCE_MEAN) steps.emplace_back("divide in f64 by the count");
   if (spec.out != spec.acc || spec.op == WIDEN_REDUCE_MEAN) steps.push_back(narrowing(spec.out));
-  if (sums_i64(spec))
+  if (wraps_in_i64(spec))
     return labelled("Order", steps) +
            labelled("Largest line", {"any; a result past i64 is refused"});
   if (is_integer(spec.acc)) {

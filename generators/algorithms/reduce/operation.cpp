@@ -40,11 +40,11 @@ Operation Operation::without_positions() const {
 }
 
 Type Operation::partial_value_type() const {
-  return sums_i64(spec_) ? Halide::UInt(64) : storage_type(partial_type(spec_));
+  return wraps_in_i64(spec_) ? Halide::UInt(64) : storage_type(partial_type(spec_));
 }
 
 Expr Operation::widen(const Expr &stored) const {
-  if (sums_i64(spec_)) return bits_of(stored);
+  if (wraps_in_i64(spec_)) return cast<uint64_t>(stored);
   return strict_float(conversions_.widen(spec_.in, stored, storage_type(spec_.acc)));
 }
 
@@ -133,7 +133,10 @@ Expr Operation::finish(const State &state, const Expr &length) const {
     const Expr element = element_with_key(spec_, cast(key_type(spec_), state[0]));
     return strict_float(conversions_.convert(spec_.in, element, spec_.out));
   }
-  const Expr sum = cast(storage_type(spec_.acc), state[0]);
+  Expr sum = cast(storage_type(spec_.acc), state[0]);
+  // Among integers, NaN can only come of a factor 0 and a part that overflowed.
+  if (spec_.op == WIDEN_REDUCE_PROD && is_integer(spec_.in) && is_float(spec_.acc))
+    sum = strict_float(select(is_nan(sum), make_const(sum.type(), 0), sum));
   return strict_float(spec_.op == WIDEN_REDUCE_MEAN
                           ? narrowed_quotient(conversions_, sum, length, spec_.out)
                           : conversions_.narrow(sum, spec_.out));

@@ -1,11 +1,15 @@
 #include "runtime/ops/cast/blocks.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <limits>
 
 #include "runtime/core/axes.h"
 #include "runtime/core/pipeline_call.h"
 #include "runtime/reference/blocks.h"
 #include "runtime/reference/convert.h"
+#include "runtime/tables/cast_spec.h"
 
 namespace widen {
 namespace {
@@ -55,6 +59,32 @@ bool cast_with_pipeline(Pipeline pipeline, const Run &in, const Run &out, int64_
   return true;
 }
 
+// Whether the bits of a float in the group, but for its sign, reach those of `least`.
+template <typename Bits>
+bool any_reaches(const Run &group, int64_t least) {
+  constexpr Bits kMagnitude = std::numeric_limits<Bits>::max();
+  const auto *bits = reinterpret_cast<const Bits *>(group.data);
+  Bits largest = 0;
+  // Only this loop is vectorized.
+  for (int k = 0; group.is_direct() && k < kGroupLength; ++k)
+    largest = std::max<Bits>(largest, bits[k] & kMagnitude);
+  for (int k = 0; !group.is_direct() && k < kGroupLength; ++k)
+    largest = std::max<Bits>(largest, bits[k * group.stride] & kMagnitude);
+  return largest >= least;
+}
+
+// A quick test, which clears nearly every group.
+bool may_reach(const Run &group, int64_t least) {
+  const TypeInfo &type = info(group.type);
+  if (type.is_integer()) return type.bytes() > 2;
+  switch (type.bytes()) {
+    case 1: return any_reaches<int8_t>(group, least);
+    case 2: return any_reaches<int16_t>(group, least);
+    case 4: return any_reaches<int32_t>(group, least);
+    default: return any_reaches<int64_t>(group, least);
+  }
+}
+
 }  // namespace
 
 widen_status find_record_axis(const View &view, const char *name, int &axis, widen_error *error) {
@@ -66,6 +96,38 @@ widen_status find_record_axis(const View &view, const char *name, int &axis, wid
                        "multiple of %d",
                        name, info(view.type).name, shape_text(view).c_str(),
                        info(view.type).record_elements);
+}
+
+widen_status check_scales_fit(View in, widen_type format, int record_axis,
+                              const Execution &execution, widen_error *error) {
+  const int last = in.rank - 1;
+  swap_axes(in, record_axis, last);
+  const float limit = block_overflow(format);
+  int64_t suspect = 0;
+  reference::store_double(in.type, limit / 2, &suspect);
+  const int64_t length = in.shape[last];
+  const int64_t across = divide_up(length, kTaskElements);
+  std::atomic<const char *> too_large{nullptr};
+  const auto task = [&](int64_t index, Workspace) {
+    const Run row{in.type, in.at(in.offset_of(index / across, last)), in.strides[last]};
+    const int64_t begin = index % across * kTaskElements;
+    for (int64_t at = begin; at < std::min(begin + kTaskElements, length); at += kGroupLength) {
+      if (!may_reach({row.type, row.at(at), row.stride}, suspect)) continue;
+      for (int64_t k = at; k < at + kGroupLength; ++k) {
+        float value = 0;
+        reference::convert(in.type, row.at(k), WIDEN_F32, &value);
+        if (std::fabs(value) >= limit) too_large = row.at(k);
+      }
+    }
+    return true;
+  };
+  const int32_t threads =
+      execution.threads_for(static_cast<double>(in.elements()), 4 * kTaskElements);
+  WIDEN_TRY(execution.run(in.elements() / length * across, threads, 0, task, error));
+  if (too_large == nullptr) return WIDEN_OK;
+  return fail(error, WIDEN_COULD_OVERFLOW,
+              "%.9g is too large for %s, whose f16 scale holds only magnitudes below %.9g",
+              reference::load_double(in.type, too_large), info(format).name, limit);
 }
 
 widen_status cast_blocks(View in, View out, int record_axis, Pipeline pipeline,

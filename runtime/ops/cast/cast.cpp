@@ -164,6 +164,8 @@ widen_status cast(const Library &library, const widen_cast_args *given, widen_er
   WIDEN_TRY(follow_device(out, "out", target, error));
   Selection selection;
   WIDEN_TRY(select_kernel(library, spec, target, selection, error, execution.context()));
+  if (is_block(out.type) && in.device == WIDEN_DEVICE_CPU)
+    WIDEN_TRY(check_scales_fit(in, out.type, record_axis, execution, error));
   if (const auto *gpu = selection.gpu()) {
     return gpu->cast(in, out, selection, execution.context(), error);
   }

@@ -16,6 +16,15 @@ widen_status run_cast(const View &in, const View &out, const Selection &selectio
   }
   Session session(selection, context, error);
   WIDEN_TRY(session.open());
+  // A refused call may write nothing, so this waits for the device.
+  if (is_block(out.type) && in.device != WIDEN_DEVICE_CPU) {
+    Scratch room(context);
+    View copy = in;
+    WIDEN_TRY(session.fetch(in, room, copy.data));
+    Execution execution;
+    WIDEN_TRY(execution.prepare(&context, error));
+    WIDEN_TRY(check_scales_fit(copy, out.type, record_axis, execution, error));
+  }
   Launch launch;
   Tensor &elements = launch.tensors[kElements];
   Tensor results;

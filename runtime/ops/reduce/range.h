@@ -1,4 +1,4 @@
-// Whether the exact sums of i64 values fit in i64. This is settled before any result is written.
+// Whether the exact results of integers fit in i64. This is settled before any result is written.
 #pragma once
 
 #include "runtime/core/execution.h"
