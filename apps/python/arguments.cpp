@@ -1,10 +1,13 @@
 #include "apps/python/arguments.h"
 
-#include <nanobind/ndarray.h>
+#include <cxxabi.h>
 #include <nanobind/stl/vector.h>
 #include <numpy/arrayobject.h>
+#include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 #include <vector>
 
@@ -37,39 +40,36 @@ PyArrayObject *as_array(nb::handle array) {
   return reinterpret_cast<PyArrayObject *>(array.ptr());
 }
 
-nb::object checked(PyObject *made) {
-  if (made == nullptr) throw nb::python_error();
-  return nb::steal(made);
-}
+std::atomic<int> calls_running{0};
 
-template <typename Imported>
-nb::object view_of(const Imported &tensor, nb::handle dtype_of, int flags) {
-  if (tensor.device_type() != nb::device::cpu::value)
-    throw nb::type_error("the tensor is not on the CPU; copy it there first");
-  if (tensor.data() == nullptr && tensor.size() != 0)
-    throw nb::value_error("the tensor has no memory; copy it first");
-  nb::object dtype = dtype_of(tensor.dtype().code, tensor.dtype().bits);
-  const auto rank = static_cast<int>(tensor.ndim());
-  if (rank > NPY_MAXDIMS) throw nb::value_error("the tensor has too many axes");
-  npy_intp shape[NPY_MAXDIMS];
-  npy_intp strides[NPY_MAXDIMS];
-  for (int axis = 0; axis < rank; ++axis) {
-    shape[axis] = static_cast<npy_intp>(tensor.shape(axis));
-    strides[axis] = tensor.stride(axis) * static_cast<npy_intp>(tensor.itemsize());
-  }
-  nb::capsule owner(new Imported(tensor),
-                    [](void *kept) noexcept { delete static_cast<Imported *>(kept); });
-  nb::object array = checked(PyArray_NewFromDescr(
-      &PyArray_Type, reinterpret_cast<PyArray_Descr *>(dtype.release().ptr()), rank, shape, strides,
-      const_cast<void *>(static_cast<const void *>(tensor.data())), flags, nullptr));
-  if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) != 0) throw nb::python_error();
-  return array;
+// The process must not free what a daemon thread's call, or its compiler, still uses.
+void wait_for_calls() {
+  while (calls_running > 0) usleep(1000);
 }
 
 }  // namespace
 
 void import_numpy() {
   if (PyArray_ImportNumPyAPI() != 0) throw nb::python_error();
+  Py_AtExit(wait_for_calls);
+  pthread_atfork(nullptr, nullptr, [] { calls_running = 0; });
+  nb::set_leak_warnings(false);  // a daemon thread keeps its function alive
+}
+
+Unlocked::Unlocked() {
+  ++calls_running;
+  state_ = PyEval_SaveThread();
+}
+
+// Once it is exiting, Python ends a thread that asks for the GIL by unwinding its stack, which
+// would abort the process. So the thread sleeps instead, as from Python 3.14 on.
+Unlocked::~Unlocked() {
+  --calls_running;
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (const abi::__forced_unwind &) {
+    for (;;) pause();
+  }
 }
 
 bool Operand::read(nb::handle array) {
@@ -90,18 +90,10 @@ bool Operand::read(nb::handle array) {
 nb::object new_matrix(int64_t rows, int64_t columns, widen_type type) {
   const auto has_type = [&](const auto &each) { return each.second == type; };
   const npy_intp shape[] = {rows, columns};
-  return checked(PyArray_SimpleNew(
-      2, shape, std::find_if(std::begin(kNumpyTypes), std::end(kNumpyTypes), has_type)->first));
-}
-
-nb::object from_dlpack(nb::handle source, nb::handle dtype_of) {
-  if (nb::ndarray<> writable; nb::try_cast(source, writable, false))
-    return view_of(writable, dtype_of, NPY_ARRAY_WRITEABLE);
-  if (nb::ndarray<nb::ro> readable; nb::try_cast(source, readable, false))
-    return view_of(readable, dtype_of, 0);
-  // The object knows best why it exports nothing.
-  source.attr("__dlpack__")();
-  throw nb::type_error("the object's __dlpack__ gives no tensor that can be read");
+  PyObject *made = PyArray_SimpleNew(
+      2, shape, std::find_if(std::begin(kNumpyTypes), std::end(kNumpyTypes), has_type)->first);
+  if (made == nullptr) throw nb::python_error();
+  return nb::steal(made);
 }
 
 Arguments::Arguments(const nb::kwargs &given) : given_(given) {

@@ -14,6 +14,18 @@ namespace nb = nanobind;
 // Each module calls this first.
 void import_numpy();
 
+// Lets go of the GIL. Unlike nanobind's guard, it is safe in a daemon thread while Python exits.
+class Unlocked {
+ public:
+  Unlocked();
+  Unlocked(const Unlocked &) = delete;
+  Unlocked &operator=(const Unlocked &) = delete;
+  ~Unlocked();
+
+ private:
+  PyThreadState *state_;
+};
+
 struct Operand {
   widen_tensor tensor{};
   int64_t shape[WIDEN_MAX_RANK];
@@ -25,9 +37,6 @@ struct Operand {
 
 // A new, row-major matrix of a type that NumPy itself has.
 nb::object new_matrix(int64_t rows, int64_t columns, widen_type type);
-
-// A view of any object with __dlpack__. `dtype_of` takes DLPack's code and bits.
-nb::object from_dlpack(nb::handle source, nb::handle dtype_of);
 
 // What it returns is valid for as long as it and `given` are. None is an absent argument.
 class Arguments {

@@ -1,4 +1,6 @@
 // widen._core: the catalogue. It needs neither Halide nor any other library, so it loads quickly.
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
@@ -6,15 +8,19 @@
 #include <stdexcept>
 #include <vector>
 
+#include "apps/harness/gemm/vector_shape.h"
 #include "apps/python/arguments.h"
 #include "runtime/ops/entry_points.h"
 
 namespace widen::python {
 namespace {
 
+// The package handles these two. No function here calls back into Python, in which an exiting
+// interpreter could end the thread.
 struct NeedsRepack : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+struct NeedsCompiler : std::exception {};
 
 // Null until a call needs a kernel that the catalogue lacks.
 decltype(Library::make) make_kernel = nullptr;
@@ -34,20 +40,34 @@ void require_ok(widen_status status, const widen_error &error) {
 template <typename Args>
 void run(widen_status (*entry)(const Library &, const Args *, widen_error *), const Args &args) {
   widen_error error;
-  const auto attempt = [&] {
-    // The catalogue has no code for GPUs.
-    const bool on_gpu = args.context != nullptr && is_gpu(args.context->target);
-    const Library library{kCatalogue.kernels, on_gpu ? 0 : kCatalogue.count, make_kernel};
-    const nb::gil_scoped_release released;
+  // The catalogue has no code for GPUs.
+  const bool on_gpu = args.context != nullptr && is_gpu(args.context->target);
+  const Library library{kCatalogue.kernels, on_gpu ? 0 : kCatalogue.count, make_kernel};
+  const widen_status status = [&] {
+    const Unlocked unlocked;
     return entry(library, &args, &error);
-  };
-  widen_status status = attempt();
-  if (status == WIDEN_NO_KERNEL) {
-    const auto compiler = nb::cast<nb::capsule>(nb::module_::import_("widen._tools").attr("MAKE"));
-    make_kernel = reinterpret_cast<decltype(make_kernel)>(compiler.data());
-    status = attempt();
-  }
+  }();
+  if (status == WIDEN_NO_KERNEL && library.make == nullptr) throw NeedsCompiler();
   require_ok(status, error);
+}
+
+// The owner of a capsule's tensor, its address, type code, bits, shape and strides.
+template <typename Tensor>
+nb::tuple describe(const Tensor &tensor) {
+  const nb::capsule owner(new Tensor(tensor),
+                          [](void *kept) noexcept { delete static_cast<Tensor *>(kept); });
+  const auto axes = [&](const int64_t *first) { return std::vector(first, first + tensor.ndim()); };
+  return nb::make_tuple(owner, reinterpret_cast<uintptr_t>(tensor.data()), tensor.dtype().code,
+                        tensor.dtype().bits, axes(tensor.shape_ptr()), axes(tensor.stride_ptr()));
+}
+
+// Its description, and whether it is flagged as read-only.
+nb::tuple read_dlpack(nb::handle capsule) {
+  if (nb::ndarray<nb::device::cpu> tensor; nb::try_cast(capsule, tensor, false))
+    return nb::make_tuple(describe(tensor), false);
+  if (nb::ndarray<nb::device::cpu, nb::ro> tensor; nb::try_cast(capsule, tensor, false))
+    return nb::make_tuple(describe(tensor), true);
+  throw nb::type_error("the tensor is not on the CPU; copy it there first");
 }
 
 // None, unless both are matrices that fit each other and can be multiplied where they lie.
@@ -166,7 +186,12 @@ void add_tables(nb::module_ &module) {
 
 void add_functions(nb::module_ &module) {
   const nb::exception<NeedsRepack> needs_repack(module, "NeedsRepack", PyExc_ValueError);
-  module.def("from_dlpack", from_dlpack);
+  const nb::exception<NeedsCompiler> needs_compiler(module, "NeedsCompiler");
+  module.def("set_compiler", [](const nb::capsule &make) {
+    make_kernel = reinterpret_cast<decltype(make_kernel)>(make.data());
+  });
+  module.def("read_dlpack", read_dlpack);
+  module.def("vector_shape", harness::vector_shape);
   module.def("result_type", result_type);
   module.def("plain_matmul", plain_matmul, nb::arg().none(), nb::arg().none());
   module.def("pack", pack);

@@ -1,6 +1,7 @@
 #include "generators/compiler/jit.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include <cstring>
 #include <deque>
@@ -26,7 +27,14 @@ struct JitKernel : Kernel {
   std::vector<TunedKernel> owned_tuned;
 };
 
-std::mutex mutex;
+std::recursive_mutex mutex;
+
+// A fork waits for any other thread that compiles, so that the child finds the mutex free, and
+// Halide and these tables whole. It is recursive, since compiling starts programs.
+__attribute__((constructor)) void guard_forks() {
+  pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); },
+                 [] { new (&mutex) std::recursive_mutex; });
+}
 
 Pipeline load(const PipelineId &id) {
   const std::string symbol = pipeline_symbol(id);

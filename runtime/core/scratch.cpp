@@ -34,7 +34,10 @@ int64_t *take_block(int64_t bytes) {
   return block;
 }
 
-void return_block(int64_t *block) {
+// A GEMM's scratch grows with its threads. Anything larger came of one unusual call, whose work
+// dwarfs the cost of fresh pages.
+void return_block(int64_t *block, int32_t threads) {
+  if (*block > (8 + 2 * threads) * kHugePageBytes) return free(block);
   for (std::atomic<int64_t *> &slot : idle_blocks) {
     int64_t *empty = nullptr;
     if (slot.compare_exchange_strong(empty, block)) return;
@@ -66,7 +69,7 @@ Scratch::~Scratch() {
   if (context_.release != nullptr) {
     context_.release(context_.allocator_user, block_);
   } else {
-    return_block(static_cast<int64_t *>(block_));
+    return_block(static_cast<int64_t *>(block_), context_.threads);
   }
 }
 

@@ -26,6 +26,18 @@ class Exported:
         return self._array.__dlpack_device__()
 
 
+class Legacy(Exported):
+    """As JAX does, it gives a capsule from before version 1, whatever is asked for."""
+
+    def __dlpack__(self, **options):
+        return self._array.__dlpack__()
+
+
+class Older(Exported):
+    def __dlpack__(self):
+        return self._array.__dlpack__()
+
+
 def misaligned(array):
     moved = np.zeros(array.nbytes + 1, "u1")[1:].view(array.dtype).reshape(array.shape)
     moved[...] = array
@@ -51,6 +63,8 @@ def mapped(array):
         read_only,
         mapped,
         Exported,
+        Legacy,
+        Older,
         lambda x: Exported(read_only(x[::-1].copy()[::-1])),
         lambda x: np.repeat(x.T, 2, 0)[::2].T,
         lambda x: x.astype(ml_dtypes.bfloat16),
@@ -87,7 +101,7 @@ def test_the_output_may_be_an_input():
     assert_same(widen.cumsum(a, 0, out=a[::-1]), want)
 
 
-@pytest.mark.parametrize("form", [read_only, lambda x: Exported(read_only(x))])
+@pytest.mark.parametrize("form", [read_only, lambda x: Exported(read_only(x)), Legacy, Older])
 def test_a_read_only_output_is_refused(form):
     with pytest.raises(ValueError, match="read-only"):
         widen.softmax(np.ones(3, "f4"), out=form(np.ones(3, "f4")))
@@ -144,8 +158,23 @@ def test_pytorchs_tensors():
         assert widen.matmul(tensor, tensor.T, out=out) is out
         assert_same(out.numpy(), widen.matmul(a, a.T))
     assert widen.sum(torch.tensor([True, True])) == widen.sum(torch.tensor(2)) == 2
-    assert widen.sum(torch.nn.Parameter(torch.ones(3))) == 3
     assert widen.check(tensor, tensor.T, out)
     assert widen.sum(torch.tensor([1 + 2j, 3 + 4j]).conj().imag) == -6
     with pytest.raises(ValueError, match="requires a gradient"):
         widen.matmul(tensor, tensor.T, out=out.requires_grad_())
+
+
+def test_pytorchs_gradients_are_neither_lost_nor_spoiled():
+    torch = pytest.importorskip("torch")
+    w, saved = torch.nn.Parameter(torch.ones(3)), torch.ones(3)
+    for call in lambda: widen.sum(w), lambda: widen.rms_norm(saved, eps=w[0]):
+        with pytest.raises(ValueError, match="requires a gradient"):
+            call()
+    with torch.no_grad():
+        assert widen.sum(w) == 3
+    loss = (w * saved).sum()
+    widen.softmax(np.ones(3, "f4"), out=saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with torch.inference_mode():
+        assert widen.softmax(saved, out=torch.zeros(3)).sum() == 1

@@ -1,6 +1,7 @@
 """Each function beside `widen run`, which gives the same values to the C interface's reference."""
 
 import doctest
+import functools
 import importlib
 import pickle
 import pkgutil
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 import widen
 from gguf_files import FORMATS, records, write_gguf
-from harness import DTYPES, random, run
+from harness import DTYPES, random, refusal, run, save
 from harness import widen as command
 
 REDUCTIONS = ["sum", "prod", "mean", "sumsq", "min", "max", "argmin", "argmax", "cumsum"]
@@ -137,6 +138,44 @@ def test_check_names_the_fault():
     assert repr(report).startswith("FAIL: 64 of 64 elements")
     with pytest.raises(ValueError, match=r"result has shape \(8,\), but the product has \(8, 8\)"):
         widen.check(a, b, right[0])
+
+
+def test_check_passes_no_wrong_result_for_a_wide_bound():
+    a, b = random((2, 262144)), random((262144, 2))
+    report = widen.check(a, b, np.zeros((2, 2), "f4"))
+    assert not report
+    assert repr(report).startswith("INCONCLUSIVE")
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "meant"),
+    [
+        ("a_scale", (2, 1), (2, 1)),
+        ("a_scale", (1, 2), (2, 1)),
+        ("a_scale", (2, 1, 1), (2, 1, 1)),
+        ("a_scale", (2, 2, 1), (2, 2, 1)),
+        ("b_scale", (3, 1), (3,)),
+        ("bias", (1, 3), (3,)),
+        ("bias", (2, 1, 3), (2, 1, 3)),
+        ("bias", (2, 1), None),
+        ("bias", (3, 1), None),
+        ("bias", (2, 3), None),
+        ("b_scale", (2, 1), None),
+    ],
+)
+def test_both_front_ends_read_a_shape_alike(name, shape, meant):
+    a, b, given = np.ones((2, 2, 1), "f4"), np.ones((1, 3), "f4"), random(shape)
+    save(a=a, b=b, s=given)
+    line = f"gemm a.npy b.npy --{name.replace('_', '-')} s.npy"
+    matmul = functools.partial(widen.matmul, a, b, target="reference", **{name: given})
+    if meant is None:
+        assert "a value for each column: a vector, or [2, 1, 3]" in refusal(f"run {line}")
+        with pytest.raises(ValueError, match="a value for each column"):
+            matmul()
+        return
+    want = (np.add if name == "bias" else np.multiply)(a @ b, given.reshape(meant))
+    assert_bits(run(line), want)
+    assert_bits(matmul(), want)
 
 
 def test_the_docstrings_are_right():

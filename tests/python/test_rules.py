@@ -1,5 +1,8 @@
 """Shapes, broadcasting and errors beside NumPy's, on seeded draws of values that add exactly."""
 
+import functools
+
+import ml_dtypes
 import numpy as np
 import pytest
 import widen
@@ -56,7 +59,7 @@ def test_reductions(op):
     draw = np.random.default_rng(3)
     for _ in range(400):
         shape = draw.choice([0, 1, 2, 3, 4], draw.integers(1, 4))
-        x = drawn(draw, shape, "f8" if op == "prod" else draw.choice(["f8", "i8"]))
+        x = drawn(draw, shape, draw.choice(["f8", "i8"]))
         axes = [None, int(draw.integers(-4, 4))]
         if not op.startswith(("arg", "cum")):
             axes.append(tuple(draw.integers(-3, 3, draw.integers(3)).tolist()))
@@ -96,6 +99,101 @@ def test_a_dtype_of_float64_widens_the_sum_as_in_numpy():
     x = np.float32([1e8, 1, -1e8])
     assert widen.sum(x, dtype=np.float64) == x.sum(dtype=np.float64) == 1
     assert widen.sum(x, out_dtype=np.float64) == 0
+
+
+@pytest.mark.parametrize("op", ["sum", "mean", "cumsum", "prod"])
+def test_an_out_of_float64_widens_the_sum_as_in_numpy(op):
+    x = np.float32([2**24 - 1, 4094])
+    want = np.asarray(getattr(np, op)(x, dtype=np.float64))
+    got = getattr(widen, op)(x, out=np.empty_like(want), target="reference")
+    np.testing.assert_array_equal(got, want)
+
+
+@pytest.mark.parametrize("target", ["reference", None])
+def test_a_product_or_squares_of_integers_are_exact_or_refused(target):
+    prod, sumsq = (functools.partial(f, target=target) for f in (widen.prod, widen.sumsq))
+    assert prod(np.arange(380)) == prod(np.arange(380), dtype=np.float64) == 0
+    assert prod([3] * 35).item() == 3**35
+    assert prod([2**62, 2, -1]).item() == -(2**63)
+    assert sumsq(np.int32([2**30 + 1])).item() == (2**30 + 1) ** 2
+    out = np.array(7)
+    for reduce, x in (prod, [2**62, 2]), (prod, [3] * 400), (sumsq, np.int32([-(2**31)] * 2)):
+        with pytest.raises(OverflowError, match="would overflow i64"):
+            reduce(x, out=out)
+    with pytest.raises(OverflowError, match="would overflow i64"):
+        widen.sumsq([2**32], out=out, target="reference")
+    assert out == 7
+
+
+def test_a_default_output_never_saturates():
+    one = np.int8([[1]])
+    matmul = functools.partial(widen.matmul, one, one, target="reference")
+    for options in {"bias": [10**10]}, {"c": np.int32([[2**31 - 1]])}, {"out_zero": 2**31 - 1}:
+        with pytest.raises(OverflowError, match="choose an out_dtype"):
+            matmul(**options)
+    assert matmul(bias=[10**10], out_dtype="i64").item() == 10**10 + 1
+    assert matmul(bias=[10**10], out_dtype="i32").item() == 2**31 - 1
+
+
+def test_any_byte_but_zero_is_true():
+    x = np.uint8([255, 0, 1]).view(bool)
+    assert widen.sum(x) == widen.matmul(x, x, target="reference") == 2
+    assert widen.cast(x, "f32", target="reference").tolist() == [1, 0, 1]
+    assert widen.argmax(x[::-1], target="reference") == 0
+    assert widen.max(x) is np.True_
+    np.testing.assert_array_equal(widen.min(x[None], 0), [True, False, True], strict=True)
+    assert widen.max(x, out=np.array(False)).view("u1") == 1
+
+
+@pytest.mark.parametrize(
+    ("function", "x", "want"),
+    [
+        (widen.layer_norm, [1e9, 1e9 + 2], [-1, 1]),
+        (widen.layer_norm, np.int32([0, 10, 20]) + 1700000000, [-(1.5**0.5), 0, 1.5**0.5]),
+        (widen.layer_norm, [2**62, 2**62 + 2], [-1, 1]),
+        (widen.softmax, [1, 1e100], [0, 1]),
+        (widen.softmax, [-1e300, -1e300, -2e300], [0.5, 0.5, 0]),
+        (widen.softmax, [1e9, 1e9 + np.log(3)], [0.25, 0.75]),
+        (widen.softmax, [2**63 - 1, 2**63 - 201, -(2**63)], [1, 0, 0]),
+        (
+            lambda x: widen.attention([[0.0]], [[0.0]] * 2, [[0], [1]], mask=x)[0],
+            [1e12, 1e12 + 99],
+            [1],
+        ),
+    ],
+)
+def test_wide_rows_far_from_zero_are_right(function, x, want):
+    np.testing.assert_allclose(function(x), want, atol=1e-5)
+
+
+def test_wide_rows_that_float32_would_spoil_are_refused():
+    one, pair = np.ones((1, 1)), np.array([[1e9], [1e9 + 2]])
+    blocks = widen.cast(np.zeros((1, 32), "f4"), "q8_0")
+    for error, words, call in (
+        (OverflowError, r"x holds 1e\+100", lambda: widen.rms_norm([1e100, 1])),
+        (OverflowError, "weight holds", lambda: widen.layer_norm([1, 2], [1e100, 1])),
+        (ValueError, "only 2e-60", lambda: widen.rms_norm([1e-60, 2e-60], eps=0)),
+        (OverflowError, "v holds", lambda: widen.attention(one, one, one * 1e100)),
+        (ValueError, "k is float64.* by 2;", lambda: widen.attention(one, pair, pair)),
+        (ValueError, "k is int64", lambda: widen.attention(one, pair.astype(int), pair)),
+        (OverflowError, "a holds", lambda: widen.matmul(np.full(32, 1e100), blocks.T)),
+    ):
+        with pytest.raises(error, match=words):
+            call()
+
+
+def test_ordinary_float64_rows_have_the_bits_of_float32():
+    x = np.random.default_rng(5).standard_normal((9, 128)) * 5
+    for function in widen.softmax, widen.rms_norm, lambda x: widen.attention(x, x, x):
+        np.testing.assert_array_equal(function(x), function(x.astype("f4")), strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", ml_dtypes.bfloat16])
+def test_a_value_too_large_for_a_block_format_is_refused(dtype):
+    x = np.ones((40000, 2), dtype).T
+    x[1, -1] = -(2**19)
+    with pytest.raises(OverflowError, match="-524288 is too large for q4_0"):
+        widen.cast(x, "q4_0", target=None if dtype == "f4" else "reference")
 
 
 def test_no_axes_of_eight_are_reduced():
@@ -149,6 +247,8 @@ LONG = np.broadcast_to(np.int8(1), (2, 200_000))
         (TypeError, "quantize-a is given, but b is f32", ONES, ONES, {"quantize_a": True}),
         (TypeError, "both must be integers", ONES, ONES, {"a_zero": 1}),
         (TypeError, "masked", np.ma.array(ONES), ONES, {}),
+        (TypeError, "masked", list(np.ma.array(ONES)), ONES, {}),
+        (TypeError, "masked", ONES, [(1, 1), (1, np.ma.masked)], {}),
         (TypeError, "past int16", [[2**20, 1]] * 2, [[1, 1]] * 2, {"alpha": 2}),
         (OverflowError, "200000 products of i8 by i8", LONG, LONG.T, {}),
         (OverflowError, "int8", ONES.astype("i1"), ONES.astype("i1"), {"a_zero": 200}),

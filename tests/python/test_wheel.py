@@ -34,6 +34,8 @@ def test_it_runs_the_manuals_examples_and_makes_a_library_that_links(tmp_path):
         blocks = re.findall(r"```pycon\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
         Path("examples.txt").write_text("\n".join(blocks))
         run("python", "-c", EXAMPLES, "examples.txt", env=alone)
+    # Halide 21 has no wheel for a later Python.
+    assert "<3.14" in next(packages.glob("widen-*/METADATA")).read_text()
     readme = (ROOT / "README.md").read_text()
     Path("app.c").write_text(re.search(r"```c\n(.*?)```", readme, re.DOTALL)[1])
     run("widen", *re.search(r"widen (gen .*)", readme)[1].replace("x86", "host").split(), env=alone)

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widen import _core
+from widen._foreign import as_ndarray, as_writable, note_written
 from widen._types import (
     CODES,
     DTYPE_NAMES,
     NAMES,
     choice,
     code_of_dtype,
-    dlpack_dtype,
     dtype_of,
     is_block,
     type_code,
@@ -79,23 +79,6 @@ class Blocks:
         return f"Blocks({self.dtype}, shape={self.shape})"
 
 
-def _is_negated(tensor: Any) -> bool:
-    return hasattr(tensor, "is_neg") and bool(tensor.is_neg())
-
-
-def as_ndarray(given: Any) -> Array:
-    """Without a copy, if it has memory."""
-    if type(given) is np.ndarray:
-        return given
-    if isinstance(given, np.ndarray) and hasattr(given, "mask"):
-        raise TypeError("the mask of a masked array would be lost; pass x.filled(...)")
-    if not isinstance(given, np.ndarray) and hasattr(given, "__dlpack__"):
-        # PyTorch may keep a sign aside, which DLPack does not carry.
-        resolved = given.resolve_neg() if _is_negated(given) else given
-        return _core.from_dlpack(resolved, dlpack_dtype)
-    return np.asarray(given)
-
-
 def as_array(given: Any, role: str) -> Array:
     """It is aligned, of this machine's byte order, and of a type that Widen has."""
     array = as_ndarray(given)
@@ -104,13 +87,23 @@ def as_array(given: Any, role: str) -> Array:
     if code_of_dtype(array.dtype) and array.flags.aligned:
         return array
     if array.dtype == bool:
-        return array.view(np.uint8)
+        # To NumPy, any byte but 0 is true.
+        stored = array.view(np.uint8)
+        return stored if stored.max(initial=0) <= 1 else np.asarray(stored != 0).view(np.uint8)
     holder = _HOLDERS.get(array.dtype.str[1:], array.dtype.newbyteorder("="))
     if not code_of_dtype(np.dtype(holder)):
         raise TypeError(f"{role} has dtype {array.dtype}, but Widen takes only {DTYPE_NAMES}")
     if array.dtype.kind == "u" and int(array.max(initial=0)) >= 2**63:
         raise OverflowError(f"{role} is uint64 and holds {array.max()}, which int64 cannot")
     return array.astype(holder)
+
+
+def as_float32(array: Array, role: str) -> Array:
+    with np.errstate(over="ignore"):
+        rounded = array.astype(np.float32)
+    if (lost := array[np.isinf(rounded) & np.isfinite(array)]).size:
+        raise OverflowError(f"{role} holds {lost[0]}, but this works in float32, which cannot")
+    return rounded
 
 
 def as_tensor(given: Any, role: str) -> Array | Blocks:
@@ -152,17 +145,14 @@ def context(threads: int | None, target: str | None) -> dict[str, int]:
 class Output:
     """Where a result goes: a new array, or `out`."""
 
-    def __init__(self, out: Any, dtype: Any, role: str) -> None:
+    def __init__(self, out: Any, dtype: Any, role: str, *, of_booleans: bool = False) -> None:
         self.given, self.code = out, type_code(dtype, role)
-        self.array = None if out is None else as_ndarray(out)
+        self.array = None if out is None else as_writable(out)
+        self.is_boolean = of_booleans and dtype is None
         if self.array is None:
             return
-        if not isinstance(out, np.ndarray) and not hasattr(out, "__dlpack__"):
-            raise TypeError(f"out is a {type(out).__name__}, but must be an array")
-        if _is_negated(out) or getattr(out, "requires_grad", False):
-            raise ValueError("out is a negated view or requires a gradient; pass a plain tensor")
-        if not self.array.flags.writeable:
-            raise ValueError("out is read-only")
+        if self.is_boolean and self.array.dtype == bool:
+            self.array = self.array.view(np.uint8)
         own = type_code(self.array.dtype, "the dtype of out")
         self.code = self.code or own
         if is_block(self.code) or dtype_of(self.code) != dtype_of(own):
@@ -174,14 +164,15 @@ class Output:
         """Calls write(array). If that could not use `out` where it lies, it gets a stand-in."""
         if self.array is not None and self.array.shape != shape:
             raise ValueError(f"out has shape {self.array.shape}, but the result has {shape}")
-        if self.array is not None and self._is_usable(self.array, inputs):
-            write(self.array)
-            return self.given
-        result = np.empty(shape, dtype_of(code))
+        is_usable = self.array is not None and self._is_usable(self.array, inputs)
+        result: Any = self.array if is_usable else np.empty(shape, dtype_of(code))
         write(result)
         if self.array is None:
+            result = result.view(bool) if self.is_boolean else result
             return result if shape else result[()]
-        self.array[...] = result
+        if not is_usable:
+            self.array[...] = result
+        note_written(self.given)
         return self.given
 
     @staticmethod

@@ -2,6 +2,7 @@ from typing import Any
 
 from widen import _core
 from widen._arrays import Blocks, Output, as_tensor, code_of, context, dense_bytes, native
+from widen._lazy import run
 from widen._types import NAMES, is_block
 
 
@@ -11,7 +12,8 @@ def cast(
     """Rounds each element once, to nearest even. Integers and the 8-bit floats saturate.
 
     `dtype` is NumPy's, or one of Widen's names. "q8_0" and "q4_0" give `Blocks`, whose records lie
-    along the last axis, and any `Blocks` can be decoded.
+    along the last axis, and any `Blocks` can be decoded. A value too large for their scale is
+    refused.
 
     >>> import widen
     >>> widen.cast([2.5, 300.0], "i8")
@@ -22,7 +24,10 @@ def cast(
     arguments = {"x": native(source), **context(threads, target)}
     if not is_block(code):
         return output.fill(
-            source.shape, code, [source], lambda to: _core.cast(out=native(to, code), **arguments)
+            source.shape,
+            code,
+            [source],
+            lambda to: run(_core.cast, out=native(to, code), **arguments),
         )
     _, weights, size = _core.TYPES[NAMES[code]]
     if source.ndim == 0 or source.shape[-1] % weights != 0:
@@ -31,5 +36,5 @@ def cast(
         )
     records = dense_bytes((*source.shape[:-1], source.shape[-1] // weights * size))
     blocks = Blocks(records, NAMES[code])
-    _core.cast(out=native(blocks), **arguments)
+    run(_core.cast, out=native(blocks), **arguments)
     return blocks

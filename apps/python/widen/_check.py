@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 
 from widen._arrays import as_array, code_of, context, native
+from widen._lazy import tools
 from widen._operands import OPTIONS, Product
 from widen._packed import Packed
 from widen._types import dtype_of, type_code
@@ -11,14 +12,14 @@ from widen._types import dtype_of, type_code
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """True if every element is within its bound. It prints as `widen check` does."""
+    """It prints as `widen check` does, and is true if that is PASS."""
 
     outside: int
     cause: str
     text: str
 
     def __bool__(self) -> bool:
-        return self.outside == 0
+        return self.text.startswith("PASS")
 
     def __repr__(self) -> str:
         return self.text.rstrip()
@@ -43,8 +44,6 @@ def check(
     >>> bool(widen.check(a, a.T, [[30000]])), bool(widen.check(a, a.T, a @ a.T))
     (True, False)
     """
-    from widen import _tools
-
     if unknown := sorted(set(options) - set(OPTIONS)):
         raise TypeError(f"check() takes no option {', '.join(unknown)}")
     if isinstance(b, Packed):
@@ -56,4 +55,4 @@ def check(
     arguments, code = product.arguments(type_code(out_dtype, "out_dtype") or code_of(got))
     out = product.as_matrix(np.empty(got.shape, dtype_of(code)))
     tensors = {"got": got, "out": native(out, code), **arguments}
-    return Report(*_tools.check(**tensors, **context(threads, None)))
+    return Report(*tools().check(**tensors, **context(threads, None)))

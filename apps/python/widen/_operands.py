@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from widen import _core
-from widen._arrays import Array, Blocks, Shape, as_array, as_tensor, code_of, native
+from widen._arrays import Array, Blocks, Shape, as_array, as_float32, as_tensor, code_of, native
+from widen._foreign import as_real
 from widen._packed import Packed
 from widen._types import CODES, choice, is_block, type_code
 
@@ -50,7 +51,7 @@ class Product:
         self.a_is_vector, self.b_is_vector = left.ndim == 1, right.ndim == 1
         self.shape = self._result_shape(left.shape, right.shape)
         if isinstance(right, (Blocks, Packed)) and is_block(CODES[right.dtype]):
-            left = left.astype(np.float32) if is_wide(left) or left.dtype == np.float64 else left
+            left = as_float32(left, "a") if is_wide(left) or left.dtype == np.float64 else left
         if self.b_is_vector:
             self._take_bias_as_c()
             is_blocks = isinstance(right, Blocks)
@@ -134,25 +135,21 @@ class Product:
         return self._as_vectors(name, zeros)
 
     def _as_vectors(self, name: str, array: Array) -> Array:
-        """Past one axis, they broadcast to the result, and so have an extent of 1 across."""
         if array.ndim < 2:
             return array
-        across = -1 if name.startswith("a_") else -2
-        array = self.as_matrix(array)
-        if array.shape[across] != 1:
-            line = "row" if across == -1 else "column"
-            raise ValueError(f"{name} has shape {array.shape}, but takes a value for each {line}")
-        return array.squeeze(across)
+        product = self.as_matrix(np.broadcast_to(0, self.shape)).shape
+        vectors = self.a_is_vector, self.b_is_vector
+        return array.reshape(_core.vector_shape(name, array.shape, product, *vectors))
 
     def arguments(self, out_code: int) -> tuple[dict[str, Any], int]:
         """All but the output and the context; and the output's type."""
         options = self.options
         tensors = {name: self._side_input(name) for name in _TENSORS if name in options}
         arguments: dict[str, Any] = {
-            name: float(options[name]) for name in _REALS if name in options
+            name: as_real(options[name]) for name in _REALS if name in options
         }
         if "clamp" in options:
-            low, high = (None if end is None else float(end) for end in options["clamp"])
+            low, high = (None if end is None else as_real(end) for end in options["clamp"])
             arguments |= {"clamp_min": low, "clamp_max": high}
         if "out_zero" in options:
             arguments["out_zero"] = int(np.int64(operator.index(options["out_zero"])))

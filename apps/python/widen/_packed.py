@@ -2,6 +2,7 @@ from typing import Any
 
 from widen import _core
 from widen._arrays import Array, Blocks, Shape, as_tensor, code_of, context, dense_bytes, native
+from widen._lazy import run
 from widen._types import CODES, NAMES, type_code
 
 
@@ -30,8 +31,8 @@ def _from_bytes(stored: bytes, dtype: str, shape: Shape) -> Packed:
 
 
 def packed_bytes(**arguments: Any) -> Array:
-    room = dense_bytes((_core.pack(**arguments),))
-    _core.pack(room=room, **arguments)
+    room = dense_bytes((run(_core.pack, **arguments),))
+    run(_core.pack, room=room, **arguments)
     room.flags.writeable = False
     return room
 

@@ -9,6 +9,7 @@ from widen import _core
 from widen._arrays import Array, Output, code_of, context, native
 from widen._cast import cast
 from widen._integers import exact_product
+from widen._lazy import run
 from widen._operands import OPTIONS, Product, is_integer, is_wide
 from widen._packed import packed_bytes
 from widen._types import CODES, NAMES, is_block
@@ -21,7 +22,10 @@ def _with_shortcut(function: Callable[Parameters, Any]) -> Callable[Parameters, 
 
     @functools.wraps(function)
     def shortcut(*operands: Parameters.args, **options: Parameters.kwargs) -> Any:
-        result = None if options or len(operands) != 2 else _core.plain_matmul(*operands)
+        try:
+            result = None if options or len(operands) != 2 else _core.plain_matmul(*operands)
+        except _core.NeedsCompiler:
+            result = None
         return function(*operands, **options) if result is None else result
 
     return shortcut
@@ -82,13 +86,15 @@ def matmul(
     def write(result: Array) -> None:
         matrices = native(product.as_matrix(result), code)
         try:
-            _core.gemm(out=matrices, **arguments, **where)
+            run(_core.gemm, out=matrices, **arguments, **where)
         except _core.NeedsRepack:
             types = {"a_type": code_of(product.a), "accumulator": arguments["accumulator"]}
             arguments["packed"] = b.data = packed_bytes(
                 source=arguments["packed"], **types, **where
             )
-            _core.gemm(out=matrices, **arguments, **where)
+            run(_core.gemm, out=matrices, **arguments, **where)
+        if not output.code and product.options.keys() & {"bias", "c", "out_zero"}:
+            _refuse_saturated(result)
 
     # These two may be exactly the output.
     in_place = {name for name in ("c", "gate") if given[name] is out}
@@ -98,6 +104,18 @@ def matmul(
         if isinstance(each, (np.ndarray, tuple)) and name not in in_place
     ]
     return output.fill(product.shape, code, inputs, write)
+
+
+def _refuse_saturated(result: Array) -> None:
+    """A type that nobody chose must hold the result."""
+    if not is_integer(result):
+        return
+    limits = np.iinfo(result.dtype)
+    if result.min(initial=0) == limits.min or result.max(initial=0) == limits.max:
+        raise OverflowError(
+            f"a result reaches the end of {result.dtype}, the default; "
+            "choose an out_dtype that holds it"
+        )
 
 
 def _exact_matmul(product: Product, output: Output, **where: Any) -> Any:

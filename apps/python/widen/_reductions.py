@@ -6,6 +6,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from widen import _core
 from widen._arrays import Array, Output, as_array, code_of, context, native
+from widen._foreign import as_ndarray
+from widen._lazy import run
 from widen._types import CODES, type_code
 
 Axis = int | tuple[int, ...] | None
@@ -14,7 +16,7 @@ _ACCUMULATING = ("sum", "prod", "mean", "sumsq", "cumsum")
 _COMMON = """
 
     `out_dtype` is the type that the result is rounded to, once. `dtype` is the same, but as in
-    NumPy, float64 there also makes the `accumulator` float64.
+    NumPy, float64 there or in `out` also makes the `accumulator` float64.
 
     >>> import numpy as np, widen
     """
@@ -53,9 +55,14 @@ def _reduction(name: str, summary: str, example: str, result: str) -> Reduction:
     ) -> Any:
         if dtype is not None and out_dtype is not None:
             raise TypeError("dtype and out_dtype mean the same; give one")
-        array, acc = as_array(x, "x"), type_code(accumulator, "accumulator")
-        output = Output(out, dtype if out_dtype is None else out_dtype, "out_dtype")
-        if dtype is not None and output.code == CODES["f64"] and name in _ACCUMULATING:
+        given, acc = as_ndarray(x), type_code(accumulator, "accumulator")
+        array, of_booleans = as_array(given, "x"), given.dtype == bool and name in ("min", "max")
+        output = Output(
+            out, dtype if out_dtype is None else out_dtype, "out_dtype", of_booleans=of_booleans
+        )
+        # A sum of integers is exact, which no wider float could improve.
+        widens = dtype is not None or (out is not None and array.dtype.kind not in "iu")
+        if widens and output.code == CODES["f64"] and name in _ACCUMULATING:
             acc = acc or output.code
         code = _core.result_type(
             "reduce", op=op, acc=acc, out=output.code, **{"in": code_of(array)}
@@ -70,7 +77,7 @@ def _reduction(name: str, summary: str, example: str, result: str) -> Reduction:
         def write(to: Array) -> None:
             # To the C interface, no axes mean all of them.
             source, to = (array, to) if axes else (array.squeeze()[..., None], to.squeeze())
-            _core.reduce(x=source, out=native(to, code), axes=axes or (-1,), **arguments)
+            run(_core.reduce, x=source, out=native(to, code), axes=axes or (-1,), **arguments)
 
         if name == "cumsum" and len(axes) != 1:
             raise TypeError(f"axis is {axis}, but cumsum takes exactly one")
@@ -88,7 +95,9 @@ sum = _reduction(
     "np.float32(90000.0)",
 )
 sumsq = _reduction("sumsq", "The sum of squares.", "np.int8([100, -100])", "np.int64(20000)")
-prod = _reduction("prod", "The product, in float64 for integers.", "[2, 3]", "np.float64(6.0)")
+prod = _reduction(
+    "prod", "The product. That of integers is exact, or refused.", "[2, 3]", "np.int64(6)"
+)
 mean = _reduction("mean", "The sum over the count.", "[[1, 2], [4, 4]], 1", "array([1.5, 4. ])")
 min = _reduction("min", "The least. NaN wins, and -0 is below +0.", "[3, 1, 2]", "np.int64(1)")
 max = _reduction("max", "The greatest. NaN wins.", "[1, np.nan]", "np.float64(nan)")

@@ -1,34 +1,78 @@
-"""Softmax, norms and attention. They work in float32, so other types are rounded to it first."""
+"""Softmax, norms and attention.
 
+They work in float32. Wider types are rounded to it, unless that would spoil the result.
+"""
+
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from widen import _core
-from widen._arrays import Array, Output, as_array, as_ndarray, code_of, context
+from widen._arrays import Array, Output, as_array, as_float32, code_of, context
+from widen._foreign import as_ndarray, as_real
+from widen._lazy import run
 from widen._types import CODES
 
 _TAKEN = {CODES[name] for name in ("f32", "f16", "bf16")}
+_WIDER = {CODES[name] for name in ("f64", "i32", "i64")}
 
 
-def _floats(given: Any, role: str) -> Array:
-    array = as_array(given, role)
-    return array if code_of(array) in _TAKEN else array.astype(np.float32)
+def _floats(array: Array, role: str, prepare: Callable[[Array], Array] = np.asarray) -> Array:
+    if code_of(array) in _TAKEN:
+        return array
+    if code_of(array) not in _WIDER or array.size == 0:
+        return array.astype(np.float32)
+    with np.errstate(all="ignore"):
+        return as_float32(prepare(array), role)
 
 
-def _along_rows(kind: str, x: Any, output: Output, **arguments: Any) -> Any:
-    array = _floats(x, "x")
-    axis = arguments.pop("axis", -1)
+def _less_largest(rows: Array, is_far: Callable[[Array], Array]) -> Array:
+    """Takes the largest value out of each row that is far from 0, before rounding can blur it."""
+    largest = rows.max(-1, keepdims=True)
+    if rows.dtype.kind == "f":
+        below = rows - largest
+    else:
+        below = -(largest.astype(np.uint64) - rows.astype(np.uint64)).astype(np.float64)
+    return np.where(np.isfinite(largest) & is_far(np.abs(largest, dtype=float)), below, rows)
+
+
+def _scores(rows: Array) -> Array:
+    """Rounding one below 128 moves its share by less than 2^-17. A vast negative one is -inf."""
+    return _less_largest(rows, lambda largest: largest >= 128).astype(np.float32)
+
+
+def _mask(rows: Array) -> Array:
+    """Only vast values move, since the largest may belong to a key that is hidden anyway."""
+    return _less_largest(np.atleast_1d(rows), lambda largest: largest >= 2**14).astype(np.float32)
+
+
+def _in_range(rows: Array) -> Array:
+    largest = np.abs(rows, dtype=float).max(-1)
+    if (lost := largest[(largest > 0) & (largest < np.finfo(np.float32).tiny)]).size:
+        raise ValueError(f"a row of x reaches only {lost[0]}, which is too small for float32")
+    return rows
+
+
+def _centred(rows: Array) -> Array:
+    spread = np.ptp(rows.astype(float), -1, keepdims=True)
+    return _in_range(_less_largest(rows, lambda largest: largest > 2 * spread))
+
+
+def _along_rows(
+    kind: str, x: Any, output: Output, prepare: Callable[[Array], Array], **arguments: Any
+) -> Any:
+    array, axis = as_array(x, "x"), arguments.pop("axis", -1)
     if array.ndim == 0:
         raise ValueError(f"x has shape (), but {kind} needs at least one axis")
-    keys = {"in": code_of(array), "out": output.code, "op": arguments.get("op", 0)}
-    rows, run = array.swapaxes(axis, -1), getattr(_core, kind)
-    inputs = [array, arguments.get("weight"), arguments.get("bias")]
+    rows = _floats(array.swapaxes(axis, -1), "x", prepare)
+    keys = {"in": code_of(rows), "out": output.code, "op": arguments.get("op", 0)}
     return output.fill(
         array.shape,
         _core.result_type(kind, **keys),
-        inputs,
-        lambda to: run(x=rows, out=to.swapaxes(axis, -1), **arguments),
+        [rows, arguments.get("weight"), arguments.get("bias")],
+        lambda to: run(getattr(_core, kind), x=rows, out=to.swapaxes(axis, -1), **arguments),
     )
 
 
@@ -48,13 +92,18 @@ def softmax(
     array([0.5, 0.5], dtype=float32)
     """
     output = Output(out, out_dtype, "out_dtype")
-    return _along_rows("softmax", x, output, axis=axis, **context(threads, target))
+    return _along_rows("softmax", x, output, _scores, axis=axis, **context(threads, target))
 
 
 def _norm(op: int, x: Any, weight: Any, bias: Any, eps: float, output: Output, **where: int) -> Any:
     vectors = {"weight": weight, "bias": bias}
-    vectors = {name: _floats(each, name) for name, each in vectors.items() if each is not None}
-    return _along_rows("norm", x, output, op=op, eps=float(eps), **vectors, **where)
+    vectors = {
+        name: _floats(as_array(each, name), name)
+        for name, each in vectors.items()
+        if each is not None
+    }
+    prepare = _centred if op == 2 else _in_range
+    return _along_rows("norm", x, output, prepare, op=op, eps=as_real(eps), **vectors, **where)
 
 
 def rms_norm(
@@ -99,6 +148,27 @@ def layer_norm(
     return _norm(2, x, weight, bias, eps, output, **context(threads, target))
 
 
+def _check_rounding(q: Array, k: Array, scale: float | None) -> None:
+    """Refuses a wide Q or K whose rounding could move a score, and so a share, by a thousandth."""
+
+    def longest(rows: Array) -> float:
+        lengths = np.linalg.norm(rows, axis=-1)
+        return float(lengths[np.isfinite(lengths)].max(initial=0))
+
+    for name, wide, other in ("q", q, k), ("k", k, q):
+        if code_of(wide) not in _WIDER:
+            continue
+        with np.errstate(all="ignore"):
+            lost = wide - wide.astype(np.float32).astype(wide.dtype)
+            moved = longest(lost) * longest(other.astype(float))
+        moved *= 1 / math.sqrt(q.shape[-1] or 1) if scale is None else abs(scale)
+        if moved > 2**-10:
+            raise ValueError(
+                f"{name} is {wide.dtype}, but attention works in float32, and rounding could move "
+                f"a score by {moved:.2g}; convert it yourself if that will do"
+            )
+
+
 def attention(
     q: Any,
     k: Any,
@@ -123,10 +193,13 @@ def attention(
     array([[6. ],
            [7.5]], dtype=float32)
     """
-    given = {"q": _floats(q, "q"), "k": _floats(k, "k"), "v": _floats(v, "v")}
+    exact = {"q": as_array(q, "q"), "k": as_array(k, "k"), "v": as_array(v, "v")}
+    given = {name: _floats(each, name) for name, each in exact.items()}
+    scale = None if scale is None else as_real(scale)
     shapes = ", ".join(f"{name} has shape {each.shape}" for name, each in given.items())
     if min(each.ndim for each in given.values()) < 2:
         raise ValueError(f"{shapes}, but each needs at least two axes")
+    _check_rounding(exact["q"], exact["k"], scale)
     is_one_head = all(each.ndim == 2 for each in given.values())
     tensors = {name: each[None] if each.ndim == 2 else each for name, each in given.items()}
     try:
@@ -139,17 +212,17 @@ def attention(
         if mask.dtype.kind in "iu":
             raise TypeError(f"mask is {mask.dtype}; give booleans, or floats to add to the scores")
         added = np.where(mask, np.float32(0), np.float32("-inf")) if mask.dtype == bool else mask
-        tensors["mask"] = _floats(added, "mask")
+        tensors["mask"] = _floats(as_array(added, "mask"), "mask", _mask)
     output = Output(out, out_dtype, "out_dtype")
     types = {name: code_of(each) for name, each in tensors.items()}
     code = _core.result_type("attention", out=output.code, **types)
     if key_lengths is not None:
         tensors["key_lengths"] = as_array(key_lengths, "key_lengths")
-    scalars = {"scale": None if scale is None else float(scale), "causal": int(bool(causal))}
+    scalars = {"scale": scale, "causal": int(bool(causal))}
     arguments = {**tensors, **scalars, **context(threads, target)}
     return output.fill(
         shape[is_one_head:],
         code,
         tensors.values(),
-        lambda to: _core.attention(out=to[None] if is_one_head else to, **arguments),
+        lambda to: run(_core.attention, out=to[None] if is_one_head else to, **arguments),
     )

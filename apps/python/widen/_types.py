@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from widen import _core
+from widen._lazy import ml_dtypes
 
 Dtype = np.dtype[Any]
 
@@ -44,9 +45,7 @@ def is_block(code: int) -> bool:
 def dtype_of(code: int) -> Dtype:
     if code in _NUMPY:
         return _NUMPY[code]
-    import ml_dtypes
-
-    narrow: Dtype = np.dtype(getattr(ml_dtypes, _NARROW[code]))
+    narrow: Dtype = np.dtype(getattr(ml_dtypes(), _NARROW[code]))
     return narrow
 
 
