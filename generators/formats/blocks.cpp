@@ -37,7 +37,7 @@ Expr six_bits(const Record &record, const Expr &group, int side) {
 
 }  // namespace
 
-Expr Record::raised_codes(const Expr &index, int count) const {
+Expr Record::unsigned_codes(const Expr &index, int count) const {
   Expr low = field(*this, format.low, index, count);
   if (format.low.bits == 8) return low ^ in_each_byte(count, 0x80);
   if (format.high.bits != 0) return low | high_bits(*this, index, count);
@@ -77,7 +77,8 @@ Expr Record::factor(const Expr &index) const {
 
 Expr Record::weight(const Expr &index) const {
   const Expr group = index / kGroupLength;
-  return decoded_weight(format, raised_codes(index, 1), scale(group), factor(index), offset(group));
+  return decoded_weight(format, unsigned_codes(index, 1), scale(group), factor(index),
+                        offset(group));
 }
 
 Expr joined_bytes(int count, const std::function<Expr(int)> &byte) {
@@ -90,17 +91,17 @@ const BlockFormat &looked_up(const Internal::Call *scalar_call) {
   return block_format(static_cast<widen_type>(*Internal::as_const_int(scalar_call->args[1])));
 }
 
-std::array<uint32_t, 4> raised_table(const BlockFormat &format) {
+std::array<uint32_t, 4> unsigned_table(const BlockFormat &format) {
   std::array<uint32_t, 4> table{};
   for (int at = 0; at < 16; ++at)
-    table[at / 4] |= static_cast<uint32_t>(format.table[at] + format.centre) << at % 4 * 8;
+    table[at / 4] |= static_cast<uint32_t>(format.table[at] + format.zero_point) << at % 4 * 8;
   return table;
 }
 
-Expr decoded_weight(const BlockFormat &format, const Expr &raised_code, const Expr &scale,
+Expr decoded_weight(const BlockFormat &format, const Expr &unsigned_code, const Expr &scale,
                     const Expr &factor, const Expr &offset) {
   const Expr step = factor.defined() ? scale * cast<float>(factor) : scale;
-  const Expr product = step * cast<float>(cast<int32_t>(raised_code) - format.centre);
+  const Expr product = step * cast<float>(cast<int32_t>(unsigned_code) - format.zero_point);
   return strict_float(offset.defined() ? product + offset : product);
 }
 

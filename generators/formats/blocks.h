@@ -16,9 +16,9 @@ struct Record {
   // The u32 of one, two or four bytes. They are the loose ones, or lie within one word.
   std::function<Halide::Expr(const Halide::Expr &at, int bytes)> read;
 
-  // Codes plus the format's centre, one in each byte of a u32. `count` is 1, or 4 if the index is a
-  // multiple of that.
-  Halide::Expr raised_codes(const Halide::Expr &index, int count) const;
+  // Codes plus the format's zero point, one in each byte of a u32. `count` is 1, or 4 if the index
+  // is a multiple of that.
+  Halide::Expr unsigned_codes(const Halide::Expr &index, int count) const;
   Halide::Expr scale(const Halide::Expr &group) const;
   // These are undefined in a format that lacks them. The factor is an i32.
   Halide::Expr offset(const Halide::Expr &group) const;
@@ -31,14 +31,15 @@ struct Record {
 Halide::Expr joined_bytes(int count, const std::function<Halide::Expr(int)> &byte);
 
 // scale x code + offset, of which only the sum rounds.
-Halide::Expr decoded_weight(const BlockFormat &format, const Halide::Expr &raised_code,
+Halide::Expr decoded_weight(const BlockFormat &format, const Halide::Expr &unsigned_code,
                             const Halide::Expr &scale, const Halide::Expr &factor,
                             const Halide::Expr &offset);
 
-// An opaque call of (word, type): each byte, which is below 16, becomes that format's raised code.
+// An opaque call of (word, type): each byte, which is below 16, becomes that format's unsigned
+// code.
 inline constexpr const char *kLookUpName = "widen_look_up";
 const BlockFormat &looked_up(const Halide::Internal::Call *scalar_call);
 // Those codes, four in each word.
-std::array<uint32_t, 4> raised_table(const BlockFormat &format);
+std::array<uint32_t, 4> unsigned_table(const BlockFormat &format);
 
 }  // namespace widen

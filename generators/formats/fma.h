@@ -21,10 +21,4 @@ inline bool is_fma(const Halide::Internal::Call *call) {
   return call->name == fma_name(call->type);
 }
 
-// The same operands, given to a target's own function.
-inline Halide::Expr fma_as(const std::string &function, const Halide::Expr &fma) {
-  using Halide::Internal::Call;
-  return Call::make(fma.type(), function, fma.as<Call>()->args, Call::PureExtern);
-}
-
 }  // namespace widen

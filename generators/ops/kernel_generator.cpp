@@ -1,5 +1,6 @@
 #include "generators/ops/kernel_generator.h"
 
+#include <cstring>
 #include <stdexcept>
 
 namespace widen {
@@ -20,7 +21,10 @@ Machine choose_machine(const std::string &level, const Halide::Target &target) {
   if (level.empty()) return *best;
   Machine machine = machine_for(parse_targets(level).back());
   if (runs(machine)) return machine;
-  machine.modelled = true;
+  if (best->models == nullptr ||
+      strcmp(target_info(machine.target).family, target_info(best->target).family) != 0)
+    throw std::invalid_argument(level + " needs the target " + machine.halide_target);
+  machine.instructions = best->models;
   machine.has_masks = best->has_masks;
   return machine;
 }

@@ -11,11 +11,9 @@
 #include "generators/formats/conversions.h"
 #include "generators/ops/autoscheduled.h"
 #include "generators/ops/spec_parser.h"
-#include "schedules/cpu/machine.h"
+#include "schedules/cpu/instructions.h"
 #include "schedules/gpu/whole.h"
-#include "schedules/lowering/bytes.h"
 #include "schedules/lowering/cpu.h"
-#include "schedules/lowering/fma.h"
 #include "schedules/lowering/intrinsics.h"
 
 namespace widen {
@@ -101,14 +99,13 @@ class KernelGenerator : public Halide::Generator<Derived> {
     if (gpu_) {
       lower_whole(pipeline, this->get_target(), *gpu_, spec_, !is_plain());
       // An autoscheduler may leave a sum on the host.
-      return lower_fma(pipeline, this->get_target());
+      return select_instructions(pipeline, machine_);
     }
     if (variant() != kWhole) allocate_from_scratch(pipeline, "scratch");
     if (!machine_.has_masks) branch_around_masks(pipeline);
     if (variant() != kWhole) widen_indices(pipeline);
     lower_intrinsics(pipeline);
-    lower_bytes(pipeline);
-    lower_fma(pipeline, this->get_target());
+    select_instructions(pipeline, machine_);
   }
 
   const Spec &spec() const { return spec_; }

@@ -43,7 +43,7 @@ WeightGroup::WeightGroup(widen_type type, const void *record, int64_t index) {
     const int q = field(bytes, format.low, place) + 16 * field(bytes, format.high, place);
     codes_[k] = static_cast<int8_t>(format.table != nullptr ? format.table[q]
                                     : format.low.bits == 8  ? q
-                                                            : q - format.centre);
+                                                            : q - format.zero_point);
   }
   scale = half_at(bytes + format.scale_at);
   switch (format.scales) {

@@ -43,8 +43,8 @@ struct BlockFormat {
   widen_type type;
   Plane low;  // of q; eight bits are a signed byte
   Plane high = {};
-  // A code plus this is never negative. Without a table or a sign, that sum is q.
-  int centre = 0;
+  // A code plus this is its unsigned code. Without a table or a sign, that is q.
+  int zero_point = 0;
   const int8_t *table = nullptr;  // from q to the code
   Scales scales = Scales::kHalf;
   int scale_at = 0;
@@ -61,31 +61,31 @@ struct BlockFormat {
 };
 
 inline constexpr BlockFormat kBlockFormats[] = {
-    {.type = WIDEN_Q8_0, .low = {2, 32, 8}, .centre = 128, .is_written = true},
-    {.type = WIDEN_Q4_0, .low = {2, 16, 4}, .centre = 8, .is_written = true},
+    {.type = WIDEN_Q8_0, .low = {2, 32, 8}, .zero_point = 128, .is_written = true},
+    {.type = WIDEN_Q4_0, .low = {2, 16, 4}, .zero_point = 8, .is_written = true},
     {.type = WIDEN_Q4_1, .low = {4, 16, 4}, .scales = Scales::kHalfAndOffset},
-    {.type = WIDEN_Q5_0, .low = {6, 16, 4}, .high = {2, 1, 1}, .centre = 16},
+    {.type = WIDEN_Q5_0, .low = {6, 16, 4}, .high = {2, 1, 1}, .zero_point = 16},
     {.type = WIDEN_Q5_1, .low = {8, 16, 4}, .high = {4, 1, 1}, .scales = Scales::kHalfAndOffset},
     {.type = WIDEN_Q4_K, .low = {16, 32, 4}, .scales = Scales::kSixBitPairs},
     {.type = WIDEN_Q5_K, .low = {48, 32, 4}, .high = {16, 32, 1}, .scales = Scales::kSixBitPairs},
     {.type = WIDEN_Q6_K,
      .low = {0, 64, 4},
      .high = {128, 32, 2},
-     .centre = 32,
+     .zero_point = 32,
      .scales = Scales::kBytePerSixteen,
      .scale_at = 208,
      .factors = {192, 1, 8}},
-    {.type = WIDEN_IQ4_NL, .low = {2, 16, 4}, .centre = 128, .table = kNonLinearCodes},
+    {.type = WIDEN_IQ4_NL, .low = {2, 16, 4}, .zero_point = 128, .table = kNonLinearCodes},
     {.type = WIDEN_IQ4_XS,
      .low = {8, 16, 4},
-     .centre = 128,
+     .zero_point = 128,
      .table = kNonLinearCodes,
      .scales = Scales::kSixBit,
      .factors = {4, 1, 4},
      .high_factors = {2, 1, 2}},
     {.type = WIDEN_MXFP4,
      .low = {1, 16, 4},
-     .centre = 12,
+     .zero_point = 12,
      .table = kDoubledE2m1,
      .scales = Scales::kPowerOfTwo},
 };

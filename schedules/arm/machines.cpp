@@ -1,6 +1,47 @@
-#include "schedules/cpu/machine.h"
+// AArch64: the instructions of each instruction set, and then its numbers.
+#include "schedules/cpu/instructions.h"
+#include "schedules/lowering/intrinsics.h"
 
 namespace widen {
+namespace {
+
+using namespace Halide;
+using namespace Halide::Internal;
+
+// LLVM has no intrinsic for it, and joins this multiply and add.
+Expr smlal(const Expr &sums, const Expr &codes, const Expr &bytes) {
+  const Expr each = as_lanes_of(Int(16), sums);
+  return each + llvm_intrinsic("llvm.aarch64.neon.smull.v8i16", 16, each.type(),
+                               {as_lanes_of(Int(8), codes), as_lanes_of(Int(8), bytes)});
+}
+
+// And then addp and mul.
+Expr saddlp(const Expr &sums, const Expr &factor) {
+  const int words = factor.type().lanes();
+  const Expr each = cast(Int(32, 4 * words), as_lanes_of(Int(16), sums));
+  return VectorReduce::make(VectorReduce::Add, each, words) * factor;
+}
+
+Expr sdot(const Expr &sums, const Expr &codes, const Expr &bytes) {
+  return llvm_intrinsic("llvm.aarch64.neon.sdot.v4i32.v16i8", 16, sums.type(),
+                        {sums, as_lanes_of(Int(8), codes), as_lanes_of(Int(8), bytes)});
+}
+
+Expr tbl(const Expr &table, const Expr &indices) {
+  const Expr bytes = as_lanes_of(Int(8), indices);
+  return llvm_intrinsic("llvm.aarch64.neon.tbl1.v16i8", 16, bytes.type(),
+                        {as_lanes_of(Int(8), table), bytes});
+}
+
+// llvm_fma is fmla. For dense products of i16, Halide finds smlal itself.
+// clang-format off
+constexpr InstructionSet
+  //         multiply_add byte_dot wide_total look_up
+  kNeon    = {llvm_fma,   smlal,   saddlp,    tbl},
+  kNeonDot = {llvm_fma,   sdot,    nullptr,   tbl};
+// clang-format on
+
+}  // namespace
 
 std::vector<Machine> arm_machines() {
   Machine neon{};
@@ -8,7 +49,8 @@ std::vector<Machine> arm_machines() {
   neon.halide_target = "arm-64";
   neon.vector_bytes = 16;
   neon.registers = 32;
-  neon.byte_dot = ByteDot::kSingleI16;
+  neon.instructions = &kNeon;
+  neon.byte_dot = {.unsigned_codes = false, .products = 1};
   neon.has_lane_operands = true;
   neon.has_i64 = true;
 
@@ -16,7 +58,8 @@ std::vector<Machine> arm_machines() {
   Machine dot = neon;
   dot.target = WIDEN_TARGET_ARM_NEON_DOT;
   dot.halide_target = "arm-64-arm_dot_prod-arm_fp16";
-  dot.byte_dot = ByteDot::kSignedBySigned;
+  dot.instructions = &kNeonDot;
+  dot.byte_dot.products = 4;
   dot.has_f16 = true;
 
   return {neon, dot};

@@ -3,16 +3,19 @@
 
 #include <vector>
 
+#include "generators/formats/byte_dot.h"
 #include "runtime/tables/targets.h"
-#include "schedules/lowering/byte_dot.h"
 
 namespace widen {
+
+struct InstructionSet;
 
 struct Machine {
   widen_target target;
   const char *halide_target;  // without the system
   int vector_bytes;
   int registers;
+  const InstructionSet *instructions;
   ByteDot byte_dot;
   bool has_bf16_dot;
   bool has_lane_operands;  // a multiply takes one lane of a vector in place of a broadcast
@@ -29,8 +32,8 @@ struct Machine {
   // A regex for instructions that `halide_target` permits but the target's CPU test does not.
   const char *forbidden;
   widen_target fallback;  // for which code that has any of those is compiled again
-  // The schedule is compiled for a lesser target, which must imitate its dot instructions.
-  bool modelled = false;
+  // What this target has for the instructions of the family's better ones, if it can model those.
+  const InstructionSet *models;
   // The register tile of a GEMM, where tuning has chosen one.
   int tile_rows = 0, tile_vectors = 0;
 };

@@ -103,9 +103,7 @@ class CallTensorCores : public IRMutator {
   Stmt visit(const For *loop) override {
     WarpTile tile;
     loop->body.accept(&tile);
-    if (tile.empty()) return IRMutator::visit(loop);
-    if (!is_const(loop->extent, tile.depth())) throw std::logic_error(loop->name + " is no mma");
-    return tile.by_instructions();
+    return tile.empty() ? IRMutator::visit(loop) : tile.by_instructions();
   }
 };
 

@@ -3,7 +3,6 @@
 
 #include "schedules/gpu/kernel.h"
 #include "schedules/gpu/lowering.h"
-#include "schedules/lowering/intrinsics.h"
 
 namespace widen::gpu {
 namespace {
@@ -150,7 +149,6 @@ std::string Kernel::compile(const std::string &name, int columns, int rows) {
   const Target target(std::string("x86-64-linux-no_runtime-no_asserts-no_bounds_query-") +
                       machine.halide_features + (is_strict ? "-strict_float" : ""));
   Halide::Pipeline pipeline(work);
-  lower_intrinsics(pipeline);
   pipeline.add_custom_lowering_pass(new MakeKernel(machine));
   const Module module = pipeline.compile_to_module(pipeline.infer_arguments(), name, target);
   ReadLaunch launch;

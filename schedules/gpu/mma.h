@@ -17,9 +17,9 @@ inline constexpr const char *kColumnInWarp = "widen_column_in_warp";
 // Stands for the element at `member` of a thread's own row of A, or column of B, which the
 // warp holds between its lanes. The lane at place p of its quad gives bytes 8 p to 8 p + 7 as
 // `share`: of that same row; and of the column (own / 2) * 2 + q % 2 of the lanes at place q / 2,
-// where q is its quad. Sums of products of the two must have `member` as their loop, with every own
-// row and column unrolled within it, and whole warps must run that loop. The type is i8 or u8; or
-// else f16, bf16 or tf32 for both, and the element then an f32.
+// where q is its quad. Sums of products of the two must have one loop, over all the members that
+// are not 0, with every own row and column unrolled within it, and whole warps must run that loop.
+// The type is i8 or u8; or else f16, bf16 or tf32 for both, and the element then an f32.
 inline Halide::Expr in_warp(const char *side, widen_type type, const Halide::Expr &share,
                             const Halide::Expr &own, const Halide::Expr &member) {
   using Halide::Internal::Call;

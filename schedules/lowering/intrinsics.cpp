@@ -1,7 +1,7 @@
 #include "schedules/lowering/intrinsics.h"
 
+#include <map>
 #include <stdexcept>
-#include <utility>
 
 #include "schedules/lowering/prefetch.h"
 
@@ -10,6 +10,18 @@ namespace {
 
 using namespace Halide;
 using namespace Halide::Internal;
+
+using Arguments = std::vector<Expr>;
+
+// An argument that does not depend on the lane.
+Expr scalar_in(const Expr &value) {
+  const auto *broadcast = value.as<Broadcast>();
+  return broadcast != nullptr ? scalar_in(broadcast->value) : value;
+}
+
+Expr host_of(const Parameter &buffer) {
+  return Variable::make(Handle(), buffer.name(), buffer);
+}
 
 // Each word fills as many neighbouring lanes as it has members.
 Expr lower_word_member(Type type, const Arguments &args) {
@@ -33,8 +45,8 @@ Expr lower_line_as_words(Type type, const Arguments &args) {
 }
 
 Expr lower_butterfly(Type type, const Arguments &args) {
-  const auto width = static_cast<int>(as_const_int(scalar_in(args[2])).value());
-  const auto side = static_cast<int>(as_const_int(scalar_in(args[3])).value());
+  const int width = constant_in(args[2]);
+  const int side = constant_in(args[3]);
   std::vector<int> sources(type.lanes());
   for (int lane = 0; lane < type.lanes(); ++lane) {
     sources[lane] = (lane & ~width) + side * width + ((lane & width) != 0 ? type.lanes() : 0);
@@ -49,21 +61,59 @@ Expr lower_prefetching(Type /*type*/, const Arguments &args) {
   return with_prefetch(args[0], load->name, cast<int64_t>(load->index) * load->type.bytes());
 }
 
-class CallLowering : public IRMutator {
- public:
-  explicit CallLowering(std::map<std::string, Lowering> lowerings)
-      : lowerings_(std::move(lowerings)) {}
+// In each 16 bytes, interleaves runs of `width` from the lower or the upper halves of two
+// vectors.
+Expr unpack(const Expr &first, const Expr &second, int width, int upper) {
+  const int lanes = first.type().lanes();
+  const int side = 16 / first.type().bytes();
+  std::vector<int> sources(lanes);
+  for (int lane = 0; lane < lanes; ++lane) {
+    const int in_half = lane % side / width / 2 * width + lane % width;
+    sources[lane] = lane / side * side + side / 2 * upper + in_half + lane / width % 2 * lanes;
+  }
+  return Shuffle::make({first, second}, sources);
+}
 
- private:
+Expr lower_turned_word(Type type, const Arguments &args) {
+  const std::string &name = scalar_in(args[0]).as<Variable>()->name;
+  const auto scalar = [&](int at) { return cast<int64_t>(scalar_in(args[at])); };
+  const int place = constant_in(args[5]);
+  const int side = 16 / type.bytes();
+  std::vector<Expr> lines;
+  for (int line = 0; line < side; ++line) {
+    std::vector<Expr> loads;
+    for (int lane = line; lane < type.lanes(); lane += side) {
+      const Expr first = min(scalar(3) + lane, scalar(2)) * scalar(1) + scalar(4);
+      loads.push_back(as_lanes_of(
+          type.element_of(), Load::make(UInt(8, 16), name, Ramp::make(first, make_one(Int(64)), 16),
+                                        {}, {}, const_true(16), {})));
+    }
+    lines.push_back(Shuffle::make_concat(loads));
+  }
+  for (int width = 1; width < side; width *= 2) {
+    for (int at = 0; at < side / width / 2; ++at)
+      lines[at] = unpack(lines[2 * at], lines[2 * at + 1], width, place / (side / width / 2) % 2);
+  }
+  return lines[0];
+}
+
+Expr lower_prefetching_byte(Type /*type*/, const Arguments &args) {
+  return with_prefetch(args[0], scalar_in(args[1]).as<Variable>()->name, scalar_in(args[2]));
+}
+
+class IntrinsicLowering : public IRMutator {
   using IRMutator::visit;
 
   Expr visit(const Call *op) override {
-    const auto found = lowerings_.find(op->name);
-    if (found == lowerings_.end()) return IRMutator::visit(op);
+    static const std::map<std::string, Expr (*)(Type, const Arguments &)> kLowerings = {
+        {"widen_word_member", lower_word_member},          {"widen_word_of", lower_word_of},
+        {"widen_line_as_words", lower_line_as_words},      {"widen_butterfly", lower_butterfly},
+        {"widen_turned_word", lower_turned_word},          {"widen_prefetching", lower_prefetching},
+        {"widen_prefetching_byte", lower_prefetching_byte}};
+    const auto found = kLowerings.find(op->name);
+    if (found == kLowerings.end()) return IRMutator::visit(op);
     return found->second(op->type, mutate_with_changes(op->args).first);
   }
-
-  const std::map<std::string, Lowering> lowerings_;
 };
 
 }  // namespace
@@ -89,21 +139,29 @@ Expr prefetching(const Expr &value, const Expr &probe) {
   return Call::make(value.type(), "widen_prefetching", {value, probe}, Call::PureExtern);
 }
 
-void lower_calls(Halide::Pipeline &pipeline, std::map<std::string, Lowering> lowerings) {
-  pipeline.add_custom_lowering_pass(new CallLowering(std::move(lowerings)));
+Expr turned_word(const ByteColumns &columns, const Expr &first, const Expr &lane, const Expr &at,
+                 const Expr &place, int bytes) {
+  return Call::make(UInt(8 * bytes), "widen_turned_word",
+                    {host_of(columns.buffer), columns.stride, columns.last, first, at, place, lane},
+                    Call::PureExtern);
 }
 
-Expr scalar_in(const Expr &value) {
-  const auto *broadcast = value.as<Broadcast>();
-  return broadcast != nullptr ? scalar_in(broadcast->value) : value;
+Expr prefetching_byte(const Expr &value, const Parameter &buffer, const Expr &offset) {
+  return Call::make(value.type(), "widen_prefetching_byte", {value, host_of(buffer), offset},
+                    Call::PureExtern);
 }
 
 void lower_intrinsics(Halide::Pipeline &pipeline) {
-  lower_calls(pipeline, {{"widen_word_member", lower_word_member},
-                         {"widen_word_of", lower_word_of},
-                         {"widen_line_as_words", lower_line_as_words},
-                         {"widen_butterfly", lower_butterfly},
-                         {"widen_prefetching", lower_prefetching}});
+  pipeline.add_custom_lowering_pass(new IntrinsicLowering);
+}
+
+int constant_in(const Expr &value) {
+  return static_cast<int>(as_const_int(scalar_in(value)).value());
+}
+
+Expr as_lanes_of(Type element, const Expr &value) {
+  const int lanes = value.type().lanes() * value.type().bits() / element.bits();
+  return Reinterpret::make(element.with_lanes(lanes), value);
 }
 
 }  // namespace widen

@@ -3,8 +3,6 @@
 // comment says.
 #pragma once
 
-#include <map>
-#include <string>
 #include <vector>
 
 #include "Halide.h"
@@ -26,18 +24,29 @@ Halide::Expr line_as_words(const Halide::Expr &element);
 Halide::Expr butterfly(const Halide::Expr &first, const Halide::Expr &second, int width,
                        const Halide::Expr &side);
 
+// A buffer of bytes whose first axis is far apart, and whose second is dense.
+struct ByteColumns {
+  Halide::Parameter buffer;
+  Halide::Expr stride, last;  // columns past the last repeat it
+};
+// A word of column first + lane: the place-th in the 16 bytes from byte `at`, which must all exist.
+// Unroll until `place` is constant. Those words share their loads.
+Halide::Expr turned_word(const ByteColumns &columns, const Halide::Expr &first,
+                         const Halide::Expr &lane, const Halide::Expr &at,
+                         const Halide::Expr &place, int bytes = 4);
+
 // `value`, and meanwhile a prefetch of the element that `probe` would load from an input. `probe`
 // must not depend on the lane. If it has simplified to no load, nothing is fetched.
 Halide::Expr prefetching(const Halide::Expr &value, const Halide::Expr &probe);
-
-// For lowering opaque calls by name. A Lowering gets the call's type, and its lowered arguments.
-using Arguments = std::vector<Halide::Expr>;
-using Lowering = Halide::Expr (*)(Halide::Type, const Arguments &);
-void lower_calls(Halide::Pipeline &pipeline, std::map<std::string, Lowering> lowerings);
-// An argument that does not depend on the lane.
-Halide::Expr scalar_in(const Halide::Expr &value);
+// The same for the byte at an i64 offset, which may lie outside the buffer.
+Halide::Expr prefetching_byte(const Halide::Expr &value, const Halide::Parameter &buffer,
+                              const Halide::Expr &offset);
 
 // Lowers these. Add it after the passes that look for them.
 void lower_intrinsics(Halide::Pipeline &pipeline);
+
+// For lowered code: a constant that every lane has; and the same bits in lanes of another type.
+int constant_in(const Halide::Expr &value);
+Halide::Expr as_lanes_of(Halide::Type element, const Halide::Expr &value);
 
 }  // namespace widen

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "generators/formats/blocks.h"
+#include "generators/formats/byte_dot.h"
 #include "generators/formats/conversions.h"
 #include "generators/formats/fma.h"
 #include "schedules/gpu/machine.h"
@@ -95,7 +96,7 @@ class Legalize : public IRMutator {
   }
 
   static Expr look_up(const Expr &word, const BlockFormat &format) {
-    const std::array<uint32_t, 4> table = raised_table(format);
+    const std::array<uint32_t, 4> table = unsigned_table(format);
     return with_value(word, [&](const Expr &codes) {
       Expr found = make_zero(UInt(32));
       for (int at = 0; at < 32; at += 8) {
@@ -108,9 +109,21 @@ class Legalize : public IRMutator {
     });
   }
 
+  static Expr byte_dot(Expr sum, const Expr &codes, const Expr &bytes) {
+    const auto byte = [](const Expr &word, int at) {
+      return cast<int32_t>(reinterpret<int8_t>(cast<uint8_t>(word >> at)));
+    };
+    for (int at = 0; at < 32; at += 8) sum += byte(codes, at) * byte(bytes, at);
+    return common_subexpression_elimination(sum);
+  }
+
   Expr visit(const Call *call) override {
+    if (call->name == kByteDotName)
+      return mutate(byte_dot(call->args[0], call->args[1], call->args[2]));
     if (call->name == kLookUpName) return look_up(mutate(call->args[0]), looked_up(call));
-    if (is_fma(call)) return fma_as(kFused, IRMutator::visit(call));
+    if (is_fma(call))
+      return Call::make(call->type, kFused, mutate_with_changes(call->args).first,
+                        Call::PureExtern);
     if (call->is_intrinsic(Call::round) && call->type == Float(64))
       return mutate(round_f64(call->args[0]));
     for (int at = 0; at < 2 && call->is_intrinsic(Call::strict_add); ++at) {

@@ -1,6 +1,78 @@
-#include "schedules/cpu/machine.h"
+// x86: the instructions of each instruction set, and then its numbers.
+#include "schedules/cpu/instructions.h"
+#include "schedules/lowering/intrinsics.h"
 
 namespace widen {
+namespace {
+
+using namespace Halide;
+using namespace Halide::Internal;
+
+// It saturates, which the algorithm keeps clear of.
+template <int kBytes>
+Expr vpmaddubsw(const Expr &sums, const Expr &codes, const Expr &bytes) {
+  const Expr pairs = as_lanes_of(Int(16), sums);
+  const char *name = kBytes == 32 ? "llvm.x86.avx2.pmadd.ub.sw" : "llvm.x86.avx512.pmaddubs.w.512";
+  return pairs + llvm_intrinsic(name, kBytes, pairs.type(),
+                                {as_lanes_of(Int(8), codes), as_lanes_of(Int(8), bytes)});
+}
+
+template <int kBytes>
+Expr vpmaddwd(const Expr &sums, const Expr &factor) {
+  const Expr low = as_lanes_of(UInt(32), factor) & 0xFFFF;
+  const char *name = kBytes == 32 ? "llvm.x86.avx2.pmadd.wd" : "llvm.x86.avx512.pmaddw.d.512";
+  return llvm_intrinsic(name, kBytes, factor.type(),
+                        {as_lanes_of(Int(16), sums), as_lanes_of(Int(16), low | low << 16)});
+}
+
+template <int kBytes>
+Expr vpshufb(const Expr &table, const Expr &indices) {
+  const Expr bytes = as_lanes_of(Int(8), indices);
+  const char *name = kBytes == 32 ? "llvm.x86.avx2.pshuf.b" : "llvm.x86.avx512.pshuf.b.512";
+  return llvm_intrinsic(name, kBytes, bytes.type(), {as_lanes_of(Int(8), table), bytes});
+}
+
+Expr vpdpbusd(const Expr &sums, const Expr &codes, const Expr &bytes) {
+  return llvm_intrinsic("llvm.x86.avx512.vpdpbusd.512", 64, sums.type(),
+                        {sums, as_lanes_of(Int(32), codes), as_lanes_of(Int(32), bytes)});
+}
+
+// Halide's bf16 is LLVM's i16, so this goes through a function of its runtime that converts them.
+Expr vdpbf16ps(const Expr &sums, const Expr &a, const Expr &b) {
+  return llvm_intrinsic("dpbf16psx16", 64, sums.type(), {sums, a, b});
+}
+
+Expr modelled_byte_dot(const Expr &sums, const Expr &codes, const Expr &bytes) {
+  if (sums.type().is_uint()) return vpmaddubsw<32>(sums, codes, bytes);
+  const int words = sums.type().lanes();
+  const Expr products = widening_mul(as_lanes_of(UInt(8), codes), as_lanes_of(Int(8), bytes));
+  return sums + VectorReduce::make(VectorReduce::Add, cast(Int(32, 4 * words), products), words);
+}
+
+// It keeps subnormals, which the instruction flushes.
+Expr modelled_bf16_dot(const Expr &sums, const Expr &a, const Expr &b) {
+  const auto first = [](const Expr &pairs) {
+    return as_lanes_of(Float(32), as_lanes_of(UInt(32), pairs) << 16);
+  };
+  const auto second = [](const Expr &pairs) {
+    return as_lanes_of(Float(32), as_lanes_of(UInt(32), pairs) >> 16 << 16);
+  };
+  return llvm_fma(first(a), first(b), llvm_fma(second(a), second(b), sums));
+}
+
+// llvm_fma is vfmadd. For dense products of i16, Halide finds vpmaddwd itself.
+// clang-format off
+constexpr InstructionSet
+  //          multiply_add byte_dot           wide_total    look_up      bf16_dot
+  kAvx2     = {llvm_fma,   vpmaddubsw<32>,    vpmaddwd<32>, vpshufb<32>},
+  kAvx512   = {llvm_fma,   vpmaddubsw<64>,    vpmaddwd<64>, vpshufb<64>},
+  kVnni     = {llvm_fma,   vpdpbusd,          nullptr,      vpshufb<64>},
+  kVnniBf16 = {llvm_fma,   vpdpbusd,          nullptr,      vpshufb<64>, vdpbf16ps},
+  // The AVX-512 schedules on a lesser CPU, which is how most machines test them.
+  kModelled = {llvm_fma,   modelled_byte_dot, vpmaddwd<32>, vpshufb<32>, modelled_bf16_dot};
+// clang-format on
+
+}  // namespace
 
 std::vector<Machine> x86_machines() {
   Machine avx2{};
@@ -8,7 +80,9 @@ std::vector<Machine> x86_machines() {
   avx2.halide_target = "x86-64-sse41-avx-avx2-fma-f16c";
   avx2.vector_bytes = 32;
   avx2.registers = 16;
-  avx2.byte_dot = ByteDot::kPairsOfI16;
+  avx2.instructions = &kAvx2;
+  avx2.models = &kModelled;
+  avx2.byte_dot = {.unsigned_codes = true, .products = 2};
   avx2.has_f16 = true;
   avx2.fetches_next_block = true;
 
@@ -17,6 +91,7 @@ std::vector<Machine> x86_machines() {
   avx512.halide_target = "x86-64-sse41-avx-avx2-fma-f16c-avx512-avx512_skylake";
   avx512.vector_bytes = 64;
   avx512.registers = 32;
+  avx512.instructions = &kAvx512;
   avx512.has_masks = true;
   avx512.has_i64 = true;
 
@@ -32,12 +107,14 @@ std::vector<Machine> x86_machines() {
   Machine vnni = avx512;
   vnni.target = WIDEN_TARGET_X86_AVX512_VNNI;
   vnni.halide_target = "x86-64-sse41-avx-avx2-fma-f16c-avx512-avx512_skylake-avx512_zen4";
-  vnni.byte_dot = ByteDot::kUnsignedBySigned;
+  vnni.instructions = &kVnni;
+  vnni.byte_dot.products = 4;
   vnni.fallback = avx512.target;
   vnni.forbidden = "extrq|insertq|movnts[sd]|v[a-z0-9]*bf16[a-z]*";
 
   Machine dot = vnni;
   dot.target = WIDEN_TARGET_X86_AVX512_DOT;
+  dot.instructions = &kVnniBf16;
   dot.has_bf16_dot = true;
   dot.forbidden = "extrq|insertq|movnts[sd]";
 

@@ -3,7 +3,7 @@
 
 #include "generators/algorithms/gemm/algorithm.h"
 #include "generators/ops/spec_parser.h"
-#include "schedules/lowering/fma.h"
+#include "schedules/cpu/instructions.h"
 #include "tests/support/support.h"
 
 namespace widen::test {
@@ -34,7 +34,7 @@ void expect_fused(Scaling scaling, int unrolled) try {
   if (unrolled > 1) adding.unroll(terms.y, unrolled);
   if (scaling == kStaged) scaled.compute_at(blocks.sums, terms.x).vectorize(n, 8);
   Halide::Pipeline pipeline(add_blocks(products, blocks).total);
-  lower_fma(pipeline, Halide::get_jit_target_from_environment());
+  select_instructions(pipeline, machines().front());
   const Halide::Buffer<float> got = pipeline.realize({kColumns});
   for (int column = 0; column < kColumns; ++column) {
     float sum = 0;

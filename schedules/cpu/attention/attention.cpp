@@ -10,8 +10,8 @@
 
 #include "runtime/tables/reduce_variants.h"
 #include "schedules/cpu/rows.h"
-#include "schedules/lowering/bytes.h"
 #include "schedules/lowering/cpu.h"
+#include "schedules/lowering/intrinsics.h"
 
 namespace widen {
 

@@ -4,7 +4,7 @@
 //     for group                                    for group, for each few vectors
 //       decode its codes              L1             decode the codes                 registers
 //       for tile of rows                             add the one row's byte products  registers
-//         for step: add byte products registers      block sum += that, scaled        registers
+//         for word: add byte products registers      block sum += that, scaled        registers
 //         block sum += that, scaled   L1
 //     total += block sum              L2           total += block sum                 L1
 //   out = epilogue(total)                        out = epilogue(total)
@@ -12,7 +12,6 @@
 #include "generators/algorithms/gemm/quantized.h"
 #include "schedules/cpu/gemm/gemm.h"
 #include "schedules/cpu/gemm/records.h"
-#include "schedules/cpu/gemm/segments.h"
 
 namespace widen {
 namespace {
@@ -23,7 +22,7 @@ constexpr int kBlockGroups = kFloatBlock / kGroupLength;
 
 // Half of the registers hold a tile's sums.
 int tile_vectors(const Machine &machine, int rows) {
-  return machine.registers / 2 / rows / (byte_sums_type(machine.byte_dot).bits() / 32);
+  return machine.registers / 2 / rows / (machine.byte_dot.products == 1 ? 2 : 1);
 }
 
 class BlockGemm {
@@ -34,7 +33,7 @@ class BlockGemm {
         shape_(geometry_of(variant, block_geometry(inputs.spec, machine))),
         vectors_(shape_.tile_rows == 1 ? 2 : tile_vectors(machine, shape_.tile_rows)),
         parts_(shape_.panel_columns / shape_.lanes / vectors_),
-        segments_(format_, machine.byte_dot),
+        split_(format_, machine.byte_dot),
         reader_(inputs, shape_.lanes, shape_.panel_columns),
         rounded_(std::move(rounded)) {
     if ((info(variant).needs & kBPacked) == 0) turned_ = reader_.stage(kTransposedB);
@@ -43,9 +42,7 @@ class BlockGemm {
   void schedule(Func out) {
     Products products(inputs_);
     products.at = {lane, vector, row, tile, part, panel};
-    BlockSums blocks = accumulate_groups(
-        products, has_long_records(),
-        [this](const Expr &in_block, const Expr &of) { return terms(in_block, of); });
+    auto [blocks, segments] = accumulate_groups(products, split_, operands(), has_long_records());
     Total total = add_blocks(products, blocks);
     const Var n("n");
     const Var m("m");
@@ -78,12 +75,12 @@ class BlockGemm {
       blocks.sums.update().unroll(part);
       adding.unroll(part);
     }
-    for (Func &sums : byte_sums_) {
+    for (Func &sums : segments) {
       in_registers(hold_tile(sums), LoopLevel(blocks.sums, tile)).bound_extent(tile, 1);
-      const RVar steps = sums.rvars(0).front();
-      sums.update().reorder(lane, vector, row, steps).vectorize(lane).unroll(vector).unroll(row);
+      const RVar words = sums.rvars(0).front();
+      sums.update().reorder(lane, vector, row, words).vectorize(lane).unroll(vector).unroll(row);
       // Unrolled for a whole tile, LLVM reorders the additions until they spill.
-      if (one_row()) sums.update().unroll(steps);
+      if (one_row()) sums.update().unroll(words);
     }
     schedule_weights(block_level, LoopLevel(blocks.sums, one_row() ? tile : part));
   }
@@ -101,56 +98,46 @@ class BlockGemm {
   }
 
   // The last tile has all its rows: the runtime pads them, and a whole pipeline repeats the last.
-  Expr a_word(const Expr &word, const Expr &in_block, const Expr &of) const {
+  Expr a_word(const Expr &at) const {
     const Expr m = tile * shape_.tile_rows + row;
-    const Expr number = of * kBlockGroups + in_block;
-    if (!rounded_.defined()) return GemmInputs::read(inputs_.rounded_a, {word, m, number});
-    return rounded_(word, m, Internal::promise_clamped(number, 0, inputs_.k / kGroupLength - 1));
+    const Expr number = block * kBlockGroups + group;
+    if (!rounded_.defined()) return GemmInputs::read(inputs_.rounded_a, {at, m, number});
+    return rounded_(at, m, Internal::promise_clamped(number, 0, inputs_.k / kGroupLength - 1));
   }
 
   // Keeps a value for each column of a group, unless it is undefined.
-  Expr kept(const Expr &value, const Expr &in_block, const Expr &of) {
+  Expr kept(const Expr &value) {
     if (!value.defined()) return {};
-    Func staged = scales_.emplace_back("scales");
-    staged(lane, vector, part, group, block, panel) = value;
-    return staged(lane, vector, part, in_block, of, panel);
+    Func scales = scales_.emplace_back("scales");
+    scales(lane, vector, part, group, block, panel) = value;
+    return scales(lane, vector, part, group, block, panel);
   }
 
-  Expr segment_sum(const Segment &segment, const Expr &in_block, const Expr &of) {
-    const Expr first = group_in_record() * kGroupLength + 4 * segment.first_step;
-    Expr word = segments_.operand(segment, record().raised_codes(first + 4 * step, 4));
+  QuantizedOperands::OfSegment of_segment(const Segment &segment, const Expr &at) {
+    const Expr first = group_in_record() * kGroupLength + 4 * segment.first_word;
+    Expr decoded = split_.operand(segment, record().unsigned_codes(first + 4 * word, 4));
     if (codes_.empty() && !turned_.defined()) {
-      word = select(step == 0,
-                    reader_.with_packed_hints(word, strip(), block * kBlockGroups + group), word);
+      const Expr hinted = reader_.with_packed_hints(decoded, strip(), block * kBlockGroups + group);
+      decoded = select(word == 0, hinted, decoded);
     }
     Func codes = codes_.emplace_back("codes");
-    codes(lane, vector, step, part, group, block, panel) = word;
-    codes.bound(step, 0, segment.steps).unroll(step);
-
-    const RDom r(0, segment.steps, "steps");
-    const std::vector<Var> at = {lane, vector, row, tile, part, group, block, panel};
-    Func sums = byte_sums_.emplace_back("byte_sums");
-    sums(at) = segment.start_word != 0 ? a_word(segment.start_word, group, block)
-                                       : cast(byte_sums_type(segments_.dot), 0);
-    sums(at) = add_byte_products(segments_.dot, sums(at),
-                                 codes(lane, vector, r, part, group, block, panel),
-                                 a_word(segment.first_step + r, group, block));
-    const Expr factor = kept(record().factor(first), in_block, of);
-    return byte_total(segments_.dot, sums(lane, vector, row, tile, part, in_block, of, panel),
-                      factor.defined() ? factor : 1 << segment.shift);
+    codes(lane, vector, word, part, group, block, panel) = decoded;
+    codes.bound(word, 0, segment.words).unroll(word);
+    return {a_word(segment.first_word + at), codes(lane, vector, at, part, group, block, panel),
+            segment.correction >= 0 ? a_word(correction_word(format_, segment.correction)) : Expr(),
+            kept(record().factor(first))};
   }
 
-  GroupTerms terms(const Expr &in_block, const Expr &of) {
-    GroupTerms sum;
-    for (const Segment &segment : segments_.all) {
-      const Expr products = segment_sum(segment, in_block, of);
-      sum.products = sum.products.defined() ? sum.products + products : products;
-    }
-    sum.step = reinterpret<float>(a_word(kStepWord, in_block, of));
-    sum.scale = kept(record().scale(group_in_record()), in_block, of);
-    sum.offset = kept(record().offset(group_in_record()), in_block, of);
-    if (format_.has_offset()) sum.sum_of_a = reinterpret<float>(a_word(kSumWord, in_block, of));
-    return sum;
+  QuantizedOperands operands() {
+    QuantizedOperands all;
+    all.of_segment = [this](const Segment &segment, const Expr &at) {
+      return of_segment(segment, at);
+    };
+    all.step = reinterpret<float>(a_word(kStepWord));
+    all.scale = kept(record().scale(group_in_record()));
+    all.offset = kept(record().offset(group_in_record()));
+    if (format_.has_offset()) all.sum_of_a = reinterpret<float>(a_word(kSumWord));
+    return all;
   }
 
   Func &hold_vectors(Func &func) const {
@@ -202,32 +189,31 @@ class BlockGemm {
   }
 
   const Var lane{"lane"}, vector{"vector"}, row{"row"}, tile{"tile"}, part{"part"}, panel{"panel"};
-  const Var step{"step"}, group{"group"}, block{"block"};
+  const Var word{"word"}, group{"group"}, block{"block"};
   const GemmInputs &inputs_;
   const BlockFormat &format_;
   const Geometry shape_;
   const int vectors_;  // in a tile
   const int parts_;    // of a panel, each as wide as a tile
-  const Segments segments_;
+  const GroupSplit split_;
   const RecordReader reader_;
   const Func rounded_;  // undefined where the runtime has rounded A
   Func turned_;
-  std::vector<Func> codes_, scales_, byte_sums_;
+  std::vector<Func> codes_, scales_;
 };
 
 }  // namespace
 
 Geometry block_geometry(const Spec &spec, const Machine &machine) {
   constexpr int kRows = 4;
-  const ByteDot dot = machine.byte_dot;
+  const BlockFormat &format = block_format(spec.b);
   const int lanes = machine.vector_bytes / 4;
   return {.lanes = lanes,
           .tile_rows = kRows,
           .panel_columns = std::max(tile_vectors(machine, kRows) * lanes, kBlockPanelColumns),
-          .group = dot == ByteDot::kSingleI16    ? 1
-                   : dot == ByteDot::kPairsOfI16 ? 2
-                                                 : 4,
-          .staged_bytes = 4 * Segments(block_format(spec.b), dot).words};
+          .group = machine.byte_dot.products,
+          .staged_bytes =
+              4 * correction_word(format, GroupSplit(format, machine.byte_dot).corrections)};
 }
 
 void schedule_block_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,

@@ -23,8 +23,8 @@ void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func ou
   // Bytes less their zero points fit in i16, whose pairs any target multiplies and adds quickly.
   const bool pairs = spec.acc == WIDEN_I32 && info(spec.a).bytes() + info(spec.b).bytes() == 2;
   // sdot and udot take bytes of one sign as they are.
-  const bool quads = pairs && machine.byte_dot == ByteDot::kSignedBySigned && spec.a == spec.b &&
-                     spec.a_zero == 0 && spec.b_zero == 0;
+  const bool quads = pairs && machine.byte_dot.products == 4 && !machine.byte_dot.unsigned_codes &&
+                     spec.a == spec.b && spec.a_zero == 0 && spec.b_zero == 0;
   const Type operand_type = storage_type(quads                   ? spec.a
                                          : pairs                 ? WIDEN_I16
                                          : spec.acc == WIDEN_I64 ? WIDEN_I32

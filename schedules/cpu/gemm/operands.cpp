@@ -25,7 +25,6 @@ TileOperands::TileOperands(const GemmInputs &inputs, const Machine &machine, con
       spec_(inputs.spec),
       tile_(shape),
       variant_(variant),
-      modelled_(machine.modelled),
       staging_(inputs, shape, choose_tile(spec_, machine).geometry(), machine.has_masks),
       weights_(inputs, shape, variant, std::move(panels_at_once)) {
   if (takes_any_call(variant) || variant == kGemmShortRagged ||
@@ -78,12 +77,10 @@ void TileOperands::step_at(size_t part, const LoopLevel &level, const LoopLevel 
 
 void TileOperands::schedule_steps(size_t part, Stage adding, const RDom &terms,
                                   const std::vector<VarOrRVar> &outer) const {
-  std::vector<VarOrRVar> loops = models_pairs()
-                                     ? std::vector<VarOrRVar>{lane, vector, row, terms.x, terms.y}
-                                     : within_steps({terms.x, lane, vector, row}, terms);
+  std::vector<VarOrRVar> loops = within_steps({terms.x, lane, vector, row}, terms);
   loops.insert(loops.end(), outer.begin(), outer.end());
   adding.reorder(loops);
-  if (tile_.group > 1 && !models_pairs()) adding.atomic().vectorize(terms.x);
+  if (tile_.group > 1) adding.atomic().vectorize(terms.x);
   adding.never_partition_all().vectorize(lane).unroll(vector).unroll(row);
   weights_.specialize(adding, part);
 }
@@ -120,26 +117,18 @@ Expr TileOperands::b(const Term &term) const {
     return multiplicand(member_of(
         staged_b_(vector * tile_.lanes + lane, term.step, panel, term.batch), term, tile_.b));
   }
-  const Expr stored = weights_.read(term, stored_member(term));
+  const Expr stored = weights_.read(term, term.member);
   if (tile_.group > 1 || spec_.b_zero == 0) return multiplicand(staging_.convert_b(stored, n()));
   return centred(inputs_.conversions, spec_.b, stored, b_zero_(lane, vector, panel),
                  storage_type(tile_.b));
 }
 
-Expr TileOperands::stored_member(const Term &term) const {
-  return models_pairs() ? 1 - term.member : term.member;
-}
-
 Expr TileOperands::member_of(const Expr &word, const Term &term, widen_type type) const {
-  if (tile_.group == 1) return word;
-  if (models_pairs()) return cast<uint16_t>(word >> cast<uint32_t>(16 * stored_member(term)));
-  return word_member(word, term.member, storage_type(type));
+  return tile_.group == 1 ? word : word_member(word, term.member, storage_type(type));
 }
 
 Expr TileOperands::multiplicand(const Expr &value) const {
-  if (tile_.b != WIDEN_BF16) return value;
-  return models_pairs() ? inputs_.conversions.widen(WIDEN_BF16, value, Float(32))
-                        : reinterpret(BFloat(16), value);
+  return tile_.b == WIDEN_BF16 ? reinterpret(BFloat(16), value) : value;
 }
 
 // The operands are as staged, and their zero points are offset alike.

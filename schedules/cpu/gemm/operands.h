@@ -41,9 +41,6 @@ class TileOperands : TileCoordinates {
   // Rows past the edge repeat the last one, and are never stored.
   Expr clamped_m() const { return min(m(), inputs_.m - 1); }
 
-  // Where the bf16 dot instruction is modelled, the members of a word are taken one by one.
-  bool models_pairs() const { return tile_.b == WIDEN_BF16 && modelled_; }
-
   // With no loop over blocks around it, LLVM takes the tile's loop to be colder than GELU's, and
   // gives its registers to GELU's constants.
   bool has_one_block() const {
@@ -53,7 +50,6 @@ class TileOperands : TileCoordinates {
 
   Expr a(const Term &term);
   Expr b(const Term &term) const;
-  Expr stored_member(const Term &term) const;
   Expr member_of(const Expr &word, const Term &term, widen_type type) const;
   Expr multiplicand(const Expr &value) const;
 
@@ -65,7 +61,6 @@ class TileOperands : TileCoordinates {
   const Spec &spec_;
   const GemmTile tile_;
   const GemmVariant variant_;
-  const bool modelled_;
   const Staging staging_;
   const WeightReader weights_;
   Halide::Func staged_a_, staged_b_;  // undefined where the input is read in place

@@ -1,7 +1,7 @@
 #include "schedules/cpu/gemm/records.h"
 
 #include "runtime/tables/extents.h"
-#include "schedules/lowering/bytes.h"
+#include "schedules/lowering/intrinsics.h"
 #include "schedules/lowering/prefetch.h"
 
 namespace widen {

@@ -1,10 +1,17 @@
-// How vectors whose lanes are columns read the records of a block format.
+// How vectors whose lanes are columns read the records of a block format, and how the A that
+// multiplies them is kept.
 #pragma once
 
-#include "generators/algorithms/gemm/inputs.h"
+#include "generators/algorithms/gemm/quantized.h"
 #include "generators/formats/blocks.h"
 
 namespace widen {
+
+// A group of rounded A is its words of q, then these, and then its corrections.
+enum RoundedWord { kStepWord = kGroupWords, kSumWord };
+constexpr int correction_word(const BlockFormat &format, int correction) {
+  return kSumWord + (format.has_offset() ? 1 : 0) + correction;
+}
 
 // A strip is the columns of one vector.
 class RecordReader {

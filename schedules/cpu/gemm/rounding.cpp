@@ -3,9 +3,8 @@
 //
 //   for group, for row
 //     its largest magnitude, then its bytes, then their sums      registers
-#include "generators/algorithms/gemm/quantized.h"
 #include "schedules/cpu/gemm/gemm.h"
-#include "schedules/cpu/gemm/segments.h"
+#include "schedules/cpu/gemm/records.h"
 #include "schedules/cpu/gemm/staging.h"
 #include "schedules/cpu/groups.h"
 #include "schedules/lowering/intrinsics.h"
@@ -17,7 +16,7 @@ using namespace Halide;
 void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool threaded,
                        Func rounded) {
   const BlockFormat &format = block_format(inputs.spec.b);
-  const Segments segments(format, machine.byte_dot);
+  const GroupSplit split(format, machine.byte_dot);
   Groups groups(inputs.conversions, inputs.spec.a, [&](const Expr &k, const Expr &m) {
     // Without the runtime, the rows that fill the last tile are made here.
     return GemmInputs::read(inputs.a, {k, threaded ? min(m, inputs.m - 1) : m});
@@ -35,37 +34,37 @@ void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool th
   q_words(word, group, row) = line_as_words(bytes(word, group, row));
   Func half_sums("half_sums");
   Expr half_sum = 0;
-  for (int step = 0; step < kGroupSteps / 2; ++step)
-    half_sum += groups.q(16 * half + 4 * step + k, group, row);
+  for (int at = 0; at < kGroupWords / 2; ++at)
+    half_sum += groups.q(16 * half + 4 * at + k, group, row);
   half_sums(k, half, group, row) = half_sum;
-  const auto sums_over = [&](int first_step, int steps) {
+  const auto sums_over = [&](int first_word, int count) {
     std::vector<Expr> sums(4, 0);
-    for (int at = 4 * first_step / 16; at < 4 * (first_step + steps) / 16; ++at) {
+    for (int at = 4 * first_word / 16; at < 4 * (first_word + count) / 16; ++at) {
       for (int byte = 0; byte < 4; ++byte) sums[byte] += half_sums(byte, at, group, row);
     }
     return sums;
   };
 
-  std::vector<Expr> words(kGroupSteps);
-  for (int step = 0; step < kGroupSteps; ++step) words[step] = q_words(step, group, row);
+  std::vector<Expr> words(kGroupWords);
+  for (int at = 0; at < kGroupWords; ++at) words[at] = q_words(at, group, row);
   words.push_back(bits_of(groups.step(group, row)));
   if (format.has_offset()) {
-    const std::vector<Expr> sums = sums_over(0, kGroupSteps);
+    const std::vector<Expr> sums = sums_over(0, kGroupWords);
     words.push_back(
         bits_of(sum_of_rounded(groups.step(group, row), sums[0] + sums[1] + sums[2] + sums[3])));
   }
-  for (const Segment &segment : segments.all) {
-    if (segment.start_word != 0)
-      words.push_back(segments.start(segment, sums_over(segment.first_step, segment.steps)));
+  for (const Segment &segment : split.segments) {
+    if (segment.correction >= 0)
+      words.push_back(split.correction(segment, sums_over(segment.first_word, segment.words)));
   }
   rounded(word, row, group) = mux(word, words);
 
-  rounded.bound(word, 0, segments.words).unroll(word);
+  rounded.bound(word, 0, static_cast<int>(words.size())).unroll(word);
   if (threaded) rounded.parallel(group, 8, TailStrategy::GuardWithIf);
   const LoopLevel level(rounded, row);
   schedule_groups(groups, level);
   bytes.bound(k, 0, kGroupLength).vectorize(k);
-  q_words.bound(word, 0, kGroupSteps).vectorize(word);
+  q_words.bound(word, 0, kGroupWords).vectorize(word);
   half_sums.bound(k, 0, 4).bound(half, 0, 2).vectorize(k).unroll(half);
   for (Func stage : {bytes, q_words, half_sums})
     stage.compute_at(level).store_in(MemoryType::Stack).bound_extent(group, 1).bound_extent(row, 1);

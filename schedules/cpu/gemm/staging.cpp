@@ -264,7 +264,7 @@ Func Staging::stage_decoded() const {
   const Record of_step = reader.staged(words, lane, strip, group / (length / kGroupLength));
   const Expr in_record = group % (length / kGroupLength);
   Func codes("codes");
-  codes(lane, line, group, strip) = of_step.raised_codes(in_record * kGroupLength + 4 * line, 4);
+  codes(lane, line, group, strip) = of_step.unsigned_codes(in_record * kGroupLength + 4 * line, 4);
   std::vector<Func> stages = {codes};
   const auto at = [&](const Func &stage, const Expr &part) {
     return stage(column % lanes, part, step / kGroupLength, panel * tile_.vectors + column / lanes);

@@ -25,17 +25,15 @@ void choose_operands(const Spec &spec, const Machine &machine, GemmTile &tile) {
     return is_float(type) && holds(WIDEN_BF16, type);
   };
   const bool bytes = info(spec.a).bytes() == 1 && info(spec.b).bytes() == 1;
-  const bool has_byte_dot = machine.byte_dot == ByteDot::kUnsignedBySigned ||
-                            machine.byte_dot == ByteDot::kSignedBySigned;
   tile.a = tile.b = spec.acc;
   if (spec.acc == WIDEN_I64) {
     tile.a = tile.b = WIDEN_I32;
-  } else if (spec.acc == WIDEN_I32 && bytes && has_byte_dot) {
-    const bool unsigned_a = machine.byte_dot == ByteDot::kUnsignedBySigned;
+  } else if (spec.acc == WIDEN_I32 && bytes && machine.byte_dot.products == 4) {
+    const bool unsigned_a = machine.byte_dot.unsigned_codes;
     tile.a = unsigned_a ? WIDEN_U8 : WIDEN_I8;
     tile.offset_a = unsigned_a ? WIDEN_I8 : WIDEN_U8;
     tile.b = WIDEN_I8;
-  } else if (spec.acc == WIDEN_I32 && machine.byte_dot != ByteDot::kPairsOfI16) {
+  } else if (spec.acc == WIDEN_I32 && !machine.byte_dot.unsigned_codes) {
     // Staging subtracts the zero points, after which only bytes are sure to fit in i16.
     if (bytes || (spec.a_zero == 0 && spec.b_zero == 0)) tile.a = tile.b = WIDEN_I16;
     tile.group = 1;

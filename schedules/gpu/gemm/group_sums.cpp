@@ -2,15 +2,15 @@
 
 #include "schedules/gpu/gemm/records.h"
 #include "schedules/gpu/groups.h"
-#include "schedules/lowering/intrinsics.h"
 
 namespace widen::gpu {
 namespace {
 
 using namespace Halide;
 
-constexpr int kGroupWords = kGroupLength / kWordBytes;
-static_assert(kRoundedWords == kGroupWords + 1);
+// A share is two words, which is what one lane gives to tensor cores.
+constexpr int kGroupShares = kGroupLength / kWordBytes;
+static_assert(kRoundedWords == kGroupShares + 1);
 
 Expr half_of(const Expr &pair, const Expr &half) {
   return cast<uint32_t>(pair >> cast<uint32_t>(32 * half));
@@ -27,7 +27,7 @@ std::pair<int, int> schedule_rounding(Kernel &kernel) {
   };
   Expr sum_of_q = 0;
   Expr stores = 0;
-  for (int at = 0; at < kGroupWords; ++at) {
+  for (int at = 0; at < kGroupShares; ++at) {
     Expr word = cast<uint64_t>(0);
     for (int byte = 0; byte < kWordBytes; ++byte) {
       const Expr q = groups.q(at * kWordBytes + byte, 0, thread);
@@ -37,7 +37,7 @@ std::pair<int, int> schedule_rounding(Kernel &kernel) {
     stores += store(at, word);
   }
   const Expr step = groups.step(0, thread);
-  stores += store(kGroupWords, pair_of(step, sum_of_rounded(step, sum_of_q)));
+  stores += store(kGroupShares, pair_of(step, sum_of_rounded(step, sum_of_q)));
   return schedule_groups(kernel, groups, stores);
 }
 
@@ -45,16 +45,16 @@ GroupSums::GroupSums(Kernel &kernel, const GemmTile &tile)
     : TileTotals(tile, {}),
       kernel_(kernel),
       format_(block_format(kernel.spec.b)),
-      parts_(format_.scales == Scales::kBytePerSixteen ? 2 : 1),
+      split_(format_, {.unsigned_codes = false, .products = 4}),
       depth_(WIDEN_FIELD(kernel, Int(32), count)) {
   Products products(kernel.spec, depth_, 1, reinterpret<uint32_t>(depth_) >> 31);
   products.at = {column_, row_, across_, down_};
   products.block_length = kFloatBlock;
   // Groups past the depth have factors of 0, and so leave a total as it is. With no test for them,
   // a chunk's loads can all be in flight at once.
-  blocks_ = accumulate_groups(products, !is_shared(), [this](const Expr &group, const Expr &block) {
-    return terms(group, block);
-  });
+  const QuantizedSums sums = accumulate_groups(products, split_, operands(), !is_shared());
+  blocks_ = sums.blocks;
+  segments_ = sums.segments;
   totals_ = add_blocks(products, blocks_);
 }
 
@@ -83,7 +83,7 @@ GroupSums::Staged GroupSums::stage_a() const {
   };
   Staged staged{Func("a_tile"), Func("a_factors")};
   staged.words(member_, place_, step_, chunk_, block_) = word(member_);
-  staged.factors(member_, place_, step_, chunk_, block_) = within_depth(word(kGroupWords));
+  staged.factors(member_, place_, step_, chunk_, block_) = within_depth(word(kGroupShares));
   return staged;
 }
 
@@ -94,14 +94,14 @@ GroupSums::Staged GroupSums::stage_b() const {
   const Expr first = group * kGroupLength;
   const auto word = [&](const Record &record) {
     const auto signed_codes = [&](int at) {
-      const Expr raised = record.raised_codes(first + member_ * kWordBytes + at, 4);
-      return (raised + Expr((128U - format_.centre) * 0x01010101U)) ^ Expr(0x80808080U);
+      return split_.operand(split_.segments[0],
+                            record.unsigned_codes(first + member_ * kWordBytes + at, 4));
     };
     return pair_of(signed_codes(0), signed_codes(4));
   };
   const auto factors = [&](const Record &record) {
     Expr second = format_.has_offset() ? record.offset(group) : Expr(0);
-    if (parts_ > 1) second = (record.factor(first) & 0xFFFF) | record.factor(first + 16) << 16;
+    if (has_factors()) second = (record.factor(first) & 0xFFFF) | record.factor(first + 16) << 16;
     return within_depth(pair_of(record.scale(group), second));
   };
   const auto read = [&](const auto &field) {
@@ -117,55 +117,52 @@ GroupSums::Staged GroupSums::stage_b() const {
   return staged;
 }
 
-Expr GroupSums::staged(const Func &func, const Expr &member, const Expr &place, const Expr &group,
-                       const Expr &block) const {
-  return func(member, place, group % tile_.steps, group / tile_.steps, block);
+Expr GroupSums::staged(const Func &func, const Expr &member, const Expr &place) const {
+  return func(member, place, group_ % tile_.steps, group_ / tile_.steps, block_);
 }
 
-Expr GroupSums::byte_of(GemmTensor operand, const Term &term, int part) const {
+Expr GroupSums::word_of(GemmTensor operand, const Segment &segment, const Expr &word) const {
   const Func &words = (operand == kA ? a_ : b_).words;
   const Var &own = operand == kA ? row_ : column_;
+  const Expr at = segment.first_word + word;
   if (!tile_.uses_mma) {
-    const Expr step = term.step + part * (kGroupLength / 4 / parts_);
     const Expr place = tile_.side_of(operand).place(operand == kA ? down_ : across_, own);
-    const Expr four = half_of(staged(words, step / 2, place, group_, of_block_), step % 2);
-    if (kernel_.machine.has_dp4a) return word_member(four, term.member, Int(8));
-    return reinterpret<int8_t>(cast<uint8_t>(four >> cast<uint32_t>(8 * term.member)));
+    return half_of(staged(words, at / 2, place), at % 2);
   }
   const Seat seat = own_seat();
-  const Expr share = staged(words, seat.place_in_quad(), seat.line_to_give(tile_, operand, own),
-                            group_, of_block_);
-  if (operand == kA) return in_warp(kRowInWarp, WIDEN_I8, share, own, term.member);
-  const Expr in_part = seat.place_in_quad() * parts_ / kQuadLanes == part;
-  return in_warp(kColumnInWarp, WIDEN_I8, select(in_part, share, cast<uint64_t>(0)), own,
-                 term.member);
+  Expr share = staged(words, seat.place_in_quad(), seat.line_to_give(tile_, operand, own));
+  // Tensor cores take a whole group, so B is 0 outside the segment.
+  if (operand == kB) {
+    const Expr within =
+        2 * seat.place_in_quad() / segment.words == segment.first_word / segment.words;
+    share = select(within, share, cast<uint64_t>(0));
+  }
+  return joined_bytes(4, [&](int byte) {
+    return bits_of(
+        in_warp(operand == kA ? kRowInWarp : kColumnInWarp, WIDEN_I8, share, own, 4 * at + byte));
+  });
 }
 
-GroupTerms GroupSums::terms(const Expr &group, const Expr &block) {
+QuantizedOperands GroupSums::operands() const {
   const Seat seat = tile_.uses_mma ? own_seat() : Seat{across_, down_};
-  const Expr of_a = staged(a_.factors, 0, tile_.rows.place(seat.down, row_), group, block);
-  const Expr of_b = staged(b_.factors, 0, tile_.columns.place(seat.across, column_), group, block);
-  GroupTerms terms{
-      0, reinterpret<float>(half_of(of_a, 0)), reinterpret<float>(half_of(of_b, 0)), {}, {}};
+  const Expr of_a = staged(a_.factors, 0, tile_.rows.place(seat.down, row_));
+  const Expr of_b = staged(b_.factors, 0, tile_.columns.place(seat.across, column_));
+  QuantizedOperands all;
+  all.of_segment = [this, of_b](const Segment &segment, const Expr &word) {
+    const Expr factor =
+        cast<int16_t>(half_of(of_b, 1) >> 16 * (segment.first_word / segment.words));
+    return QuantizedOperands::OfSegment{word_of(kA, segment, word),
+                                        word_of(kB, segment, word),
+                                        {},
+                                        has_factors() ? cast<int32_t>(factor) : Expr()};
+  };
+  all.step = reinterpret<float>(half_of(of_a, 0));
+  all.scale = reinterpret<float>(half_of(of_b, 0));
   if (format_.has_offset()) {
-    terms.sum_of_a = reinterpret<float>(half_of(of_a, 1));
-    terms.offset = reinterpret<float>(half_of(of_b, 1));
+    all.sum_of_a = reinterpret<float>(half_of(of_a, 1));
+    all.offset = reinterpret<float>(half_of(of_b, 1));
   }
-  for (int part = 0; part < parts_; ++part) {
-    const int length = tile_.uses_mma ? kGroupLength : kGroupLength / parts_;
-    Products bytes(kernel_.spec, length, 1, 0);
-    bytes.accumulator = Int(32);
-    bytes.block_length = length;
-    bytes.group = tile_.uses_mma ? kMmaBytes : 4;
-    bytes.at = {column_, row_, across_, down_, group_, of_block_};
-    bytes.a = [&](const Term &term) { return byte_of(kA, term, part); };
-    bytes.b = [&](const Term &term) { return byte_of(kB, term, part); };
-    products_.push_back(multiply_accumulate(bytes, "group_sum"));
-    const Expr sum = products_.back().sums(column_, row_, across_, down_, group, block, 0, 0);
-    const Expr factor = cast<int32_t>(cast<int16_t>(half_of(of_b, 1) >> 16 * part));
-    terms.products += parts_ > 1 ? factor * sum : sum;
-  }
-  return terms;
+  return all;
 }
 
 void GroupSums::schedule(const LoopLevel &block) {
@@ -180,20 +177,16 @@ void GroupSums::schedule(const LoopLevel &block) {
   update.reorder(column_, row_, step, across_, down_, block_, chunk);
   if (!is_shared()) update.reorder(chunk, across_, down_, block_).unroll(step);
   spread_tile(update, true);
-  for (BlockSums &part : products_) {
-    const RDom &r = part.terms[0];
-    part.sums.compute_at(sums, step).store_in(MemoryType::Stack).unroll(column_).unroll(row_);
-    part.sums.bound(column_, 0, tile_.columns.each).bound(row_, 0, tile_.rows.each);
-    for (const Var &one : {across_, down_, group_, of_block_}) part.sums.bound_extent(one, 1);
-    Stage adding = part.sums.update().unroll(column_).unroll(row_);
-    if (tile_.uses_mma) {
-      adding.unroll(r.y).reorder(column_, row_, r.x, r.y);
-    } else if (kernel_.machine.has_dp4a) {
-      adding.unroll(r.y).atomic().vectorize(r.x);
-    } else if (is_shared()) {
-      adding.unroll(r.x).reorder(r.x, column_, row_, r.y);
+  for (Func &segment : segments_) {
+    segment.compute_at(sums, step).store_in(MemoryType::Stack).unroll(column_).unroll(row_);
+    segment.bound(column_, 0, tile_.columns.each).bound(row_, 0, tile_.rows.each);
+    for (const Var &one : {across_, down_, group_, block_}) segment.bound_extent(one, 1);
+    const RVar words = segment.rvars(0).front();
+    Stage adding = segment.update().unroll(column_).unroll(row_);
+    if (tile_.uses_mma || (is_shared() && !kernel_.machine.has_dp4a)) {
+      adding.reorder(column_, row_, words);
     } else {
-      adding.unroll(r.x).unroll(r.y);
+      adding.unroll(words);
     }
   }
   for (const GemmTensor operand : {kA, kB}) schedule_staging(operand, {sums, chunk});
@@ -204,7 +197,7 @@ void GroupSums::schedule_staging(GemmTensor operand, const LoopLevel &level) con
   if (operand == kA && !is_shared()) return;
   const Staged &both = operand == kA ? a_ : b_;
   const int lines = tile_.side_of(operand).extent();
-  for (auto [staged, members] : {std::pair{both.words, kGroupWords}, {both.factors, 1}}) {
+  for (auto [staged, members] : {std::pair{both.words, kGroupShares}, {both.factors, 1}}) {
     staged.compute_at(level).bound(member_, 0, members).bound(step_, 0, tile_.steps);
     staged.bound_extent(chunk_, 1).bound_extent(block_, 1);
     if (is_shared()) {

@@ -31,25 +31,24 @@ class GroupSums : TileTotals {
   };
 
   bool is_shared() const { return tile_.blocks == 1; }  // a chunk, between the threads
+  bool has_factors() const { return format_.scales == Scales::kBytePerSixteen; }
   Halide::Expr first_k() const;
   Halide::Expr within_depth(const Halide::Expr &factors) const;
   Staged stage_a() const;
   Staged stage_b() const;
   Halide::Expr staged(const Halide::Func &func, const Halide::Expr &member,
-                      const Halide::Expr &place, const Halide::Expr &group,
-                      const Halide::Expr &block) const;
-  Halide::Expr byte_of(GemmTensor operand, const Term &term, int part) const;
-  GroupTerms terms(const Halide::Expr &group, const Halide::Expr &block);
+                      const Halide::Expr &place) const;
+  Halide::Expr word_of(GemmTensor operand, const Segment &segment, const Halide::Expr &word) const;
+  QuantizedOperands operands() const;
   void schedule_staging(GemmTensor operand, const Halide::LoopLevel &level) const;
 
   Kernel &kernel_;
   const BlockFormat &format_;
-  // Of a group, where its halves have factors of their own.
-  const int parts_;
+  const GroupSplit split_;
   const Halide::Expr depth_;
-  const Halide::Var group_{"group"}, of_block_{"of_block"};
+  const Halide::Var group_{"group"};  // the algorithm's
   const Staged a_ = stage_a(), b_ = stage_b();
-  std::vector<BlockSums> products_;  // of each part
+  std::vector<Halide::Func> segments_;
 };
 
 }  // namespace widen::gpu

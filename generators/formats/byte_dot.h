@@ -1,0 +1,20 @@
+// Dot products of bytes. Each target has an instruction of its own for them, so like the fused
+// multiply-add they are opaque calls, which it lowers.
+#pragma once
+
+namespace widen {
+
+// How a target multiplies a word of four codes by a word of four signed bytes.
+struct ByteDot {
+  bool unsigned_codes;
+  // That go to one sum: all 4 to an i32, or 2 or 1 to each of several i16.
+  int products;
+};
+
+// (sums, codes, bytes): the sums plus their products. They may wrap on their way, but must end
+// within range. The sums are an i32, or a u32 or u64 that holds those i16.
+inline constexpr const char *kByteDotName = "widen_byte_dot";
+// (sums, factor): the total of such i16 sums, times a factor of up to 16 bits, as an i32.
+inline constexpr const char *kWideTotalName = "widen_wide_total";
+
+}  // namespace widen
