@@ -10,13 +10,12 @@ import subprocess
 import sys
 from ctypes import c_char, c_double, c_float, c_int
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from module import Module, cpu_name
+from kernels import Widen
 from peers import Blas, Mkl, OpenBlas
 from problem import Array, copy_of
-from report import print_table
+from runs import Row, parser_of, print_ratios, save
 from timing import Call, Contender, Timer
 
 # A routine, its transposes and its extents, as Fortran takes them.
@@ -99,8 +98,8 @@ def prepare(case: str) -> tuple[str, Call, Array | None]:
     return routine + "_", call, out
 
 
-def time_calls(options: argparse.Namespace, threads: int) -> list[dict[str, Any]]:
-    timer = Timer(Module(options.build / "lib/libwiden_bench.so").c)
+def time_calls(options: argparse.Namespace, threads: int) -> list[Row]:
+    timer = Timer(Widen(options.build).c)
     peers: list[Blas] = [OpenBlas(options.peers / "lib"), Mkl()]
     libraries = {"Widen": ctypes.CDLL(str(options.library))} | {p.name: p.c for p in peers}
     for peer in peers:
@@ -119,13 +118,13 @@ def time_calls(options: argparse.Namespace, threads: int) -> list[dict[str, Any]
                 results.append(out.copy())
             np.testing.assert_allclose(results[0], results[1], atol=1e-4 * abs(results[1]).max())
         timer.in_turns(contenders, options.rounds)
-        seconds = {each.name: float(f"{each.seconds:.4g}") for each in contenders}
+        seconds = {each.name: each.seconds for each in contenders}
         rows.append({"group": group, "case": case, "threads": threads, "seconds": seconds})
-        print(f"{case:24} {threads}t {ratio(rows[-1], 'OpenBLAS'):5.2f}", seconds, file=sys.stderr)
+        print(f"{case:24} {threads}t", seconds, file=sys.stderr)
     return rows
 
 
-def time_numpy(options: argparse.Namespace, threads: int, side: int) -> list[dict[str, Any]]:
+def time_numpy(options: argparse.Namespace, threads: int, side: int) -> list[Row]:
     """The system's NumPy, over its own OpenBLAS, in processes that take turns."""
     samples: dict[str, list[dict[str, float]]] = {"Widen": [], "OpenBLAS": []}
     for _ in range(3 if side < 1000 else 1):
@@ -147,42 +146,21 @@ def time_numpy(options: argparse.Namespace, threads: int, side: int) -> list[dic
     ]
 
 
-def ratio(row: dict[str, Any], peer: str) -> float:
-    return float(row["seconds"][peer] / row["seconds"]["Widen"])
-
-
-def print_summary(rows: list[dict[str, Any]]) -> None:
-    """Each cell has a figure for each thread count."""
-
-    def line(name: str, chosen: list[dict[str, Any]], reduce: Any) -> list[str]:
-        counts = sorted({row["threads"] for row in chosen})
-        return [name] + [
-            " / ".join(
-                f"{reduce([ratio(row, peer) for row in chosen if row['threads'] == count]):.2f}"
-                for count in counts
-                if peer in chosen[0]["seconds"]
-            )
-            for peer in ("OpenBLAS", "MKL")
-        ]
-
-    lines = []
+def print_summary(rows: list[Row]) -> None:
     for group in dict.fromkeys(row["group"] for row in rows):
-        chosen = [row for row in rows if row["group"] == group]
-        for case in dict.fromkeys(row["case"] for row in chosen):
-            lines.append(line(case, [row for row in chosen if row["case"] == case], min))
-        lines.append(line(f"**{group}, geometric mean**", chosen, statistics.geometric_mean))
-        lines.append(line(f"**{group}, least**", chosen, min))
-    print_table(["speed over that of", "OpenBLAS", "MKL"], lines)
+        cells = [
+            (row["case"], peer, row["threads"], seconds / row["seconds"]["Widen"])
+            for row in rows
+            for peer, seconds in row["seconds"].items()
+            if row["group"] == group and peer != "Widen"
+        ]
+        print_ratios(f"{group}: speed over that of", cells)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_of(__doc__, rounds=7)
     parser.add_argument("--peers", type=Path, default=Path(".deps/peers"))
     parser.add_argument("--only", default="", metavar="REGEX", help="cases whose label matches")
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--json", type=Path)
     parser.add_argument("--saved", type=Path, help="only print this run")
     parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -200,8 +178,7 @@ def main() -> None:
         for side in (side for side in (500, 2000) if re.search(options.only, f"NumPy {side}")):
             rows += time_numpy(options, threads, side)
     print_summary(rows)
-    if options.json:
-        options.json.write_text(json.dumps({"cpu": cpu_name(), "rows": rows}) + "\n")
+    save(options, {"rows": rows})
 
 
 if __name__ == "__main__":

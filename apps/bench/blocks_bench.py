@@ -1,7 +1,6 @@
 """Times products by block-quantized weights beside ggml's, in turns, with weights from memory."""
 
 import argparse
-import json
 import time
 from contextlib import ExitStack
 from functools import lru_cache
@@ -9,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from blocks_report import Row, print_row, print_summary
+from blocks_report import cells, print_summary
 from ggml import FORMATS, Ggml, GgmlWeights
-from kernels import Widen, as_blocks
-from module import Module, cpu_fields, cpu_name
+from kernels import Widen, block_tensor
 from problem import Array, Problem, Shape, aligned, copy_of, pool, uncached_bytes
+from runs import Row, cpu_fields, parser_of, save
 from timing import Contender, Timer, seconds_queued
 
 # N x K of two linear layers each of a 135M, a 1B and an 8B model.
@@ -68,40 +67,34 @@ class Layer:
     def contender(self, widen: Widen, mode: str, a: Array, out: Array) -> Contender:
         spec = f"gemm a=f32 b={self.name}" + " quantize-a" * (mode != "exact")
         if mode not in self.copies:
-            b = as_blocks(self.rows, self.k)
+            b = block_tensor(self.rows, self.name, self.k)
             weights = self.rows if mode == "unpacked" else widen.packed(spec, b)
             self.copies[mode] = rotation(weights, mode)
-        copies = self.copies[mode]
+        copies: list[Any] = list(self.copies[mode])
         if mode == "unpacked":
-            b = as_blocks(copies[0].reshape(self.n, -1), self.k)
-            return widen.going_round(mode, spec, copies, a=a, b=b, out=out)
-        return widen.going_round(mode, spec, copies, a=a, packed=copies[0], out=out)
+            copies = [block_tensor(b.reshape(self.n, -1), self.name, self.k) for b in copies]
+        return widen.contender_for(
+            mode, spec, [widen.product(spec, b, a=a, out=out) for b in copies]
+        )
 
 
 class Benchmark:
     def __init__(self, options: argparse.Namespace) -> None:
-        self.options = options
-        self.module = Module(options.build / "lib/libwiden_bench.so")
-        self.timer = Timer(self.module.c)
-        self.widen = Widen(options.build, self.module.host, self.module)
-        self.ggml = Ggml(options.ggml)
-        self.memory = aligned((uncached_bytes(),), np.uint8)
-        self.memory[...] = 1
+        self.options, self.widen, self.ggml = options, Widen(options.build), Ggml(options.ggml)
+        self.timer = Timer(self.widen.c)
         self.dense = lru_cache(1)(self.make_dense)
         self.peaks: dict[int, int] = {}
         self.peak_name = ""
 
     def use_threads(self, threads: int) -> None:
         """Also measures their peak, which is the best turn of the whole run."""
-        self.module.configure(threads)
+        self.widen.use_threads(threads)
         self.ggml.use_threads(threads)
         fields = cpu_fields()
         flags = fields.get("flags", fields.get("Features", "")).split()
         for flag, loop, name, operations in PEAKS:
             if flag in flags:
-                peak = self.module.on_threads(
-                    name, self.module.c[f"bench_peak_{loop}"], PEAK_ROUNDS
-                )
+                peak = self.widen.peak(loop, PEAK_ROUNDS)
                 self.timer.in_turns([peak], 3)
                 rate = round(threads * PEAK_ROUNDS * operations / min(peak.samples))
                 self.peaks[threads], self.peak_name = max(rate, self.peaks.get(threads, 0)), name
@@ -115,9 +108,9 @@ class Benchmark:
     def dense_contender(self, m: int, n: int, k: int) -> Contender:
         problem, copies = self.dense(m, n, k)
         a, out = problem.a[0], problem.out[0]
-        contender = self.widen.going_round("f32", DENSE, copies, a=a, packed=copies[0], out=out)
         out[...] = np.nan
-        self.timer.run(contender, 1)
+        calls = [self.widen.product(DENSE, b, a=a, out=out) for b in copies]
+        contender = self.widen.contender_for("f32", DENSE, calls)
         if not problem.is_right():
             raise SystemExit(f"Widen's result is wrong: {DENSE}, {problem.shape}")
         return contender
@@ -139,11 +132,11 @@ class Benchmark:
     def measure(self, layer: Layer, m: int, threads: int) -> Row:
         n, k = layer.n, layer.k
         row: Row = {"format": layer.name, "m": m, "n": n, "k": k, "threads": threads}
-        row |= {"bytes": layer.rows.nbytes, "peak": self.peaks.get(threads)}
+        row["bytes"] = layer.rows.nbytes
         modes = self.options.modes or [mode for mode, at in MODES.items() if at in (None, m)]
         a = copy_of(np.resize(pool("f32")[::-1], (m, k)))
         out = aligned((m, n), np.float32)
-        reader = self.module.reader(self.memory)
+        reader = self.widen.reader(self.widen.memory)
         with ExitStack() as cleanup:
             contenders = [peer.contender(a, out, cleanup) for peer in layer.peers]
             contenders += [layer.contender(self.widen, mode, a, out) for mode in modes]
@@ -158,9 +151,9 @@ class Benchmark:
             queued = sum(now - before.get(thread, 0) for thread, now in seconds_queued().items())
             row["queued"] = round(queued / (time.perf_counter() - start), 2)
         if m == 1:
-            row["read"] = round(self.memory.nbytes / reader.seconds)
-        row["seconds"] = {each.name: float(f"{each.seconds:.4g}") for each in contenders}
-        row["spread"] = {each.name: round(each.spread, 2) for each in contenders}
+            row["read"] = round(uncached_bytes() / reader.seconds)
+        row["seconds"] = {each.name: each.seconds for each in contenders}
+        row["spread"] = {each.name: each.spread for each in contenders}
         return row
 
 
@@ -169,35 +162,23 @@ def n_by_k(text: str) -> tuple[int, int]:
     return n, k
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+def main() -> None:
+    parser = parser_of(__doc__, rounds=0)
+    parser.epilog = (
+        "By default, packed weights run at every M, unpacked at 1 and exact at 512. "
+        "There are 5 rounds at M = 1, 2 of a long product, and else 3."
+    )
     parser.add_argument("--ggml", type=Path, default=Path(".deps/ggml"))
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
     parser.add_argument("--m", nargs="+", type=int, default=[1, 4, 16, 128, 512])
-    parser.add_argument(
-        "--shapes", nargs="+", type=n_by_k, default=list(map(n_by_k, SHAPES)), metavar="NxK"
-    )
-    parser.add_argument(
-        "--modes",
-        nargs="+",
-        choices=MODES,
-        help="run these at every M; by default packed, with unpacked at 1 and exact at 512",
-    )
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--rounds", type=int, help="default: 5 at M = 1, 2 if long, else 3")
-    parser.add_argument("--json", type=Path)
-    return parser.parse_args()
-
-
-def main() -> None:
-    options = parse_options()
+    parser.add_argument("--shapes", nargs="+", default=SHAPES, metavar="NxK")
+    parser.add_argument("--modes", nargs="+", choices=MODES, help="run these at every M")
+    options = parser.parse_args()
     benchmark = Benchmark(options)
     ggml = benchmark.ggml
-    run: dict[str, Any] = {"cpu": cpu_name(), "target": benchmark.module.host}
-    run |= {"peer": ggml.version, "peer_features": ggml.features, "rows": []}
-    print(f"{run['cpu']}; {run['target']}; {ggml.version}, with {' '.join(ggml.features)}")
-    for n, k in options.shapes:
+    run: Row = {"target": benchmark.widen.target, "peer": ggml.version, "rows": []}
+    run["peer_features"] = ggml.features
+    for n, k in map(n_by_k, options.shapes):
         for name in (name for name in options.formats if ggml.suits(name, k)):
             with ExitStack() as cleanup:
                 layer = Layer(ggml, name, n, k, cleanup)
@@ -205,14 +186,14 @@ def main() -> None:
                     benchmark.use_threads(threads)
                     for m in options.m:
                         run["rows"].append(benchmark.measure(layer, m, threads))
-                        print_row(run["rows"][-1])
+                        for _, column, _, ratio in cells(run["rows"][-1:]):
+                            print(f"{name} {n}x{k} {threads}t {column}: {ratio:.2f}", flush=True)
     if not run["rows"]:
         raise SystemExit("no shape has a K that is a whole number of these formats' records")
     for row in run["rows"]:
         row["peak"] = benchmark.peaks.get(row["threads"])
     run["peak_instructions"] = benchmark.peak_name
-    if options.json:
-        options.json.write_text(json.dumps(run) + "\n")
+    save(options, run)
     print_summary(run)
 
 

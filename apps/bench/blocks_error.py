@@ -1,18 +1,14 @@
 """Measures the error that rounding A adds on a real model's weights, in Widen and in ggml."""
 
-import argparse
-import json
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from ggml import FORMATS, Ggml, GgmlWeights
 from huggingface_hub import hf_hub_download
-from kernels import Widen, as_blocks
-from module import Module
+from kernels import Widen, block_tensor
 from problem import Array, aligned, copy_of
-from report import print_table
+from runs import Row, parser_of, print_table, save
 from safetensors.numpy import load_file
 from timing import Timer
 
@@ -51,27 +47,23 @@ def errors(widen: Widen, ggml: Ggml, name: str, weights: Array, a: Array) -> lis
     expected = wide @ ggml.dequantize(name, rows, k).T
     own, theirs = aligned((ROWS, n), np.float32), aligned((ROWS, n), np.float32)
     spec = f"gemm a=f32 b={name} quantize-a"
-    widen.module.run(widen.product(spec, a=a, b=as_blocks(rows, k), out=own))
+    widen.run(widen.product(spec, block_tensor(rows, name, k), a=a, out=own))
     with ExitStack() as cleanup:
         peer = GgmlWeights(ggml, ggml.plain, name, rows, k, 1, cleanup)
-        Timer(widen.module.c).run(peer.contender(a, theirs, cleanup), 1)
+        Timer(widen.c).run(peer.contender(a, theirs, cleanup), 1)
     pairs = (own, expected), (theirs, expected), (expected, wide @ weights.T)
     return [relative_rms(*pair) for pair in pairs]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_of(__doc__)
     parser.add_argument("--ggml", type=Path, default=Path(".deps/ggml"))
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
-    parser.add_argument("--json", type=Path)
     options = parser.parse_args()
-    module, ggml = Module(options.build / "lib/libwiden_bench.so"), Ggml(options.ggml)
-    module.configure(1)
+    widen, ggml, layers = Widen(options.build), Ggml(options.ggml), linear_layers()
     ggml.use_threads(1)
-    widen, layers = Widen(options.build, module.host, module), linear_layers()
 
-    run: dict[str, Any] = {"model": MODEL, "blocks": BLOCKS, "peer": ggml.version, "formats": {}}
+    run: Row = {"model": MODEL, "blocks": BLOCKS, "peer": ggml.version, "formats": {}}
     run["activations"] = {"rows": ROWS, "outliers": OUTLIERS, "outlier_scale": OUTLIER_SCALE}
     lines = []
     for name in options.formats:
@@ -89,8 +81,7 @@ def main() -> None:
         lines.append([name, str(len(found)), *texts])
     print(f"Relative RMS error on {MODEL}, beside {ggml.version}: the mean (and worst) layer.")
     print_table(["format", "layers", "Widen's quantize-a", "ggml", "quantizing the weights"], lines)
-    if options.json:
-        options.json.write_text(json.dumps(run) + "\n")
+    save(options, run)
 
 
 if __name__ == "__main__":

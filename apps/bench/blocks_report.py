@@ -1,16 +1,14 @@
-"""Turns a run of blocks_bench.py into ratios. As a program, prints the tables of a saved run."""
+"""Usage: blocks_report.py RUN.json [PLOT.svg]. Prints a run of blocks_bench.py, and draws it."""
 
+import io
 import json
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any, NamedTuple
 
-from report import print_table
-
-Row = dict[str, Any]
-Figure = Callable[[Row, str], float]
+from runs import Cell, Row, print_ratios
 
 
 def over_peer(row: Row, mode: str) -> float:
@@ -18,11 +16,6 @@ def over_peer(row: Row, mode: str) -> float:
     peer = "f32" if mode == "exact" else "ggml"
     best = min(seconds for name, seconds in row["seconds"].items() if name.startswith(peer))
     return float(best / row["seconds"][mode])
-
-
-def is_disturbed(row: Row) -> bool:
-    """ggml spins at its barriers, so a thread that waits for a core costs it more than Widen."""
-    return bool(row["queued"] > 0.05)
 
 
 def of_limit(row: Row, mode: str) -> float:
@@ -33,115 +26,60 @@ def of_limit(row: Row, mode: str) -> float:
     return float(operations / row["seconds"][mode] / (row["peak"] or float("nan")))
 
 
-class Column(NamedTuple):
-    mode: str
-    m: int
-
-    def __str__(self) -> str:
-        return f"M = {self.m}" + ("" if self.mode == "packed" else f", {self.mode}")
-
-    def cells(self, rows: list[Row], threads: int, figure: Figure) -> dict[str, list[float]]:
-        """For each format, the figure of each shape."""
-        found: dict[str, list[float]] = {}
-        for row in rows:
-            if (row["m"], row["threads"]) == (self.m, threads) and self.mode in row["seconds"]:
-                found.setdefault(row["format"], []).append(figure(row, self.mode))
-        return found
-
-
-def columns_of(rows: list[Row]) -> list[Column]:
+def cells(rows: list[Row], figure: Callable[[Row, str], float] = over_peer) -> list[Cell]:
     return [
-        Column(mode, m)
+        (row["format"], f"M = {row['m']}, {mode}", row["threads"], figure(row, mode))
         for mode in ("packed", "unpacked", "exact")
-        for m in sorted({row["m"] for row in rows if mode in row["seconds"]})
+        for row in rows
+        if mode in row["seconds"] and (mode, figure) != ("exact", of_limit)
     ]
 
 
-def statistic(cells: dict[str, list[float]], name: str) -> float | None:
-    """`name` may be a format's, whose figure is the geometric mean over its shapes."""
-    means = {each: geometric_mean(figures) for each, figures in cells.items()}
-    if means:
-        means |= {
-            "geometric mean": geometric_mean(means.values()),
-            "least format": min(means.values()),
-            "least cell": min(map(min, cells.values())),
-        }
-    return means.get(name)
+def print_summary(run: Row) -> None:
+    rows = run["rows"]
+    print_ratios("speed over ggml's (exact: over f32's)", cells(rows))
+    peak = run["peak_instructions"]
+    print_ratios(f"part of the peak of {peak} (M = 1: of read bandwidth)", cells(rows, of_limit))
+    # ggml spins at its barriers, so a thread that waits for a core costs it more than Widen.
+    if disturbed := sum(row["queued"] > 0.05 for row in rows):
+        print(f"\nIn {disturbed} of {len(rows)} cells a thread waited, which can flatter Widen.")
 
 
-MANY_ROWS = {"geometric mean": 2.0, "q4_0": 1.7, "q4_k": 1.7, "q6_k": 1.7, "q8_0": 1.7}
-TARGETS: list[tuple[Column, Figure, dict[str, float]]] = [
-    (Column("packed", 512), over_peer, {**MANY_ROWS, "least format": 1.3, "least cell": 1.3}),
-    (Column("packed", 128), over_peer, {**MANY_ROWS, "least format": 1.3, "least cell": 1.3}),
-    (Column("packed", 16), over_peer, {"geometric mean": 1.5}),
-    (Column("packed", 4), over_peer, {"geometric mean": 1.5}),
-    (Column("packed", 1), of_limit, {"geometric mean": 0.9, "least format": 0.9}),
-    (Column("packed", 1), over_peer, {"least format": 1.0, "least cell": 1.0}),
-    (Column("unpacked", 1), over_peer, {"geometric mean": 0.9, "least format": 0.9}),
-    (Column("exact", 512), over_peer, {"geometric mean": 0.9, "least format": 0.9}),
-]
+def draw(run: Row, destination: Path) -> None:
+    import matplotlib.pyplot as plt
 
-
-def print_row(row: Row) -> None:
-    m, n, k, seconds = row["m"], row["n"], row["k"], row["seconds"]
-    amount, unit, limit = (
-        (row["bytes"], "GB/s", "read") if m == 1 else (2 * m * n * k, "GOP/s", "peak")
-    )
-    ratios = [
-        f"exact {over_peer(row, mode):.2f} of f32"
-        if mode == "exact"
-        else f"{mode} {over_peer(row, mode):.2f} ({of_limit(row, mode):.2f} of {limit})"
-        for mode, _ in columns_of([row])
-    ]
-    rates = [
-        f"{name} {amount / s / 1e9:.1f} ±{row['spread'][name]:.0%}" for name, s in seconds.items()
-    ]
-    print(
-        f"{row['format']:6} {f'{m}x{n}x{k}':14} {row['threads']}t {', '.join(ratios)};",
-        f"{unit}: {', '.join(rates)}" + " DISTURBED" * is_disturbed(row),
-        flush=True,
-    )
-
-
-def print_summary(run: dict[str, Any]) -> None:
-    rows: list[Row] = run["rows"]
-    counts = sorted({row["threads"] for row in rows})
-
-    def figures(column: Column, figure: Figure, name: str) -> list[float]:
-        found = (statistic(column.cells(rows, threads, figure), name) for threads in counts)
-        return [value for value in found if value is not None]
-
-    def text(values: list[float]) -> str:
-        return " / ".join(f"{value:.2f}" for value in values)
-
-    def table(title: str, figure: Figure, columns: list[Column]) -> None:
-        names = [*dict.fromkeys(row["format"] for row in rows), "geometric mean", "least cell"]
-        lines = [[name, *(text(figures(each, figure, name)) for each in columns)] for name in names]
-        print_table([title, *map(str, columns)], lines if columns else [])
-
-    print(f"\nThreads: {' / '.join(map(str, counts))}. A format's figure is its shapes' mean.")
-    if peaks := {row["threads"]: row["peak"] / 1e9 for row in rows if row["peak"]}:
-        rates = " / ".join(f"{peaks[threads]:.0f}" for threads in counts)
-        print(f"The integer peak, of {run['peak_instructions']}, is {rates} GOP/s.")
-    columns = columns_of(rows)
-    table("speed over ggml's (exact: over f32's)", over_peer, columns)
-    limited = [each for each in columns if each.mode != "exact" and (peaks or each.m == 1)]
-    table("part of the integer peak (M = 1: of read bandwidth)", of_limit, limited)
-
-    lines = []
-    for column, figure, goals in TARGETS:
-        peer = "read" if figure is of_limit else "f32" if column.mode == "exact" else "ggml"
-        for name, goal in goals.items():
-            if values := figures(column, figure, name):
-                verdict = " / ".join("met" if value >= goal else "MISSED" for value in values)
-                lines.append([str(column), peer, name, f"{goal:.1f}", text(values), verdict])
-    print_table(["case", "over", "figure", "target", "measured", "verdict"], lines)
-    if disturbed := sum(map(is_disturbed, rows)):
-        print(
-            f"\nIn {disturbed} of {len(rows)} cells, threads waited for a core (DISTURBED).",
-            "That can flatter Widen; repeat the run on an idle machine.",
-        )
+    found = cells(run["rows"])
+    formats, columns, counts = (list(dict.fromkeys(cell[at] for cell in found)) for at in range(3))
+    plt.rcParams.update({"svg.fonttype": "none", "font.size": 8, "svg.hashsalt": "widen"})
+    figure, panels = plt.subplots(1, len(columns), sharex=True, sharey=True, squeeze=False)
+    for panel, column in zip(panels[0], columns, strict=True):
+        for index, threads in enumerate(counts):
+            for place, name in enumerate(formats):
+                if ratios := [cell[3] for cell in found if cell[:3] == (name, column, threads)]:
+                    height = place + 0.3 * (index - (len(counts) - 1) / 2)
+                    panel.plot([min(ratios), max(ratios)], [height] * 2, f"C{index}", linewidth=1)
+                    panel.plot(geometric_mean(ratios), height, f"oC{index}", ms=3.5)
+            panel.plot([], [], f"oC{index}", label=f"threads: {threads}")
+        panel.set_title(f"{column}\nover {'Widen f32' if 'exact' in str(column) else 'ggml'}")
+        panel.axvline(1, color="black", linewidth=0.8)
+        panel.set_xscale("log", base=2)
+        panel.xaxis.set_major_formatter("{x:g}")
+        panel.grid(axis="x", alpha=0.4)
+    panels[0][0].set_yticks(range(len(formats)), map(str, formats))
+    panels[0][0].invert_yaxis()
+    figure.legend(*panels[0][0].get_legend_handles_labels(), loc="lower right", ncols=len(counts))
+    figure.suptitle(f"{run['cpu']}, {run['target']}; {run['peer']}")
+    figure.supxlabel("Speed: the geometric mean and the range of the shapes. Below 1 is a loss.")
+    figure.set_size_inches(11, 4.2)
+    figure.tight_layout()
+    text = io.StringIO()
+    figure.savefig(text, format="svg", metadata={"Date": None})
+    # Indentation and millionths of a point are much of the file.
+    destination.write_text(re.sub(r"(?m)^ +|(?<=\.\d\d)\d{3,}", "", text.getvalue()))
 
 
 if __name__ == "__main__":
-    print_summary(json.loads(Path(sys.argv[1]).read_text()))
+    saved = json.loads(Path(sys.argv[1]).read_text())
+    print_summary(saved)
+    if len(sys.argv) > 2:
+        draw(saved, Path(sys.argv[2]))

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from report import print_table
+from runs import print_table
 
 
 def cells(row: dict[str, Any]) -> list[str]:

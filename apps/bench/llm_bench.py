@@ -2,21 +2,18 @@
 
 import argparse
 import ctypes
-import json
 import re
 import subprocess
 import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from statistics import geometric_mean, median
-from typing import Any
+from statistics import median
 
 import gguf
 import numpy as np
 from llama import CHUNK, FILE_TYPES, LlamaContext, LlamaModel, model_file, version
-from module import cpu_name
 from problem import Array
-from report import print_table
+from runs import Row, parser_of, print_ratios, print_table, save
 from timing import wait_until_idle
 
 # Each case's position, the tokens of one call, and its calls. Going down, the cache is filled once.
@@ -82,7 +79,7 @@ def peak_memory(build: Path, path: Path) -> float:
     return round((peak - cache) / path.stat().st_size, 3)
 
 
-def measure(path: Path, options: argparse.Namespace) -> list[dict[str, Any]]:
+def measure(path: Path, options: argparse.Namespace) -> list[Row]:
     rows = []
     with ExitStack() as cleanup:
         model = cleanup.enter_context(closing(LlamaModel(path)))
@@ -106,46 +103,35 @@ def measure(path: Path, options: argparse.Namespace) -> list[dict[str, Any]]:
     return rows
 
 
-def ratio(row: dict[str, Any]) -> float:
+def ratio(row: Row) -> float:
     rates = dict(row["rates"])
     return float(rates.pop("Widen") / max(rates.values()))
 
 
-def print_summary(run: dict[str, Any]) -> None:
-    def ratios(files: list[Any], case: str) -> list[list[float]]:
-        """For each count of threads, those of each file."""
-        each = [[ratio(row) for row in file["rows"] if row["case"] == case] for file in files]
-        return [list(column) for column in zip(*each, strict=True)]
-
-    def line(name: str, files: list[Any], pick: Any, memory: str = "") -> list[str]:
-        cells = (" / ".join(f"{pick(x):.2f}" for x in ratios(files, case)) for case in cases)
-        return [name, *cells, memory]
-
-    cases, files = list(reversed(CASES)), run["files"]
-    lines = [line(file["name"], [file], min, f"{file['memory']:.2f}") for file in files]
-    lines += [line("geometric mean", files, geometric_mean), line("least", files, min)]
-    print(f"\n{run['cpu']}; {run['peer']}")
-    print_table(["speed over llama.cpp's", *cases, "memory over the file's size"], lines)
+def print_summary(run: Row) -> None:
+    cells = [
+        (file["name"], row["case"], row["threads"], ratio(row))
+        for file in run["files"]
+        for row in file["rows"]
+    ]
+    print_ratios("speed over llama.cpp's", cells)
+    memories = [[file["name"], f"{file['memory']:.2f}"] for file in run["files"]]
+    print_table(["model", "memory over the file's size"], memories)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_of(__doc__, rounds=5)
     parser.add_argument("--models", nargs="+", choices=["135M", "1B"], default=["135M", "1B"])
     parser.add_argument("--types", nargs="+", choices=FILE_TYPES, default=FILE_TYPES)
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=10, help="no round starts after these")
-    parser.add_argument("--json", type=Path)
     options = parser.parse_args()
-    run: dict[str, Any] = {"cpu": cpu_name(), "peer": version(), "files": []}
+    run: Row = {"peer": version(), "files": []}
     for model in options.models:
         for file_type in options.types:
             path = model_file(options.build / "bench/models", model, file_type)
             memory, rows = peak_memory(options.build, path), measure(path, options)
             run["files"].append({"name": f"{model} {file_type}", "memory": memory, "rows": rows})
-    if options.json:
-        options.json.write_text(json.dumps(run) + "\n")
+    save(options, run)
     print_summary(run)
 
 

@@ -1,7 +1,5 @@
 """How far SmolLM2's logits lie from those of `--exact`, and how far settings move them."""
 
-import argparse
-import json
 import subprocess
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +8,7 @@ from typing import Any
 import numpy as np
 from llama import CHUNK, FILE_TYPES, LlamaContext, LlamaModel, model_file, version
 from problem import Array
-from report import print_table
+from runs import parser_of, print_table, save
 
 TEXT = Path("/usr/share/common-licenses/GPL-3")
 LENGTH, MOVED_LENGTH = 2048, 64
@@ -73,14 +71,10 @@ def measure(build: Path, path: Path) -> dict[str, dict[str, float]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
-    parser.add_argument("--json", type=Path)
-    options = parser.parse_args()
+    options = parser_of(__doc__).parse_args()
     paths = {name: model_file(options.build / "bench/models", "135M", name) for name in FILE_TYPES}
     files = {name: measure(options.build, path) for name, path in paths.items()}
-    if options.json:
-        options.json.write_text(json.dumps({"peer": version(), "files": files}) + "\n")
+    save(options, {"peer": version(), "files": files})
     lines = [
         [name, who, *map(str, figures.values())]
         for name, found in files.items()

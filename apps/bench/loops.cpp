@@ -1,7 +1,9 @@
-// What Python cannot do: a timing loop with no overhead, and the machine's arithmetic peaks.
+// What Python cannot do: a timing loop with no overhead, and the machine's limits.
+#include <atomic>
 #include <cstdint>
 
 #include "apps/harness/timer.h"
+#include "runtime/tables/targets.h"
 
 namespace {
 
@@ -12,9 +14,43 @@ struct Call {
   P a[13];
 };
 
+#if defined(__x86_64__)
+__attribute__((target_clones("avx512f", "avx2", "default")))
+#endif
+uint64_t
+read_words(const uint64_t *words, int64_t count) {
+  uint64_t seen = 0;
+#pragma GCC unroll 2
+  for (int64_t at = 0; at < count; ++at) seen |= words[at];
+  return seen;
+}
+
+template <typename Task>
+void on_each_thread(const widen_context &context, Task task) {
+  const auto call = [](void *closure, int32_t index) { (*static_cast<Task *>(closure))(index); };
+  context.parallel_for(context.parallel_user, context.threads, call, &task);
+}
+
 }  // namespace
 
 extern "C" {
+
+const char *bench_host() {
+  return widen::target_info(widen::best_available_target()).name;
+}
+
+// Each thread reads one stretch, in order, with the widest vectors that the CPU has.
+uint64_t bench_read(const widen_context *context, const uint64_t *words, int64_t bytes) {
+  const int64_t stretch = bytes / 8 / context->threads;
+  std::atomic<uint64_t> seen{0};
+  on_each_thread(*context,
+                 [&](int32_t index) { seen |= read_words(words + index * stretch, stretch); });
+  return seen;
+}
+
+void bench_on_threads(const widen_context *context, void (*loop)(int64_t), int64_t rounds) {
+  on_each_thread(*context, [=](int32_t) { loop(rounds); });
+}
 
 // Makes `count` calls, going round the list from `first`. Returns the seconds taken.
 double bench_time(const Call *calls, int64_t length, int64_t first, int64_t count) {
@@ -39,7 +75,6 @@ double bench_time(const Call *calls, int64_t length, int64_t first, int64_t coun
   }
 WIDEN_PEAK(bench_peak_fma256, "vfmadd231ps %%ymm14, %%ymm15, %%ymm\\r")
 WIDEN_PEAK(bench_peak_fma512, "vfmadd231ps %%zmm14, %%zmm15, %%zmm\\r")
-WIDEN_PEAK(bench_peak_bf16, "vdpbf16ps %%zmm14, %%zmm15, %%zmm\\r")
 WIDEN_PEAK(bench_peak_vnni, "vpdpbusd %%zmm14, %%zmm15, %%zmm\\r")
 WIDEN_PEAK(bench_peak_vnni256, "%{vex%} vpdpbusd %%ymm14, %%ymm15, %%ymm\\r")
 WIDEN_PEAK(bench_peak_bytes256,

@@ -6,18 +6,11 @@ import sys
 from ctypes import byref, c_char, c_char_p, c_double, c_float, c_int, c_int64, c_void_p
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from problem import Array, Problem, aligned
 from timing import Call, Contender, address
-
-
-class Peer(Protocol):
-    version: str
-
-    def use_threads(self, threads: int) -> None: ...
-    def contender(self, problem: Problem) -> Contender | None: ...
 
 
 def text_of(function: Any, *arguments: Any) -> str:
@@ -30,9 +23,10 @@ class Blas:
 
     name = version = kernel = ""
     c: ctypes.CDLL
+    set_threads: Any
 
     def use_threads(self, threads: int) -> None:
-        raise NotImplementedError
+        self.set_threads(c_int64(threads))
 
     def contender(self, problem: Problem) -> Contender | None:
         prefix = {"f32": "s", "f64": "d", "bf16": "sb"}.get(problem.kind, "none")
@@ -64,9 +58,7 @@ class OpenBlas(Blas):
         self.c = ctypes.CDLL(str(folder / "libopenblas.so.0"))
         self.name, self.kernel = "OpenBLAS", text_of(self.c.openblas_get_corename)
         self.version = " ".join(text_of(self.c.openblas_get_config).split()[:2])
-
-    def use_threads(self, threads: int) -> None:
-        self.c.openblas_set_num_threads(threads)
+        self.set_threads = self.c.openblas_set_num_threads
 
 
 class Mkl(Blas):
@@ -76,9 +68,7 @@ class Mkl(Blas):
         os.environ["MKL_THREADING_LAYER"] = "GNU"
         self.c = ctypes.CDLL(str(max(Path(sys.prefix, "lib").glob("libmkl_rt.so*"))))
         self.name, self.version = "MKL", "MKL " + metadata.version("mkl")
-
-    def use_threads(self, threads: int) -> None:
-        self.c.MKL_Set_Num_Threads(threads)
+        self.set_threads = self.c.MKL_Set_Num_Threads
 
 
 class Blis(Blas):
@@ -87,9 +77,7 @@ class Blis(Blas):
         self.c.bli_init()
         self.name, self.kernel = "BLIS", text_of(self.c.bli_arch_string, self.c.bli_arch_query_id())
         self.version = "BLIS " + text_of(self.c.bli_info_get_version_str)
-
-    def use_threads(self, threads: int) -> None:
-        self.c.bli_thread_set_num_threads(c_int64(threads))
+        self.set_threads = self.c.bli_thread_set_num_threads
 
 
 class Libxsmm:
@@ -203,6 +191,9 @@ class OneDnn:
         fixed = {self.SOURCE: (a, problem.a), self.DESTINATION: (out, problem.out)}
         steps = [[self.call(primitive, {**fixed, self.WEIGHTS: (layout, copy)})] for copy in copies]
         return Contender("oneDNN", steps, kernel, copies)
+
+
+Peer = Blas | Libxsmm | OneDnn
 
 
 def load_peers(folder: Path, target: str) -> list[Peer]:

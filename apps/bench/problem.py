@@ -21,6 +21,7 @@ DTYPES: dict[str, Any] = {
     "u8": np.uint8,
     "i8": np.int8,
     "i32": np.int32,
+    "i64": np.int64,
 }
 # The types of A, B and the output.
 KINDS = {
@@ -102,6 +103,10 @@ def pool(name: str) -> Array:
     else:
         values = random.standard_normal(1_000_003, dtype=np.float32).astype(DTYPES[name])
     return values
+
+
+def normal(*shape: int) -> Array:
+    return copy_of(np.resize(pool("f32"), shape))
 
 
 class Problem:

@@ -1,9 +1,6 @@
 """Times the Python package beside NumPy, the C call and, if it is installed, PyTorch."""
 
-import argparse
-import ctypes
 import importlib.util
-import json
 import os
 import statistics
 import subprocess
@@ -16,9 +13,9 @@ from typing import Any
 
 import numpy as np
 import widen
-from module import Module, cpu_name
+from kernels import Widen
 from problem import DTYPES, Array
-from report import print_table
+from runs import Row, parser_of, print_table, save
 from timing import TURN_SECONDS
 
 Work = dict[str, Callable[[], Any]]
@@ -37,11 +34,9 @@ def in_turns(work: Work, rounds: int) -> dict[str, float]:
 
 
 def beside_c(build: Path, a: Array) -> Work:
-    module, out = Module(build / "lib/libwiden_bench.so"), np.empty_like(a)
-    module.configure(1)
-    library = ctypes.CDLL(str((build / "lib/widen/libwiden.so").resolve()))
-    call = module.call(library.widen_gemm, "gemm", "gemm a=f32 b=f32", a, a, out, None, None, None)
-    return {"Widen": lambda: widen.matmul(a, a, out), "C": lambda: module.run(call)}
+    c, out = Widen(build), np.empty_like(a)
+    call = c.call(c.c.widen_gemm, "gemm", a=a, b=a, out=out)
+    return {"Widen": lambda: widen.matmul(a, a, out), "C": lambda: c.run(call)}
 
 
 def narrow_work(name: str, op: str, x: Array) -> Work:
@@ -60,10 +55,8 @@ def narrow_work(name: str, op: str, x: Array) -> Work:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser = parser_of(__doc__)
     parser.add_argument("--rounds", type=int, default=41)
-    parser.add_argument("--json", type=Path)
     options = parser.parse_args()
     if os.environ.get("OMP_NUM_THREADS") != "1":
         raise SystemExit("set OMP_NUM_THREADS=1, which holds every library to one thread")
@@ -80,8 +73,7 @@ def main() -> None:
         for name in "f16", "bf16", "i8":
             x = normal[:side, :side].astype(DTYPES[name])
             cases[f"{name} {op}, {side} x {side}"] = narrow_work(name, op, x)
-    run: dict[str, Any] = {"cpu": cpu_name()}
-    run["seconds"] = {name: in_turns(work, options.rounds) for name, work in cases.items()}
+    run: Row = {"seconds": {name: in_turns(work, options.rounds) for name, work in cases.items()}}
     run["peers"] = {n: sys.modules[n].__version__ for n in ("numpy", "torch") if n in sys.modules}
     imports = [float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(9)]
     run["import_seconds"] = round(statistics.median(imports), 4)
@@ -92,8 +84,7 @@ def main() -> None:
     ]
     print_table(["speed over that of", *peers], lines)
     print(f"\nAfter NumPy, importing takes {1000 * run['import_seconds']:.0f} ms.")
-    if options.json:
-        options.json.write_text(json.dumps(run) + "\n")
+    save(options, run)
 
 
 if __name__ == "__main__":

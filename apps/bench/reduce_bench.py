@@ -1,18 +1,15 @@
-"""Times Widen's reductions beside a streaming read and NumPy, in turns. Prints Markdown."""
+"""Times Widen's reductions beside a streaming read and NumPy, in turns."""
 
 import argparse
 import ctypes
-import os
 import random
-import re
 import statistics
-from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from module import Module
+from kernels import Widen, number
 from problem import DTYPES, Array
+from runs import parser_of, print_ratios, save
 from timing import Contender, Timer
 
 Case = tuple[tuple[int, int], int | None]
@@ -39,20 +36,21 @@ def with_numpy(op: str, x: Array, axis: int | None) -> Any:
     return getattr(np, op)(x, axis)
 
 
-class Cell:
-    """One reduction, and the times of those who take turns at it."""
+class Reduction:
+    """The times of those who take turns at it."""
 
-    def __init__(self, module: Module, op: str, name: str, x: Array, axis: int | None) -> None:
+    def __init__(self, widen: Widen, op: str, x: Array, axis: int | None) -> None:
         expected = np.asarray(with_numpy(op, x, axis))
         out = np.zeros_like(expected)
-        arrays = x, out, None if axis is None else np.array(axis, np.int32)
-        call = module.call(module.c.bench_reduce, "reduce", f"reduce op={op} in={name}", *arrays)
-        module.run(call)
+        axes = np.array([] if axis is None else [axis], np.int32)
+        fields = {"op": number(f"reduce_{op}"), "axes": axes, "axis_count": axes.size}
+        call = widen.call(widen.c.widen_reduce, "reduce", x=x, out=out, **fields)
+        widen.run(call)
         # This only shows that both do the same job. NumPy's long sums stall.
         if x.size // expected.size <= 8192:
             np.testing.assert_allclose(out.astype(float), expected.astype(float), 1e-3, 1e-2)
-        self.read = module.reader(x)
-        self.widen = Contender("Widen", [[call]], keep=arrays)
+        self.read = widen.reader(x)
+        self.widen = Contender("Widen", [[call]])
         callback = ctypes.CFUNCTYPE(None)(lambda: with_numpy(op, x, axis))
         self.numpy = Contender("NumPy", [[(callback,)]])
 
@@ -66,52 +64,49 @@ class Cell:
         pairs = zip(who.samples, self.widen.samples, strict=False)
         return statistics.median(other / own for other, own in pairs)
 
-    def __str__(self) -> str:
-        return f"{self.speed_over(self.read):.2f}, {self.speed_over(self.numpy):.1f}x"
 
-
-def print_table(module: Module, cases: list[Case], options: argparse.Namespace) -> None:
-    titles = [f"{list(shape)} " + ("both" if a is None else f"axis {a}") for shape, a in cases]
-    print("| op | type |", " | ".join(titles), "| read, GB/s |")
-    print("| --- " * (len(cases) + 3) + "|")
-    size = cases[0][0][0] * cases[0][0][1]
-    normal = np.random.default_rng(1).standard_normal(size, np.float32)
-    timer, order = Timer(module.c), random.Random(1)
-    for name in options.types:
-        values = (np.clip(normal * 25, -128, 127) if name == "i8" else normal).astype(DTYPES[name])
-        rows = {
-            op: [Cell(module, op, name, values.reshape(shape), axis) for shape, axis in cases]
-            for op in options.ops
-        }
-        # Each round visits every cell, so that a busy spell on the machine spoils none.
-        for _ in range(options.rounds):
-            for cell in chain(*rows.values()):
-                cell.take_turns(timer, order)
-        for op, cells in rows.items():
-            read = statistics.median(chain(*(cell.read.samples for cell in cells)))
-            rate = values.nbytes / read / 1e9
-            print(f"| {op} | {name} |", " | ".join(map(str, cells)), f"| {rate:.0f} |", flush=True)
+def measure(widen: Widen, cases: list[Case], name: str, options: argparse.Namespace) -> list[Any]:
+    """Each result is a line, a column, the threads, and the speeds over the read's and NumPy's."""
+    normal = np.random.default_rng(1).standard_normal(np.prod(cases[0][0]), np.float32)
+    values = (np.clip(normal * 25, -128, 127) if name == "i8" else normal).astype(DTYPES[name])
+    found = {
+        (f"{op} {name}", f"{list(shape)} axis {axis}"): Reduction(
+            widen, op, values.reshape(shape), axis
+        )
+        for op in options.ops
+        for shape, axis in cases
+    }
+    timer, order = Timer(widen.c), random.Random(1)
+    # Each round visits every case, so that a busy spell on the machine spoils none.
+    for each in [*found.values()] * options.rounds:
+        each.take_turns(timer, order)
+    read = statistics.median(each.read.seconds for each in found.values())
+    print(
+        f"{name}, threads: {widen.threads}; the read runs at {values.nbytes / read / 1e9:.0f} GB/s"
+    )
+    return [
+        (*place, widen.threads, each.speed_over(each.read), each.speed_over(each.numpy))
+        for place, each in found.items()
+    ]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("module", type=Path, help="libwiden_bench.so")
+    parser = parser_of(__doc__, rounds=21)
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--types", nargs="+", choices=TYPES, default=TYPES)
     parser.add_argument("--ops", nargs="+", choices=OPS, default=OPS)
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--target", help="default: the best here")
-    parser.add_argument("--rounds", type=int, default=21)
     options = parser.parse_args()
-    module = Module(options.module)
-    target = options.target or module.host
-    module.configure(options.threads, target)
-    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(f"{cpu[1] if cpu else 'Unnamed CPU'}, {target}, threads: {options.threads}.")
-    print(f"Share of a streaming read's speed, and speed over NumPy {np.__version__}.")
-    for suite in options.suites:
-        print()
-        print_table(module, SUITES[suite], options)
+    widen = Widen(options.build, options.target)
+    run: dict[str, list[Any]] = {suite: [] for suite in options.suites}
+    for suite, results in run.items():
+        for threads in options.threads:
+            widen.use_threads(threads)
+            for name in options.types:
+                results += measure(widen, SUITES[suite], name, options)
+        print_ratios("share of a streaming read", (each[:4] for each in results))
+        print_ratios(f"over NumPy {np.__version__}", (each[:3] + each[4:] for each in results))
+    save(options, {"target": widen.target, **run})
 
 
 if __name__ == "__main__":

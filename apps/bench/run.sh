@@ -23,13 +23,12 @@ fi
 # oneDNN needs its own libstdc++, and NumPy would load the system's first.
 LD_PRELOAD=$peers/lib/libstdc++.so.6 .deps/bin/python apps/bench/gemm_bench.py --peers "$peers" \
   --json build/bench/gemm.json "$@"
-.deps/bin/python apps/bench/plot.py build/bench/gemm.json build/bench/gemm.svg
 (($# == 0)) || exit 0
 .deps/bin/python apps/bench/blas_bench.py --peers "$peers" --json build/bench/blas.json
-.deps/bin/python apps/bench/reduce_bench.py build/lib/libwiden_bench.so
+.deps/bin/python apps/bench/reduce_bench.py
 LD_PRELOAD=$peers/lib/libstdc++.so.6 .deps/bin/python apps/bench/rows_bench.py --peers "$peers" \
   --json build/bench/rows.json
-scripts/build widen_python widen_shared
+scripts/build widen_python
 OMP_NUM_THREADS=1 PYTHONPATH=build/python .deps/bin/python apps/bench/python_bench.py \
   --json build/bench/python.json
 apps/bench/run_blocks.sh

@@ -7,7 +7,6 @@ scripts/setup bench
 scripts/build widen_gen widen_bench
 apps/bench/build_ggml.sh
 
-mkdir -p build/bench
 .deps/bin/python apps/bench/blocks_bench.py --json build/bench/blocks.json "$@"
 [[ " $* " =~ \ (-h|--help|--json) ]] ||
-  .deps/bin/python apps/bench/blocks_plot.py build/bench/blocks.json build/bench/blocks.svg
+  .deps/bin/python apps/bench/blocks_report.py build/bench/blocks.json build/bench/blocks.svg >/dev/null

@@ -14,6 +14,5 @@ if ! .deps/bin/python -c 'import llama_cpp' 2>/dev/null; then
 fi
 
 export PYTHONPATH=apps/examples/llm
-mkdir -p build/bench
 .deps/bin/python apps/bench/llm_bench.py --json build/bench/llm.json "$@"
 (($# > 0)) || .deps/bin/python apps/bench/llm_error.py --json build/bench/llm-error.json

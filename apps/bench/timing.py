@@ -48,13 +48,13 @@ class Contender:
     @property
     def seconds(self) -> float:
         """For one result. The samples are of whole steps."""
-        return statistics.median(self.samples) / self.results_per_step
+        return float(f"{statistics.median(self.samples) / self.results_per_step:.4g}")
 
     @property
     def spread(self) -> float:
         """The interquartile range, as a part of the median."""
         low, high = np.percentile(self.samples, [25, 75])
-        return float(high - low) / statistics.median(self.samples)
+        return round(float(high - low) / statistics.median(self.samples), 3)
 
 
 class Timer:
