@@ -74,11 +74,11 @@ std::function<bool()> cublas_product(const widen_tensor &a, const widen_tensor &
       return static_cast<int>(matrix.shape[1]);
     };
     constexpr int kDefaultAlgorithm = -1;
-    const bool turns_b = a.type == WIDEN_I8;
-    return cublas.gemm(cublas.handle, turns_b ? 1 : 0, 0, leading(b), static_cast<int>(a.shape[0]),
-                       leading(a), &one, b.data, type, leading(turns_b ? a : b), a.data, type,
-                       leading(a), &zero, out.data, kTypes.at(out.type).first, leading(out), sums,
-                       kDefaultAlgorithm) == 0;
+    const bool transposes_b = a.type == WIDEN_I8;
+    return cublas.gemm(cublas.handle, transposes_b ? 1 : 0, 0, leading(b),
+                       static_cast<int>(a.shape[0]), leading(a), &one, b.data, type,
+                       leading(transposes_b ? a : b), a.data, type, leading(a), &zero, out.data,
+                       kTypes.at(out.type).first, leading(out), sums, kDefaultAlgorithm) == 0;
   };
   return product() ? std::function<bool()>(product) : nullptr;
 }

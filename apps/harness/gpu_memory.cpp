@@ -40,10 +40,11 @@ char *GpuMemory::place(const GuardedMemory &memory) {
   return copies_[&memory] + (memory.data() - memory.begin());
 }
 
-void GpuMemory::place(const Tensor &tensor, widen_tensor &argument) {
-  if (argument.type == WIDEN_NO_TYPE) return;
+widen_tensor GpuMemory::place(const Tensor &tensor) {
+  widen_tensor argument = tensor.c_tensor();
   argument.data = place(tensor.memory()) + (tensor.at(0) - tensor.memory().data());
   argument.device = device_;
+  return argument;
 }
 
 void GpuMemory::send(const GuardedMemory &memory) {

@@ -17,8 +17,7 @@ class GpuMemory {
 
   // Uploads all of `memory`, slack included, unless it is there. Returns the place of its data().
   char *place(const GuardedMemory &memory);
-  // Points an argument into the copy of its tensor's memory. An absent argument stays as it is.
-  void place(const Tensor &tensor, widen_tensor &argument);
+  widen_tensor place(const Tensor &tensor);
   // These carry placed memory there again, and back.
   void send(const GuardedMemory &memory);
   void fetch(const GuardedMemory &memory);

@@ -52,10 +52,15 @@ struct Operation {
   virtual const char *example() const = 0;
 };
 
-const Operation &operation(Kind kind);
+#define WIDEN_OPERATION_OF(kind, name) const Operation &name##_operation();
+WIDEN_OPERATIONS(WIDEN_OPERATION_OF)
+#undef WIDEN_OPERATION_OF
 
-#define WIDEN_DECLARE(kind, name) const Operation &name##_operation();
-WIDEN_OPERATIONS(WIDEN_DECLARE)
-#undef WIDEN_DECLARE
+inline const Operation &operation(Kind kind) {
+#define WIDEN_ROW(kind, name) name##_operation,
+  constexpr const Operation &(*kRows[])() = {WIDEN_OPERATIONS(WIDEN_ROW)};
+#undef WIDEN_ROW
+  return kRows[kind]();
+}
 
 }  // namespace widen::harness

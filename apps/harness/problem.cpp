@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "apps/harness/gpu_memory.h"
+
 namespace widen::harness {
 
 widen_status Problem::run(const Library &library, const widen_context &context,
@@ -13,6 +15,18 @@ widen_status Problem::run(const Library &library, const widen_context &context,
 
 widen_status Problem::run_reference(widen_error *error) const {
   return run(with_reference(), make_context(WIDEN_TARGET_REFERENCE), error);
+}
+
+widen_tensor argument(const Tensor &tensor, GpuMemory *gpu) {
+  return gpu != nullptr && tensor.present() ? gpu->place(tensor) : tensor.c_tensor();
+}
+
+std::string tensors_text(std::initializer_list<std::pair<const char *, Tensor>> tensors) {
+  std::string line;
+  for (const auto &[name, tensor] : tensors) {
+    if (tensor.present()) line += std::string(", ") + name + " " + tensor.text();
+  }
+  return line.erase(0, 2);
 }
 
 void require_ok(widen_status status, const widen_error &error) {

@@ -41,6 +41,12 @@ struct Problem {
   virtual std::function<bool()> cublas(GpuMemory & /*gpu*/) const { return {}; }
 };
 
+// With `gpu`, it points into a copy of the tensor's memory there.
+widen_tensor argument(const Tensor &tensor, GpuMemory *gpu);
+
+// As in "in f32[3], out f16[3]", of those that are present.
+std::string tensors_text(std::initializer_list<std::pair<const char *, Tensor>> tensors);
+
 // The call of an entry point, with a copy of its arguments.
 template <typename Args>
 Call call_of(widen_status (*entry)(const Library &, const Args *, widen_error *),

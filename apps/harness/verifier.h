@@ -36,7 +36,7 @@ class Judge {
 };
 
 struct Options {
-  std::vector<widen_target> targets;  // none: every level of the kernel
+  std::vector<widen_target> targets;  // none: every instruction set of the kernel
   std::vector<int32_t> threads = {1, 2, 7};
   // Case i is drawn from seed + i, and is large if that is a multiple of kLargeEvery.
   uint64_t seed = 1;

@@ -21,7 +21,7 @@ namespace {
 
 struct JitKernel : Kernel {
   std::vector<Level> owned_levels;
-  std::vector<widen_target> compiled_as;  // for each level
+  std::vector<widen_target> compiled_as;  // for each instruction set
   bool modelled = false;
   Schedule tuning;
   std::vector<TunedKernel> owned_tuned;
@@ -81,7 +81,7 @@ Pipeline compile(const Kernel &kernel, const Level &level, int variant, widen_er
   });
 }
 
-// `modelled` is a level, or WIDEN_TARGET_HOST for none.
+// `modelled` is an instruction set, or WIDEN_TARGET_HOST for none.
 const Kernel &kernel_for(const Spec &spec, widen_target modelled) {
   const std::lock_guard lock(mutex);
   static std::map<std::pair<std::string, widen_target>, JitKernel> kernels;

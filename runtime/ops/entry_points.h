@@ -6,10 +6,10 @@
 
 namespace widen {
 
-#define WIDEN_DECLARE(kind, name) \
+#define WIDEN_ENTRY(kind, name) \
   widen_status name(const Library &library, const widen_##name##_args *given, widen_error *error);
-WIDEN_OPERATIONS(WIDEN_DECLARE)
-#undef WIDEN_DECLARE
+WIDEN_OPERATIONS(WIDEN_ENTRY)
+#undef WIDEN_ENTRY
 
 // A GEMM, the long way. `tried` says how the short one ended.
 widen_status checked_gemm(Library library, const widen_gemm_args *given, SmallEnd tried,

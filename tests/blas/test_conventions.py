@@ -100,8 +100,10 @@ def test_small_products_have_those_bits_within_one_larger_matrix(prefix):
         m, n, k = (int(draw.choice([2, 3, 4, 7, 8, 16, 23, 32, 64])) for _ in range(3))
         whole = random((64, 200), dtype)
         a, b = (
-            whole[:columns, left : left + rows].T if turned else whole[:rows, left : left + columns]
-            for rows, columns, left, turned in zip(
+            whole[:columns, left : left + rows].T
+            if transposed
+            else whole[:rows, left : left + columns]
+            for rows, columns, left, transposed in zip(
                 (m, k), (k, n), (0, 64), draw.integers(0, 2, 2), strict=True
             )
         )

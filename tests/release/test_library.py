@@ -34,7 +34,7 @@ def programs(tmp_path_factory):
 def target(request):
     listed = [line.split()[:2] for line in run(WIDEN, "targets").splitlines()]
     if request.param != "host" and [request.param, "available"] not in listed:
-        pytest.skip("this CPU lacks the level")
+        pytest.skip("this CPU lacks the instruction set")
     return str(NUMBERS[request.param])
 
 

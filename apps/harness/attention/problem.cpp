@@ -3,46 +3,37 @@
 #include <algorithm>
 
 #include "apps/harness/compare.h"
-#include "apps/harness/gpu_memory.h"
 #include "runtime/core/attention_call.h"
 #include "runtime/ops/entry_points.h"
 #include "runtime/reference/convert.h"
 
 namespace widen::harness {
 
-widen_attention_args AttentionProblem::args(const widen_context &context) const {
-  return {sizeof(widen_attention_args),
-          &context,
-          q.c_tensor(),
-          k.c_tensor(),
-          v.c_tensor(),
-          out.c_tensor(),
-          mask.c_tensor(),
-          key_lengths.c_tensor(),
-          scale ? &*scale : nullptr,
-          causal ? 1 : 0};
+widen_attention_args AttentionProblem::args(const widen_context &context, GpuMemory *gpu) const {
+  const auto placed = [gpu](const Tensor &tensor) { return argument(tensor, gpu); };
+  widen_attention_args call{sizeof(call),
+                            &context,
+                            placed(q),
+                            placed(k),
+                            placed(v),
+                            placed(out),
+                            placed(mask),
+                            key_lengths.c_tensor(),
+                            scale ? &*scale : nullptr,
+                            causal ? 1 : 0};
+  return call;
 }
 
 std::string AttentionProblem::text() const {
-  std::string line =
-      "q " + q.text() + ", k " + k.text() + ", v " + v.text() + ", out " + out.text();
-  if (mask.present()) line += ", mask " + mask.text();
-  if (key_lengths.present()) line += ", key lengths " + key_lengths.text();
+  std::string line = tensors_text(
+      {{"q", q}, {"k", k}, {"v", v}, {"out", out}, {"mask", mask}, {"key lengths", key_lengths}});
   if (scale) line += Text().add(", scale %.17g", *scale).c_str();
   return causal ? line + ", causal" : line;
 }
 
 widen_status AttentionProblem::prepare(const Library &, const widen_context &context,
                                        GpuMemory *gpu, Call &call, widen_error *) const {
-  widen_attention_args given = args(context);
-  for (const auto &[tensor, argument] : {std::pair{&q, &given.q},
-                                         {&k, &given.k},
-                                         {&v, &given.v},
-                                         {&out, &given.out},
-                                         {&mask, &given.mask}}) {
-    if (gpu != nullptr) gpu->place(*tensor, *argument);
-  }
-  call = call_of(attention, given);
+  call = call_of(attention, args(context, gpu));
   return WIDEN_OK;
 }
 

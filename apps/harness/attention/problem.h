@@ -13,7 +13,7 @@ struct AttentionProblem : Problem {
   bool causal = false;
 
   // Valid for as long as this object and `context` are.
-  widen_attention_args args(const widen_context &context) const;
+  widen_attention_args args(const widen_context &context, GpuMemory *gpu = nullptr) const;
 
   std::string text() const override;
   widen_status prepare(const Library &library, const widen_context &context, GpuMemory *gpu,

@@ -2,18 +2,24 @@
 #pragma once
 
 #include "apps/harness/problem.h"
+#include "runtime/ops/entry_points.h"
 
 namespace widen::harness {
 
 struct CastProblem : Problem {
   Tensor in;
 
-  // Valid for as long as this object and `context` are.
-  widen_cast_args args(const widen_context &context) const;
+  widen_cast_args args(const widen_context &context, GpuMemory *gpu = nullptr) const {
+    return {sizeof(widen_cast_args), &context, argument(in, gpu), argument(out, gpu)};
+  }
 
-  std::string text() const override;
-  widen_status prepare(const Library &library, const widen_context &context, GpuMemory *gpu,
-                       Call &call, widen_error *error) const override;
+  std::string text() const override { return tensors_text({{"in", in}, {"out", out}}); }
+
+  widen_status prepare(const Library & /*library*/, const widen_context &context, GpuMemory *gpu,
+                       Call &call, widen_error * /*error*/) const override {
+    call = call_of(cast, args(context, gpu));
+    return WIDEN_OK;
+  }
 };
 
 }  // namespace widen::harness

@@ -1,9 +1,8 @@
-#include "apps/harness/gemm/drawing.h"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
+#include "apps/harness/gemm/problem.h"
 #include "apps/harness/layouts.h"
 #include "apps/harness/values.h"
 #include "runtime/tables/extents.h"
@@ -12,7 +11,7 @@
 namespace widen::harness {
 namespace {
 
-// For a kernel without levels.
+// For a kernel without an instruction set.
 Geometry some_geometry() {
   Geometry geometry{};
   geometry.lanes = 8;
@@ -24,14 +23,14 @@ Geometry some_geometry() {
 
 // The same values, with no gaps. What was contiguous still is.
 Tensor made_dense(const Tensor &matrices) {
-  const bool turned = matrices.strides().end()[-2] == 1 && matrices.strides().back() != 1;
-  const Tensor rows = turned ? matrices.with_axes_swapped() : matrices;
+  const bool transposed = matrices.strides().end()[-2] == 1 && matrices.strides().back() != 1;
+  const Tensor rows = transposed ? matrices.with_axes_swapped() : matrices;
   const Tensor dense(rows.type(), rows.shape());
   const std::vector<char *> from = rows.elements();
   size_t next = 0;
   for (char *to : dense.elements()) std::copy_n(from[next++], info(rows.type()).bytes(), to);
   dense.memory().forbid_writes();
-  return turned ? dense.with_axes_swapped() : dense;
+  return transposed ? dense.with_axes_swapped() : dense;
 }
 
 // The kernel's spec, less some of the steps that it permits.

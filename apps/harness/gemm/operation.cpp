@@ -1,4 +1,4 @@
-#include "apps/harness/gemm/drawing.h"
+#include "apps/harness/gemm/problem.h"
 #include "apps/harness/values.h"
 #include "runtime/core/gemm_call.h"
 

@@ -21,24 +21,25 @@ widen_gemm_args with_packed(widen_gemm_args args, const GuardedMemory &packed) {
 
 }  // namespace
 
-widen_gemm_args GemmProblem::args(const widen_context &context) const {
+widen_gemm_args GemmProblem::args(const widen_context &context, GpuMemory *gpu) const {
   const auto pointer_to = [](const auto &value) { return value ? &*value : nullptr; };
   widen_gemm_args call{};
   call.struct_size = sizeof(call);
   call.context = &context;
-  call.a = a.c_tensor();
-  call.b = b.c_tensor();
-  call.out = out.c_tensor();
+  call.a = argument(a, gpu);
+  call.b = argument(b, packs_b ? nullptr : gpu);
+  call.out = argument(out, gpu);
   call.accumulator = accumulator;
   call.order = order;
   call.batch_reduce = batch_reduce ? 1 : 0;
   call.activation = activation;
   call.quantize_a = quantize_a ? 1 : 0;
-  call.c = c.c_tensor();
-  call.gate = gate.c_tensor();
-  call.bias = bias.c_tensor();
-  call.a_scale = a_scale.c_tensor();
-  call.b_scale = b_scale.c_tensor();
+  call.c = argument(c, gpu);
+  call.gate = argument(gate, gpu);
+  call.bias = argument(bias, gpu);
+  call.a_scale = argument(a_scale, gpu);
+  call.b_scale = argument(b_scale, gpu);
+  // The zero points stay, since the host checks them.
   call.a_zero = a_zero.c_tensor();
   call.b_zero = b_zero.c_tensor();
   call.alpha = pointer_to(alpha);
@@ -61,16 +62,16 @@ widen_pack_args GemmProblem::pack_args(const widen_context &context) const {
 }
 
 std::string GemmProblem::text() const {
-  std::string line = "a " + a.text() + ", b " + b.text() + ", out " + out.text();
-  for (const auto &[name, tensor] : {std::pair{"c", &c},
-                                     {"gate", &gate},
-                                     {"bias", &bias},
-                                     {"a-scale", &a_scale},
-                                     {"b-scale", &b_scale},
-                                     {"a-zero", &a_zero},
-                                     {"b-zero", &b_zero}}) {
-    if (tensor->present()) line += std::string(", ") + name + " " + tensor->text();
-  }
+  const std::string line = tensors_text({{"a", a},
+                                         {"b", b},
+                                         {"out", out},
+                                         {"c", c},
+                                         {"gate", gate},
+                                         {"bias", bias},
+                                         {"a-scale", a_scale},
+                                         {"b-scale", b_scale},
+                                         {"a-zero", a_zero},
+                                         {"b-zero", b_zero}});
   Text options;
   if (c.present() && &c.memory() == &out.memory()) options.add(", c is out");
   if (gate.present() && &gate.memory() == &out.memory()) options.add(", gate is out");
@@ -96,25 +97,12 @@ std::string GemmProblem::text() const {
 
 widen_status GemmProblem::prepare(const Library &library, const widen_context &context,
                                   GpuMemory *gpu, Call &call, widen_error *error) const {
-  widen_gemm_args given = args(context);
+  widen_gemm_args given = args(context, gpu);
   std::unique_ptr<GuardedMemory> packed;
   if (packs_b) {
     WIDEN_TRY(pack(library, pack_args(context), packed, error));
     given = with_packed(given, *packed);
-  }
-  if (gpu != nullptr) {
-    if (packs_b) given.packed_b_on_device = gpu->place(*packed);
-    // The zero points stay, since the host checks them.
-    for (const auto &[tensor, argument] : {std::pair{&a, &given.a},
-                                           {&b, &given.b},
-                                           {&out, &given.out},
-                                           {&c, &given.c},
-                                           {&gate, &given.gate},
-                                           {&bias, &given.bias},
-                                           {&a_scale, &given.a_scale},
-                                           {&b_scale, &given.b_scale}}) {
-      gpu->place(*tensor, *argument);
-    }
+    if (gpu != nullptr) given.packed_b_on_device = gpu->place(*packed);
   }
   call = [given, kept = std::shared_ptr<GuardedMemory>(std::move(packed))](
              const Library &with, widen_error *why) { return gemm(with, &given, why); };
@@ -131,12 +119,7 @@ std::function<bool()> GemmProblem::cublas(GpuMemory &gpu) const {
   // It takes bytes of B as [N, K], whichever way they lie.
   const bool takes_b = b.c_tensor().strides == nullptr || b.type() == WIDEN_I8;
   if (a.c_tensor().strides != nullptr || !takes_b) return {};
-  const auto placed = [&gpu](const Tensor &tensor) {
-    widen_tensor argument = tensor.c_tensor();
-    gpu.place(tensor, argument);
-    return argument;
-  };
-  return cublas_product(placed(a), placed(b), placed(out));
+  return cublas_product(gpu.place(a), gpu.place(b), gpu.place(out));
 }
 
 widen_status GemmProblem::run_reference(widen_error *error) const {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "apps/harness/problem.h"
+#include "apps/harness/operation.h"
 
 namespace widen::harness {
 
@@ -19,7 +19,7 @@ struct GemmProblem : Problem {
   bool packs_b = false;  // prepare() packs b for its target
 
   // With b unpacked. Valid for as long as this object and `context` are.
-  widen_gemm_args args(const widen_context &context) const;
+  widen_gemm_args args(const widen_context &context, GpuMemory *gpu = nullptr) const;
   // All but the memory to pack into.
   widen_pack_args pack_args(const widen_context &context) const;
 
@@ -32,6 +32,9 @@ struct GemmProblem : Problem {
   std::vector<double> tolerances(const Tensor &expected, widen_target target) const override;
   std::function<bool()> cublas(GpuMemory &gpu) const override;
 };
+
+// Seeded, and drawn to meet the edges of tiles and blocks.
+GemmProblem draw_gemm(const Spec &spec, const Sizes &sizes, Random &random);
 
 // On ordinary values. Takes every step of `spec`, with its m, n, k and layouts. One product has no
 // batch axis.

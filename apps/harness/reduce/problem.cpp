@@ -4,21 +4,16 @@
 #include <cmath>
 
 #include "apps/harness/compare.h"
-#include "apps/harness/gpu_memory.h"
 #include "apps/harness/values.h"
 #include "runtime/ops/entry_points.h"
 
 namespace widen::harness {
 
-widen_reduce_args ReduceProblem::args(const widen_context &context) const {
-  return {sizeof(widen_reduce_args),
-          &context,
-          in.c_tensor(),
-          out.c_tensor(),
-          op,
-          accumulator,
-          axes.data(),
-          static_cast<int32_t>(axes.size())};
+widen_reduce_args ReduceProblem::args(const widen_context &context, GpuMemory *gpu) const {
+  widen_reduce_args call{
+      sizeof(call), &context,    argument(in, gpu), argument(out, gpu),
+      op,           accumulator, axes.data(),       static_cast<int32_t>(axes.size())};
+  return call;
 }
 
 AxisSet ReduceProblem::reduced_axes() const {
@@ -45,12 +40,7 @@ std::string ReduceProblem::text() const {
 
 widen_status ReduceProblem::prepare(const Library &, const widen_context &context, GpuMemory *gpu,
                                     Call &call, widen_error *) const {
-  widen_reduce_args given = args(context);
-  if (gpu != nullptr) {
-    gpu->place(in, given.in);
-    gpu->place(out, given.out);
-  }
-  call = call_of(reduce, given);
+  call = call_of(reduce, args(context, gpu));
   return WIDEN_OK;
 }
 

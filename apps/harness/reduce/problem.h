@@ -15,7 +15,7 @@ struct ReduceProblem : Problem {
   Tensor in;
 
   // Valid for as long as this object and `context` are.
-  widen_reduce_args args(const widen_context &context) const;
+  widen_reduce_args args(const widen_context &context, GpuMemory *gpu = nullptr) const;
   // These two throw std::invalid_argument if the axes are wrong.
   AxisSet reduced_axes() const;
   Shape out_shape(bool keepdims = false) const;

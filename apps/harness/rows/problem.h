@@ -12,9 +12,6 @@ struct RowProblem : Problem {
   Tensor in, weight, bias;
   std::optional<double> eps;
 
-  // Valid for as long as this object and `context` are.
-  widen_norm_args norm_args(const widen_context &context) const;
-
   std::string text() const override;
   widen_status prepare(const Library &library, const widen_context &context, GpuMemory *gpu,
                        Call &call, widen_error *error) const override;

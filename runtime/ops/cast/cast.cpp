@@ -33,7 +33,7 @@ int simplify(View &in, View &out, Span *spans) {
   return count;
 }
 
-// A rectangle of both tensors.
+// A tile of both tensors.
 struct Piece {
   const char *in;
   char *out;
