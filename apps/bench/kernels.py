@@ -16,6 +16,7 @@ HEADER = (Path(__file__).parents[2] / "runtime/include/widen_types.h").read_text
 TYPE_NAMES = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
 
 
+@cache
 def number(name: str) -> int:
     """Of an enum value, such as "reduce_sum"."""
     found = re.search(rf"WIDEN_{name.replace('-', '_')} = (\d+)", HEADER, re.IGNORECASE)

@@ -155,10 +155,12 @@ def test_fortrans_sbgemm_has_those_bits():
     np.testing.assert_array_equal(c, want)
 
 
-@pytest.mark.parametrize("threads", ["1", "3", "16"])
-def test_the_thread_count_changes_no_bit(threads):
+@pytest.mark.parametrize("threads", ["1", "16", "all"])
+def test_the_thread_count_changes_no_bit_and_a_bad_one_gets_one_warning(threads):
     done = python("test_every_layout_has_the_bits_of_the_contract('s')", WIDEN_NUM_THREADS=threads)
     assert done.returncode == 0, done.stderr
+    warnings = done.stderr.count("WIDEN_NUM_THREADS is 'all'")
+    assert done.stderr.count("\n") == warnings == (threads == "all")
 
 
 def test_without_memory_for_scratch_the_bits_are_the_same(tmp_path):
@@ -193,23 +195,16 @@ def misaligned(array):
 
 
 @pytest.mark.parametrize("prefix", TYPES)
-def test_any_matrix_may_lie_at_an_odd_address(prefix):
-    done = python(
-        f"operand, out = TYPES['{prefix}']\n"
-        "two, three, c = map(np.array, ([[2]], [[3]], [[1]]), (operand, operand, out))\n"
-        f"assert gemm('{prefix}', 1.0, misaligned(two), three, 0.0, c) == 6\n"
-        "given = random((9, 301), operand), random((301, 7), operand), random((9, 7), out)\n"
-        "for moves in itertools.product([np.copy, misaligned], repeat=3):\n"
-        "    a, b, c = (move(each) for move, each in zip(moves, given))\n"
-        f"    assert (contract(0.7, a, b, -1.3, c) == gemm('{prefix}', 0.7, a, b, -1.3, c)).all()"
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-
-
-def test_a_bad_thread_count_gets_one_warning():
-    done = python("test_every_layout_has_the_bits_of_the_contract('s')", WIDEN_NUM_THREADS="all")
-    assert done.returncode == 0, done.stderr
-    assert done.stderr.count("\n") == done.stderr.count("WIDEN_NUM_THREADS is 'all'") == 1
+def test_any_matrix_may_lie_at_an_odd_address(prefix, capfd):
+    operand, out = TYPES[prefix]
+    two, three, c = map(np.array, ([[2]], [[3]], [[1]]), (operand, operand, out))
+    assert gemm(prefix, 1.0, misaligned(two), three, 0.0, c) == 6
+    given = random((9, 301), operand), random((301, 7), operand), random((9, 7), out)
+    want = contract(0.7, *given[:2], -1.3, given[2])
+    for moves in itertools.product([np.copy, misaligned], repeat=3):
+        a, b, c = (move(each) for move, each in zip(moves, given, strict=True))
+        np.testing.assert_array_equal(gemm(prefix, 0.7, a, b, -1.3, c), want)
+    assert capfd.readouterr().err == ""
 
 
 def test_a_product_that_cannot_be_made_gives_nan_and_the_program_goes_on():

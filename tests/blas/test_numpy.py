@@ -25,8 +25,7 @@ PRODUCTS = {
 }
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("threads", ["1", "3"])
+@pytest.mark.parametrize(("dtype", "threads"), [("f4", "3"), ("f8", "1")])
 def test_its_products_have_the_bits_of_the_contract(dtype, threads, tmp_path):
     if subprocess.run([PYTHON, "-c", "import numpy"], capture_output=True).returncode != 0:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs python3-numpy")

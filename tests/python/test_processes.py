@@ -81,14 +81,14 @@ def test_the_scratch_of_a_huge_call_is_given_back():
 
 def test_python_runs_during_a_call():
     """Another thread can see the output half written only if the call lets go of the GIL."""
-    ones, out = np.ones((400, 400), "f4"), np.zeros((400, 400), "f4")
+    ones, out = np.ones((256, 256), "f4"), np.zeros((256, 256), "f4")
     options = {"out": out, "threads": 1, "target": "reference"}
     caller = threading.Thread(target=widen.matmul, args=(ones, ones), kwargs=options)
     caller.start()
     seen = set()
     while caller.is_alive():
         seen.add((float(out[0, 0]), float(out[-1, -1])))
-    assert (400, 0) in seen
+    assert (256, 0) in seen
 
 
 def test_the_catalogue_needs_neither_the_compiler_nor_ml_dtypes():
