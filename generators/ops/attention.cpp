@@ -5,6 +5,10 @@
 
 namespace widen {
 
+static bool sums_v(int variant) {
+  return variant == kSums || variant == kFewSums || variant >= kSkippingSums;
+}
+
 // Out(column, position, head) = softmax(Q K' x Scale + Mask) V, or one step of that for one band.
 class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention> {
  public:
@@ -19,7 +23,7 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
     } else {
       add_buffer(weights_, "Weights", WIDEN_F32, 2);
     }
-    if (whole || blends()) add_buffer(inputs_.v, "V", has.value, whole ? 3 : 2);
+    if (whole || sums()) add_buffer(inputs_.v, "V", has.value, whole ? 3 : 2);
     if (variant() == kQuotients) {
       add_buffer(sums_, "Sums", WIDEN_F32, 3);
       add_scalar(inputs_.heads, "Heads", Int(32));
@@ -27,7 +31,7 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
     if (whole || variant() == kWeights) declare_weighing(whole);
     const bool finishes = whole || variant() == kQuotients;
     out_ = add_output<Buffer<>>("Out", finishes ? storage_type(has.out) : Float(32),
-                                finishes || blends() ? 3 : 2);
+                                finishes || sums() ? 3 : 2);
   }
 
   void generate() {
@@ -46,7 +50,7 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
 
  private:
   bool scores() const { return variant() == kScores || variant() == kFewScores; }
-  bool blends() const { return variant() == kBlend || variant() == kFewBlend; }
+  bool sums() const { return sums_v(variant()); }
 
   void declare_weighing(bool whole) {
     if (spec().mask != 0) add_buffer(inputs_.mask, "Mask", spec().mask, 3);
@@ -70,7 +74,8 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
   }
 
   void generate_step(Func out) {
-    const bool few = variant() == kFewScores || variant() == kFewBlend;
+    const bool few =
+        variant() == kFewScores || variant() == kFewSums || variant() == kFewSkippingSums;
     for (Halide::Parameter *any : {&inputs_.q, &inputs_.k, &inputs_.v, &inputs_.mask}) {
       if (any->defined() && (!few || any == &inputs_.q)) any->set_stride_constraint(0, {});
     }
@@ -86,16 +91,16 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
     const AttentionSteps steps(inputs_, machine(), few, LoopLevel::root());
     if (scores())
       return steps.define_scores(few ? Halide::Internal::const_true() : reads_words_, out);
-    if (blends()) return steps.define_blend(reader(weights_), out);
+    if (sums()) return steps.define_sums(reader(weights_), variant() >= kSkippingSums, 1, out);
     if (variant() == kWeights) return steps.define_weights(reader(weights_), out);
 
     const Var column("column");
     const Var head("head");
     const Var position("position");
-    const StepReader quotient =
-        steps.define_quotients(reader(weights_), reader(sums_), {out, head});
-    out(column, head, position) =
-        conversions().narrow(quotient({column, position * inputs_.heads + head}), spec().out);
+    const Expr row = position * inputs_.heads + head;
+    const Expr sum = steps.define_totals(reader(sums_), {out, head})({column, row});
+    const Expr inverse = steps.define_inverses(reader(weights_), {out, head})({row});
+    out(column, head, position) = inputs_.stored(AttentionInputs::average(sum, inverse));
     out.vectorize(column, machine().vector_bytes / 4, TailStrategy::GuardWithIf);
     out.specialize(out.output_buffer().dim(0).stride() == 1);
   }
@@ -132,14 +137,15 @@ static Spec attention_part_read_by(const Spec &spec, int variant) {
   part.query = scores ? spec.query : WIDEN_F32;
   if (scores) part.key = spec.key;
   if (variant == kWeights) part.mask = spec.mask;
-  if (variant == kBlend || variant == kFewBlend) part.value = spec.value;
+  if (sums_v(variant)) part.value = spec.value;
   if (variant == kQuotients) part.out = spec.out;
   return part;
 }
 
 KindInfo describe_attention() {
-  const std::vector<const char *> names = {"scores", "few-scores", "weights",
-                                           "blend",  "few-blend",  "quotients"};
+  const std::vector<const char *> names = {"scores",        "few-scores",       "weights",
+                                           "sums",          "few-sums",         "quotients",
+                                           "skipping-sums", "few-skipping-sums"};
   return {.plan = plan_attention,
           .variant_names = names,
           .part_read_by = attention_part_read_by,

@@ -1,10 +1,13 @@
 #include "runtime/reference/rows.h"
 
+#include <array>
+#include <cfloat>
 #include <optional>
 
 #include "runtime/reference/convert.h"
 #include "runtime/reference/exp.h"
 #include "runtime/reference/fixed_order.h"
+#include "runtime/reference/range.h"
 
 namespace widen::reference {
 namespace {
@@ -27,6 +30,25 @@ struct Row {
 
 float greater_or_nan(float largest, float x) {
   return std::isnan(x) || x > largest ? x : largest;
+}
+
+// A norm takes each element as x * scale - pivot - mean.
+struct Centring {
+  float scale = 1, pivot = 0, mean = 0;
+
+  float operator()(float x) const { return x * scale - pivot - mean; }
+};
+
+// Sets the mean, if the norm has one, and returns the mean square.
+float centre(const RowCall &call, const Row &x, Centring &centred) {
+  const int64_t n = call.length();
+  const auto add = [&](float lane, int64_t i) { return lane + centred(x[i]); };
+  const auto add_square = [&](float lane, int64_t i) {
+    return std::fma(centred(x[i]), centred(x[i]), lane);
+  };
+  if (call.spec.norm == WIDEN_NORM_LAYER)
+    centred.mean = in_fixed_order<float>(n, add) / static_cast<float>(n);
+  return in_fixed_order<float>(n, add_square) / static_cast<float>(n);
 }
 
 // Attention's scores for one query.
@@ -80,18 +102,21 @@ void softmax_row(const RowCall &call, int64_t index) {
 void norm_row(const RowCall &call, int64_t index) {
   const Row x(index, call.in);
   const Row out(index, call.out);
-  const int64_t n = call.length();
-  const auto add = [&](float lane, int64_t i) { return lane + x[i]; };
-  const float mean = call.spec.norm == WIDEN_NORM_LAYER
-                         ? in_fixed_order<float>(n, add) / static_cast<float>(n)
-                         : 0;
-  const auto add_square = [&](float lane, int64_t i) {
-    return std::fma(x[i] - mean, x[i] - mean, lane);
-  };
-  const float factor =
-      1 / std::sqrt(in_fixed_order<float>(n, add_square) / static_cast<float>(n) + call.eps);
-  for (int64_t i = 0; i < n; ++i) {
-    float value = (x[i] - mean) * factor;
+  Centring centred;
+  const float variance = centre(call, x, centred);
+  float square = variance + call.eps;
+  const float eighth = centred.mean / 8;
+  if (!(square >= 0x1p-100F) || std::isinf(square) || variance < eighth * eighth) {
+    float largest = std::sqrt(call.eps);
+    for (int64_t i = 0; i < call.length(); ++i) largest = std::fmax(largest, std::fabs(x[i]));
+    const float scale = std::ldexp(1.0F, -std::clamp(std::ilogb(largest), -126, 126));
+    centred = {scale, call.spec.norm == WIDEN_NORM_LAYER ? x[0] * scale : 0};
+    const float eps = call.eps > 0 ? std::max(call.eps * scale * scale, FLT_MIN) : 0;
+    square = centre(call, x, centred) + eps;
+  }
+  const float factor = 1 / std::sqrt(square);
+  for (int64_t i = 0; i < call.length(); ++i) {
+    float value = centred(x[i]) * factor;
     if (call.weight.present()) value *= Row(0, call.weight)[i];
     if (call.bias.present()) value += Row(0, call.bias)[i];
     out.store(i, value);
@@ -118,20 +143,30 @@ void attend(const AttentionCall &call, int64_t batch, int64_t head, int64_t quer
   constexpr int64_t kStrip = 256;
   for (int64_t left = 0; left < call.width; left += kStrip) {
     const int64_t columns = std::min(kStrip, call.width - left);
-    float totals[kStrip] = {};
-    for (int64_t first = 0; first < count; first += Scores::kKeyBlock) {
-      float blocks[kStrip] = {};
-      for (int64_t key = first; key < std::min(first + Scores::kKeyBlock, count); ++key) {
-        const std::optional<float> score = scores[key];
-        if (!score) continue;
-        const float weight = exp(*score - largest);
-        const Row v = scores.of_key(call.v, key);
-        for (int64_t e = 0; e < columns; ++e) blocks[e] = std::fma(weight, v[left + e], blocks[e]);
+    const auto totals_at = [&](float v_scale) {
+      std::array<float, kStrip> totals{};
+      for (int64_t first = 0; first < count; first += Scores::kKeyBlock) {
+        float blocks[kStrip] = {};
+        for (int64_t key = first; key < std::min(first + Scores::kKeyBlock, count); ++key) {
+          const std::optional<float> score = scores[key];
+          if (!score) continue;
+          const float weight = exp(*score - largest);
+          const Row v = scores.of_key(call.v, key);
+          for (int64_t e = 0; e < columns; ++e)
+            blocks[e] = std::fma(weight, v[left + e] * v_scale, blocks[e]);
+        }
+        for (int64_t e = 0; e < columns; ++e) totals[e] += blocks[e];
       }
-      for (int64_t e = 0; e < columns; ++e) totals[e] += blocks[e];
+      return totals;
+    };
+    const auto totals = totals_at(1);
+    const auto fits = [](float total) { return std::isfinite(total); };
+    const auto scaled =
+        std::all_of(totals.begin(), totals.end(), fits) ? totals : totals_at(kHeadroom);
+    for (int64_t e = 0; e < columns; ++e) {
+      scores.of_query(call.out).store(
+          left + e, fits(totals[e]) ? totals[e] * inverse : scaled_back(scaled[e] * inverse));
     }
-    for (int64_t e = 0; e < columns; ++e)
-      scores.of_query(call.out).store(left + e, totals[e] * inverse);
   }
 }
 

@@ -119,8 +119,9 @@ constexpr GemmVariant gemm_variant(int64_t m, bool in_any_order = false) {
 }
 
 // Attention takes the first five of AttentionVariant. y is a row of a band and z its group; x is a
-// key, or for a blend a column of V. Q, the mask and the result have positions along y, and their
-// head_strides. K and V have keys along y.
+// key, or for the sums a column of V. Q, the mask and the result have positions along y, and their
+// head_strides. K and V have keys along y. For the sums, `scale` multiplies V.
+// kInverses has two values for a row: the inverse, and whether a sum of its tile was not finite.
 enum AttentionTensor { kAttended, kQueries, kKeys, kValues, kMask, kBandWeights, kInverses };
 // So many rows share their causal edge: that of the last.
 inline constexpr int kEdgeRows = 64;

@@ -22,6 +22,8 @@ inline double default_scale(int64_t depth) {
 
 // No pipeline sums more elements.
 inline constexpr int kLongestRow = 1 << 24;
+// So many values of V below 2 to this power cannot overflow their sum.
+inline constexpr int kLeastHugeExponent = 100;
 
 // Short rows go through each pass together, so that their chains of additions overlap.
 inline constexpr int kMostStripRows = 16;
@@ -32,10 +34,13 @@ inline constexpr int kStripElements = 2048;
 enum AttentionVariant : int32_t {
   kScores,     // (key, row), before the scale
   kFewScores,  // the same in tiles of kFewRows, for a K that reads_words()
-  kWeights,    // exp(score - the row's largest), in their place; 0 for a hidden key
-  kBlend,      // (column, row, block): each block of keys' sum of weights times V
-  kFewBlend,   // the same in those tiles, for a V in place, whose dense rows are whole vectors
+  kWeights,    // exp(score - the row's largest), in their place; -0 for a hidden key
+  kSums,       // (column, row, block): each block of keys' sum of weights times V
+  kFewSums,    // the same in those tiles, for a V in place, whose dense rows are whole vectors
   kQuotients,  // the result, from the weights and those sums
+  // The two kinds of sums again, which leave a hidden key's V out in place of multiplying it by 0.
+  kSkippingSums,
+  kFewSkippingSums,
 };
 
 inline constexpr int kAttentionBandRows = 48;

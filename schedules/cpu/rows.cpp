@@ -2,6 +2,7 @@
 //     for each pass, for row
 //       a sum:     for block: 16 lanes, in registers; then add the lanes, and the blocks
 //       or a row:  for vector                                            L1, or L2 if it is long
+//     for row: if it is a rare one, its passes again
 //     for row, for vector: out
 #include "schedules/cpu/rows.h"
 
@@ -32,7 +33,8 @@ void schedule_row_sum(RowSum sum, const Func &consumer) {
 
 void schedule_row_largest(RowLargest peak, const LoopLevel &level) {
   const Var lane = RowVars().lane;
-  peak.largest.compute_at(level).store_in(MemoryType::Heap).update().unscheduled();
+  peak.largest.compute_at(level).update().unscheduled();
+  peak.largest.store_in(MemoryType::Stack).bound_storage(peak.largest.args()[0], kMostStripRows);
   peak.lanes.compute_at(peak.largest, peak.largest.args().front());
   peak.lanes.bound(lane, 0, kRadix).vectorize(lane);
   peak.lanes.update().reorder(lane, peak.steps).vectorize(lane);
@@ -54,17 +56,21 @@ void schedule_rows(const RowInputs &inputs, const RowStages &stages, const Machi
   out.vectorize(position, lanes, TailStrategy::GuardWithIf);
   out.never_partition(strip, inputs.row);
   if (threaded) out.parallel(strip);
-  const LoopLevel level(out, strip);
-  for (const RowLargest &peak : stages.peaks) schedule_row_largest(peak, level);
-  for (Func kept : stages.rows) {
-    kept.compute_at(level).store_in(MemoryType::Heap).align_storage(position, kRadix);
-    kept.vectorize(position, stages.peaks.empty() ? lanes : kExpVectors * machine.vector_bytes / 4,
-                   TailStrategy::GuardWithIf);
-  }
-  for (auto [value, sum] : stages.values) {
-    value.compute_at(level).store_in(MemoryType::Heap);
-    schedule_row_sum(sum, value);
-  }
+  const auto place = [&](const RowPasses &passes, const LoopLevel &level) {
+    for (const RowLargest &peak : passes.peaks) schedule_row_largest(peak, level);
+    for (Func kept : passes.rows) {
+      kept.compute_at(level).store_in(MemoryType::Heap).align_storage(position, kRadix);
+      kept.vectorize(position, kExpVectors * machine.vector_bytes / 4, TailStrategy::GuardWithIf);
+    }
+    for (auto [value, sum] : passes.values) {
+      value.compute_at(level).store_in(MemoryType::Stack).bound_storage(inputs.row, kMostStripRows);
+      schedule_row_sum(sum, value);
+    }
+  };
+  place(stages.every_row, {out, strip});
+  if (!stages.choice.defined()) return;
+  Func(stages.choice).compute_at(out, strip).store_in(MemoryType::Heap);
+  place(stages.rare_row, {stages.choice, inputs.row});
 }
 
 }  // namespace widen

@@ -83,8 +83,11 @@ std::pair<int, int> schedule_rows(Kernel &kernel, int /*variant*/, const Tuning 
   kernel.define_work(Kernel::store(kRowsOut, offset(kRowsOut, position), out(position, 0),
                                    position < inputs.length),
                      (inputs.length + kThreads - 1) / kThreads);
-  for (const RowLargest &peak : stages.peaks) schedule_largest(kernel, peak);
-  for (const auto &[value, sum] : stages.values) schedule_sum(kernel, value, sum);
+  for (const RowPasses &passes : {stages.every_row, stages.rare_row}) {
+    for (const RowLargest &peak : passes.peaks) schedule_largest(kernel, peak);
+    for (const auto &[value, sum] : passes.values) schedule_sum(kernel, value, sum);
+  }
+  if (stages.choice.defined()) hold(stages.choice, kernel.block_level(), 0);
   return {1, 1};
 }
 

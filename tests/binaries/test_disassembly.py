@@ -186,14 +186,16 @@ def test_block_formats_multiply_whole_vectors_of_bytes_and_their_tiles_spill_non
 
 def test_attentions_tiles_spill_none_and_exp_takes_whole_vectors(functions):
     for function in kernels(functions, "attention") + kernels(functions, "softmax"):
+        if "skipping" in function.variant:
+            continue
         vector = {"x86_avx2": r".*%ymm\d+", "x86_avx512": r".*%zmm\d+"}.get(
             function.level, r".*4s.*"
         )
-        has_tile = function.variant.endswith(("scores", "blend"))
+        has_tile = function.variant.endswith(("scores", "sums"))
         name = r"(vfmadd\d+ps|fmla) " if has_tile else r"(vmulps|fmul) "
         most, loop = max((count(name + vector, each), each) for each in function.inner_loops())
         where = "\n".join([function.name, *loop])
-        least = {"few_scores": 8, "few_blend": 8, "quotients": 1}
+        least = {"few_scores": 8, "few_sums": 8, "quotients": 1}
         assert most >= least.get(function.variant, 12 if has_tile else 10), where
         assert not has_tile or count(r"vmov.*\)|st.*", loop) == 0, where
 

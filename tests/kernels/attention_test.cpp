@@ -1,10 +1,14 @@
 // Softmax, norms, attention and the gated epilogue: the faults that other libraries shipped, and
 // that fusing changes no bit.
+#include <cfloat>
 #include <cmath>
 
 #include "apps/harness/attention/problem.h"
 #include "apps/harness/rows/problem.h"
+#include "generators/ops/spec_parser.h"
+#include "runtime/core/selection.h"
 #include "runtime/reference/exp.h"
+#include "runtime/tables/row_spec.h"
 #include "tests/support/reductions.h"
 
 namespace widen::test {
@@ -106,6 +110,49 @@ TEST_P(Rows, AVarianceIsNoDifferenceOfSquares) {
   for (int at = 0; at < 4; ++at) EXPECT_FLOAT_EQ(got[at], (2 * at - 3) / std::sqrt(5.0));
 }
 
+TEST_P(Rows, ALayerNormOfAConstantRowIsZero) {
+  for (const auto &[length, value, eps] :
+       {std::tuple{3, 1000000.1, 1e-5}, {768, 12.3, 1e-12}, {70001, -3.3e38, 1e-30}}) {
+    RowProblem norm = rows_of(tensor_of(WIDEN_F32, {2, length}, {value}), WIDEN_NORM_LAYER);
+    norm.eps = eps;
+    EXPECT_TRUE(gives(norm, {0}));
+  }
+}
+
+// Between ordinary rows, and in place. Powers of two change no bit.
+TEST_P(Rows, ANormIsTheSameAtAnyMagnitude) {
+  Random random(1);
+  const std::vector<double> exponents = {0, 100, 0, -80, 64, -100, 125};
+  const Tensor row = random_tensor(WIDEN_F32, {37}, random);
+  row.slice(0, 0, 1).assign({0});
+  const Tensor rows = tensor_of(WIDEN_F32, {7, 37}, row.values());
+  for (const widen_norm_op op : {WIDEN_NORM_RMS, WIDEN_NORM_LAYER}) {
+    RowProblem norm = rows_of(rows, op);
+    norm.eps = 0;
+    const Tensor wanted = run(norm);
+    norm.in = norm.out = by_row(rows, line_of(WIDEN_F32, exponents), [](float x, float exponent) {
+      return std::ldexp(x, static_cast<int>(exponent));
+    });
+    EXPECT_EQ(difference(run(norm), wanted), "");
+  }
+}
+
+TEST_P(Rows, ANormOfAHugeOrNearlyConstantRowIsRight) {
+  const auto expect = [&](widen_norm_op op, const std::vector<double> &x,
+                          const std::vector<double> &wanted) {
+    RowProblem norm = rows_of(line_of(WIDEN_F32, x), op);
+    norm.eps = 1e-12;
+    const std::vector<double> got = run(norm).values();
+    for (size_t at = 0; at < x.size(); ++at) EXPECT_FLOAT_EQ(got[at], wanted[at]);
+    EXPECT_TRUE(equals_reference(norm));
+  };
+  expect(WIDEN_NORM_RMS, {1e20, 1e20, 1e20, 1e20}, {1, 1, 1, 1});
+  expect(WIDEN_NORM_LAYER, {1e20, -1e20}, {1, -1});
+  expect(WIDEN_NORM_LAYER, {3.4e38, 3e38}, {1, -1});
+  expect(WIDEN_NORM_LAYER, {0x1p24, 0x1p24 + 2, 0x1p24, 0x1p24, 0x1p24},
+         {-0.5, 2, -0.5, -0.5, -0.5});
+}
+
 TEST_P(Rows, SquaresDoNotOverflowF16) {
   RowProblem norm = rows_of(line_of(WIDEN_F16, {300, -400, 0, 0}), WIDEN_NORM_RMS);
   norm.eps = 0;
@@ -189,6 +236,41 @@ TEST_P(Attention, ANanInVReachesOnlyTheRowsThatSeeIt) {
   problem.v.slice(1, 270, 1).assign({NAN});
   clean.slice(1, 2, 1).assign({NAN});
   EXPECT_EQ(difference(run(problem), clean), "");
+}
+
+TEST_P(Attention, AnAverageOfHugeValuesDoesNotOverflow) {
+  for (const auto &[queries, keys] : {std::pair{1, 2}, {70, 512}}) {
+    const std::vector<double> v = {0x1.8p127, -0x1p127, 0x1p-120, INFINITY};
+    EXPECT_TRUE(gives(attention_of(tensor_of(WIDEN_F32, {1, queries, 4}, {0}),
+                                   tensor_of(WIDEN_F32, {1, keys, 4}, {0}),
+                                   tensor_of(WIDEN_F32, {1, keys, 4}, v)),
+                      v));
+  }
+  AttentionProblem problem = random_attention(9, 300);
+  problem.v.assign({FLT_MAX, -FLT_MAX});
+  for (const double each : run(problem).values()) EXPECT_NEAR(std::fabs(each) / FLT_MAX, 1, 1e-5);
+  EXPECT_TRUE(equals_reference(problem));
+}
+
+// The reference, which is far slower, would mend a pipeline that gave NaN.
+TEST_P(Attention, AVisibleNanLeavesEveryRowToThePipelines) {
+  AttentionProblem problem = random_attention(60, 300);
+  problem.causal = true;
+  problem.v.slice(1, 270, 1).slice(2, 3, 1).assign({NAN});
+  EXPECT_TRUE(equals_reference(problem));
+  Selection selection;
+  ASSERT_EQ(select_kernel(library_under_test(), parse_spec("attention q=f32"), GetParam(),
+                          selection, nullptr),
+            WIDEN_OK);
+  if (selection.level == nullptr || is_gpu(GetParam())) return;
+  Level level = *selection.level;
+  for (int variant = 0; level.has(variant); ++variant)
+    ASSERT_EQ(selection.pipeline(variant, level.pipelines[variant], nullptr), WIDEN_OK);
+  level.pipelines[kQuotients] = [](void **) { return 0; };
+  const Kernel kernel{selection.kernel->spec, &level, 1};
+  problem.out.assign({NAN});
+  ASSERT_EQ(problem.run({&kernel, 1}, context(), nullptr), WIDEN_OK);
+  EXPECT_EQ(difference(problem.out, tensor_of(WIDEN_F32, problem.out.shape(), {NAN})), "");
 }
 
 TEST_P(Attention, AQueryThatSeesNoKeyGivesPlusZero) {

@@ -121,7 +121,8 @@ struct AttentionFrontEnd : FrontEnd {
 
   std::string explain_schedule(const PipelineId &id, const Level &level) const override {
     if (is_gpu(level.target)) return "";
-    const bool few = id.variant == kFewScores || id.variant == kFewBlend;
+    const bool few =
+        id.variant == kFewScores || id.variant == kFewSums || id.variant == kFewSkippingSums;
     const Geometry &tile = level.geometry;
     return labelled("Tile", {Text()
                                  .add("%d rows by %d keys, or columns of V",

@@ -57,6 +57,7 @@ std::vector<std::string> row_steps(const Spec &spec) {
   steps.emplace_back("r = 1 / sqrt(sumsq(x) / n + eps)");
   steps.push_back(std::string("out = x * r") + (spec.weight != 0 ? " * weight" : "") +
                   (spec.bias != 0 ? " + bias, unfused" : ""));
+  steps.emplace_back("a row that is huge, tiny or nearly constant is first scaled and shifted");
   return steps;
 }
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "generators/formats/range.h"
+
 namespace widen {
 
 using namespace Halide;
@@ -52,9 +54,16 @@ Expr AttentionInputs::inverse_of_marked(const RowSum &weights) {
   return select_exactly(bits_of(weights.value) == 0, 0.0F, inverse_of(weights));
 }
 
-Expr AttentionInputs::quotient(const Expr &blend, const Expr &inverse) const {
-  return with_value(strict_float(blend * inverse),
-                    [&](const Expr &wide) { return conversions.narrow(wide, spec.out); });
+Expr AttentionInputs::average(const Expr &sum, const Expr &inverse) {
+  return strict_float(sum * inverse);
+}
+
+Expr AttentionInputs::average_from_scaled(const Expr &sum, const Expr &inverse) {
+  return with_value(average(sum, inverse), scaled_back);
+}
+
+Expr AttentionInputs::stored(const Expr &average) const {
+  return with_value(average, [&](const Expr &wide) { return conversions.narrow(wide, spec.out); });
 }
 
 Products AttentionInputs::products(const Expr &depth) const {

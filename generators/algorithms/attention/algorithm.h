@@ -46,8 +46,10 @@ struct AttentionInputs {
                       const Halide::Expr &added) const;
   // The inverse of the sum of those, or 0 if the row sees no key.
   static Halide::Expr inverse_of_marked(const RowSum &weights);
-  // The stored result.
-  Halide::Expr quotient(const Halide::Expr &blend, const Halide::Expr &inverse) const;
+  // Of weights times V, from that sum. If it is not finite, the sum by V times kHeadroom is used.
+  static Halide::Expr average(const Halide::Expr &sum, const Halide::Expr &inverse);
+  static Halide::Expr average_from_scaled(const Halide::Expr &sum, const Halide::Expr &inverse);
+  Halide::Expr stored(const Halide::Expr &average) const;
 
   // A sum of `depth` terms, which must be at least one.
   Products products(const Halide::Expr &depth) const;

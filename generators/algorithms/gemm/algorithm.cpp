@@ -72,10 +72,10 @@ BlockSums multiply_accumulate(const Products &products, const std::string &name)
     const Term term{r.x, Internal::promise_clamped(block * steps_in_block + r.y, 0, steps - 1),
                     spans_batches ? Expr(r.z) : batch, result.terms.size()};
     const Expr a = products.a(term);
-    Expr sum = multiply_add(a, products.b(term), result.sums(at));
+    Expr b = products.b(term);
     if (products.skips_minus_zero)
-      sum = select_exactly(bits_of(a) == Expr(1U << 31), result.sums(at), sum);
-    result.sums(at) = sum;
+      b = reinterpret<float>(reinterpret<int32_t>(b) & ~(reinterpret<int32_t>(a) >> 31));
+    result.sums(at) = multiply_add(a, b, result.sums(at));
     result.terms.push_back(r);
   }
   return result;

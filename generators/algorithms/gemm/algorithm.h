@@ -40,7 +40,7 @@ struct Products {
   int group = 1;
   bool padded = true;             // to whole groups
   int steps_together = 1;         // and to a multiple of this many steps, which are then all taken
-  bool skips_minus_zero = false;  // a term whose A is -0 adds nothing, whatever its B
+  bool skips_minus_zero = false;  // A is not below 0, and where it is -0, B counts as 0
   // Conditions that split the outputs into disjoint parts, so that each can have its own loops.
   std::vector<Halide::Expr> parts = {Halide::Internal::const_true()};
   // If the operands are offset integers: what makes a block's sum right again, modulo 2^32.

@@ -86,12 +86,4 @@ Expr inverse_of(const RowSum &weights) {
   return strict_float(1.0F / weights.value);
 }
 
-Expr mean_of(const RowSum &sum, const Expr &length) {
-  return strict_float(sum.value / cast<float>(length));
-}
-
-Expr norm_factor(const RowSum &squares, const Expr &length, const Expr &eps) {
-  return strict_float(1.0F / sqrt(mean_of(squares, length) + eps));
-}
-
 }  // namespace widen

@@ -52,9 +52,4 @@ RowValues rows_in(const Halide::Func &values, const RowValues &like);
 Halide::Expr softmax_weight(const RowValues &rows, const RowLargest &peak);
 Halide::Expr inverse_of(const RowSum &weights);
 
-Halide::Expr mean_of(const RowSum &sum, const Halide::Expr &length);
-// What a norm multiplies by.
-Halide::Expr norm_factor(const RowSum &squares, const Halide::Expr &length,
-                         const Halide::Expr &eps);
-
 }  // namespace widen

@@ -1,5 +1,9 @@
 #include "generators/algorithms/rows/operations.h"
 
+#include <cfloat>
+
+#include "generators/formats/range.h"
+
 namespace widen {
 namespace {
 
@@ -15,18 +19,66 @@ RowValues rows_of(const RowInputs &inputs) {
           }};
 }
 
-RowValues kept_rows(RowStages &stages, const std::string &name, const RowValues &like,
-                    const Expr &value) {
-  const Func kept = stages.rows.emplace_back(name);
-  of_row(kept, {RowVars().position}, like.at) = value;
-  return rows_in(kept, like);
+FuncRef kept_value(RowPasses &passes, const std::string &name, const RowValues &rows,
+                   const RowSum &sum, const Tuple &value) {
+  const Func kept = passes.values.emplace_back(Func(name), sum).first;
+  kept(rows.at) = value;
+  return kept(rows.at);
 }
 
-Expr kept_value(RowStages &stages, const std::string &name, const Var &row, const RowSum &sum,
-                const Expr &value) {
-  const Func kept = stages.values.emplace_back(Func(name), sum).first;
-  kept(row) = value;
-  return kept(row);
+// What a norm does to the elements of one row.
+struct Normalization {
+  Expr scale = 1.0F, pivot = 0.0F, mean = 0.0F, factor = 1.0F;
+
+  Expr operator()(Expr x) const {
+    if (!is_const_one(scale)) x = strict_float(x * scale);
+    for (const Expr &term : {pivot, mean}) x = is_const_zero(term) ? x : strict_float(x - term);
+    return is_const_one(factor) ? x : strict_float(x * factor);
+  }
+};
+
+// Finds the mean, if the norm has one, and the factor. Returns the variance.
+Expr measure(const RowInputs &inputs, const Expr &eps, RowPasses &passes, Normalization &row) {
+  RowValues x = rows_of(inputs);
+  x.read = [&row, stored = x.read](const Expr &at) { return row(stored(at)); };
+  const auto average = [&](const RowSum &sum) {
+    return strict_float(sum.value / cast<float>(x.length));
+  };
+  if (inputs.spec.norm == WIDEN_NORM_LAYER) {
+    const RowSum sum(x, false);
+    row.mean = kept_value(passes, "mean", x, sum, Tuple(average(sum)));
+  }
+  const RowSum squares(x, true);
+  const Expr factor = strict_float(1.0F / sqrt(average(squares) + eps));
+  const FuncRef spread = kept_value(passes, "spread", x, squares, {factor, average(squares)});
+  row.factor = spread[0];
+  return spread[1];
+}
+
+// False if squares have left the range, or if the mean's rounding error would show.
+Expr is_ordinary(const Expr &mean, const Expr &variance, const Expr &eps) {
+  const Expr square = strict_float(variance + eps);
+  const Expr eighth = strict_float(mean * 0.125F);
+  return exponent_field(square) >= 127 - 100 && is_finite_float(square) &&
+         bits_of(variance) >= bits_of(strict_float(eighth * eighth));
+}
+
+// The row's largest magnitude, or sqrt(eps), is scaled to about 1. A layer norm first subtracts
+// the first element, which is exact where that matters.
+Normalization measure_rescaled(const RowInputs &inputs, RowPasses &passes) {
+  const RowValues x = rows_of(inputs);
+  const RowValues binades{x.at, x.length, [&](const Expr &at) {
+                            return reinterpret<float>(bits_of(x.read(at)) & bits_of(INFINITY));
+                          }};
+  const Expr largest = passes.peaks.emplace_back(binades, inputs.peak_lanes).largest(x.at);
+  const Expr field = max(exponent_field(largest), exponent_field(strict_float(sqrt(inputs.eps))));
+  Normalization row;
+  row.scale = power_of_two(Float(32), 127 - clamp(field, 1, 253));
+  if (inputs.spec.norm == WIDEN_NORM_LAYER) row.pivot = strict_float(x.read(0) * row.scale);
+  // A constant row needs an eps that has not vanished.
+  const Expr eps = max(bits_of(strict_float(inputs.eps * row.scale * row.scale)), bits_of(FLT_MIN));
+  measure(inputs, reinterpret<float>(select(bits_of(inputs.eps) << 1 == 0, 0, eps)), passes, row);
+  return row;
 }
 
 }  // namespace
@@ -34,13 +86,14 @@ Expr kept_value(RowStages &stages, const std::string &name, const Var &row, cons
 RowStages define_softmax(const RowInputs &inputs, Func out) {
   const Var position = RowVars().position;
   RowStages stages;
+  RowPasses &passes = stages.every_row;
   const RowValues x = rows_of(inputs);
-  const RowValues e = kept_rows(stages, "weights", x,
-                                softmax_weight(x, stages.peaks.emplace_back(x, inputs.peak_lanes)));
-  const RowSum sum(e, false);
-  const Expr inverse = kept_value(stages, "inverse", inputs.row, sum, inverse_of(sum));
+  const Func e = passes.rows.emplace_back("weights");
+  e(position, inputs.row) = softmax_weight(x, passes.peaks.emplace_back(x, inputs.peak_lanes));
+  const RowSum sum(rows_in(e, x), false);
+  const Expr inverse = kept_value(passes, "inverse", x, sum, Tuple(inverse_of(sum)));
   out(position, inputs.row) =
-      inputs.conversions.narrow(strict_float(e.read(position) * inverse), inputs.spec.out);
+      inputs.conversions.narrow(strict_float(e(position, inputs.row) * inverse), inputs.spec.out);
   return stages;
 }
 
@@ -48,15 +101,25 @@ RowStages define_norm(const RowInputs &inputs, Func out) {
   const Spec &spec = inputs.spec;
   const Var position = RowVars().position;
   RowStages stages;
-  RowValues x = rows_of(inputs);
-  if (spec.norm == WIDEN_NORM_LAYER) {
-    const RowSum sum(x, false);
-    const Expr mean = kept_value(stages, "mean", inputs.row, sum, mean_of(sum, x.length));
-    x = kept_rows(stages, "centred", x, strict_float(x.read(position) - mean));
-  }
-  const RowSum squares(x, true);
-  Expr value = x.read(position) * kept_value(stages, "factor", inputs.row, squares,
-                                             norm_factor(squares, x.length, inputs.eps));
+  Normalization usual;
+  const Expr variance = measure(inputs, inputs.eps, stages.every_row, usual);
+  const Expr ordinary = is_ordinary(usual.mean, variance, inputs.eps);
+  Normalization rare = measure_rescaled(inputs, stages.rare_row);
+  // An ordinary row keeps zeros, so that nothing else is computed for it.
+  std::vector<Expr *> kept = {&rare.scale, &rare.factor};
+  if (spec.norm == WIDEN_NORM_LAYER) kept.insert(kept.end(), {&rare.pivot, &rare.mean});
+  std::vector<Expr> values(kept.size());
+  for (size_t at = 0; at < kept.size(); ++at)
+    values[at] = select_exactly(ordinary, 0.0F, *kept[at]);
+  stages.choice(inputs.row) = Tuple(values);
+  for (size_t at = 0; at < kept.size(); ++at)
+    *kept[at] = stages.choice(inputs.row)[static_cast<int>(at)];
+
+  const Expr x = rows_of(inputs).read(position);
+  // A select would compute both.
+  Expr value = Internal::Call::make(Float(32), Internal::Call::if_then_else,
+                                    {bits_of(rare.scale) == 0, usual(x), rare(x)},
+                                    Internal::Call::PureIntrinsic);
   if (spec.weight != 0) {
     value = select_exactly(inputs.has_weight,
                            value * as_f32(inputs, spec.weight, inputs.weight(position)), value);

@@ -17,12 +17,19 @@ struct RowInputs {
   Halide::Var row{"row"};
 };
 
-// What a schedule places.
-struct RowStages {
+struct RowPasses {
   std::vector<RowLargest> peaks;
   std::vector<Halide::Func> rows;  // (position, row)
   // Each value of a row, and the sum that it is made of.
   std::vector<std::pair<Halide::Func, RowSum>> values;
+};
+
+// What a schedule places.
+struct RowStages {
+  RowPasses every_row;
+  // A norm's `choice` for a row needs these only if the others will not do.
+  RowPasses rare_row;
+  Halide::Func choice{"choice"};
 };
 
 RowStages define_softmax(const RowInputs &inputs, Halide::Func out);

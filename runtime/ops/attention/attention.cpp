@@ -27,7 +27,7 @@ widen_status run_whole_bands(const AttentionPlan &plan, const Execution &executi
   const auto task = [&](int64_t index, Workspace workspace) {
     const Band band(plan, index, workspace.take(plan.band_bytes));
     return band.score(0, band.keys(), workspace) && band.weigh(workspace) &&
-           band.blend(0, band.keys(), workspace) && band.finish(workspace);
+           band.sum(0, band.keys(), workspace) && band.finish(workspace);
   };
   return execution.run(plan.bands, threads, plan.band_bytes + plan.workspace_bytes, task, error);
 }
@@ -55,7 +55,7 @@ widen_status run_shared_bands(const AttentionPlan &plan, const Execution &execut
         return band.weigh_row(row, workspace);
       }));
   WIDEN_TRY(share(blocks, [](const Band &band, int64_t block, Workspace workspace) {
-    return band.blend(block * kFloatBlock, kFloatBlock, workspace);
+    return band.sum(block * kFloatBlock, kFloatBlock, workspace);
   }));
   return share(
       1, [](const Band &band, int64_t, Workspace workspace) { return band.finish(workspace); });

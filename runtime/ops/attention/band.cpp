@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "runtime/core/pipeline_call.h"
-#include "runtime/reference/convert.h"
 #include "runtime/reference/rows.h"
+#include "runtime/tables/headroom.h"
 #include "runtime/tables/reduce_variants.h"
 
 namespace widen {
@@ -26,15 +27,36 @@ struct HeadStrides {
   int64_t head, row, column;
 };
 
+// Whether an element's magnitude, as a code, is from `low` to `high`.
 template <typename Bits>
-bool holds_nan(const char *row, int64_t count, int64_t stride, const TypeInfo &type) {
-  Bits largest = 0;
-  for (int64_t i = 0; i < count; ++i) {
+bool has_code_within(const char *row, int64_t count, int64_t stride, Bits low, Bits high) {
+  Bits found = 0;
+  const auto take = [&](int64_t at) {
     Bits bits = 0;
-    memcpy(&bits, row + i * stride * static_cast<int64_t>(sizeof(Bits)), sizeof(Bits));
-    largest = std::max<Bits>(largest, bits & type.nan_code());
+    memcpy(&bits, row + at * static_cast<int64_t>(sizeof(Bits)), sizeof(Bits));
+    const Bits magnitude = bits & std::numeric_limits<Bits>::max();
+    found |= -static_cast<Bits>(magnitude >= low) & -static_cast<Bits>(magnitude <= high);
+  };
+  // The compiler makes vectors of so fixed a loop.
+  constexpr int64_t kRun = 16;
+  int64_t done = 0;
+  for (; stride == 1 && done + kRun <= count; done += kRun) {
+    for (int64_t at = 0; at < kRun; ++at) take(done + at);
   }
-  return largest > type.infinity_code();
+  for (; done < count; ++done) take(done * stride);
+  return found != 0;
+}
+
+bool has_code_within(widen_type type, const void *row, int64_t count, int64_t stride, uint64_t low,
+                     uint64_t high) {
+  const auto *bytes = static_cast<const char *>(row);
+  return info(type).bytes() == 4 ? has_code_within<int32_t>(bytes, count, stride, low, high)
+                                 : has_code_within<int16_t>(bytes, count, stride, low, high);
+}
+
+bool is_finite(widen_type type, const void *row, int64_t count, int64_t stride = 1) {
+  return !has_code_within(type, row, count, stride, info(type).infinity_code(),
+                          info(type).nan_code());
 }
 
 }  // namespace
@@ -74,8 +96,7 @@ AttentionPlan::AttentionPlan(const AttentionCall &whole, const Selection &select
   const int64_t staged =
       std::max({(row_room + kColumnUnit) * round_up(call.depth, kRadix), row_stride,
                 std::clamp<int64_t>(longest, kRowUnit, kFloatBlock) * column_room + column_room});
-  const int64_t copied = call.mask.present() ? std::min<int64_t>(longest, kFloatBlock) : 0;
-  workspace_bytes = 4 * (staged + copied * call.width) + 16 * kScratchAlignment;
+  workspace_bytes = 4 * staged + 16 * kScratchAlignment;
 
   const Geometry &tile = selection.level->geometry;
   tile_columns = tile.panel_columns;
@@ -83,16 +104,17 @@ AttentionPlan::AttentionPlan(const AttentionCall &whole, const Selection &select
   scores = is_few && reads_words(call.k.type, call.depth, HeadStrides(call.k).column)
                ? Product{kFewScores, kFewRows}
                : Product{kScores, tile.tile_rows};
-  blend = is_few && HeadStrides(call.v).column == 1 && call.width % lanes == 0 &&
-                  call.width <= kFewColumns
-              ? Product{kFewBlend, kFewRows}
-              : Product{kBlend, tile.tile_rows};
+  sums = is_few && HeadStrides(call.v).column == 1 && call.width % lanes == 0 &&
+                 call.width <= kFewColumns
+             ? Product{kFewSums, kFewRows}
+             : Product{kSums, tile.tile_rows};
+  skipping_sums = {sums.variant == kSums ? kSkippingSums : kFewSkippingSums, sums.tile_rows};
 }
 
 widen_status AttentionPlan::find_pipelines(const Selection &selection, widen_error *error) {
-  WIDEN_TRY(selection.pipeline(scores.variant, scores.pipeline, error));
+  for (Product *each : {&scores, &sums, &skipping_sums})
+    WIDEN_TRY(selection.pipeline(each->variant, each->pipeline, error));
   WIDEN_TRY(selection.pipeline(kWeights, weights, error));
-  WIDEN_TRY(selection.pipeline(blend.variant, blend.pipeline, error));
   return selection.pipeline(kQuotients, quotients, error);
 }
 
@@ -151,96 +173,102 @@ bool Band::weigh(int64_t row, int64_t heads, int64_t queries, Workspace workspac
   return arguments.run(plan_.weights);
 }
 
-bool Band::blend(int64_t first, int64_t count, Workspace workspace) const {
+bool Band::sum(int64_t first, int64_t count, Workspace workspace) const {
   count = std::min(count, keys_ - first);
   if (count <= 0) return true;
-  const HeadStrides v(call_.v);
-  if (!blend_from(element_of(call_.v, batch_, group_, first), v.row, v.column, first, count,
-                  workspace)) {
-    return false;
-  }
-  // A cache may hold anything behind its mask. A NaN there spoils every row, so the first tells.
-  for (int64_t key = first; call_.mask.present() && key < first + count; key += kFloatBlock) {
-    const auto *sums = reinterpret_cast<const char *>(sums_of(key));
-    if (holds_nan<uint32_t>(sums, call_.width, 1, info(WIDEN_F32)) &&
-        !blend_unmasked(key, std::min<int64_t>(kFloatBlock, keys_ - key), workspace)) {
+  if (!run_sums(plan_.sums, first, count, workspace)) return false;
+  // A hidden key's V may hold anything. Its product by 0 spoils every row, so the first tells.
+  for (int64_t key = first; key < first + count; key += kFloatBlock) {
+    if (is_finite(WIDEN_F32, sums_of(key), call_.width)) continue;
+    const int64_t in_block = std::min<int64_t>(kFloatBlock, keys_ - key);
+    const int64_t hidden = count_hidden(key, in_block);
+    if (hidden == rows() * in_block) {
+      std::fill_n(sums_of(key), rows() * plan_.column_room, 0);
+    } else if (hidden > 0 && !run_sums(plan_.skipping_sums, key, in_block, workspace)) {
       return false;
     }
   }
   return true;
 }
 
+int64_t Band::count_hidden(int64_t first, int64_t count) const {
+  constexpr uint32_t kMinusZero = 1U << 31;
+  int32_t hidden = 0;
+  for (int64_t row = 0; row < rows(); ++row) {
+    uint32_t weights[kFloatBlock] = {};
+    memcpy(weights, scores_ + row * plan_.row_stride + first, count * sizeof(float));
+    for (const uint32_t weight : weights) hidden += weight == kMinusZero ? 1 : 0;
+  }
+  return hidden;
+}
+
 float *Band::sums_of(int64_t key) const {
   return sums_ + key / kFloatBlock * plan_.row_room * plan_.column_room;
 }
 
-bool Band::blend_from(const char *v, int64_t row_stride, int64_t column_stride, int64_t first,
-                      int64_t count, Workspace workspace) const {
+bool Band::run_sums(const AttentionPlan::Product &product, int64_t first, int64_t count,
+                    Workspace workspace) const {
+  const HeadStrides v(call_.v);
   PipelineCall arguments(workspace);
   arguments.buffer(scores_ + first, {{count, 1}, {rows(), plan_.row_stride}});
-  arguments.buffer(v, {{call_.width, column_stride}, {count, row_stride}});
+  arguments.buffer(element_of(call_.v, batch_, group_, first),
+                   {{call_.width, v.column}, {count, v.row}});
   arguments.buffer(sums_of(first),
                    {{round_up(call_.width, plan_.tile_columns), 1},
-                    {round_up(rows(), plan_.blend.tile_rows), plan_.column_room},
+                    {round_up(rows(), product.tile_rows), plan_.column_room},
                     {divide_up(count, kFloatBlock), plan_.row_room * plan_.column_room}});
-  return arguments.run(plan_.blend.pipeline);
-}
-
-// From a copy of one block of V, with zeros for the keys that the mask hides from every row.
-bool Band::blend_unmasked(int64_t first, int64_t count, Workspace workspace) const {
-  const int64_t size = info(call_.v.type).bytes();
-  const int64_t stride = HeadStrides(call_.v).column * size;
-  char *copy = workspace.take(count * call_.width * size);
-  memset(copy, 0, count * call_.width * size);
-  for (int64_t key = 0; key < count; ++key) {
-    if (is_masked(first + key)) continue;
-    const char *from = element_of(call_.v, batch_, group_, first + key);
-    for (int64_t column = 0; column < call_.width; ++column)
-      memcpy(copy + (key * call_.width + column) * size, from + column * stride, size);
-  }
-  return blend_from(copy, call_.width, 1, first, count, workspace);
-}
-
-bool Band::is_masked(int64_t key) const {
-  for (int64_t row = 0; row < rows(); ++row) {
-    const char *added =
-        element_of(call_.mask, batch_, head_ + row % heads_, query_ + row / heads_, key);
-    if (reference::load_double(call_.mask.type, added) != -INFINITY) return false;
-  }
-  return true;
+  return arguments.run(product.pipeline);
 }
 
 bool Band::finish(Workspace workspace) const {
-  if (keys_ > 0) {
-    const HeadStrides out(call_.out);
-    PipelineCall arguments(workspace);
-    arguments.buffer(scores_, {{keys_, 1}, {rows(), plan_.row_stride}});
-    arguments.buffer(sums_, {{plan_.column_room, 1},
-                             {rows(), plan_.column_room},
-                             {divide_up(keys_, kFloatBlock), plan_.row_room * plan_.column_room}});
-    arguments.scalar(static_cast<int32_t>(heads_));
-    arguments.buffer(element_of(call_.out, batch_, head_, query_),
-                     {{call_.width, out.column}, {heads_, out.head}, {queries_, out.row}});
-    if (!arguments.run(plan_.quotients)) return false;
+  if (keys_ == 0) {
+    for (int64_t row = 0; row < rows(); ++row) attend_by_reference(row);
+    return true;
   }
-  mend();
+  const HeadStrides out(call_.out);
+  PipelineCall arguments(workspace);
+  arguments.buffer(scores_, {{keys_, 1}, {rows(), plan_.row_stride}});
+  arguments.buffer(sums_, {{plan_.column_room, 1},
+                           {rows(), plan_.column_room},
+                           {divide_up(keys_, kFloatBlock), plan_.row_room * plan_.column_room}});
+  arguments.scalar(static_cast<int32_t>(heads_));
+  arguments.buffer(element_of(call_.out, batch_, head_, query_),
+                   {{call_.width, out.column}, {heads_, out.head}, {queries_, out.row}});
+  if (!arguments.run(plan_.quotients)) return false;
+  if (sum_may_overflow(call_.v.type, WIDEN_F32)) redo_overflows();
   return true;
 }
 
-// The pipelines multiply a hidden key's V by 0, and divide by 0 if no key is seen. Where either
-// matters it gives NaN, so the reference looks at those rows again.
-void Band::mend() const {
-  const TypeInfo &type = info(call_.out.type);
-  const auto is_spoiled = type.bytes() == 4 ? holds_nan<uint32_t> : holds_nan<uint16_t>;
-  const int64_t stride = HeadStrides(call_.out).column;
-  for (int64_t query = query_; query < query_ + queries_; ++query) {
-    if (keys_ > 0 && !call_.mask.present() && call_.keys_seen(batch_, query) == keys_) continue;
-    for (int64_t head = head_; head < head_ + heads_; ++head) {
-      if (keys_ == 0 ||
-          is_spoiled(element_of(call_.out, batch_, head, query), call_.width, stride, type))
-        reference::attend(call_, batch_, head, query);
-    }
+// Only a huge V overflows a sum. Any other NaN or infinity is the right result already.
+void Band::redo_overflows() const {
+  const auto fits = [&](int64_t row) {
+    return is_finite(call_.out.type,
+                     element_of(call_.out, batch_, head_ + row % heads_, query_ + row / heads_),
+                     call_.width, HeadStrides(call_.out).column);
+  };
+  int64_t row = 0;
+  while (row < rows() && fits(row)) ++row;
+  if (row == rows() || !has_huge_v()) return;
+  for (; row < rows(); ++row) {
+    if (!fits(row)) attend_by_reference(row);
   }
+}
+
+bool Band::has_huge_v() const {
+  const TypeInfo &type = info(call_.v.type);
+  const uint64_t least = (type.exponent_bias() + kLeastHugeExponent) << type.fraction_bits();
+  const HeadStrides v(call_.v);
+  const char *first = element_of(call_.v, batch_, group_, 0);
+  for (int64_t key = 0; key < keys_; ++key) {
+    if (has_code_within(type.type, first + key * v.row * type.bytes(), call_.width, v.column, least,
+                        type.largest_code()))
+      return true;
+  }
+  return false;
+}
+
+void Band::attend_by_reference(int64_t row) const {
+  reference::attend(call_, batch_, head_ + row % heads_, query_ + row / heads_);
 }
 
 }  // namespace widen

@@ -29,7 +29,7 @@ struct AttentionPlan {
     AttentionVariant variant;
     int64_t tile_rows;
     Pipeline pipeline = nullptr;
-  } scores{}, blend{};
+  } scores{}, sums{}, skipping_sums{};
   Pipeline weights = nullptr, quotients = nullptr;
 };
 
@@ -47,17 +47,18 @@ class Band {
   bool score(int64_t first, int64_t count, Workspace workspace) const;
   bool weigh(Workspace workspace) const { return weigh(0, heads_, queries_, workspace); }
   bool weigh_row(int64_t row, Workspace workspace) const { return weigh(row, 1, 1, workspace); }
-  bool blend(int64_t first, int64_t count, Workspace workspace) const;
+  bool sum(int64_t first, int64_t count, Workspace workspace) const;
   bool finish(Workspace workspace) const;
 
  private:
   bool weigh(int64_t row, int64_t heads, int64_t queries, Workspace workspace) const;
   float *sums_of(int64_t key) const;
-  bool blend_from(const char *v, int64_t row_stride, int64_t column_stride, int64_t first,
-                  int64_t count, Workspace workspace) const;
-  bool blend_unmasked(int64_t first, int64_t count, Workspace workspace) const;
-  bool is_masked(int64_t key) const;
-  void mend() const;
+  bool run_sums(const AttentionPlan::Product &product, int64_t first, int64_t count,
+                Workspace workspace) const;
+  int64_t count_hidden(int64_t first, int64_t count) const;
+  bool has_huge_v() const;
+  void redo_overflows() const;
+  void attend_by_reference(int64_t row) const;
 
   const AttentionPlan &plan_;
   const AttentionCall &call_;

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "runtime/gpu/session.h"
+#include "runtime/tables/headroom.h"
 #include "runtime/tables/row_spec.h"
 
 namespace widen::gpu {
@@ -33,7 +34,7 @@ class Bands {
     const int64_t together =
         std::clamp<int64_t>(kMostWeights / one_position / positions, 1, groups);
     WIDEN_TRY(reserve(together, heads_ * positions, row_length_, launch_.tensors[kBandWeights]));
-    WIDEN_TRY(reserve(together, heads_ * positions, 1, launch_.tensors[kInverses]));
+    WIDEN_TRY(reserve(together, heads_ * positions, 2, launch_.tensors[kInverses]));
 
     for (int64_t outer = 0; outer < call_.batches * call_.groups / groups; ++outer) {
       for (int64_t group = 0; group < groups; group += together) {
@@ -114,8 +115,13 @@ class Bands {
     WIDEN_TRY(launch(kScores + few, arguments.keys, runs(kQueries, 2, call_.depth, 1),
                      runs(kKeys, 2, call_.depth, call_.keys)));
     WIDEN_TRY(launch(kWeights, 1, kNoRuns, kNoRuns));
-    return launch(kBlend + few, call_.width, kRunsAlongK,
-                  runs(kValues, 1, call_.keys, call_.width));
+    const auto sum = [&](float v_scale) {
+      memcpy(&arguments.scale, &v_scale, sizeof(v_scale));
+      return launch(kSums + few, call_.width, kRunsAlongK,
+                    runs(kValues, 1, call_.keys, call_.width));
+    };
+    WIDEN_TRY(sum(1));
+    return sum_may_overflow(call_.v.type, WIDEN_F32) ? sum(kHeadroom) : WIDEN_OK;
   }
 
   const AttentionCall &call_;

@@ -18,7 +18,7 @@ widen_status run_rows(const RowCall &call, const Selection &selection, const wid
   Session session(selection, context, error);
   WIDEN_TRY(session.open());
   // Each pass of a norm takes about one turn for every hundred elements.
-  WIDEN_TRY(session.check_loop_turns(static_cast<double>(call.length()) / 32));
+  WIDEN_TRY(session.check_loop_turns(static_cast<double>(call.length()) / 16));
   Launch launch;
   launch.inner = 2;
   Tensor *tensors = launch.tensors;

@@ -1,6 +1,6 @@
 // Lanes are keys in the first product, and columns of V in the second.
 //
-//   scores                                      blend
+//   scores                                      sums
 //     widen the band's queries          L1        for block of keys
 //     for panel of keys                             widen its V, unless the rows are few    L2
 //       widen and turn them             L1          for panel of columns, for tile of rows
@@ -8,6 +8,8 @@
 //         for d: multiply-add    registers
 #include "schedules/cpu/attention/attention.h"
 
+#include "generators/formats/range.h"
+#include "runtime/tables/headroom.h"
 #include "runtime/tables/reduce_variants.h"
 #include "schedules/cpu/rows.h"
 #include "schedules/lowering/cpu.h"
@@ -38,7 +40,7 @@ Level plan_attention(const Spec &spec, const Machine &machine) {
   Level level = plan_rows(spec, machine);
   level.geometry.tile_rows = kTileRows;
   level.geometry.panel_columns = attention_vectors(machine) * level.geometry.lanes;
-  level.variants = (2U << kQuotients) - 1;
+  level.variants = (2U << kFewSkippingSums) - 1;
   return level;
 }
 
@@ -172,17 +174,20 @@ void AttentionSteps::define_weights(const StepReader &scores, Func out) const {
       inputs_.score(scores({position, line}), position, line, mask_value(position, line));
   rows = rows_in(scaled, rows);
   const RowLargest peak(rows);
-  at(out, {position, line}) = softmax_weight(rows, peak);
+  at(out, {position, line}) =
+      inputs_.marked(softmax_weight(rows, peak), position, line, mask_value(position, line));
 
   out.vectorize(position, kExpVectors * lanes_, TailStrategy::RoundUp).never_partition_all();
   schedule_row_largest(peak, {out, line});
   scaled.compute_at(out, line).store_in(MemoryType::Heap).never_partition_all();
   scaled.vectorize(position, lanes_, TailStrategy::RoundUp);
-  if (inputs_.spec.mask != 0 && inputs_.head.empty())
-    scaled.specialize(inputs_.has_mask).specialize(is_along_rows(inputs_.mask));
+  if (inputs_.spec.mask == 0 || !inputs_.head.empty()) return;
+  for (Func stage : {scaled, out})
+    stage.specialize(inputs_.has_mask).specialize(is_along_rows(inputs_.mask));
 }
 
-void AttentionSteps::define_blend(const StepReader &weights, Func out) const {
+void AttentionSteps::define_sums(const StepReader &weights, bool skips_hidden, const Expr &v_scale,
+                                 Func out) const {
   const Parameter &v = inputs_.v;
   const Expr width = extent_of(v, 0);
   const auto read = [&](const Expr &place, const Expr &key) {
@@ -190,11 +195,14 @@ void AttentionSteps::define_blend(const StepReader &weights, Func out) const {
   };
   const Expr own = strip() * lanes_ + lane;
   Func values("values");
-  at(values, {lane, vector, step, panel}) = inputs_.as_f32(
-      inputs_.spec.value, select(is_along_rows(v), masked(own < width, read(own, step)),
-                                 read(min(own, width - 1), step)));
+  const Expr value = inputs_.as_f32(inputs_.spec.value,
+                                    select(is_along_rows(v), masked(own < width, read(own, step)),
+                                           read(min(own, width - 1), step)));
+  at(values, {lane, vector, step, panel}) =
+      is_const_one(v_scale) ? value : strict_float(value * v_scale);
   const Expr of = min(tile * rows_ + row, inputs_.rows - 1);
   Products products = tile_products(inputs_.keys);
+  products.skips_minus_zero = skips_hidden;
   products.a = [&](const Term &term) { return weights({term.step, of}); };
   products.b = [&](const Term &term) -> Expr {
     if (few_) {
@@ -206,10 +214,7 @@ void AttentionSteps::define_blend(const StepReader &weights, Func out) const {
                             select(row == 0 && vector * lanes_ * bytes % 64 == 0,
                                    prefetching_byte(stored, v, hint), stored));
     }
-    Expr value = at(values, {lane, vector, term.step, panel});
-    if (inputs_.head.empty()) return value;
-    // Without the runtime, nothing would mend a row that a hidden NaN has spoiled.
-    return select_exactly(inputs_.is_hidden(term.step, of, mask_value(term.step, of)), 0.0F, value);
+    return at(values, {lane, vector, term.step, panel});
   };
   const BlockSums blocks = multiply_accumulate(products);
   std::vector<Expr> place = in_tile();
@@ -236,18 +241,21 @@ void AttentionSteps::define_blend(const StepReader &weights, Func out) const {
   if (inputs_.head.empty()) values.specialize(is_along_rows(v));
 }
 
-StepReader AttentionSteps::define_quotients(const StepReader &weights, const StepReader &sums,
-                                            const LoopLevel &row_level) const {
+StepReader AttentionSteps::define_inverses(const StepReader &weights,
+                                           const LoopLevel &row_level) const {
   RowValues rows{{line}, padded_keys(), [&](const Expr &key) { return weights({key, line}); }};
   rows.at.insert(rows.at.end(), inputs_.head.begin(), inputs_.head.end());
   const RowSum sum(rows, false);
   Func inverse("inverse");
-  inverse(rows.at) = inverse_of(sum);
+  inverse(rows.at) = AttentionInputs::inverse_of_marked(sum);
   schedule_row_sum(sum, inverse.compute_at(row_level));
+  return [this, inverse](const std::vector<Expr> &place) { return Expr(at(inverse, place)); };
+}
 
+StepReader AttentionSteps::define_totals(const StepReader &sums, const LoopLevel &row_level) const {
   Products products = inputs_.products(inputs_.keys);
-  products.at = rows.at;
-  products.at.insert(products.at.begin(), column);
+  products.at = {column, line};
+  products.at.insert(products.at.end(), inputs_.head.begin(), inputs_.head.end());
   std::vector<Var> of_block = products.at;
   of_block.insert(of_block.end(), {block, step});
   const BlockSums blocks{Func("block_sum"), {}};
@@ -256,9 +264,7 @@ StepReader AttentionSteps::define_quotients(const StepReader &weights, const Ste
   total.total.compute_at(row_level).store_in(MemoryType::Heap);
   total.total.update().never_partition_all().reorder(column, total.blocks.x, total.blocks.y);
   total.total.update().vectorize(column, lanes_, TailStrategy::RoundUp);
-  return [this, total, inverse](const std::vector<Expr> &place) {
-    return strict_float(at(total.total, place) * at(inverse, {place[1]}));
-  };
+  return [this, total](const std::vector<Expr> &place) { return Expr(at(total.total, place)); };
 }
 
 void schedule_whole_attention(const AttentionInputs &inputs, const Machine &machine, Func out) {
@@ -276,25 +282,29 @@ void schedule_whole_attention(const AttentionInputs &inputs, const Machine &mach
   };
   const Func scores("scores");
   const Func weights("weights");
-  const Func sums("sums");
   steps.define_scores({}, scores);
   steps.define_weights(kept(scores), weights);
-  steps.define_blend(kept(weights), sums);
-  const Expr quotient =
-      steps.define_quotients(kept(weights), kept(sums), row_level)({column, position});
-
-  const RDom key(0, inputs.keys, "key");
-  const Expr added =
-      inputs.spec.mask == 0
-          ? Expr()
-          : inputs.as_f32(inputs.spec.mask,
-                          GemmInputs::read(inputs.mask, inputs.of_query(key, position)));
-  Func sees_any("sees_any");
-  sees_any(position, head) = Internal::const_false();
-  sees_any(position, head) = sees_any(position, head) || !inputs.is_hidden(key, position, added);
-  sees_any.compute_at(row_level);
-  out(column, position, head) = inputs.conversions.narrow(
-      select_exactly(sees_any(position, head), quotient, 0.0F), inputs.spec.out);
+  const auto total_at = [&](const Expr &v_scale) {
+    const Func sums("sums");
+    steps.define_sums(kept(weights), true, v_scale, sums);
+    return steps.define_totals(kept(sums), row_level)({column, position});
+  };
+  const Expr inverse = steps.define_inverses(kept(weights), row_level)({position});
+  const Expr total = total_at(1);
+  Expr average = AttentionInputs::average(total, inverse);
+  if (sum_may_overflow(inputs.spec.value, WIDEN_F32)) {
+    // Halide skips the scaled sums, unless V has a value that could need them.
+    const RDom r(0, extent_of(inputs.v, 0), 0, inputs.keys, 0, extent_of(inputs.v, 2));
+    Func largest("largest_field");
+    largest() = 0;
+    const Expr v = inputs.as_f32(inputs.spec.value, GemmInputs::read(inputs.v, {r.x, r.y, r.z}));
+    largest() = max(largest(), select(is_finite_float(v), exponent_field(v), 0));
+    largest.compute_root().update().atomic().vectorize(r.x, kRadix, TailStrategy::GuardWithIf);
+    const Expr rescued = AttentionInputs::average_from_scaled(total_at(float{kHeadroom}), inverse);
+    average = select_exactly(largest() < 127 + kLeastHugeExponent, average,
+                             select_exactly(is_finite_float(total), average, rescued));
+  }
+  out(column, position, head) = inputs.stored(average);
   out.split(position, band, position, kAttentionBandRows, TailStrategy::GuardWithIf);
   out.never_partition_all().fuse(band, head, task).parallel(task);
   out.vectorize(column, machine.vector_bytes / 4, TailStrategy::GuardWithIf);

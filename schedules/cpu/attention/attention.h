@@ -22,10 +22,12 @@ class AttentionSteps {
   // `reads_words` says at run time whether K allows that.
   void define_scores(const Halide::Expr &reads_words, Halide::Func out) const;
   void define_weights(const StepReader &scores, Halide::Func out) const;
-  void define_blend(const StepReader &weights, Halide::Func out) const;
-  // Returns a column of a row of the result, before it is narrowed. It is computed at `row_level`.
-  StepReader define_quotients(const StepReader &weights, const StepReader &sums,
-                              const Halide::LoopLevel &row_level) const;
+  // Of weights times V times `v_scale`.
+  void define_sums(const StepReader &weights, bool skips_hidden, const Halide::Expr &v_scale,
+                   Halide::Func out) const;
+  // Both are computed at `row_level`: (column, row) from the blocks' sums, and (row).
+  StepReader define_totals(const StepReader &sums, const Halide::LoopLevel &row_level) const;
+  StepReader define_inverses(const StepReader &weights, const Halide::LoopLevel &row_level) const;
 
  private:
   using Expr = Halide::Expr;

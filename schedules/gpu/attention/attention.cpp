@@ -2,10 +2,13 @@
 //
 //   scores:   Q by K, as a GEMM's tile
 //   weights:  a block for each row, as in a softmax; in the scores' place, and not yet divided
-//   blend:    those by V, as a GEMM's tile, times the inverse of their sum
+//   sums:     those by V, as a GEMM's tile, times the inverse of their sum
 //
-// Each stops at the causal edge of its kEdgeRows rows.
+// Each stops at the causal edge of its kEdgeRows rows. Where a sum can overflow, the last kernel
+// runs again on a scaled V, and only those rows work that have noted the need.
 #include "generators/algorithms/attention/algorithm.h"
+#include "generators/formats/range.h"
+#include "runtime/tables/headroom.h"
 #include "schedules/gpu/gemm/matrices.h"
 #include "schedules/gpu/rows.h"
 
@@ -76,26 +79,44 @@ class AttentionKernel {
     const Expr key = kernel_.item * kThreads + kernel_.thread;
     kernel_.define_work(
         Kernel::store(kBandWeights, place(key), weights(key, 0), key < length) +
-            Kernel::store(kInverses, kernel_.offset(kInverses, 0, row), inverse(0), key == 0),
+            Kernel::store(kInverses, kernel_.offset(kInverses, 0, row), inverse(0), key == 0) +
+            Kernel::store(kInverses, kernel_.offset(kInverses, 1, row), 0.0F, key == 0),
         (length + kThreads - 1) / kThreads);
     schedule_largest(kernel_, peak);
     schedule_sum(kernel_, inverse, sum);
     return {1, 1};
   }
 
-  std::pair<int, int> define_blend(bool few) {
+  std::pair<int, int> define_sums(bool few) {
     const GemmTile tile = tile_for(few);
+    const Expr top = line_at(kernel_, tile, kA, 0);
+    const bool may_overflow = sum_may_overflow(spec_.value, WIDEN_F32);
+    const Expr is_second = may_overflow ? inputs_.scale < 1 : Internal::const_false();
+    const Expr note = kernel_.offset(kInverses, 1, top);
+    const Expr is_idle =
+        is_second && bits_of(Kernel::load(kInverses, Float(32), note, is_second)) == 0;
     TileOperands operands =
-        operands_of(kernel_, tile, edge(line_at(kernel_, tile, kA, 0)),
+        operands_of(kernel_, tile, select(is_idle, 0, edge(top)),
                     lines_of(kBandWeights, WIDEN_F32, 1), lines_of(kValues, spec_.value, 0));
     operands.skips_minus_zero = true;
-    return multiply(WIDEN_F32, spec_.value, tile, operands,
-                    [&](const Expr &sum, const Expr &column, const Expr &row, const Expr &inside) {
-                      const Expr inverse = Kernel::load(kInverses, Float(32),
-                                                        kernel_.offset(kInverses, 0, row), inside);
-                      return Kernel::store(kAttended, of_query(kAttended, column, row),
-                                           inputs_.quotient(sum, inverse), inside);
-                    });
+    if (may_overflow) operands.b_scale = inputs_.scale;
+    const auto store = [&](const Expr &sum, const Expr &column, const Expr &row,
+                           const Expr &inside) {
+      const Expr inverse =
+          Kernel::load(kInverses, Float(32), kernel_.offset(kInverses, 0, row), inside);
+      const Expr place = of_query(kAttended, column, row);
+      const Expr average = AttentionInputs::average(sum, inverse);
+      if (!may_overflow) return Kernel::store(kAttended, place, inputs_.stored(average), inside);
+      const Expr first =
+          Kernel::load(kAttended, storage_type(spec_.out), place, inside && is_second);
+      const Expr is_done = is_second && is_finite_float(inputs_.as_f32(spec_.out, first));
+      const Expr result =
+          select_exactly(is_second, AttentionInputs::average_from_scaled(sum, inverse), average);
+      return Kernel::store(kAttended, place, inputs_.stored(result),
+                           inside && !is_idle && !is_done) +
+             Kernel::store(kInverses, note, 1.0F, inside && !is_second && !is_finite_float(sum));
+    };
+    return multiply(WIDEN_F32, spec_.value, tile, operands, store);
   }
 
  private:
@@ -156,7 +177,7 @@ std::pair<int, int> schedule_attention(Kernel &kernel, int variant, const Tuning
   AttentionKernel attention(kernel);
   if (variant == kWeights) return attention.define_weights();
   if (variant < kWeights) return attention.define_scores(variant == kFewScores);
-  return attention.define_blend(variant == kFewBlend);
+  return attention.define_sums(variant == kFewSums);
 }
 
 }  // namespace widen::gpu

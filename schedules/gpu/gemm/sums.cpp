@@ -129,6 +129,7 @@ Func TileSums::stage(GemmTensor operand) const {
     if (may_have(operand, runs))
       value = select(operands_.runs[operand - kA] == runs, by(runs), value);
   }
+  if (operand == kB && operands_.b_scale.defined()) value = strict_float(value * operands_.b_scale);
   Func staged(operand == kA ? "a_tile" : "b_tile");
   staged(in_tile<Var>({member_, place_, step_, chunk_, block_, batch_})) = value;
   return staged;

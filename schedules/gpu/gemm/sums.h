@@ -33,6 +33,7 @@ struct TileOperands {
                              const Halide::Expr &part)>
       run;
   bool skips_minus_zero = false;  // as in Products
+  Halide::Expr b_scale;           // if defined, it multiplies each f32 of B as that is staged
 };
 
 class TileSums : TileTotals {

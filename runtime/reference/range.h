@@ -1,0 +1,19 @@
+// Powers of two that bring a float back into range.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "runtime/tables/headroom.h"
+
+namespace widen::reference {
+
+// An average of terms that were scaled by kHeadroom, at its true size. Finite stays finite.
+template <typename Real>
+Real scaled_back(Real average) {
+  const Real whole = average * static_cast<Real>(1 / kHeadroom);
+  const bool rounded_past = std::isfinite(average) && std::isinf(whole);
+  return rounded_past ? std::copysign(std::numeric_limits<Real>::max(), whole) : whole;
+}
+
+}  // namespace widen::reference
