@@ -45,10 +45,11 @@ std::pair<Expr, Expr> split_exponent(const Expr &x) {
           select(is_number, exponent - shift, 0)};
 }
 
-Expr join_exponent(const Expr &significand, const Expr &exponent) {
-  const Type type = significand.type();
+Expr times_power_of_two(const Expr &x, const Expr &exponent) {
+  const Type type = x.type();
+  const auto [significand, own] = split_exponent(x);
   const int limit = info_of(type).exponent_bias() * 3 / 2;
-  const Expr near = cast<int32_t>(clamp(exponent, -limit, limit));
+  const Expr near = cast<int32_t>(clamp(exponent + own, -limit, limit));
   return strict_float(significand * power_of_two(type, near / 2) *
                       power_of_two(type, near - near / 2));
 }

@@ -18,7 +18,7 @@ Halide::Expr scaled_back(const Halide::Expr &average);
 
 // A significand from 1 to 2, and an i32 exponent. Zero, infinity and NaN stay, with exponent 0.
 std::pair<Halide::Expr, Halide::Expr> split_exponent(const Halide::Expr &x);
-// The inverse, rounded once.
-Halide::Expr join_exponent(const Halide::Expr &significand, const Halide::Expr &exponent);
+// For any exponent. It is rounded once.
+Halide::Expr times_power_of_two(const Halide::Expr &x, const Halide::Expr &exponent);
 
 }  // namespace widen

@@ -197,7 +197,10 @@ static Spec reduce_part_read_by(const Spec &spec, int variant) {
   if (scans || variant == kShort || variant == kTurned) return spec;
   Spec part = spec;
   if (variant != kFinish) part.out = WIDEN_NO_TYPE;
-  if (variant != kFinish && spec.op == WIDEN_REDUCE_MEAN) part.op = WIDEN_REDUCE_SUM;
+  if (spec.op == WIDEN_REDUCE_MEAN && !keeps_scaled_sum(spec)) {
+    if (variant == kFinish) return spec;
+    part.op = WIDEN_REDUCE_SUM;
+  }
   const bool decodes_key = variant == kFinish && selects(spec.op) && !finds_index(spec.op);
   if ((variant != kMerge && variant != kFinish) || decodes_key) return part;
   // These see only partial results, which are sums, products or greatest keys.
@@ -214,7 +217,7 @@ KindInfo describe_reduce() {
     return Level{target, {}, 1U << gpu::kByThread | 1U << gpu::kCombine | own, {}};
   };
   return {.plan = plan_reduce,
-          .variant_names = {"along", "down", "wide", "merge", "finish", "short", "peaks", "turned",
+          .variant_names = {"along", "down", "wide", "merge", "finish", "short", "peaks", "transposed",
                             "plain-along", "plain-down"},
           .plain_variants = 1U << kPlainAlong | 1U << kPlainDown,
           .part_read_by = reduce_part_read_by,

@@ -16,4 +16,21 @@ Real scaled_back(Real average) {
   return rounded_past ? std::copysign(std::numeric_limits<Real>::max(), whole) : whole;
 }
 
+// A float whose exponent has no bounds.
+template <typename Real>
+struct Unbounded {
+  Real significand;
+  int64_t exponent = 0;
+
+  static Unbounded of(Real value, int64_t exponent = 0) {
+    int own = 0;
+    const Real significand = std::isfinite(value) ? std::frexp(value, &own) : value;
+    return {significand, exponent + own};
+  }
+  Unbounded operator*(const Unbounded &other) const {
+    return of(significand * other.significand, exponent + other.exponent);
+  }
+  Real rounded() const { return std::scalbln(significand, exponent); }
+};
+
 }  // namespace widen::reference

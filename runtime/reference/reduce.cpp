@@ -5,6 +5,7 @@
 
 #include "runtime/reference/convert.h"
 #include "runtime/reference/fixed_order.h"
+#include "runtime/reference/range.h"
 
 namespace widen::reference {
 namespace {
@@ -63,16 +64,33 @@ void scan(const Line &line, char *out) {
 }
 
 template <typename Acc>
+Acc product(const Line &line) {
+  const auto take = [&](Unbounded<Acc> lane, int64_t i) { return lane * Unbounded<Acc>::of(line.as<Acc>(i)); };
+  return in_fixed_order<Unbounded<Acc>>(line.length, take, std::multiplies<Unbounded<Acc>>(), {1}).rounded();
+}
+
+template <typename Acc>
+double mean(const Line &line) {
+  const auto sum_at = [&](Acc scale) {
+    return in_fixed_order<Acc>(line.length, [&](Acc lane, int64_t i) { return std::fma(line.as<Acc>(i), scale, lane); });
+  };
+  const Acc sum = sum_at(1);
+  if (std::isfinite(sum)) return static_cast<double>(sum) / static_cast<double>(line.length);
+  return scaled_back(sum_at(kHeadroom) / static_cast<Acc>(line.length));
+}
+
+template <typename Acc>
 void combine(const Line &line, char *out) {
   const Spec &spec = line.call.spec;
   if (spec.op == WIDEN_REDUCE_CUMSUM) return scan<Acc>(line, out);
   const auto take = [&](Acc lane, int64_t i) { return accumulate(spec.op, lane, line.as<Acc>(i)); };
-  const Acc total = in_fixed_order<Acc>(line.length, take, spec.op == WIDEN_REDUCE_PROD);
-  // Among integers, NaN can only come of a factor 0 and a part that overflowed.
-  if (spec.op == WIDEN_REDUCE_PROD && is_integer(spec.in) && std::isnan(total))
-    return store(spec.out, 0, out);
-  if (spec.op != WIDEN_REDUCE_MEAN) return store(spec.out, total, out);
-  store(spec.out, static_cast<double>(total) / static_cast<double>(line.length), out);
+  if constexpr (std::is_floating_point_v<Acc>) {
+    if (spec.op == WIDEN_REDUCE_PROD) return store(spec.out, product<Acc>(line), out);
+    if (spec.op == WIDEN_REDUCE_MEAN) return store(spec.out, mean<Acc>(line), out);
+  }
+  const auto join = spec.op == WIDEN_REDUCE_PROD ? WIDEN_REDUCE_PROD : WIDEN_REDUCE_SUM;
+  const auto merge = [&](Acc first, Acc second) { return accumulate(join, first, second); };
+  store(spec.out, in_fixed_order<Acc>(line.length, take, merge, join == WIDEN_REDUCE_PROD ? 1 : 0), out);
 }
 
 template <typename Value>

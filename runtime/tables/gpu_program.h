@@ -130,7 +130,7 @@ inline constexpr int kEdgeRows = 64;
 enum RowTensor { kRowsOut, kRowsIn, kRowWeight, kRowBias };
 
 // Reductions: x is a group of positions; y and z are lines. A cast has only the first two tensors.
-enum ReduceTensor { kResults, kElements, kPartials, kIndices, kNextPartials, kNextIndices };
+enum ReduceTensor { kResults, kElements, kPartials, kSeconds, kNextPartials, kNextSeconds };
 enum ReduceVariant {
   kCopy,      // makes the input dense, if its lines have no single stride
   kByThread,  // a thread for each block of 256; for a cumsum, the total of each 16 elements

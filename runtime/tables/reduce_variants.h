@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "runtime/tables/headroom.h"
 #include "runtime/tables/reduce_spec.h"
 
 namespace widen {
@@ -76,10 +77,24 @@ constexpr int scan_levels(ReduceVariant variant) {
   return variant == kAlong ? 3 : 1;
 }
 
-// A selection's partial is an integer key. argmin and argmax add an i64 position.
+// A selection's partial is an integer key.
 constexpr widen_type partial_type(const Spec &spec) {
   if (!selects(spec.op)) return spec.acc;
   return info(spec.in).bytes() == 8 ? WIDEN_I64 : WIDEN_I32;
+}
+
+// A float product keeps its exponent apart, so that nothing overflows or underflows on its way.
+constexpr bool splits_exponent(const Spec &spec) {
+  return spec.op == WIDEN_REDUCE_PROD && is_float(spec.acc);
+}
+// A mean also sums its terms times kHeadroom, in case their own sum overflows.
+constexpr bool keeps_scaled_sum(const Spec &spec) {
+  return spec.op == WIDEN_REDUCE_MEAN && sum_may_overflow(spec.in, spec.acc);
+}
+// Of a partial's second part, if it has one: a position, that exponent, or that sum.
+constexpr widen_type second_type(const Spec &spec) {
+  if (finds_index(spec.op) || splits_exponent(spec)) return WIDEN_I64;
+  return keeps_scaled_sum(spec) ? spec.acc : WIDEN_NO_TYPE;
 }
 
 }  // namespace widen

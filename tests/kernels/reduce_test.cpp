@@ -90,6 +90,23 @@ TEST_P(Reduction, ProductOverflowsMidway) {
   EXPECT_TRUE(line_gives(WIDEN_REDUCE_PROD, WIDEN_F16, {512, 512, 0x1p-9, 0x1p-8}, 2, WIDEN_F16));
 }
 
+TEST_P(Reduction, OnlyTheWholeOfAProductCanLeaveTheRange) {
+  std::vector<double> line(600, 0x1p100);
+  for (size_t at = 1; at < line.size(); at += 2) line[at] = 0x1p-100;
+  EXPECT_TRUE(line_gives(WIDEN_REDUCE_PROD, WIDEN_F32, line, 1));
+  EXPECT_TRUE(line_gives(WIDEN_REDUCE_PROD, WIDEN_F32, {0x1p100, -0x1p100, 0x1p-60}, -INFINITY));
+  std::iota(line.begin(), line.end(), 0);
+  EXPECT_TRUE(line_gives(WIDEN_REDUCE_PROD, WIDEN_F32, line, 0));
+  EXPECT_TRUE(line_gives(WIDEN_REDUCE_PROD, WIDEN_F64, line, 0));
+}
+
+TEST_P(Reduction, AMeanOfHugeValuesDoesNotOverflow) {
+  EXPECT_TRUE(line_gives(WIDEN_REDUCE_MEAN, WIDEN_F32, {3e38F, 3e38F}, 3e38F));
+  EXPECT_TRUE(line_gives(WIDEN_REDUCE_MEAN, WIDEN_BF16, copies(8192, -0x1.8p127), -0x1.8p127));
+  EXPECT_TRUE(line_gives(WIDEN_REDUCE_MEAN, WIDEN_F64, {1e308, 1e308}, 1e308));
+  EXPECT_TRUE(line_gives(WIDEN_REDUCE_MEAN, WIDEN_F32, {3e38, 3e38, -INFINITY}, -INFINITY));
+}
+
 TEST_P(Reduction, LongAlternatingProductStaysFinite) {
   EXPECT_TRUE(gives(reduction(WIDEN_REDUCE_PROD, tensor_of(WIDEN_F32, {20000}, {4, 0.25})), {1}));
 }

@@ -300,11 +300,19 @@ def test_a_softmax_and_a_norm():
     assert pipeline("in=f32", name="softmax")(x, out) == 0
     np.testing.assert_array_equal(out, reference("softmax x.npy", x=x))
     os.mkdir("norm")
+    x[3], x[20] = x[3] * 1e30, x[20] + 1e6
     os.chdir("norm")
     norm, eps = pipeline("op=layer in=f32 weight=f32", name="norm"), ctypes.c_float(1e-5)
     assert norm(x, w[1:], eps, out) != 0
     assert norm(x, w, eps, out) == 0
     np.testing.assert_array_equal(out, reference("norm x.npy --op layer --weight w.npy", x=x, w=w))
+
+
+def test_an_attention_of_huge_values():
+    q, v, out = np.zeros((1, 2, 4), "f4"), np.full((1, 2, 4), 2e38, "f4"), np.zeros((1, 2, 4), "f4")
+    attend = pipeline("q=f32", name="attention")
+    assert attend(q, q, v, ctypes.c_float(1), ctypes.c_bool(False), out) == 0
+    np.testing.assert_array_equal(out, v)
 
 
 def test_an_attention_with_hidden_keys():

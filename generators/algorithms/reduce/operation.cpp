@@ -5,6 +5,7 @@
 #include "generators/algorithms/reduce/keys.h"
 #include "generators/formats/fma.h"
 #include "generators/formats/quotient.h"
+#include "generators/formats/range.h"
 
 namespace widen {
 
@@ -50,7 +51,12 @@ Expr Operation::widen(const Expr &stored) const {
 
 State Operation::empty_sum(int count) const {
   Type type = partial_value_type();
-  if (spec_.op == WIDEN_REDUCE_PROD) return {make_const(type, 1)};
+  if (spec_.op == WIDEN_REDUCE_PROD || keeps_scaled_sum(spec_)) {
+    State empty = empty_partial();
+    // The exponent of one block is small.
+    if (splits_exponent(spec_)) empty[1] = 0;
+    return empty;
+  }
   if (is_integer(spec_.in)) {
     const double largest =
         std::max<double>(-static_cast<double>(info(spec_.in).lowest()), info(spec_.in).highest());
@@ -78,6 +84,8 @@ State Operation::empty_block(BlockShape shape) const {
 State Operation::empty_partial() const {
   const Type type = partial_value_type();
   if (has_positions_) return nothing_selected(type, Int(64));
+  if (splits_exponent(spec_)) return {make_const(type, 1), make_const(Int(64), 0)};
+  if (keeps_scaled_sum(spec_)) return {make_const(type, 0), make_const(type, 0)};
   return {selects(spec_.op) ? type.min() : make_const(type, spec_.op == WIDEN_REDUCE_PROD ? 1 : 0)};
 }
 
@@ -89,6 +97,10 @@ State Operation::take(const State &lane, const Expr &stored, const Expr &step) c
   }
   if (takes_pairs()) return {lane[0] + widening_mul(cast<int16_t>(stored), cast<int16_t>(stored))};
   const Expr x = lane[0].type().is_float() ? widen(stored) : cast(lane[0].type(), stored);
+  if (splits_exponent(spec_)) return combine(lane, {x, 0});
+  if (keeps_scaled_sum(spec_))
+    return {strict_float(lane[0] + x),
+            fused_multiply_add(x, make_const(x.type(), kHeadroom), lane[1])};
   if (spec_.op != WIDEN_REDUCE_SUMSQ) return combine(lane, {x});
   return {x.type().is_float() ? fused_multiply_add(x, x, lane[0]) : lane[0] + x * x};
 }
@@ -98,6 +110,13 @@ bool Operation::takes_pairs() const {
 }
 
 State Operation::combine(const State &first, const State &second) const {
+  if (splits_exponent(spec_)) {
+    // No more than 16 significands are multiplied before their product is split again.
+    const auto [significand, exponent] = split_exponent(second[0]);
+    return {strict_float(first[0] * significand), first[1] + second[1] + exponent};
+  }
+  if (keeps_scaled_sum(spec_))
+    return {strict_float(first[0] + second[0]), strict_float(first[1] + second[1])};
   if (!selects(spec_.op)) {
     const Expr result = spec_.op == WIDEN_REDUCE_PROD ? first[0] * second[0] : first[0] + second[0];
     return {result.type().is_float() ? strict_float(result) : result};
@@ -112,7 +131,7 @@ State Operation::lane_to_block(const State &lane, BlockShape shape, const Expr &
   const State empty = empty_block(shape);
   const Type type = empty[0].type();
   const Expr value = cast(type, lane[0]);
-  if (!has_positions_) return {value};
+  if (!has_positions_) return lane.size() == 1 ? State{value} : lane;
   const Expr position = cast(type, first) + cast(type, lane[1]) * cast(type, spacing);
   if (empty.size() == 2) return {value, position};
   return {value << (type.bits() / 2) | (low_half(type) - position)};
@@ -120,7 +139,8 @@ State Operation::lane_to_block(const State &lane, BlockShape shape, const Expr &
 
 State Operation::block_to_partial(const State &block, const Expr &first) const {
   const Type type = partial_value_type();
-  if (!has_positions_) return {cast(type, block[0])};
+  if (block.size() == 1 && !has_positions_) return {cast(type, block[0])};
+  if (!has_positions_) return {block[0], cast(storage_type(second_type(spec_)), block[1])};
   if (block.size() == 2) return {block[0], first + block[1]};
   const Type packed = block[0].type();
   return {cast(type, block[0] >> (packed.bits() / 2)),
@@ -133,13 +153,17 @@ Expr Operation::finish(const State &state, const Expr &length) const {
     const Expr element = element_with_key(spec_, cast(key_type(spec_), state[0]));
     return strict_float(conversions_.convert(spec_.in, element, spec_.out));
   }
-  Expr sum = cast(storage_type(spec_.acc), state[0]);
-  // Among integers, NaN can only come of a factor 0 and a part that overflowed.
-  if (spec_.op == WIDEN_REDUCE_PROD && is_integer(spec_.in) && is_float(spec_.acc))
-    sum = strict_float(select(is_nan(sum), make_const(sum.type(), 0), sum));
-  return strict_float(spec_.op == WIDEN_REDUCE_MEAN
-                          ? narrowed_quotient(conversions_, sum, length, spec_.out)
-                          : conversions_.narrow(sum, spec_.out));
+  const Expr sum = cast(storage_type(spec_.acc), state[0]);
+  const auto stored = [&](const Expr &value) {
+    return strict_float(
+        with_value(value, [&](const Expr &wide) { return conversions_.narrow(wide, spec_.out); }));
+  };
+  if (splits_exponent(spec_)) return stored(times_power_of_two(sum, state[1]));
+  if (spec_.op != WIDEN_REDUCE_MEAN) return stored(sum);
+  Expr mean = strict_float(narrowed_quotient(conversions_, sum, length, spec_.out));
+  if (!keeps_scaled_sum(spec_)) return mean;
+  const Expr scaled = strict_float(state[1] / cast(sum.type(), length));
+  return select_exactly(is_finite_float(sum), mean, stored(scaled_back(scaled)));
 }
 
 }  // namespace widen

@@ -9,7 +9,7 @@
 
 namespace widen {
 
-// A running result: a value or a key, and for argmin and argmax the position that it came from.
+// A running result: a value or a key, and any part of second_type().
 using State = std::vector<Halide::Expr>;
 
 State state_of(const Halide::FuncRef &stage);

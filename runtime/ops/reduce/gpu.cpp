@@ -92,9 +92,9 @@ class Reduction {
     launch.tensors[kResults] = results_;
     launch.tensors[kElements] = elements_;
     launch.tensors[kPartials] = from(partials_, first);
-    launch.tensors[kIndices] = from(indices_, first);
+    launch.tensors[kSeconds] = from(seconds_, first);
     launch.tensors[kNextPartials] = from(partials_, next);
-    launch.tensors[kNextIndices] = from(indices_, next);
+    launch.tensors[kNextSeconds] = from(seconds_, next);
     launch.arguments.extents[0] = std::max<int64_t>(divide_up(count, group), 1);
     launch.arguments.count = count;
     launch.arguments.length = length_;
@@ -108,7 +108,7 @@ class Reduction {
     int64_t room = count;
     for (int64_t level = count; level > kRadix;) room += level = divide_up(level, kRadix);
     WIDEN_TRY(reserve(room, partial_type(call_.spec), partials_));
-    if (finds_index(call_.spec.op)) WIDEN_TRY(reserve(room, WIDEN_I64, indices_));
+    if (second_type(call_.spec) != WIDEN_NO_TYPE) WIDEN_TRY(reserve(room, second_type(call_.spec), seconds_));
     const bool by_thread = tuning_.variant != 0 ? tuning_.variant == 1 + kByThread
                                                 : lines_adjacent_ || length_ < kShortLine;
     if (count > 0) WIDEN_TRY(launch(by_thread ? kByThread : kByLanes, length_, kBlock, 0, 0));
@@ -135,7 +135,7 @@ class Reduction {
   const Tuning &tuning_;
   Session &session_;
   const int64_t length_ = call_.line.elements();
-  Tensor elements_, results_, partials_, indices_;
+  Tensor elements_, results_, partials_, seconds_;
   bool lines_adjacent_ = false;
   int64_t levels_ = 0;
 };

@@ -7,24 +7,25 @@
 
 namespace widen {
 
+static int second_bytes(const Spec &spec) {
+  return second_type(spec) != WIDEN_NO_TYPE ? info(second_type(spec)).bytes() : 0;
+}
+
 int64_t Partials::bytes(const Spec &spec, int64_t width, int64_t slots) {
-  const int64_t each = info(partial_type(spec)).bytes() + (finds_index(spec.op) ? 8 : 0);
+  const int64_t each = info(partial_type(spec)).bytes() + second_bytes(spec);
   return round_up(width * slots * each, kScratchAlignment) + kScratchAlignment;
 }
 
 Partials::Partials(const Spec &spec, int64_t width, int64_t slots, Workspace &workspace)
-    : width_(width), value_bytes_(info(partial_type(spec)).bytes()) {
+    : width_(width), value_bytes_(info(partial_type(spec)).bytes()), second_bytes_(second_bytes(spec)) {
   values_ = workspace.take(width * slots * value_bytes_);
-  if (finds_index(spec.op)) {
-    positions_ = reinterpret_cast<int64_t *>(workspace.take(width * slots * 8));
-  }
+  seconds_ = workspace.take(width * slots * second_bytes_);
 }
 
 Partials Partials::at(int64_t slot, int64_t line) const {
   Partials moved = *this;
-  const int64_t offset = slot * width_ + line;
-  moved.values_ += offset * value_bytes_;
-  if (positions_ != nullptr) moved.positions_ += offset;
+  moved.values_ += (slot * width_ + line) * value_bytes_;
+  moved.seconds_ += (slot * width_ + line) * second_bytes_;
   return moved;
 }
 
@@ -44,7 +45,7 @@ int64_t Partials::first_greatest(int64_t slots) const {
 
 void Partials::add_to(PipelineCall &call, int64_t lines, int64_t slots) const {
   call.buffer(values_, {{lines, 1}, {slots, width_}});
-  if (positions_ != nullptr) call.buffer(positions_, {{lines, 1}, {slots, width_}});
+  if (second_bytes_ != 0) call.buffer(seconds_, {{lines, 1}, {slots, width_}});
 }
 
 bool merge_partials(Pipeline merge, Partials from, int64_t slots, Partials to,

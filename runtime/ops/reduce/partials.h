@@ -17,7 +17,7 @@ class Partials {
 
   int64_t width() const { return width_; }
   char *values() const { return values_; }
-  int64_t *positions() const { return positions_; }  // NULL but for argmin and argmax
+  int64_t *positions() const { return reinterpret_cast<int64_t *>(seconds_); }  // of argmin or argmax
 
   // Starts at a later slot, and a later line within it.
   Partials at(int64_t slot, int64_t line = 0) const;
@@ -31,10 +31,9 @@ class Partials {
   void add_to(PipelineCall &call, int64_t lines, int64_t slots) const;
 
  private:
-  char *values_;
-  int64_t *positions_ = nullptr;
+  char *values_, *seconds_;
   int64_t width_;
-  int value_bytes_;
+  int value_bytes_, second_bytes_;
 };
 
 // Merges each 16 neighbours of `from` into one slot of `to`. Returns what PipelineCall::run does.

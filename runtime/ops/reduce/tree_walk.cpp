@@ -177,7 +177,7 @@ void TreeWalk::reduce_interleaved(int64_t first, int64_t count, Partials to, Wor
   const Partials lanes(spec_, width(), slots, workspace);
   const Patch in{input_patch(tiling_, tile_, first).data, 1, width() * kRadix};
   run_down(in, 0, count / kRadix, per_lane / down_.depth, lanes.with_width(in.step), workspace);
-  for (int64_t slot = 0; lanes.positions() != nullptr && slot < slots; ++slot) {
+  for (int64_t slot = 0; finds_index(spec_.op) && slot < slots; ++slot) {
     int64_t *positions = lanes.at(slot).positions();
     for (int64_t line = 0; line < width(); ++line) {
       positions[line] = first + positions[line] * kRadix + slot % kRadix;

@@ -35,7 +35,7 @@ struct Unit {
       return Kernel::store(tensor, kernel.offset(tensor, x, y), value, exists && wanted);
     };
     const Expr value = part(kNextPartials, state[0]);
-    return state.size() == 1 ? value : value + part(kNextIndices, state[1]);
+    return state.size() == 1 ? value : value + part(kNextSeconds, state[1]);
   }
 
   Kernel &kernel;
@@ -104,7 +104,7 @@ std::pair<int, int> schedule_combine(Kernel &kernel, const Operation &operation)
   const Unit unit(kernel, vars.line, kRadix);
   State parts;
   for (const Expr &part : operation.empty_partial()) {
-    parts.push_back(unit.load(parts.empty() ? kPartials : kIndices, part.type(), vars.position));
+    parts.push_back(unit.load(parts.empty() ? kPartials : kSeconds, part.type(), vars.position));
   }
   Func partials("partials");
   partials(vars.line, vars.position) = Tuple(parts);
