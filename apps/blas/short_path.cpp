@@ -56,26 +56,21 @@ WIDEN_INLINE bool run_variant(const Level &level, GemmVariant variant, Workspace
                               const Operand &out) {
   const auto [m, k] = a.shape;
   const int64_t n = b.shape[1];
-  const int64_t width = level.geometry.panel_columns;
-  PipelineCall call(workspace);
   constexpr GemmSignature kScaled = [] {
     Spec spec;
     spec.alpha = 1;
     spec.c = kTypeOf<Real>;
     return GemmSignature(spec);
   }();
-  using Argument = GemmArgument;
-  const auto at = [&](Argument which) -> PipelineCall & { return call.at(kScaled.place(which)); };
-  at(Argument::kA).buffer(a.data, {{k, a.strides[1]}, {m, a.strides[0]}});
-  at(Argument::kB).buffer(b.data, {{n, b.strides[1]}, {k, b.strides[0]}});
-  at(Argument::kPanels).buffer(b.data, {{width, 1}, {k, b.strides[0]}, {n, width}});
-  at(Argument::kColumnSums).buffer(nullptr, {{n, 1}});
-  at(Argument::kBIsPacked).scalar(false);
-  at(Argument::kC).buffer(out.data, {{n, 1}, {m, out.strides[0]}});
-  at(Argument::kAlpha).scalar(alpha);
-  at(Argument::kBeta).scalar(beta);
-  at(Argument::kSteps).scalar(beta != 0 ? uint32_t{kStepC} : 0);
-  at(Argument::kOut).buffer(out.data, {{n, 1}, {m, out.strides[0]}});
+  GemmArguments call(kScaled, workspace);
+  const GemmMatrix result{out.data, {m, out.strides[0]}, {n, 1}};
+  call.matrix(GemmArgument::kA, {a.data, {m, a.strides[0]}, {k, a.strides[1]}});
+  call.unpacked_b({b.data, {k, b.strides[0]}, {n, b.strides[1]}}, level.geometry.panel_columns);
+  call.matrix(GemmArgument::kC, result);
+  call[GemmArgument::kAlpha].scalar(alpha);
+  call[GemmArgument::kBeta].scalar(beta);
+  call[GemmArgument::kSteps].scalar(beta != 0 ? uint32_t{kStepC} : 0);
+  call.matrix(GemmArgument::kOut, result);
   return call.run(level.pipelines[variant]);
 }
 

@@ -15,10 +15,11 @@ void set_parameter(const std::string &name, const std::string &value, const Job 
   if (space.set(name, value, job, tuning)) return;
   if (name == "variant") {
     const std::map<std::string, int> variants = possible_variants(job);
-    if (variants.count(value) == 0) {
+    const auto found = variants.find(present_variant_name(value));
+    if (found == variants.end()) {
       throw NoSuchSchedule("there is no variant '" + value + "' for this spec and shape");
     }
-    tuning.variant = 1 + variants.at(value);
+    tuning.variant = 1 + found->second;
     return;
   }
   for (const Count &count : space.counts) {

@@ -56,7 +56,7 @@ int choose_variant(const Spec &spec, const Level &level, const std::string &want
     const std::string name =
         (is_gpu(level.target) ? gpu_variant_name : variant_name)(spec.kind, variant);
     names += (names.empty() ? "" : ", ") + name;
-    if (chosen < 0 && (wanted.empty() || wanted == name)) chosen = variant;
+    if (chosen < 0 && (wanted.empty() || present_variant_name(wanted) == name)) chosen = variant;
   }
   if (chosen >= 0) return chosen;
   throw std::invalid_argument("this kernel has no variant '" + wanted + "'; it has " + names);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cstring>
+#include <map>
 #include <regex>
 #include <sstream>
 #include <stdexcept>
@@ -159,6 +160,23 @@ PipelineId pipeline_of(const Spec &spec, widen_target target, int variant, const
 
 const char *variant_name(Kind kind, int variant) {
   return kind_info(kind).variant_names[variant];
+}
+
+std::string present_variant_name(const std::string &name) {
+  static const std::map<std::string, std::string> kFormer = {
+      {"deep", "k-blocked"},
+      {"deep-rows", "k-blocked-rows"},
+      {"shallow", "k-blocked-rows"},
+      {"in-place-deep", "in-place-k-blocked"},
+      {"thin", "few-rows"},
+      {"thin-turned", "few-rows-transposed"},
+      {"row-turned", "one-row-transposed"},
+      {"blocks-turned", "blocks-transposed"},
+      {"blocks-row-turned", "blocks-row-transposed"},
+      {"turned", "transposed"},
+      {"blend", "sums"},
+      {"few-blend", "few-sums"}};
+  return kFormer.count(name) != 0 ? kFormer.at(name) : name;
 }
 
 std::string pipeline_symbol(const PipelineId &id) {

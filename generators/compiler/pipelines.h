@@ -36,8 +36,10 @@ PipelineId pipeline_of(const Spec &spec, widen_target target, int variant,
                        const Schedule &tuning = {});
 
 const char *variant_name(Kind kind, int variant);
+// Tuning files and command lines may hold the name that a variant, or its predecessor, had.
+std::string present_variant_name(const std::string &name);
 
-// Spec, target and variant, as in widen_gemm_a_f16_b_f16_out_f32_x86_avx2_deep.
+// Spec, target and variant, as in widen_gemm_a_f16_b_f16_out_f32_x86_avx2_short.
 std::string pipeline_symbol(const PipelineId &id);
 
 // Tells apart any two pipelines whose code could differ.

@@ -233,8 +233,9 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
       inputs_.batches *= extent_of(inputs_.a, axis);
 
     const bool dot_form = nest() == kGemmDotForm;
-    const GemmFacts along_k = kAAlongK | fact_if(!reads_any_a(has, tile.geometry()), kAInTiles);
-    const bool any_a = (info(nest()).needs & along_k) == 0;
+    const auto layout = info(nest()).a;
+    const bool any_a = layout == GemmVariantInfo::kAny ||
+                       (layout == GemmVariantInfo::kRows && reads_any_a(has, tile.geometry()));
     const auto dense_if = [](bool dense) { return dense ? Expr(1) : Expr(); };
     inputs_.a.set_stride_constraint(0, dense_if(!any_a || has.a_layout == kRowMajorA));
     inputs_.a.set_stride_constraint(1, dense_if(has.a_layout == kTransposedA));

@@ -10,10 +10,9 @@
 namespace widen {
 
 // Each pipeline computes one rectangle of the output, over all of K. schedules/cpu/gemm draws their
-// loop nests.
+// loop nests, and runtime/ops/gemm/variants.cpp chooses among them.
 enum GemmVariant : int32_t {
   kGemmDeep,
-  kGemmShallow,
   kGemmShort,
   kGemmInPlace,
   kGemmInPlaceDeep,
@@ -39,129 +38,62 @@ enum GemmVariant : int32_t {
 };
 static_assert(kGemmVariantCount <= kMaxVariants);
 
-// What can be true of a call, given its kernel. A kernel has a variant if each of that variant's
-// facts could be true of some call, and a call can run it if they all are.
-using GemmFacts = uint32_t;
-enum GemmFact : GemmFacts {
-  kPlainSum = 1 << 0,     // it has terms, and at most one axis of batches
-  kAAlongK = 1 << 1,      // A is contiguous that way
-  kWholeGroups = 1 << 2,  // has_whole_groups()
-  kBAlongK = 1 << 3,      // B is not packed, and is contiguous that way
-  kBAlongN = 1 << 4,
-  kBPacked = 1 << 5,
-  kBInPanels = 1 << 6,       // it is packed, or its rows_serve_as_panels()
-  kFitsShort = 1 << 7,       // short_depth()
-  kFitsShallow = 1 << 8,     // kShallowBytes
-  kOneTile = 1 << 9,         // of rows, all of which can be staged at once
-  kThinFloats = 1 << 10,     // a float sum of a few rows, all of which can be widened at once
-  kFewInAnyOrder = 1 << 11,  // kDotFormRows of a long sum that is exact, or has order=any
-  kQuantizesA = 1 << 12,
-  kOneRow = 1 << 13,
-  kAInTiles = 1 << 14,        // A is contiguous along k, or the tile reads_any_a()
-  kLongFloats = 1 << 15,      // a float sum of many blocks and few outputs, with no zero points
-  kFewerThanLanes = 1 << 16,  // so few outputs that each lane should take a block
-
-  // These are only ever asked of a kernel.
-  kMayBeLong = 1 << 17,      // for the short variants
-  kMayNotBeShort = 1 << 18,  // that, or one of those may be ruled out otherwise
-  kMayBeRagged = 1 << 19,    // some call lacks kWholeGroups
-  kHasMiddle = 1 << 20,      // a sum can be too long for kFitsShort, and not for kFitsShallow
-  kMayFlush = 1 << 21,       // may_flush()
-  kPrepares = 1 << 22,       // it has a pipeline that runs before the product
-  kIsBare = 1 << 23,         // takes_only_pointers(), and the tile reads both operands in place
-  kHasNoSchedule = 1 << 24,  // its loops are left to whoever compiles it
-};
-inline constexpr GemmFacts kRowsOfA = kPlainSum | kAInTiles | kWholeGroups;
-
-constexpr GemmFacts fact_if(bool holds, GemmFacts facts) {
-  return holds ? facts : 0;
-}
-
+// The shape of a variant's loops.
 struct GemmVariantInfo {
   enum Nest { kTiled, kStreamed, kThin, kDotForm, kScan, kRounding, kBlocks, kLong, kTotals };
-  enum Totals { kInMemory, kForEachTile, kInRegisters };
+  // kRows is contiguous along k too, unless the tile reads_any_a().
+  enum LayoutOfA { kAny, kRows, kAlongK };
 
   const char *name;
   Nest nest = kTiled;
-  Totals totals = kInMemory;
+  LayoutOfA a = kAny;
   bool stages_b = false;
-  GemmFacts needs = 0;     // with none, it takes any call
-  GemmFacts worth_it = 0;  // what else a kernel needs, to be given it
-
-  constexpr bool can_run(GemmFacts facts) const { return (facts & needs) == needs; }
+  bool is_short = false;  // its sum is one block, so the totals stay in registers
+  bool one_row = false;
 };
 
 // In the order of GemmVariant.
 inline constexpr GemmVariantInfo kGemmVariants[kGemmVariantCount] = {
     // Stages one block of K at a time.
-    {.name = "deep", .stages_b = true, .worth_it = kMayNotBeShort},
+    {.name = "k-blocked", .stages_b = true},
     // Stages all of its B at once.
-    {.name = "shallow",
-     .totals = GemmVariantInfo::kForEachTile,
-     .stages_b = true,
-     .needs = kRowsOfA | kFitsShallow,
-     .worth_it = kMayBeLong | kHasMiddle},
-    // The same for a sum of one block.
-    {.name = "short",
-     .totals = GemmVariantInfo::kInRegisters,
-     .stages_b = true,
-     .needs = kRowsOfA | kFitsShort},
-    // The same, with B read where it lies.
-    {.name = "in-place",
-     .totals = GemmVariantInfo::kInRegisters,
-     .needs = kRowsOfA | kBInPanels | kFitsShort},
-    {.name = "in-place-deep", .needs = kRowsOfA | kBInPanels, .worth_it = kMayNotBeShort},
+    {.name = "short", .a = GemmVariantInfo::kRows, .stages_b = true, .is_short = true},
+    // Those two, with B read where it lies.
+    {.name = "in-place", .a = GemmVariantInfo::kRows, .is_short = true},
+    {.name = "in-place-k-blocked", .a = GemmVariantInfo::kRows},
     // Lanes run along k, with nothing staged.
-    {.name = "dot-form",
-     .nest = GemmVariantInfo::kDotForm,
-     .needs = kPlainSum | kAAlongK | kBAlongK | kFewInAnyOrder},
-    // deep without the bf16 dot instruction, for operands that it would flush.
-    {.name = "exact", .stages_b = true, .worth_it = kMayFlush},
+    {.name = "dot-form", .nest = GemmVariantInfo::kDotForm, .a = GemmVariantInfo::kAlongK},
+    // k-blocked without the bf16 dot instruction, for operands that it would flush.
+    {.name = "exact", .stages_b = true},
     // No product: it finds the least exponent of a bf16 matrix.
-    {.name = "scan", .nest = GemmVariantInfo::kScan, .worth_it = kMayFlush},
-    // These read an unpacked B once, for any A.
-    {.name = "thin", .nest = GemmVariantInfo::kThin, .needs = kPlainSum | kThinFloats | kBAlongN},
-    {.name = "thin-turned",
-     .nest = GemmVariantInfo::kThin,
-     .needs = kPlainSum | kThinFloats | kBAlongK},
-    // deep, with A staged tile by tile, if at all.
-    {.name = "deep-rows", .stages_b = true, .needs = kRowsOfA, .worth_it = kMayBeLong},
+    {.name = "scan", .nest = GemmVariantInfo::kScan},
+    // These read an unpacked B once, along n or along k.
+    {.name = "few-rows", .nest = GemmVariantInfo::kThin},
+    {.name = "few-rows-transposed", .nest = GemmVariantInfo::kThin},
+    // k-blocked, with A staged tile by tile, if at all.
+    {.name = "k-blocked-rows", .a = GemmVariantInfo::kRows, .stages_b = true},
     // short, for rows of A that end within a group, and so must be staged.
-    {.name = "short-ragged",
-     .totals = GemmVariantInfo::kInRegisters,
-     .stages_b = true,
-     .needs = kPlainSum | kAAlongK | kFitsShort,
-     .worth_it = kMayBeRagged},
+    {.name = "short-ragged", .a = GemmVariantInfo::kAlongK, .stages_b = true, .is_short = true},
     // Reads packed weights once, in long streams.
-    {.name = "streamed",
-     .nest = GemmVariantInfo::kStreamed,
-     .needs = kRowsOfA | kAAlongK | kBPacked | kOneTile,
-     .worth_it = kMayNotBeShort},
-    // Rounded A by a block format, which is packed, or is turned into panels on the way.
-    {.name = "blocks", .nest = GemmVariantInfo::kBlocks, .needs = kQuantizesA | kBPacked},
-    {.name = "blocks-turned", .nest = GemmVariantInfo::kBlocks, .needs = kQuantizesA | kBAlongK},
+    {.name = "streamed", .nest = GemmVariantInfo::kStreamed, .a = GemmVariantInfo::kAlongK},
+    // Rounded A by a block format, which is packed, or is transposed into panels on the way.
+    {.name = "blocks", .nest = GemmVariantInfo::kBlocks},
+    {.name = "blocks-transposed", .nest = GemmVariantInfo::kBlocks},
     // The same two, with codes that never leave the registers.
-    {.name = "blocks-row",
-     .nest = GemmVariantInfo::kBlocks,
-     .needs = kQuantizesA | kBPacked | kOneRow},
-    {.name = "blocks-row-turned",
-     .nest = GemmVariantInfo::kBlocks,
-     .needs = kQuantizesA | kBAlongK | kOneRow},
+    {.name = "blocks-row", .nest = GemmVariantInfo::kBlocks, .one_row = true},
+    {.name = "blocks-row-transposed", .nest = GemmVariantInfo::kBlocks, .one_row = true},
     // No product: it rounds rows of A to bytes, for those four.
-    {.name = "round-a", .nest = GemmVariantInfo::kRounding, .needs = kQuantizesA | kPrepares},
+    {.name = "round-a", .nest = GemmVariantInfo::kRounding},
     // Each lane sums a block of its own, and stores that sum.
-    {.name = "long", .nest = GemmVariantInfo::kLong, .needs = kLongFloats | kFewerThanLanes},
+    {.name = "long", .nest = GemmVariantInfo::kLong},
     // No product: it adds such sums in order, and applies the epilogue.
-    {.name = "totals", .nest = GemmVariantInfo::kTotals, .needs = kLongFloats},
+    {.name = "totals", .nest = GemmVariantInfo::kTotals},
     // in-place, with every stride a constant.
-    {.name = "bare", .totals = GemmVariantInfo::kInRegisters, .needs = kRowsOfA | kIsBare},
-    // thin-turned for one row, with B and the sums in registers.
-    {.name = "row-turned",
-     .nest = GemmVariantInfo::kThin,
-     .needs = kPlainSum | kThinFloats | kBAlongK | kOneRow},
-    // The algorithm as it is written. It may keep every block's sums, and is its level's only
-    // variant.
-    {.name = "plain", .stages_b = true, .worth_it = kHasNoSchedule},
+    {.name = "bare", .a = GemmVariantInfo::kRows, .is_short = true},
+    // few-rows-transposed for one row, with B and the sums in registers.
+    {.name = "one-row-transposed", .nest = GemmVariantInfo::kThin, .one_row = true},
+    // The algorithm as it is written, for an autoscheduler. It may keep every block's sums.
+    {.name = "plain", .stages_b = true},
 };
 
 constexpr const GemmVariantInfo &info(GemmVariant variant) {
@@ -171,19 +103,16 @@ constexpr bool is_thin(GemmVariant variant) {
   return info(variant).nest == GemmVariantInfo::kThin;
 }
 constexpr bool is_turned(GemmVariant variant) {
-  return is_thin(variant) && (info(variant).needs & kBAlongK) != 0;
+  return variant == kGemmThinTurned || variant == kGemmRowTurned || variant == kGemmBlocksTurned || variant == kGemmBlocksRowTurned;
 }
 constexpr bool is_tiled(GemmVariant variant) {
   return info(variant).nest <= GemmVariantInfo::kStreamed;
 }
 constexpr bool takes_any_call(GemmVariant variant) {
-  return is_tiled(variant) && info(variant).needs == 0;
+  return is_tiled(variant) && info(variant).a == GemmVariantInfo::kAny;
 }
 constexpr bool is_short(GemmVariant variant) {
-  return info(variant).totals == GemmVariantInfo::kInRegisters;
-}
-constexpr bool is_deep(GemmVariant variant) {
-  return info(variant).totals == GemmVariantInfo::kInMemory;
+  return info(variant).is_short;
 }
 constexpr bool stages_b(GemmVariant variant) {
   return info(variant).stages_b;
@@ -191,7 +120,7 @@ constexpr bool stages_b(GemmVariant variant) {
 
 // A level's geometry, as one of its variants departs from it.
 constexpr Geometry geometry_of(GemmVariant variant, Geometry geometry) {
-  if ((info(variant).needs & kOneRow) != 0) geometry.tile_rows = 1;
+  if (info(variant).one_row) geometry.tile_rows = 1;
   if (variant == kGemmStreamed) geometry.panel_columns *= geometry.streamed_panels;
   return geometry;
 }
@@ -252,13 +181,10 @@ constexpr bool has_whole_groups(const Spec &spec, const Geometry &geometry, int6
   return (k & (geometry.group - 1)) == 0 || !reads_a_in_place(spec, geometry);
 }
 
-// The shallow variants take sums of up to this many bytes of staged elements. That bounds their
-// scratch, and past it too few panels fit in L2.
-inline constexpr int64_t kShallowBytes = 8192;
-
-// The longest sum that kGemmShort and kGemmInPlace take. Bytes cannot overflow so soon.
+// The longest sum that the short variants take. Bytes cannot overflow so soon, and past 8 KiB too
+// few panels fit in L2.
 constexpr int short_depth(const Spec &spec, const Geometry &geometry) {
-  return block_length(spec) == kFloatBlock ? kFloatBlock : kShallowBytes / geometry.staged_bytes;
+  return block_length(spec) == kFloatBlock ? kFloatBlock : 8192 / geometry.staged_bytes;
 }
 
 // kGemmDotForm reads B once for each row, and takes no more rows than this.

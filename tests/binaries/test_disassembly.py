@@ -32,7 +32,7 @@ KNOWN_SPILLS = {
 }
 LOWEST = list(INSTRUCTION_SETS)[1]
 NATIVE = os.environ.get("WIDEN_NATIVE") == "ON"
-THIN = ("thin", "thin_turned", "row_turned")
+THIN = ("few_rows", "few_rows_transposed", "one_row_transposed")
 HARMLESS = re.compile(r"xgetbv|tzcnt|endbr64|.*\bnop")
 
 
@@ -127,7 +127,7 @@ def test_each_height_of_the_streamed_variant_keeps_its_sums_in_registers(functio
 def test_weights_in_place_have_a_tile_that_prefetches_and_one_that_does_not(functions):
     prefetches = {}
     for function, _, loop in tiles(functions):
-        if function.variant == "in_place_deep":
+        if function.variant == "in_place_k_blocked":
             prefetches.setdefault(function.name, set()).add(count(r"prefetch.*", loop) > 0)
     assert prefetches
     assert [name for name, found in prefetches.items() if found != {False, True}] == []

@@ -74,7 +74,7 @@ def test_bench_gives_a_rate_that_is_the_work_over_the_time(command, shape, amoun
     ("command", "cause"),
     [
         ("explain", "name the kernel"),
-        ("explain gemm a=f32 b=f32 --target x86 --variant wide", "it has deep, shallow"),
+        ("explain gemm a=f32 b=f32 --target x86 --variant wide", "it has k-blocked, short"),
         (
             "explain gemm a=i8 b=i8 a-zero b-zero a-scale=f32 b-scale=f32 c=f32 bias=f32 gate=f32"
             " --target vulkan",

@@ -3,23 +3,26 @@
 
 #include "generators/compiler/pipelines.h"
 #include "generators/ops/spec_parser.h"
-#include "runtime/ops/gemm/reshape.h"
+#include "runtime/tables/gemm_variants.h"
 #include "tests/support/variants.h"
 
 namespace widen::test {
 namespace {
 
-// Levels that this CPU lacks, and those of the other family, are planned just as well.
-std::string variant_on(widen_target target, const VariantCase &each) {
-  const Spec spec = parse_spec(each.spec);
-  const Level level = plan_level(spec, target).level;
-  const Kernel kernel{spec, &level, 1};
-  const widen_context context = make_context(WIDEN_TARGET_REFERENCE);
-  const GemmProblem gemm = each.problem();
-  GemmCall call;
-  EXPECT_EQ(check_gemm(gemm.args(context), call, nullptr), WIDEN_OK);
-  if (gemm.packs_b) call.packed.data = call.b.data;
-  return info(reshape_and_choose(call, {&kernel, &level})).name;
+// The variants that the runtime asks for, in order. They do nothing, so a level that this CPU
+// lacks, or one of the other family, can pass for the host's.
+std::vector<std::string> variants_run(widen_target target, const Spec &spec, const GemmProblem &gemm) {
+  static std::vector<std::string> asked;
+  asked.clear();
+  Level level = plan_level(spec, target).level;
+  level.target = best_available_target();
+  const Kernel kernel{spec, &level, 1, [](const Kernel &, const Level &, int variant, widen_error *) {
+    asked.emplace_back(kGemmVariants[variant].name);
+    return Pipeline([](void **) { return 0; });
+  }};
+  widen_error error{};
+  EXPECT_EQ(gemm.run({&kernel, 1}, make_context(WIDEN_TARGET_HOST), &error), WIDEN_OK) << error.message;
+  return asked;
 }
 
 std::vector<VariantCase> every_case() {
@@ -33,26 +36,30 @@ TEST(Variant, EachKindOfCallTakesItsOwn) {
     for (const auto &[target, wanted] : {std::pair{WIDEN_TARGET_X86_AVX2, each.on_avx2},
                                          {WIDEN_TARGET_X86_AVX512_VNNI, each.on_vnni},
                                          {WIDEN_TARGET_ARM_NEON_DOT, each.on_neon_dot}}) {
-      EXPECT_EQ(variant_on(target, each), wanted)
+      const auto run = variants_run(target, parse_spec(each.spec), each.problem());
+      EXPECT_EQ(run.at(run.front() == "round-a" ? 1 : 0), wanted)
           << each.problem().text() << " on " << target_info(target).name;
     }
   }
 }
 
-// The known faults run the two that the operands' values choose. round-a runs with quantize-a, and
-// totals after long.
 TEST(Variant, TheCasesReachEveryOneOfEveryLevel) {
   for (const TargetInfo &target : kTargets) {
     if (target.target == WIDEN_TARGET_REFERENCE || is_gpu(target.target)) continue;
     std::set<std::string> planned;
-    std::set<std::string> reached = {"exact", "scan", "round-a", "totals"};
-    for (const VariantCase &each : every_case()) {
-      const Level level = plan_level(parse_spec(each.spec), target.target).level;
+    std::set<std::string> reached;
+    const auto take = [&](const Spec &spec, const GemmProblem &gemm) {
+      const Level level = plan_level(spec, target.target).level;
       for (int variant = 0; variant < kGemmVariantCount; ++variant) {
         if (level.has(variant)) planned.insert(kGemmVariants[variant].name);
       }
-      reached.insert(variant_on(target.target, each));
-    }
+      for (const std::string &name : variants_run(target.target, spec, gemm)) reached.insert(name);
+    };
+    for (const VariantCase &each : every_case()) take(parse_spec(each.spec), each.problem());
+    // A scan that reports nothing sends the product to `exact`.
+    GemmProblem in_place = random_product(WIDEN_BF16, WIDEN_BF16, {70, 33, 40});
+    in_place.c = in_place.out;
+    take(parse_spec("gemm a=bf16 b=bf16 c=f32"), in_place);
     for (const std::string &name : planned)
       EXPECT_EQ(reached.count(name), 1) << name << " on " << target.name;
   }

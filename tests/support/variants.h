@@ -37,34 +37,34 @@ inline constexpr const char *kNibbles = "gemm a=f32 b=q4_0 quantize-a";
 
 // clang-format off
 inline constexpr VariantCase kVariantCases[] = {
-    // spec   m, n, k         A             B             x86-avx2         x86-avx512-vnni  arm-neon-dot
-    {kFloats, {140, 33, 70},  kTransposedA, kRowMajorB,   "deep",          "deep",          "deep"},
-    {kFloats, {70, 33, 40},   kTransposedA, kRowMajorB,   "short",         "short",         "deep"},
-    {kFloats, {2, 3, 5000},   kRowMajorA,   kTransposedB, "long",          "long",          "long"},
-    {kFloats, {70, 33, 40},   kRowMajorA,   kTransposedB, "short",         "short",         "short"},
-    {kFloats, {70, 33, 300},  kRowMajorA,   kTransposedB, "shallow",       "shallow",       "shallow"},
-    {kFloats, {20, 17, 2100}, kRowMajorA,   kTransposedB, "deep-rows",     "deep-rows",     "deep-rows"},
-    {kFloats, {70, 32, 40},   kRowMajorA,   kRowMajorB,   "in-place",      "in-place",      "in-place"},
-    {kFloats, {70, 33, 40},   kRowMajorA,   kPackedB,     "in-place",      "in-place",      "in-place"},
-    {kFloats, {20, 33, 300},  kRowMajorA,   kPackedB,     "in-place-deep", "in-place-deep", "in-place-deep"},
-    {kFloats, {3, 130, 300},  kRowMajorA,   kPackedB,     "streamed",      "streamed",      "in-place-deep"},
-    {kFloats, {3, 131, 300},  kRowMajorA,   kRowMajorB,   "thin",          "thin",          "thin"},
-    {kFloats, {3, 131, 300},  kRowMajorA,   kTransposedB, "thin-turned",   "thin-turned",   "thin-turned"},
-    {kFloats, {1, 131, 300},  kRowMajorA,   kTransposedB, "row-turned",    "row-turned",    "row-turned"},
+    // spec   m, n, k         A             B             x86-avx2                 x86-avx512-vnni          arm-neon-dot
+    {kFloats, {140, 33, 70},  kTransposedA, kRowMajorB,   "k-blocked",             "k-blocked",             "k-blocked"},
+    {kFloats, {70, 33, 40},   kTransposedA, kRowMajorB,   "short",                 "short",                 "k-blocked"},
+    {kFloats, {2, 3, 5000},   kRowMajorA,   kTransposedB, "long",                  "long",                  "long"},
+    {kFloats, {70, 33, 40},   kRowMajorA,   kTransposedB, "short",                 "short",                 "short"},
+    {kFloats, {70, 33, 300},  kRowMajorA,   kTransposedB, "k-blocked-rows",        "k-blocked-rows",        "k-blocked-rows"},
+    {kFloats, {20, 17, 2100}, kRowMajorA,   kTransposedB, "k-blocked-rows",        "k-blocked-rows",        "k-blocked-rows"},
+    {kFloats, {70, 32, 40},   kRowMajorA,   kRowMajorB,   "in-place",              "in-place",              "in-place"},
+    {kFloats, {70, 33, 40},   kRowMajorA,   kPackedB,     "in-place",              "in-place",              "in-place"},
+    {kFloats, {20, 33, 300},  kRowMajorA,   kPackedB,     "in-place-k-blocked",    "in-place-k-blocked",    "in-place-k-blocked"},
+    {kFloats, {3, 130, 300},  kRowMajorA,   kPackedB,     "streamed",              "streamed",              "in-place-k-blocked"},
+    {kFloats, {3, 131, 300},  kRowMajorA,   kRowMajorB,   "few-rows",              "few-rows",              "few-rows"},
+    {kFloats, {3, 131, 300},  kRowMajorA,   kTransposedB, "few-rows-transposed",   "few-rows-transposed",   "few-rows-transposed"},
+    {kFloats, {1, 131, 300},  kRowMajorA,   kTransposedB, "one-row-transposed",    "one-row-transposed",    "one-row-transposed"},
     {"gemm a=bf16 b=bf16",
-              {1, 131, 300},  kRowMajorA,   kTransposedB, "thin-turned",   "thin-turned",   "thin-turned"},
-    {kFloats, {131, 2, 300},  kRowMajorA,   kRowMajorB,   "thin-turned",   "thin-turned",   "thin-turned"},
+              {1, 131, 300},  kRowMajorA,   kTransposedB, "few-rows-transposed",   "few-rows-transposed",   "few-rows-transposed"},
+    {kFloats, {131, 2, 300},  kRowMajorA,   kRowMajorB,   "few-rows-transposed",   "few-rows-transposed",   "few-rows-transposed"},
     {"gemm a=f32 b=f32 order=any",
-              {3, 131, 300},  kRowMajorA,   kTransposedB, "dot-form",      "dot-form",      "dot-form"},
-    {kBytes,  {3, 131, 300},  kRowMajorA,   kTransposedB, "dot-form",      "dot-form",      "dot-form"},
-    {kBytes,  {70, 33, 41},   kRowMajorA,   kRowMajorB,   "short",         "short-ragged",  "short"},
-    {kBytes,  {70, 33, 40},   kRowMajorA,   kPackedB,     "short",         "in-place",      "in-place"},
+              {3, 131, 300},  kRowMajorA,   kTransposedB, "dot-form",              "dot-form",              "dot-form"},
+    {kBytes,  {3, 131, 300},  kRowMajorA,   kTransposedB, "dot-form",              "dot-form",              "dot-form"},
+    {kBytes,  {70, 33, 41},   kRowMajorA,   kRowMajorB,   "short",                 "short-ragged",          "short"},
+    {kBytes,  {70, 33, 40},   kRowMajorA,   kPackedB,     "short",                 "in-place",              "in-place"},
 };
 inline constexpr VariantCase kBlockVariantCases[] = {
-    {kNibbles, {9, 70, 288}, kRowMajorA, kPackedB,     "blocks",            "blocks",            "blocks"},
-    {kNibbles, {9, 70, 288}, kRowMajorA, kTransposedB, "blocks-turned",     "blocks-turned",     "blocks-turned"},
-    {kNibbles, {1, 70, 288}, kRowMajorA, kPackedB,     "blocks-row",        "blocks-row",        "blocks-row"},
-    {kNibbles, {1, 70, 288}, kRowMajorA, kTransposedB, "blocks-row-turned", "blocks-row-turned", "blocks-row-turned"},
+    {kNibbles, {9, 70, 288}, kRowMajorA, kPackedB,     "blocks",                "blocks",                "blocks"},
+    {kNibbles, {9, 70, 288}, kRowMajorA, kTransposedB, "blocks-transposed",     "blocks-transposed",     "blocks-transposed"},
+    {kNibbles, {1, 70, 288}, kRowMajorA, kPackedB,     "blocks-row",            "blocks-row",            "blocks-row"},
+    {kNibbles, {1, 70, 288}, kRowMajorA, kTransposedB, "blocks-row-transposed", "blocks-row-transposed", "blocks-row-transposed"},
 };
 // clang-format on
 

@@ -55,7 +55,7 @@ struct GemmSpace : Space {
 
   std::vector<int> variants(const Job &job) const override {
     if (is_gpu(job.target) || job.spec.quantize_a != 0) return {};
-    return {kGemmDeep,        kGemmShallow,  kGemmShort,      kGemmInPlace,
+    return {kGemmDeep,          kGemmShort,      kGemmInPlace,
             kGemmInPlaceDeep, kGemmThin,     kGemmThinTurned, kGemmDeepRows,
             kGemmShortRagged, kGemmStreamed, kGemmRowTurned};
   }

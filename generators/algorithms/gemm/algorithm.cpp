@@ -27,6 +27,11 @@ Expr centred(const Conversions &conversions, widen_type from, const Expr &stored
   return cast(type, cast<int32_t>(stored) - zero_point);
 }
 
+Expr centred(const Expr &widened, const Expr &zero_point) {
+  if (!zero_point.defined()) return widened;
+  return strict_float(widened - cast(widened.type(), zero_point));
+}
+
 // sum (a - a_zero)(b - b_zero) = sum ab - a_zero sum b - b_zero (sum a - count a_zero)
 Expr zero_point_correction(const Uncentred &operands) {
   const auto &[count, a_zero, b_zero, sum_of_a, sum_of_b] = operands;

@@ -66,6 +66,10 @@ struct Total {
 Halide::Expr centred(const Conversions &conversions, widen_type from, const Halide::Expr &stored,
                      const Halide::Expr &zero_point, Halide::Type type);
 
+// The same for an integer that is a float already. Those that have a zero point are short enough
+// for this to be exact.
+Halide::Expr centred(const Halide::Expr &widened, const Halide::Expr &zero_point);
+
 // Operands that are multiplied as they are stored, `count` of each. A sum is undefined where the
 // other operand has no zero point.
 struct Uncentred {

@@ -1,17 +1,12 @@
+// A GEMM call, from its arguments to its pipeline: check, plan, run.
 #include "runtime/reference/gemm.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "runtime/core/float_mode.h"
 #include "runtime/core/gpu_calls.h"
-#include "runtime/core/overlap.h"
 #include "runtime/ops/entry_points.h"
-#include "runtime/ops/gemm/long_sum.h"
-#include "runtime/ops/gemm/quantized.h"
-#include "runtime/ops/gemm/reshape.h"
-#include "runtime/ops/gemm/scan.h"
-#include "runtime/ops/gemm/task.h"
+#include "runtime/ops/gemm/run.h"
 
 namespace widen {
 namespace {
@@ -30,52 +25,6 @@ widen_status check_packed_layout(const PackedHeader &header, const Selection &se
       "takes %d and %d; pass it to the pack function as `source`",
       header.panel_columns, header.group, target_info(selection.level->target).name,
       geometry.panel_columns, geometry.group);
-}
-
-// Unless `flushed` is NULL, a task may set it, and leave the output unfinished.
-widen_status run_variant(const GemmCall &call, const Selection &selection,
-                         const Execution &execution, GemmVariant variant,
-                         std::atomic<bool> *flushed, widen_error *error) {
-  GemmPlan plan = plan_call(call, selection, execution, variant);
-  plan.watches = flushed != nullptr;
-  return run_plan(call, selection, execution, plan, error, flushed);
-}
-
-// Replaces what the bf16 dot instruction has written. The call may no longer be refused, so if
-// memory is short, the reference runs, which needs none.
-widen_status run_again(const GemmCall &call, const Selection &selection, const Execution &execution,
-                       widen_error *error) {
-  const widen_status status = run_variant(call, selection, execution, kGemmExact, nullptr, error);
-  return status == WIDEN_OUT_OF_MEMORY ? reference::gemm(call, execution, error) : status;
-}
-
-// The bf16 dot instruction runs on trust, unless a second run would have lost an input, or is
-// likely.
-bool scans_first(const GemmCall &call) {
-  for (const View *input : {&call.c, &call.gate}) {
-    if (input->present() && same_elements(*input, call.out)) return true;
-  }
-  if (!call.packed.present()) return false;
-  const int32_t least = least_exponent_of_weights(call.packed.header);
-  return !bf16_dot_is_exact(least, least);
-}
-
-widen_status run_pipelines(GemmCall &call, const Selection &selection, const Execution &execution,
-                           widen_error *error) {
-  const GemmVariant variant = reshape_and_choose(call, selection);
-  if (call.spec.quantize_a != 0) return run_quantized(call, selection, execution, variant, error);
-  if (splits_sum(call, selection, execution, variant))
-    return run_split_sum(call, selection, execution, variant, error);
-  if (!selection.level->has(kGemmScan) || !is_tiled(variant) || call.k == 0)
-    return run_variant(call, selection, execution, variant, nullptr, error);
-  if (scans_first(call)) {
-    bool exact = false;
-    WIDEN_TRY(dot_is_exact(call, selection, execution, exact, error));
-    return run_variant(call, selection, execution, exact ? variant : kGemmExact, nullptr, error);
-  }
-  std::atomic<bool> flushed{false};
-  WIDEN_TRY(run_variant(call, selection, execution, variant, &flushed, error));
-  return flushed ? run_again(call, selection, execution, error) : WIDEN_OK;
 }
 
 __attribute__((noinline)) SmallEnd try_small(const Library &library, const widen_gemm_args *given) {
@@ -119,8 +68,17 @@ widen_status checked_gemm(Library library, const widen_gemm_args *given, SmallEn
   }
   if (selection.level == nullptr || !fits_pipelines(call))
     return reference::gemm(call, execution, error);
-  if (tried == SmallEnd::kMayHaveFlushed) return run_again(call, selection, execution, error);
-  return run_pipelines(call, selection, execution, error);
+  const Product product{call, selection, execution};
+  if (tried == SmallEnd::kMayHaveFlushed) return run_again_exactly(product, error);
+
+  const GemmVariant variant = reshape_and_choose(call, selection, execution);
+  if (splits_sum(product, variant)) return run_split_sum(product, variant, error);
+  const GemmPlan plan = plan_call(product, variant);
+
+  if (call.spec.quantize_a != 0) return run_quantized(product, plan, error);
+  if (product.has(kGemmScan) && is_tiled(variant) && call.k != 0)
+    return run_with_bf16_dot(product, plan, error);
+  return run_tasks(product, plan, error);
 }
 
 }  // namespace widen

@@ -1,10 +1,8 @@
-#include "runtime/ops/gemm/long_sum.h"
-
 #include <algorithm>
 
 #include "runtime/core/pipeline_call.h"
 #include "runtime/core/scratch.h"
-#include "runtime/ops/gemm/task.h"
+#include "runtime/ops/gemm/run.h"
 
 namespace widen {
 namespace {
@@ -12,6 +10,7 @@ namespace {
 // Elements of A and B whose reading pays for waking a thread.
 constexpr double kThreadGrain = 32768;
 constexpr int64_t kSharesPerThread = 4;
+constexpr int64_t kMostBlockSumBytes = int64_t{64} << 20;
 
 int32_t threads_for(const GemmCall &call, const Execution &execution) {
   return execution.threads_for(
@@ -19,13 +18,14 @@ int32_t threads_for(const GemmCall &call, const Execution &execution) {
       kThreadGrain);
 }
 
-widen_status sum_in_lanes(const GemmCall &call, const Selection &selection,
-                          const Execution &execution, char *sums, widen_error *error) {
+widen_status sum_in_lanes(const Product &product, char *sums, widen_error *error) {
+  const GemmCall &call = product.call;
+  const Execution &execution = product.execution;
   Pipeline pipeline = nullptr;
-  WIDEN_TRY(selection.pipeline(kGemmLong, pipeline, error));
+  WIDEN_TRY(product.selection.pipeline(kGemmLong, pipeline, error));
   const int32_t threads = threads_for(call, execution);
   // The pipeline is fastest on whole stretches, which have a block for each lane.
-  const int64_t stretch = selection.level->geometry.lanes * int64_t{kFloatBlock};
+  const int64_t stretch = product.geometry().lanes * int64_t{kFloatBlock};
   const int64_t wanted = threads == 1 ? 1 : divide_up(kSharesPerThread * threads, call.batches);
   const int64_t share = round_up(divide_up(call.k, wanted), stretch);
   const int64_t shares = divide_up(call.k, share);
@@ -88,44 +88,45 @@ GemmCall as_batches(const GemmCall &whole, int64_t first, int64_t count, int64_t
   return call;
 }
 
-widen_status sum_in_tiles(const GemmCall &call, const Selection &selection,
-                          const Execution &execution, char *sums, widen_error *error) {
+widen_status sum_in_tiles(const Product &product, char *sums, widen_error *error) {
+  const GemmCall &call = product.call;
   const int64_t whole = call.k / kFloatBlock;
-  for (const GemmCall &part : {as_batches(call, 0, whole, kFloatBlock, sums),
-                               as_batches(call, whole, 1, call.k % kFloatBlock, sums)}) {
-    if (part.k == 0) continue;
-    WIDEN_TRY(run_plan(part, selection, execution,
-                       plan_call(part, selection, execution, choose_variant(part, selection)),
-                       error));
+  for (const GemmCall &blocks : {as_batches(call, 0, whole, kFloatBlock, sums),
+                                 as_batches(call, whole, 1, call.k % kFloatBlock, sums)}) {
+    const Product part{blocks, product.selection, product.execution};
+    if (blocks.k != 0) WIDEN_TRY(run_tasks(part, plan_call(part, choose_variant(part)), error));
   }
   return WIDEN_OK;
 }
 
 }  // namespace
 
-bool splits_sum(const GemmCall &call, const Selection &selection, const Execution &execution,
-                GemmVariant variant) {
+bool is_long_sum(const GemmCall &call) {
+  return call.k >= kLeastLongSum && call.reduced == 1 && !call.packed.present() &&
+         call.m <= kSmallExtent && call.n <= kSmallExtent &&
+         call.batches <= kMostBlockSumBytes / block_sum_bytes(call);
+}
+
+bool splits_sum(const Product &product, GemmVariant variant) {
   if (variant == kGemmLong) return true;
   // Threads that shared the rows would each read all of B. The tiles must give the sums as they
   // are, and without the bf16 dot instruction, which may need a second run.
-  const Spec &kernel = selection.kernel->spec;
+  const Spec &kernel = product.kernel();
+  const Tuning &tuning = product.selection.tuning;
   const bool gives_sums = kernel.out == kernel.acc && kernel.k == 0 &&
                           (kernel.activation == 0 || kernel.activation == kAnyActivation);
-  return selection.level->has(kGemmTotals) && is_long_sum(call) && call.batches == 1 &&
-         variant != kGemmDotForm && gives_sums && !selection.level->has(kGemmScan) &&
-         selection.tuning.variant == 0 && selection.tuning.threads == 0 &&
-         threads_for(call, execution) > 1;
+  return product.has(kGemmTotals) && is_long_sum(product.call) && product.call.batches == 1 &&
+         variant != kGemmDotForm && gives_sums && !product.has(kGemmScan) && tuning.variant == 0 &&
+         tuning.threads == 0 && threads_for(product.call, product.execution) > 1;
 }
 
-widen_status run_split_sum(const GemmCall &call, const Selection &selection,
-                           const Execution &execution, GemmVariant variant, widen_error *error) {
-  Scratch scratch(execution.context());
-  WIDEN_TRY(scratch.reserve(call.batches * block_sum_bytes(call), error));
-  const auto sum = variant == kGemmLong ? sum_in_lanes : sum_in_tiles;
-  WIDEN_TRY(sum(call, selection, execution, scratch.data(), error));
-  GemmPlan plan = plan_call(call, selection, execution, kGemmTotals);
+widen_status run_split_sum(const Product &product, GemmVariant variant, widen_error *error) {
+  Scratch scratch(product.execution.context());
+  WIDEN_TRY(scratch.reserve(product.call.batches * block_sum_bytes(product.call), error));
+  WIDEN_TRY((variant == kGemmLong ? sum_in_lanes : sum_in_tiles)(product, scratch.data(), error));
+  GemmPlan plan = plan_call(product, kGemmTotals);
   plan.block_sums = scratch.data();
-  return run_plan(call, selection, execution, plan, error);
+  return run_tasks(product, plan, error);
 }
 
 }  // namespace widen

@@ -10,11 +10,12 @@ namespace {
 
 // Vector instructions that pay for waking a thread.
 constexpr double kThreadGrain = 12000;
-// A deep rectangle's totals stay in L3.
+// A rectangle's totals stay in L3.
 constexpr int64_t kTotalBytes = int64_t{2} << 20;
 // Half of any L1.
 constexpr int64_t kThinSumBytes = 16 << 10;
 constexpr int64_t kColumnsForStagingA = 64;
+constexpr int64_t kRowsForStagingB = 1024;
 // A rectangle that passes through the workspace stays in L2.
 constexpr int64_t kCopiedRows = 4 * kBandRows;
 constexpr int64_t kCopiedColumns = 256;
@@ -27,19 +28,20 @@ constexpr int64_t kLongestBlockSum = 1 << 22;
 
 class Planner {
  public:
-  Planner(const GemmCall &call, const Selection &selection, GemmVariant variant)
-      : call_(call),
-        kernel_(selection.kernel->spec),
-        tuning_(selection.tuning),
-        shape_(geometry_of(variant, selection.level->geometry)) {
-    if (variant == kGemmExact || is_thin(variant)) shape_.staged_bytes = info(kernel_.acc).bytes();
+  Planner(const Product &product, GemmVariant variant)
+      : product_(product),
+        call_(product.call),
+        kernel_(product.kernel()),
+        tuning_(product.selection.tuning),
+        shape_(geometry_of(variant, product.geometry())) {
     plan_.variant = variant;
-    plan_.copies_out = Strides(call.out).column != 1;
-    plan_.copies_c = call.c.present() && Strides(call.c).column != 1;
-    plan_.copies_gate = call.gate.present() && Strides(call.gate).column != 1;
+    plan_.copies_out = Strides(call_.out).column != 1;
+    plan_.copies_c = call_.c.present() && Strides(call_.c).column != 1;
+    plan_.copies_gate = call_.gate.present() && Strides(call_.gate).column != 1;
   }
 
-  GemmPlan plan(const Execution &execution) {
+  GemmPlan plan() {
+    const Execution &execution = product_.execution;
     // Streaming B from memory takes about as long as multiplying it by this many rows.
     constexpr int64_t kLeastRows = 4;
     const double work = static_cast<double>(call_.batches) *
@@ -68,47 +70,39 @@ class Planner {
   int64_t rounded_rows() const {
     return std::min(kRoundedRows, kThinSumBytes / storage_bytes(kernel_.acc, shape_.panel_columns));
   }
-  bool stages_by_block() const { return is_deep(plan_.variant) && plan_.variant != kGemmStreamed; }
-  int64_t depth_in_use() const {
-    const int64_t k = padded_k(call_, shape_);
-    return stages_by_block() ? std::min<int64_t>(block_length(kernel_), k) : k * call_.reduced;
+  // Whole panels, and at least one, whose columns take up to `bytes` in all.
+  int64_t columns_within(int64_t bytes, int64_t column_bytes = 1) const {
+    const int64_t columns = std::min(bytes / std::max<int64_t>(column_bytes, 1), kMaxColumns);
+    return std::max<int64_t>(columns / shape_.panel_columns, 1) * shape_.panel_columns;
   }
-  int64_t whole_panels(int64_t columns) const { return columns_within(columns, 1, shape_); }
 
   // The B in use fills half of L2. A thin variant keeps no B, and has its sums in L1.
   int64_t most_columns() const {
-    if (tuning_.columns != 0) return whole_panels(round_up(tuning_.columns, shape_.panel_columns));
+    if (tuning_.columns != 0)
+      return columns_within(round_up(tuning_.columns, shape_.panel_columns));
     if (quantizes_a())
-      return columns_within(kRoundedTotalBytes, 4 * std::min(call_.m, rounded_rows()), shape_);
+      return columns_within(kRoundedTotalBytes, 4 * std::min(call_.m, rounded_rows()));
     // Decoded weights that few tiles use stay in L1.
-    if (is_block(kernel_.b) && has_few_tiles(call_, shape_)) return whole_panels(1);
+    if (is_block(kernel_.b) && product_.has_few_tiles()) return columns_within(1);
     if (is_turned(plan_.variant) || plan_.variant == kGemmStreamed)
-      return whole_panels(kMaxColumns);
+      return columns_within(kMaxColumns);
     // One panel after another, packed weights are a single stream. But each rectangle stages A.
-    if (plan_.variant == kGemmInPlaceDeep && call_.packed.present() && has_few_tiles(call_, shape_))
-      return whole_panels(reads_a_in_place(kernel_, shape_) ? 1 : kColumnsForStagingA);
+    if (plan_.variant == kGemmInPlaceDeep && call_.packed.present() && product_.has_few_tiles())
+      return columns_within(reads_a_in_place(kernel_, shape_) ? 1 : kColumnsForStagingA);
     if (plan_.variant == kGemmThin)
-      return columns_within(kThinSumBytes, thin_rows(call_.m) * shape_.staged_bytes, shape_);
-    return columns_within(level2_cache_bytes() / 2, depth_in_use() * shape_.staged_bytes, shape_);
-  }
-
-  // Every block's sums, and their padding.
-  int64_t plain_element_bytes() const {
-    return (divide_up(call_.k, block_length(kernel_)) * call_.reduced + 3) * 8;
-  }
-
-  // It pads to its own vectors, however narrow the hand schedule's panel is.
-  int64_t plain_bytes() const {
-    return plan_.rows * round_up(plan_.columns, std::max(shape_.packed_columns, 1)) *
-           plain_element_bytes();
+      return columns_within(kThinSumBytes,
+                            thin_rows(call_.m) * product_.staged_bytes(plan_.variant));
+    return columns_within(level2_cache_bytes() / 2, product_.depth_in_use(plan_.variant) *
+                                                        product_.staged_bytes(plan_.variant));
   }
 
   // The pipeline does its own blocking, so it gets whole rows, and as many as memory allows.
   void cut_plain() {
     constexpr int64_t kMostBytes = int64_t{64} << 20;
     const int64_t across =
-        call_.n <= kMaxColumns ? 1 : divide_up(call_.n, whole_panels(kMaxColumns));
-    const int64_t rows = kMostBytes / plain_element_bytes() / divide_up(call_.n, across) + 1;
+        call_.n <= kMaxColumns ? 1 : divide_up(call_.n, columns_within(kMaxColumns));
+    const int64_t rows =
+        kMostBytes / product_.plain_element_bytes() / divide_up(call_.n, across) + 1;
     const int64_t shares = divide_up(plan_.threads, call_.batches * across);
     set_rectangle(round_up(divide_up(call_.m, rows), shares), across);
   }
@@ -127,7 +121,8 @@ class Planner {
     if (copies()) columns = std::min(columns, kCopiedColumns);
     const int64_t row_bytes =
         storage_bytes(kernel_.acc, std::min(columns, round_up(call_.n, shape_.panel_columns)));
-    int64_t rows = is_deep(plan_.variant) ? kTotalBytes / row_bytes : int64_t{1} << 30;
+    int64_t rows = std::min(kTotalBytes / row_bytes, kRowsForStagingB);
+    if (is_short(plan_.variant)) rows = int64_t{1} << 30;
     if (quantizes_a()) rows = rounded_rows();
     if (tuning_.rows != 0) rows = tuning_.rows;
     if (copies()) rows = std::min(rows, kCopiedRows);
@@ -177,58 +172,21 @@ class Planner {
     plan_.tasks = call_.batches / plan_.series * divide_up(plan_.series, plan_.run);
   }
 
-  int64_t thin_bytes() const {
-    const int64_t rows =
-        std::max<int64_t>(std::min(plan_.rows, call_.m), plan_.variant == kGemmThinTurned ? 2 : 1);
-    const int64_t columns = plan_.columns + kThinStripColumns;
-    const int64_t sums = plan_.variant == kGemmThin ? kThinSumStride : kThinStripColumns;
-    return (thin_rows(rows) * round_up(call_.k, kFloatBlock) * call_.reduced +
-            round_up(rows, kThinRows) * (sums + columns) + (kernel_.b_zero != 0 ? columns : 0)) *
-           shape_.staged_bytes;
-  }
-
-  int64_t tiled_bytes() const {
-    const int64_t area = plan_.rows * plan_.columns;
-    const int64_t a_rows = takes_any_call(plan_.variant) ? kBandRows : shape_.tile_rows;
-    const int64_t blocks =
-        stages_by_block() ? 1 : divide_up(call_.k, block_length(kernel_)) * call_.reduced;
-    const int64_t side_vectors = (kernel_.bias != 0 ? 1 : 0) + (kernel_.b_scale != 0 ? 1 : 0) +
-                                 (kernel_.b_zero != 0 ? 1 : 0);
-    // Packed weights that are read in place bring one sum for each whole column.
-    const int64_t column_sums = (stages_b(plan_.variant) ? blocks : 1) * plan_.columns;
-    const int64_t sums = is_integer(kernel_.acc) ? blocks * a_rows + column_sums : 0;
-    return depth_in_use() * shape_.staged_bytes *
-               (a_rows + (stages_b(plan_.variant) ? plan_.columns : 0)) +
-           (is_deep(plan_.variant) ? storage_bytes(kernel_.acc, area) : 0) +
-           (plan_.variant == kGemmPlain ? plain_bytes() : 0) +
-           (side_vectors * plan_.columns + sums) * 8;
-  }
-
-  // One block of a panel's records, and their scales.
-  int64_t record_bytes() const {
-    return is_block(kernel_.b) ? shape_.panel_columns * 2 * kFloatBlock : 0;
-  }
-  int64_t quantized_bytes() const {
-    return storage_bytes(kernel_.acc, plan_.rows * (plan_.columns + shape_.panel_columns));
-  }
-
   int64_t workspace_bytes() const {
     constexpr int64_t kMostBuffers = 13;
     const int64_t area = plan_.rows * plan_.columns;
-    return (plan_.variant == kGemmTotals ? storage_bytes(kernel_.acc, area)
-            : quantizes_a()              ? quantized_bytes()
-            : is_thin(plan_.variant)     ? thin_bytes()
-                                         : tiled_bytes()) +
-           record_bytes() + (plan_.copies_out ? storage_bytes(kernel_.out, area) : 0) +
+    return scratch_bytes(product_, plan_) +
+           (plan_.copies_out ? storage_bytes(kernel_.out, area) : 0) +
            (plan_.copies_c ? storage_bytes(kernel_.c, area) : 0) +
            (plan_.copies_gate ? storage_bytes(kernel_.gate, area) : 0) +
            kMostBuffers * 2 * kScratchAlignment;
   }
 
+  const Product &product_;
   const GemmCall &call_;
   const Spec &kernel_;
   const Tuning &tuning_;
-  Geometry shape_;
+  const Geometry shape_;
   GemmPlan plan_{};
 };
 
@@ -249,9 +207,8 @@ bool fits_pipelines(const GemmCall &call) {
              (is_block(call.b.type) ? kLongestBlockSum : kMaxExtent - 2 * block_length(call.spec));
 }
 
-GemmPlan plan_call(const GemmCall &call, const Selection &selection, const Execution &execution,
-                   GemmVariant variant) {
-  return Planner(call, selection, variant).plan(execution);
+GemmPlan plan_call(const Product &product, GemmVariant variant) {
+  return Planner(product, variant).plan();
 }
 
 }  // namespace widen

@@ -1,10 +1,56 @@
-// How a GEMM's output is cut into rectangles, and those are dealt out to tasks.
+// What a GEMM call runs: a variant, the rectangles of its output, and their tasks.
 #pragma once
 
+#include <algorithm>
+#include <optional>
+
 #include "runtime/core/execution.h"
-#include "runtime/ops/gemm/variant.h"
+#include "runtime/core/gemm_call.h"
+#include "runtime/core/selection.h"
+#include "runtime/tables/gemm_variants.h"
 
 namespace widen {
+
+// The strides of a matrix as a pipeline takes them: 1 along an axis of extent 1.
+struct Strides {
+  explicit Strides(const View &view)
+      : row(view.shape[view.rank - 2] == 1 ? 1 : view.strides[view.rank - 2]),
+        column(view.shape[view.rank - 1] == 1 ? 1 : view.strides[view.rank - 1]) {}
+  int64_t row, column;
+};
+
+// A call, with the code and the threads that it has.
+struct Product {
+  const GemmCall &call;
+  const Selection &selection;
+  const Execution &execution;
+
+  const Spec &kernel() const { return selection.kernel->spec; }
+  const Geometry &geometry() const { return selection.level->geometry; }
+  bool has(GemmVariant variant) const { return selection.level->has(variant); }
+
+  // Staging pads each batch's k to whole vectors.
+  int64_t padded_k() const {
+    const int64_t step = geometry().lanes * geometry().group;  // a power of two
+    return (call.k + step - 1) & -step;
+  }
+  // The k of which a variant holds B at once.
+  int64_t depth_in_use(GemmVariant variant) const {
+    const bool holds_all = is_short(variant) || variant == kGemmStreamed;
+    return holds_all ? padded_k() * call.reduced
+                     : std::min<int64_t>(block_length(kernel()), padded_k());
+  }
+  int64_t staged_bytes(GemmVariant variant) const {
+    const bool widens = variant == kGemmExact || is_thin(variant);
+    return widens ? info(kernel().acc).bytes() : geometry().staged_bytes;
+  }
+  // What kGemmPlain keeps for one output: every block's sum, and their padding.
+  int64_t plain_element_bytes() const {
+    return (divide_up(call.k, block_length(kernel())) * call.reduced + 3) * 8;
+  }
+  // Whether B is used so few times that fetching it counts for more than reusing it.
+  bool has_few_tiles() const { return call.m <= int64_t{4} * geometry().tile_rows; }
+};
 
 struct GemmPlan {
   GemmVariant variant;
@@ -25,7 +71,24 @@ struct GemmPlan {
 // Whether every stride that a pipeline would see fits in its 32 bits.
 bool fits_pipelines(const GemmCall &call);
 
-GemmPlan plan_call(const GemmCall &call, const Selection &selection, const Execution &execution,
-                   GemmVariant variant);
+// Joins batches that share their B into one taller matrix, where the strides allow. A product of
+// few columns becomes its transpose, if a variant for few rows can take that.
+GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection,
+                               const Execution &execution);
+GemmVariant choose_variant(const Product &product);
+// Among those for few rows, if one is worth while.
+std::optional<GemmVariant> choose_thin_variant(const Product &product);
+
+// Of one rectangle's pipeline.
+int64_t scratch_bytes(const Product &product, const GemmPlan &plan);
+GemmPlan plan_call(const Product &product, GemmVariant variant);
+
+// Of one batch's block sums.
+inline int64_t block_sum_bytes(const GemmCall &call) {
+  return storage_bytes(call.spec.acc, divide_up(call.k, kFloatBlock) * call.m * call.n);
+}
+
+// Whether the sums of the call's blocks could be made apart, and all kept.
+bool is_long_sum(const GemmCall &call);
 
 }  // namespace widen

@@ -1,11 +1,9 @@
-#include "runtime/ops/gemm/quantized.h"
-
 #include <algorithm>
 #include <cstring>
 
 #include "runtime/core/pipeline_call.h"
 #include "runtime/core/scratch.h"
-#include "runtime/ops/gemm/task.h"
+#include "runtime/ops/gemm/run.h"
 
 namespace widen {
 namespace {
@@ -41,15 +39,15 @@ bool round_rows(const GemmCall &call, const GemmPlan &plan, int64_t group_bytes,
 
 }  // namespace
 
-widen_status run_quantized(const GemmCall &call, const Selection &selection,
-                           const Execution &execution, GemmVariant variant, widen_error *error) {
-  GemmPlan plan = plan_call(call, selection, execution, variant);
+widen_status run_quantized(const Product &product, const GemmPlan &plan, widen_error *error) {
+  const GemmCall &call = product.call;
+  const Execution &execution = product.execution;
   Pipeline round = nullptr;
   Pipeline multiply = nullptr;
-  WIDEN_TRY(selection.pipeline(kGemmRoundA, round, error));
-  WIDEN_TRY(selection.pipeline(variant, multiply, error));
+  WIDEN_TRY(product.selection.pipeline(kGemmRoundA, round, error));
+  WIDEN_TRY(product.selection.pipeline(plan.variant, multiply, error));
 
-  const int64_t group_bytes = selection.level->geometry.staged_bytes;
+  const int64_t group_bytes = product.geometry().staged_bytes;
   const int64_t band_bytes =
       round_up(plan.rows * (call.k / kGroupLength) * group_bytes, kScratchAlignment);
   const int64_t bands = call.batches * plan.down;
@@ -73,14 +71,14 @@ widen_status run_quantized(const GemmCall &call, const Selection &selection,
     const auto elements = static_cast<double>(count * plan.rows * call.k);
     WIDEN_TRY(reserved.run(count * shares, execution.threads_for(elements, kThreadGrain), 0,
                            rounding, error));
-    const auto product = [&](int64_t task, Workspace workspace) {
+    const auto multiplying = [&](int64_t task, Workspace workspace) {
       GemmPlan own = plan;
       own.rounded_a = scratch.data() + task / plan.across * band_bytes;
-      return run_task(call, selection, own, multiply, first * plan.across + task, workspace) ==
+      return run_task(product, own, multiply, first * plan.across + task, workspace) ==
              TaskEnd::kDone;
     };
     WIDEN_TRY(
-        reserved.run(count * plan.across, plan.threads, plan.workspace_bytes, product, error));
+        reserved.run(count * plan.across, plan.threads, plan.workspace_bytes, multiplying, error));
   }
   return WIDEN_OK;
 }

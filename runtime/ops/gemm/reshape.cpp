@@ -1,11 +1,10 @@
-#include "runtime/ops/gemm/reshape.h"
-
+// Other calls with the same result, which the pipelines run faster.
 #include <algorithm>
 #include <initializer_list>
 
 #include "runtime/core/axes.h"
 #include "runtime/core/pipeline_call.h"
-#include "runtime/ops/gemm/variant.h"
+#include "runtime/ops/gemm/plan.h"
 
 namespace widen {
 namespace {
@@ -53,8 +52,9 @@ void transpose(GemmCall &call) {
 
 }  // namespace
 
-GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection) {
-  const Spec &kernel = selection.kernel->spec;
+GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection, const Execution &execution) {
+  const Product product{call, selection, execution};
+  const Spec &kernel = product.kernel();
   if (kernel.m == 0 && kernel.a_layout != kTransposedA) {
     for (int axis = call.batch_rank - 1; call.batches > 1 && join_batches(call, axis);) --axis;
   }
@@ -65,10 +65,10 @@ GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection) {
       !has_vectors && !call.packed.present() && selection.tuning.variant == 0) {
     transpose(call);
     // Only the thin variants are free of the kernel's own shape and layouts.
-    if (const auto thin = choose_thin_variant(call, selection)) return *thin;
+    if (const auto thin = choose_thin_variant(product)) return *thin;
     transpose(call);
   }
-  return choose_variant(call, selection);
+  return choose_variant(product);
 }
 
 }  // namespace widen

@@ -6,10 +6,10 @@
 #include <cstring>
 
 #include "runtime/core/float_mode.h"
-#include "runtime/core/pipeline_call.h"
 #include "runtime/core/scratch.h"
 #include "runtime/core/thread_count.h"
 #include "runtime/core/view.h"
+#include "runtime/ops/gemm/arguments.h"
 #include "runtime/tables/gemm_variants.h"
 
 #define WIDEN_INLINE inline __attribute__((always_inline))
@@ -88,16 +88,11 @@ WIDEN_INLINE GemmVariant variant_for(const Selection &selection, int64_t n, int6
                                      bool b_along_n) {
   const Spec &spec = selection.kernel->spec;
   const Level &level = *selection.level;
-  const GemmFacts facts =
-      kPlainSum | kAAlongK | kAInTiles | kFitsShort |
-      fact_if(has_whole_groups(spec, level.geometry, k), kWholeGroups) |
-      fact_if(b_along_n && rows_serve_as_panels(spec, level.geometry, n), kBInPanels);
-  const auto can_run = [&](GemmVariant each) {
-    return level.has(each) && info(each).can_run(facts);
-  };
-  if (spec.b == spec.acc && can_run(kGemmInPlace) && selection.tuning.variant != 1 + kGemmShort)
-    return kGemmInPlace;
-  return can_run(kGemmShort) ? kGemmShort : kGemmShortRagged;
+  if (!has_whole_groups(spec, level.geometry, k)) return kGemmShortRagged;
+  const bool in_place = spec.b == spec.acc && b_along_n && level.has(kGemmInPlace) &&
+                        rows_serve_as_panels(spec, level.geometry, n) &&
+                        selection.tuning.variant != 1 + kGemmShort;
+  return in_place ? kGemmInPlace : kGemmShort;
 }
 
 // A pipeline that finds this too small has written nothing.
@@ -162,18 +157,12 @@ WIDEN_INLINE SmallEnd run_small_gemm(const Kernel &kernel, const widen_gemm_args
   if (pipeline == nullptr) return SmallEnd::kDeclined;
 
   alignas(kScratchAlignment) char workspace[small::kWorkspaceBytes];
-  PipelineCall call({workspace, sizeof(workspace)});
-  const int64_t width = level.geometry.panel_columns;
   constexpr GemmSignature kPlain{Spec{}};
-  using Argument = GemmArgument;
-  call.at(kPlain.place(Argument::kA)).buffer(args->a.data, {{k, 1}, {m, a.stride}});
-  call.at(kPlain.place(Argument::kB)).buffer(args->b.data, {{n, 1}, {k, b.stride}});
-  call.at(kPlain.place(Argument::kPanels))
-      .buffer(args->b.data, {{width, 1}, {k, b.stride}, {n, width}});
-  call.at(kPlain.place(Argument::kColumnSums)).buffer(nullptr, {{n, 1}});
-  call.at(kPlain.place(Argument::kBIsPacked)).scalar(false);
-  call.at(kPlain.place(Argument::kSteps)).scalar(uint32_t{0});
-  call.at(kPlain.place(Argument::kOut)).buffer(args->out.data, {{n, 1}, {m, out.stride}});
+  GemmArguments call(kPlain, {workspace, sizeof(workspace)});
+  call.matrix(GemmArgument::kA, {args->a.data, {m, a.stride}, {k, 1}});
+  call.unpacked_b({args->b.data, {k, b.stride}, {n, 1}}, level.geometry.panel_columns);
+  call[GemmArgument::kSteps].scalar(uint32_t{0});
+  call.matrix(GemmArgument::kOut, {args->out.data, {m, out.stride}, {n, 1}});
   if (!call.run(pipeline)) return SmallEnd::kDeclined;
   return call.may_have_flushed() ? SmallEnd::kMayHaveFlushed : SmallEnd::kDone;
 }

@@ -1,9 +1,8 @@
-#include "runtime/ops/gemm/task.h"
-
+// Calls a pipeline on one task's share of a GEMM's output.
 #include <algorithm>
 
-#include "runtime/core/pipeline_call.h"
-#include "runtime/ops/gemm/scan.h"
+#include "runtime/ops/gemm/arguments.h"
+#include "runtime/ops/gemm/run.h"
 
 namespace widen {
 namespace {
@@ -12,19 +11,7 @@ namespace {
 alignas(64) int64_t zeros[kMaxColumns];
 
 using Argument = GemmArgument;
-
-// A call whose arguments are given by name.
-class Arguments : public PipelineCall {
- public:
-  Arguments(const Spec &kernel, Workspace workspace)
-      : PipelineCall(workspace), signature_(kernel) {}
-
-  bool has(Argument argument) const { return signature_.has(argument); }
-  PipelineCall &operator[](Argument argument) { return at(signature_.place(argument)); }
-
- private:
-  const GemmSignature signature_;
-};
+using Arguments = GemmArguments;
 
 struct Rectangle {
   int64_t batch, top, left, rows, columns;
@@ -66,50 +53,51 @@ void add_records(const GemmCall &call, const Rectangle &at, Arguments &arguments
        {records, kBlockPanelColumns},
        {panels, records * kBlockPanelColumns}});
   arguments[Argument::kColumnSums].buffer(nullptr, {{at.columns, 1}});
+  arguments[Argument::kBIsPacked].scalar(packed);
 }
 
-void add_operands(const GemmCall &call, const Selection &selection, const GemmPlan &plan,
-                  const Rectangle &at, Arguments &arguments) {
-  const int reduced_axes = batch_axes(selection.kernel->spec, plan.variant);
-  const bool packed = call.packed.present();
-  const bool reads = call.k > 0;
+void add_panels(const PackedWeights &weights, const Rectangle &at, int64_t width,
+                Arguments &arguments) {
+  const PackedHeader &header = weights.header;
+  const char *first = weights.data + sizeof(header) +
+                      storage_bytes(header.type, at.left / width * header.panel_elements());
+  const int64_t step = width * header.group;
+  arguments[Argument::kBIsPacked].scalar(true);
+  // The extents are those of all the weights: a kernel decides by them whether to prefetch.
+  arguments[Argument::kPanels].buffer(
+      first, {{step, 1}, {header.groups(), step}, {header.panels(), header.panel_elements()}});
+  arguments[Argument::kColumnSums].buffer(
+      is_integer(header.type) ? weights.data + header.sums_offset() + at.left * 8 : nullptr,
+      {{at.columns, 1}});
+}
+
+void add_operands(const Product &product, const GemmPlan &plan, const Rectangle &at,
+                  Arguments &arguments) {
+  const GemmCall &call = product.call;
+  const int reduced_axes = batch_axes(product.kernel(), plan.variant);
   const Strides a(call.a);
-  const Strides b(call.b);
-  arguments[Argument::kA].buffer(reads ? corner(call.a, at.batch, at.top, 0) : nullptr,
-                                 {{call.k, a.column}, {at.rows, a.row}});
+  arguments.matrix(Argument::kA, {call.k > 0 ? corner(call.a, at.batch, at.top, 0) : nullptr,
+                                  {at.rows, a.row}, {call.k, a.column}});
   add_reduced_axes(call, call.a, reduced_axes, arguments);
-  arguments[Argument::kBIsPacked].scalar(packed);
   if (arguments.has(Argument::kRoundedA)) {
-    const int64_t words = selection.level->geometry.staged_bytes / 4;
+    const int64_t words = product.geometry().staged_bytes / 4;
     arguments[Argument::kRoundedA].buffer(
         plan.rounded_a, {{words, 1}, {at.rows, words}, {call.k / kGroupLength, plan.rows * words}});
   }
   if (is_block(call.b.type)) return add_records(call, at, arguments);
-  const char *b_corner = reads && !packed ? corner(call.b, at.batch, 0, at.left) : nullptr;
-  arguments[Argument::kB].buffer(b_corner, {{at.columns, b.column}, {call.k, b.row}});
-  add_reduced_axes(call, call.b, reduced_axes, arguments);
 
-  const int64_t width = selection.level->geometry.panel_columns;
-  const PackedHeader &header = call.packed.header;
-  if (plan.block_sums != nullptr) {
-    arguments[Argument::kPanels].buffer(
-        plan.block_sums + at.batch * block_sum_bytes(call),
-        {{call.n, 1}, {call.m, call.n}, {divide_up(call.k, kFloatBlock), call.m * call.n}});
-  } else if (packed) {
-    const char *first = call.packed.data + sizeof(header) +
-                        storage_bytes(header.type, at.left / width * header.panel_elements());
-    const int64_t step = width * header.group;
-    // The extents are those of all the weights: a kernel decides by them whether to prefetch.
-    arguments[Argument::kPanels].buffer(
-        first, {{step, 1}, {header.groups(), step}, {header.panels(), header.panel_elements()}});
-  } else {
-    arguments[Argument::kPanels].buffer(b_corner,
-                                        {{width, 1}, {call.k, b.row}, {at.columns, width}});
-  }
-  const bool has_sums = packed && is_integer(header.type);
-  arguments[Argument::kColumnSums].buffer(
-      has_sums ? call.packed.data + header.sums_offset() + at.left * 8 : nullptr,
-      {{at.columns, 1}});
+  const bool packed = call.packed.present();
+  const int64_t width = product.geometry().panel_columns;
+  const Strides strides(call.b);
+  const GemmMatrix b{call.k > 0 && !packed ? corner(call.b, at.batch, 0, at.left) : nullptr,
+                     {call.k, strides.row}, {at.columns, strides.column}};
+  packed ? arguments.matrix(Argument::kB, b) : arguments.unpacked_b(b, width);
+  add_reduced_axes(call, call.b, reduced_axes, arguments);
+  if (packed) add_panels(call.packed, at, width, arguments);
+  if (plan.block_sums == nullptr) return;
+  arguments[Argument::kPanels].buffer(
+      plan.block_sums + at.batch * block_sum_bytes(call),
+      {{call.n, 1}, {call.m, call.n}, {divide_up(call.k, kFloatBlock), call.m * call.n}});
 }
 
 void add_vectors(const GemmCall &call, const Rectangle &at, Arguments &arguments) {
@@ -156,15 +144,15 @@ struct Copies {
   char *out, *c, *gate;  // NULL where the pipeline takes the matrix itself
 };
 
-void add_arguments(const GemmCall &call, const Selection &selection, const GemmPlan &plan,
-                   const Rectangle &at, const Copies &copies, Arguments &arguments) {
-  const Spec &kernel = selection.kernel->spec;
-  add_operands(call, selection, plan, at, arguments);
+void add_arguments(const Product &product, const GemmPlan &plan, const Rectangle &at,
+                   const Copies &copies, Arguments &arguments) {
+  const GemmCall &call = product.call;
+  add_operands(product, plan, at, arguments);
   add_vectors(call, at, arguments);
   if (arguments.has(Argument::kC)) add_matrix(call.c, at, copies.c, arguments[Argument::kC]);
   if (arguments.has(Argument::kGate))
     add_matrix(call.gate, at, copies.gate, arguments[Argument::kGate]);
-  add_scalars(call, kernel, arguments);
+  add_scalars(call, product.kernel(), arguments);
   if (copies.out != nullptr)
     return arguments[Argument::kOut].buffer(copies.out, {{at.columns, 1}, {at.rows, at.columns}});
   arguments[Argument::kOut].buffer(corner(call.out, at.batch, at.top, at.left),
@@ -189,9 +177,10 @@ Rectangle locate(const GemmCall &call, const GemmPlan &plan, int64_t task, int64
 
 }  // namespace
 
-TaskEnd run_task(const GemmCall &call, const Selection &selection, const GemmPlan &plan,
-                 Pipeline pipeline, int64_t task, Workspace workspace) {
-  const Spec &kernel = selection.kernel->spec;
+TaskEnd run_task(const Product &product, const GemmPlan &plan, Pipeline pipeline, int64_t task,
+                 Workspace workspace) {
+  const GemmCall &call = product.call;
+  const Spec &kernel = product.kernel();
   int64_t batches = 0;
   const Rectangle at = locate(call, plan, task, batches);
   const int out_bytes = info(kernel.out).bytes();
@@ -200,12 +189,12 @@ TaskEnd run_task(const GemmCall &call, const Selection &selection, const GemmPla
   };
   const Copies copies{room(plan.copies_out, kernel.out), room(plan.copies_c, kernel.c),
                       room(plan.copies_gate, kernel.gate)};
-  Arguments arguments(kernel, workspace);
-  add_arguments(call, selection, plan, at, copies, arguments);
+  Arguments arguments(GemmSignature(kernel), workspace);
+  add_arguments(product, plan, at, copies, arguments);
   PipelineCall::Steps steps;
   if (batches > 1) {
-    Arguments second(kernel, workspace);
-    add_arguments(call, selection, plan, {at.batch + 1, 0, 0, at.rows, at.columns}, copies, second);
+    Arguments second(GemmSignature(kernel), workspace);
+    add_arguments(product, plan, {at.batch + 1, 0, 0, at.rows, at.columns}, copies, second);
     arguments.measure_steps_to(second, steps);
   }
   if (plan.watches && call.packed.present())
@@ -224,17 +213,17 @@ TaskEnd run_task(const GemmCall &call, const Selection &selection, const GemmPla
   return TaskEnd::kDone;
 }
 
-widen_status run_plan(const GemmCall &call, const Selection &selection, const Execution &execution,
-                      const GemmPlan &plan, widen_error *error, std::atomic<bool> *flushed) {
+widen_status run_tasks(const Product &product, const GemmPlan &plan, widen_error *error,
+                       std::atomic<bool> *flushed) {
   Pipeline pipeline = nullptr;
-  WIDEN_TRY(selection.pipeline(plan.variant, pipeline, error));
+  WIDEN_TRY(product.selection.pipeline(plan.variant, pipeline, error));
   const auto task = [&](int64_t index, Workspace workspace) {
     if (plan.watches && flushed->load(std::memory_order_relaxed)) return true;
-    const TaskEnd end = run_task(call, selection, plan, pipeline, index, workspace);
+    const TaskEnd end = run_task(product, plan, pipeline, index, workspace);
     if (end == TaskEnd::kMayHaveFlushed) *flushed = true;
     return end != TaskEnd::kShortOfRoom;
   };
-  return execution.run(plan.tasks, plan.threads, plan.workspace_bytes, task, error);
+  return product.execution.run(plan.tasks, plan.threads, plan.workspace_bytes, task, error);
 }
 
 }  // namespace widen

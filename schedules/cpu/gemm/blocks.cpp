@@ -36,7 +36,7 @@ class BlockGemm {
         split_(format_, machine.byte_dot),
         reader_(inputs, shape_.lanes, shape_.panel_columns),
         rounded_(std::move(rounded)) {
-    if ((info(variant).needs & kBPacked) == 0) turned_ = reader_.stage(kTransposedB);
+    if (is_turned(variant)) turned_ = reader_.stage(kTransposedB);
   }
 
   void schedule(Func out) {

@@ -1,78 +1,80 @@
+// Which variants a kernel has: those that some call of its spec could need.
 #include "schedules/cpu/gemm/gemm.h"
 #include "schedules/cpu/gemm/tile.h"
 
 namespace widen {
 namespace {
 
-// Pairs would spill in row-turned, and without them it is the slower variant.
-GemmFacts facts_of_rows(const Spec &spec, int rows) {
-  return fact_if(rows <= 1 && !turns_pairs(spec), kOneRow);
+constexpr uint32_t only_if(bool needed, GemmVariant variant) {
+  return needed ? 1U << variant : 0;
 }
 
-GemmFacts possible_facts(const Spec &spec, const Geometry &geometry, const Machine &machine) {
-  const auto b_may_be = [&](BLayout layout) {
-    return spec.b_layout == kAnyB || spec.b_layout == layout;
-  };
+bool b_may_be(const Spec &spec, BLayout layout) {
+  return spec.b_layout == kAnyB || spec.b_layout == layout;
+}
+
+uint32_t tiled_variants(const Spec &spec, const Geometry &geometry, const Machine &machine) {
+  const bool along_k = spec.a_layout != kTransposedA;
   const bool whole_groups = has_whole_groups(spec, geometry, spec.k);
+  const bool rows = (along_k || reads_any_a(spec, geometry)) && whole_groups;
+  const bool may_be_ragged = !has_whole_groups(spec, geometry, std::max(spec.k, 1));
   const bool may_be_short = spec.k <= short_depth(spec, geometry);
   const bool may_be_long = spec.k == 0 || !may_be_short || spec.batch_reduce != 0;
   const bool always_short =
       spec.a_layout == kRowMajorA && whole_groups && !may_be_long && spec.alpha == 0;
-  const bool in_panels = b_may_be(kPackedB) || (b_may_be(kRowMajorB) && geometry.group == 1);
   // On ARM the tile leaves no register to widen B to 64 bits, or to subtract its zero points.
   const bool crowded = machine.has_lane_operands && geometry.group == 1 &&
                        (spec.acc == WIDEN_I64 || spec.b_zero != 0);
+  const bool in_panels =
+      !crowded && (b_may_be(spec, kPackedB) || (b_may_be(spec, kRowMajorB) && geometry.group == 1));
+  const bool streams = along_k && b_may_be(spec, kPackedB) && spec.m <= geometry.tile_rows &&
+                       machine.streamed_panels != 0;
+  const bool is_bare = takes_only_pointers(spec) && spec.b == spec.acc &&
+                       reads_any_a(spec, geometry) && rows_serve_as_panels(spec, geometry, spec.n);
+  return only_if(!always_short, kGemmDeep) | only_if(rows && may_be_long, kGemmDeepRows) |
+         only_if(rows && may_be_short, kGemmShort) |
+         only_if(along_k && may_be_short && may_be_ragged, kGemmShortRagged) |
+         only_if(rows && in_panels && may_be_short, kGemmInPlace) |
+         only_if(rows && in_panels && !always_short, kGemmInPlaceDeep) |
+         only_if(rows && streams && !always_short, kGemmStreamed) | only_if(is_bare, kGemmBare) |
+         only_if(may_flush(spec, geometry), kGemmExact) |
+         only_if(may_flush(spec, geometry), kGemmScan);
+}
+
+uint32_t thin_variants(const Spec &spec, int rows, bool b_along_n, bool b_along_k) {
+  if (!is_float(spec.acc) || is_one_rectangle(spec) || rows > kThinRows) return 0;
+  // Pairs would spill in the variant for one row, and without them it is the slower one.
+  return only_if(b_along_n, kGemmThin) | only_if(b_along_k, kGemmThinTurned) |
+         only_if(b_along_k && rows <= 1 && !turns_pairs(spec), kGemmRowTurned);
+}
+
+uint32_t dense_variants(const Spec &spec, const Geometry &geometry, const Machine &machine) {
+  const bool b_along_k = b_may_be(spec, kTransposedB);
+  const bool a_along_k = spec.a_layout != kTransposedA;
   const bool any_order = spec.order == WIDEN_ORDER_ANY || is_integer(spec.acc);
   const bool long_floats = is_float(spec.a) && is_float(spec.b) && spec.b_layout != kPackedB &&
                            (spec.k == 0 || spec.k >= kLeastLongSum) && spec.m <= kSmallExtent &&
                            spec.n <= kSmallExtent;
   const bool few = has_fewer_than_lanes(geometry, std::max(spec.m, 1), std::max(spec.n, 1));
-  const bool is_bare = takes_only_pointers(spec) && spec.b == spec.acc &&
-                       reads_any_a(spec, geometry) && rows_serve_as_panels(spec, geometry, spec.n);
-  // An A that is a vector has both layouts, but kGemmDeep serves that too.
-  return kPlainSum | fact_if(spec.a_layout != kTransposedA, kAAlongK | kAInTiles) |
-         fact_if(reads_any_a(spec, geometry), kAInTiles) | fact_if(long_floats, kLongFloats) |
-         fact_if(few, kFewerThanLanes) | facts_of_rows(spec, spec.m) | fact_if(is_bare, kIsBare) |
-         fact_if(whole_groups, kWholeGroups) | fact_if(b_may_be(kTransposedB), kBAlongK) |
-         fact_if(b_may_be(kRowMajorB), kBAlongN) | fact_if(b_may_be(kPackedB), kBPacked) |
-         fact_if(in_panels && !crowded, kBInPanels) | fact_if(may_be_short, kFitsShort) |
-         fact_if(int64_t{spec.k} * geometry.staged_bytes <= kShallowBytes, kFitsShallow) |
-         fact_if(spec.m <= geometry.tile_rows && machine.streamed_panels != 0, kOneTile) |
-         fact_if(is_float(spec.acc) && spec.m <= kThinRows && !is_one_rectangle(spec),
-                 kThinFloats) |
-         fact_if(any_order && spec.m <= kDotFormRows, kFewInAnyOrder) |
-         fact_if(may_be_long, kMayBeLong) | fact_if(!always_short, kMayNotBeShort) |
-         fact_if(!has_whole_groups(spec, geometry, std::max(spec.k, 1)), kMayBeRagged) |
-         fact_if(short_depth(spec, geometry) == kFloatBlock, kHasMiddle) |
-         fact_if(may_flush(spec, geometry), kMayFlush);
-}
-
-// The runtime turns a product of few columns into one of few rows, whose B is this one's A.
-GemmFacts facts_of_transpose(const Spec &spec, const Geometry &geometry) {
-  const bool may_transpose = is_float(spec.acc) && spec.b_layout != kPackedB &&
-                             !is_one_rectangle(spec) &&
-                             gains_by_transposing(spec, geometry, std::max(spec.n, 1));
-  return fact_if(may_transpose, kPlainSum | kThinFloats) | facts_of_rows(spec, spec.n) |
-         fact_if(spec.a_layout != kRowMajorA, kBAlongN) |
-         fact_if(spec.a_layout != kTransposedA, kBAlongK);
+  // The runtime makes a product of few columns one of few rows, whose B is this one's A.
+  const bool transposes =
+      spec.b_layout != kPackedB && gains_by_transposing(spec, geometry, std::max(spec.n, 1));
+  return tiled_variants(spec, geometry, machine) |
+         thin_variants(spec, spec.m, b_may_be(spec, kRowMajorB), b_along_k) |
+         (transposes ? thin_variants(spec, spec.n, spec.a_layout != kRowMajorA, a_along_k) : 0) |
+         only_if(a_along_k && b_along_k && any_order && spec.m <= kDotFormRows, kGemmDotForm) |
+         only_if(long_floats && few, kGemmLong) | only_if(long_floats, kGemmTotals);
 }
 
 // Unless A is rounded, a block format is decoded while it is staged, one block at a time.
-GemmFacts facts_of_blocks(const Spec &spec) {
+uint32_t block_variants(const Spec &spec) {
   if (spec.quantize_a == 0)
-    return kMayBeLong | kMayNotBeShort | fact_if(spec.a_layout != kTransposedA, kRowsOfA);
-  return kQuantizesA | kPrepares | fact_if(spec.m <= 1, kOneRow) |
-         fact_if(spec.b_layout != kTransposedB, kBPacked) |
-         fact_if(spec.b_layout != kPackedB, kBAlongK);
-}
-
-uint32_t variants_for(GemmFacts facts) {
-  uint32_t variants = 0;
-  for (int variant = 0; variant < kGemmVariantCount; ++variant) {
-    const GemmFacts wanted = kGemmVariants[variant].needs | kGemmVariants[variant].worth_it;
-    if ((facts & wanted) == wanted) variants |= 1U << variant;
-  }
-  return variants;
+    return only_if(true, kGemmDeep) | only_if(spec.a_layout != kTransposedA, kGemmDeepRows);
+  const bool packed = b_may_be(spec, kPackedB);
+  const bool as_stored = b_may_be(spec, kTransposedB);
+  return only_if(true, kGemmRoundA) | only_if(packed, kGemmBlocks) |
+         only_if(packed && spec.m <= 1, kGemmBlocksRow) | only_if(as_stored, kGemmBlocksTurned) |
+         only_if(as_stored && spec.m <= 1, kGemmBlocksRowTurned);
 }
 
 }  // namespace
@@ -80,10 +82,8 @@ uint32_t variants_for(GemmFacts facts) {
 Level plan_gemm(const Spec &spec, const Machine &machine) {
   const Geometry geometry =
       spec.quantize_a != 0 ? block_geometry(spec, machine) : choose_tile(spec, machine).geometry();
-  const uint32_t variants = is_block(spec.b)
-                                ? variants_for(facts_of_blocks(spec))
-                                : variants_for(possible_facts(spec, geometry, machine)) |
-                                      variants_for(facts_of_transpose(spec, geometry));
+  const uint32_t variants =
+      is_block(spec.b) ? block_variants(spec) : dense_variants(spec, geometry, machine);
   return {machine.target, geometry, variants, {}};
 }
 

@@ -57,7 +57,7 @@ class ThinGemm {
                term.step / runs, term.batch);
     };
     products.b = [&](const Term &term) {
-      return less_zero_point(turned_ ? turned_b(term) : streamed_b(term));
+      return centred(turned_ ? turned_b(term) : streamed_b(term), stage_zero_points());
     };
     products.blocks = Products::kAtLeastOne;
     products.group = run_;
@@ -110,13 +110,12 @@ class ThinGemm {
     return inputs_.conversions.widen(inputs_.spec.b, stored, type_);
   }
 
-  // Integers that have a zero point are short enough for this to be exact.
-  Expr less_zero_point(const Expr &b) const {
-    if (inputs_.spec.b_zero == 0) return b;
+  Expr stage_zero_points() const {
+    if (inputs_.spec.b_zero == 0) return {};
     Func zeros("thin_b_zero");
     zeros(n) = cast(type_, GemmInputs::read(inputs_.b_zero, {min(n, inputs_.n - 1)}));
     zeros.compute_root().store_in(MemoryType::Heap);
-    return strict_float(b - zeros(n));
+    return zeros(n);
   }
 
   Expr streamed_b(const Term &term) const {

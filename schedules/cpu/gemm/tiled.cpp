@@ -1,15 +1,15 @@
 // One call computes one rectangle of the output. The runtime sizes it so that the B in use, which
 // is staged or lies in panels already, fills about half of L2.
 //
-//   shallow                                  deep
+//   short                                    k-blocked
 //     stage B                        L2        for block of K
 //     for tile of rows                           stage this block of B                L2
 //       stage its rows of A          L1          for tile, or band of tiles
 //       for panel of columns                       stage this block of its A          L2
-//         for block of K                           for tile of rows, for panel of columns
-//           for k: multiply-add   registers          for k: multiply-add           registers
-//           total += block sum       L1              total += block sum               L3
-//         out = epilogue(total)                out = epilogue(total)
+//         for k: multiply-add     registers        for tile of rows, for panel of columns
+//         out = epilogue(sum)                        for k: multiply-add           registers
+//                                                    total += block sum               L3
+//                                              out = epilogue(total)
 #include "schedules/cpu/gemm/gemm.h"
 
 #include "generators/algorithms/gemm/epilogue.h"
@@ -56,7 +56,7 @@ class TiledGemm : TileCoordinates {
     const LoopLevel thread_level = threaded ? cut_rectangles(out, r) : LoopLevel::root();
     schedule_registers(blocks, thread_level);
 
-    if (is_deep(variant_)) {
+    if (!is_short(variant_)) {
       total.total.store_in(MemoryType::Heap).compute_at(thread_level);
       // Only a band is tall enough to be transposed.
       const Var band("band");

@@ -1,11 +1,12 @@
-#include "runtime/ops/gemm/scan.h"
-
+// Whether the bf16 dot instruction gives a call the contract's bits, and what runs if not.
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
 
+#include "runtime/core/overlap.h"
 #include "runtime/core/pipeline_call.h"
-#include "runtime/ops/gemm/variant.h"
+#include "runtime/ops/gemm/run.h"
+#include "runtime/reference/gemm.h"
 
 namespace widen {
 namespace {
@@ -54,16 +55,12 @@ int32_t least_exponent_of(widen_type type) {
          info(type).fraction_bits();
 }
 
-}  // namespace
-
-int32_t least_exponent_of_weights(const PackedHeader &header) {
-  return header.type == WIDEN_BF16 ? header.least_exponent : least_exponent_of(header.type);
-}
-
-widen_status dot_is_exact(const GemmCall &call, const Selection &selection,
-                          const Execution &execution, bool &exact, widen_error *error) {
+// Reads each bf16 operand once, unless it is packed.
+widen_status dot_is_exact(const Product &product, bool &exact, widen_error *error) {
+  const GemmCall &call = product.call;
+  const Execution &execution = product.execution;
   Pipeline pipeline = nullptr;
-  WIDEN_TRY(selection.pipeline(kGemmScan, pipeline, error));
+  WIDEN_TRY(product.selection.pipeline(kGemmScan, pipeline, error));
   Scanned scanned[2];
   std::atomic<int32_t> least[2] = {kNoExponent, kNoExponent};
   double elements = 0;
@@ -91,6 +88,41 @@ widen_status dot_is_exact(const GemmCall &call, const Selection &selection,
                           execution.threads_for(elements, kTaskElements), 0, task, error));
   exact = bf16_dot_is_exact(least[0], least[1]);
   return WIDEN_OK;
+}
+
+// The instruction runs on trust, unless a second run would have lost an input, or is likely.
+bool scans_first(const GemmCall &call) {
+  for (const View *input : {&call.c, &call.gate}) {
+    if (input->present() && same_elements(*input, call.out)) return true;
+  }
+  if (!call.packed.present()) return false;
+  const int32_t least = least_exponent_of_weights(call.packed.header);
+  return !bf16_dot_is_exact(least, least);
+}
+
+}  // namespace
+
+int32_t least_exponent_of_weights(const PackedHeader &header) {
+  return header.type == WIDEN_BF16 ? header.least_exponent : least_exponent_of(header.type);
+}
+
+widen_status run_with_bf16_dot(const Product &product, GemmPlan plan, widen_error *error) {
+  if (scans_first(product.call)) {
+    bool exact = false;
+    WIDEN_TRY(dot_is_exact(product, exact, error));
+    return run_tasks(product, exact ? plan : plan_call(product, kGemmExact), error);
+  }
+  std::atomic<bool> flushed{false};
+  plan.watches = true;
+  WIDEN_TRY(run_tasks(product, plan, error, &flushed));
+  return flushed ? run_again_exactly(product, error) : WIDEN_OK;
+}
+
+// The call may no longer be refused, so if memory is short, the reference runs, which needs none.
+widen_status run_again_exactly(const Product &product, widen_error *error) {
+  const widen_status status = run_tasks(product, plan_call(product, kGemmExact), error);
+  if (status != WIDEN_OUT_OF_MEMORY) return status;
+  return reference::gemm(product.call, product.execution, error);
 }
 
 }  // namespace widen
