@@ -3,7 +3,7 @@ add_compile_options(-O0)
 set(root ${PROJECT_SOURCE_DIR})
 
 # Processes and files, with no Halide.
-set(system_pattern "/compiler/(leftovers|output_files|process)\\.cpp$")
+set(system_pattern "/compiler/(output_files|process)\\.cpp$")
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${root}/schedules/*.cpp)
 set(system_sources ${sources})
 list(FILTER system_sources INCLUDE REGEX ${system_pattern})

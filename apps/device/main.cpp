@@ -2,7 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "apps/device/commands.h"
-#include "apps/widen/verify_command.h"
+#include "apps/widen/commands.h"
 
 namespace {
 

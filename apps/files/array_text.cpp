@@ -3,6 +3,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "runtime/reference/convert.h"
+
 namespace widen::files {
 namespace {
 
@@ -40,6 +42,33 @@ void add_values(const Array &array, int axis, int64_t offset, std::string &text)
   text += ']';
 }
 
+// The values that round to a finite value of a type without its range getting in the way.
+class Range {
+ public:
+  explicit Range(const TypeInfo &type) {
+    if (!type.is_float()) {
+      // The lowest is even and the highest odd, so only the lower tie rounds inward.
+      low_ = type.lowest() - 0.5L;
+      high_ = std::nextafter(type.highest() + 0.5L, 0.0L);
+      return;
+    }
+    const auto value_of = [&type](uint64_t code) -> long double {
+      const uint64_t bits = code << type.padding_bits();
+      return reference::load_double(type.type, &bits);
+    };
+    const long double largest = value_of(type.largest_code());
+    const long double tie = largest + (largest - value_of(type.largest_code() - 1)) / 2;
+    high_ = type.largest_code() % 2 == 0 ? tie : std::nextafter(tie, 0.0L);
+    low_ = -high_;
+  }
+
+  bool has(long double value) const { return value >= low_ && value <= high_; }
+
+ private:
+  long double low_;
+  long double high_;
+};
+
 }  // namespace
 
 std::string number_text(long double value, widen_type type) {
@@ -57,6 +86,34 @@ std::string array_text(const Array &array) {
   if (array.elements() == 0) return text + "[]\n";
   add_values(array, 0, 0, text);
   return text + "\n";
+}
+
+std::string range_loss(const Array &array, widen_type type) {
+  if (type == array.type || holds(type, array.type)) return "";
+  const TypeInfo &to = info(type);
+  // A cast to a block format refuses what is too large.
+  const Range range(to.is_block() ? info(WIDEN_F64) : to);
+  const int64_t total = array.elements();
+  int64_t too_large = 0;
+  int64_t infinite = 0;
+  int64_t nan = 0;
+  for (int64_t at = 0; at < total; ++at) {
+    const long double value = array.value(at);
+    if (range.has(value)) continue;
+    ++(std::isnan(value) ? nan : std::isinf(value) && to.is_float() ? infinite : too_large);
+  }
+
+  std::string text;
+  const auto add = [&](int64_t count, const char *fate) {
+    if (count == 0) return;
+    text += (text.empty() ? "" : "; ") + std::to_string(count) + " of " + std::to_string(total) +
+            " values " + fate + " " + to.name;
+  };
+  add(too_large, to.saturates ? "saturated to the range of" : "overflowed to infinity in");
+  if (to.encoding == Encoding::kFiniteOnly) add(infinite, "went from infinity to NaN in");
+  if (!to.is_float())
+    add(nan, to.is_block() ? "made their groups NaN in" : "went from NaN to 0 in");
+  return text;
 }
 
 }  // namespace widen::files

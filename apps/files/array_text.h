@@ -13,4 +13,8 @@ std::string number_text(long double value, widen_type type);
 // The type and shape, then the values as NumPy prints them: of a large tensor, only the corners.
 std::string array_text(const Array &array);
 
+// What converting to `type` does beyond rounding, as in "3 of 12 values saturated to the range
+// of i8". Empty if every value is in range.
+std::string range_loss(const Array &array, widen_type type);
+
 }  // namespace widen::files

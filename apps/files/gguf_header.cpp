@@ -1,4 +1,4 @@
-#include "apps/files/gguf_header.h"
+#include "apps/files/gguf.h"
 
 #include <algorithm>
 #include <stdexcept>

@@ -1,5 +1,3 @@
-#include "apps/files/npz.h"
-
 #include <zip.h>
 
 #include <cstdlib>

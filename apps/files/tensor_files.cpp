@@ -6,7 +6,6 @@
 
 #include "apps/files/gguf.h"
 #include "apps/files/npy.h"
-#include "apps/files/npz.h"
 #include "apps/files/safetensors.h"
 
 namespace widen::files {

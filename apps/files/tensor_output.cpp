@@ -1,9 +1,8 @@
-#include "apps/files/tensor_output.h"
+#include "apps/files/tensor_files.h"
 
 #include "apps/files/address.h"
 #include "apps/files/gguf.h"
 #include "apps/files/npy.h"
-#include "apps/files/npz.h"
 #include "apps/files/safetensors.h"
 #include "generators/compiler/output_files.h"
 

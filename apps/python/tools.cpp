@@ -96,7 +96,7 @@ nb::tuple check(const nb::kwargs &given) {
   const files::Array got = borrowed(arguments.tensor("got"));
   const harness::GemmProblem problem = problem_of(args);
   const exact::Verdict verdict = [&] {
-    const nb::gil_scoped_release released;
+    const Unlocked unlocked;
     return exact::judge(*exact::gemm_oracle(problem), got, *args.context);
   }();
   return nb::make_tuple(verdict.outside, verdict.cause,

@@ -8,4 +8,4 @@ set_target_properties(widen_tune PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZ
 # The time goes into the kernels, so optimizing the search would only slow the build.
 target_compile_options(widen_tune PRIVATE -O0)
 # But reading and writing a large tuning file comes out of the budget.
-set_source_files_properties(record.cpp tuning_json.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(record.cpp tuning_file.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/tune/candidate.h"
+#include "apps/tune/job.h"
 
 namespace widen::tune {
 

@@ -7,7 +7,7 @@
 
 #include "apps/harness/problem.h"
 #include "apps/harness/random.h"
-#include "apps/tune/candidate.h"
+#include "apps/tune/job.h"
 
 namespace widen::tune {
 

@@ -10,12 +10,16 @@
 namespace widen::tune {
 namespace {
 
+std::string quoted(const Spec &spec) {
+  return std::string("`") + spec_text(spec).c_str() + "`";
+}
+
 // Nothing binds an autoscheduler to the contract's order, so each of its kernels is run first.
 void require_contract(const TunedSpec &tuned) {
   const Spec &spec = tuned.spec;
   const std::string kernel = std::string("the kernel of ") +
-                             kAutoschedulers[tuned.tuning.autoscheduler - 1] + " for `" +
-                             spec_text(spec).c_str() + "` on " + target_info(tuned.target).name;
+                             kAutoschedulers[tuned.tuning.autoscheduler - 1] + " for " +
+                             quoted(spec) + " on " + target_info(tuned.target).name;
   const Space &space = space_of(spec.kind);
   const bool any_order = spec.order == WIDEN_ORDER_ANY;
   const char *cure =
@@ -40,11 +44,6 @@ void require_contract(const TunedSpec &tuned) {
   }
 }
 
-bool same_but_for_shape(const Spec &first, const Spec &second) {
-  return std::string(spec_text(generalized(first)).c_str()) ==
-         spec_text(generalized(second)).c_str();
-}
-
 // The entries that belong to one of the specs and one of the targets. There must be some.
 std::vector<Entry> entries_for(const std::string &path, const std::vector<Spec> &specs,
                                const std::vector<widen_target> &targets,
@@ -54,7 +53,7 @@ std::vector<Entry> entries_for(const std::string &path, const std::vector<Spec> 
   std::vector<Entry> found;
   for (const Entry &entry : read_tuning_file(path)) {
     const Job &job = entry.job;
-    its_specs.insert(std::string("`") + spec_text(job.spec).c_str() + "`");
+    its_specs.insert(quoted(job.spec));
     const auto is_its = [&](const Spec &spec) { return belongs(job.spec, spec); };
     if (std::none_of(specs.begin(), specs.end(), is_its)) continue;
     its_targets.insert(target_info(job.target).name);
@@ -62,24 +61,14 @@ std::vector<Entry> entries_for(const std::string &path, const std::vector<Spec> 
   }
   if (!found.empty()) return found;
   if (its_specs.empty()) throw std::invalid_argument(path + " has no entries");
-  const bool wrong_spec = its_targets.empty();
-  std::vector<std::string> has(its_targets.begin(), its_targets.end());
-  std::vector<std::string> wanted;
-  if (wrong_spec) {
-    constexpr size_t kMostNamed = 3;
-    has.assign(its_specs.begin(), its_specs.end());
-    if (has.size() > kMostNamed) {
-      has.resize(kMostNamed);
-      has.emplace_back("others");
-    }
-    for (const Spec &spec : specs)
-      wanted.push_back(std::string("`") + spec_text(spec).c_str() + "`");
-  } else {
-    for (const widen_target target : targets) wanted.emplace_back(target_info(target).name);
-  }
-  throw std::invalid_argument(path + " was made for another " + (wrong_spec ? "spec" : "target") +
-                              ": for " + joined(has) + ", and not for " + joined(wanted) +
-                              "; make one with `widen tune`");
+  const std::set<std::string> &has = its_targets.empty() ? its_specs : its_targets;
+  std::vector<std::string> wanted(targets.size());
+  for (size_t at = 0; at < targets.size(); ++at) wanted[at] = target_info(targets[at]).name;
+  if (its_targets.empty()) wanted = {quoted(specs.front())};
+  throw std::invalid_argument(path + " was made for another " +
+                              (its_targets.empty() ? "spec" : "target") + ": for " + *has.begin() +
+                              (has.size() > 1 ? " and others" : "") + ", and not for " +
+                              joined(wanted) + "; make one with `widen tune`");
 }
 
 // Adds nothing where the default stays.
@@ -97,7 +86,7 @@ void add_winner(const std::string &path, const Entry &entry, size_t replaces,
 }
 
 bool belongs_in_library(const Spec &tuned, const Spec &kernel) {
-  return same_but_for_shape(tuned, kernel) && covers(kernel, tuned);
+  return quoted(generalized(tuned)) == quoted(generalized(kernel)) && covers(kernel, tuned);
 }
 
 bool is_like_call(const Spec &tuned, const Spec &call) {

@@ -5,7 +5,6 @@
 #include <iostream>
 #include <set>
 
-#include "apps/tune/gpu_name.h"
 #include "apps/tune/tuning_file.h"
 #include "apps/tune/worker.h"
 
@@ -229,7 +228,6 @@ int tune(const Run &run) {
                [&](const Entry &fresh) { return !entry_for(file.entries, fresh).measurement; });
   if (waiting.empty()) waiting = own;
 
-  watch_signals();
   try {
     for (size_t at = 0; at < waiting.size() && (at == 0 || now() < end); ++at) {
       const double share = std::max((end - now()) / (waiting.size() - at), kLeastShare);

@@ -1,15 +1,19 @@
-// Tuning files on disk, which several runs may share.
+// Tuning files, which several runs may share. docs/tuning.md describes their JSON.
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "apps/tune/record.h"
 
 namespace widen::tune {
 
-// Throws std::invalid_argument, which names the file, the entry and the cause.
+// Both throw std::invalid_argument, which names the file, the entry and the cause.
 std::vector<Entry> read_tuning_file(const std::string &path);
+std::vector<Entry> parse_entries(std::string_view text, const std::string &path);
+
+std::string entries_text(const std::vector<Entry> &entries);
 
 // A tuning file that runs write to. It need not exist yet, and is whole at every moment.
 class TuningFile {

@@ -13,28 +13,31 @@
 #include <cstring>
 #include <system_error>
 
-#include "generators/compiler/leftovers.h"
+#include "generators/compiler/descriptor.h"
+#include "runtime/core/gpu_calls.h"
 
 namespace widen::tune {
 namespace {
-
-constexpr int kStopSignals[] = {SIGHUP, SIGINT, SIGTERM};
-volatile std::sig_atomic_t received = 0;
 
 struct Request {
   Schedule tuning;
   Effort effort;
 };
 
-void detach_from_terminal(pid_t parent) {
+// The child is silent, and ends with this process. Ctrl-C, which reaches it too, stays blocked, and
+// so does not count as a candidate's crash.
+pid_t start_child(const std::function<void()> &work) {
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
+  if (child != 0) return child;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(1);
-  // These reach the whole process group, and must not count as a candidate's crash.
-  for (const int signal : kStopSignals) std::signal(signal, SIG_IGN);
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
   const int nowhere = open("/dev/null", O_WRONLY);
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere, stream);
+  if (getppid() == parent) [&]() noexcept { work(); }();
+  _exit(0);
 }
 
 }  // namespace
@@ -46,12 +49,20 @@ struct Worker::Reply {
   bool refused = false;  // the job is at fault, and not a kernel
 };
 
-void watch_signals() {
-  for (const int signal : kStopSignals) {
-    // Under nohup, a hangup stays ignored.
-    const auto earlier = std::signal(signal, [](int number) { received = number; });
-    if (earlier == SIG_IGN && signal == SIGHUP) std::signal(signal, SIG_IGN);
-  }
+std::string gpu_name(widen_target target) {
+  const std::string answer = written_by([&](const std::string &file) {
+    const auto probe = [&] {
+      widen_error lack{};
+      Text name;
+      const bool works = gpu::calls_of(target)->probe(&lack, &name) == WIDEN_OK;
+      write_text_file(file, works ? "+" + std::string(name.c_str()) : lack.message);
+    };
+    waitpid(start_child(probe), nullptr, 0);
+  });
+  if (answer[0] == '+') return answer.substr(1);
+  throw std::invalid_argument(std::string("target ") + target_info(target).name +
+                              " is not available here: it needs " +
+                              (answer.empty() ? "a driver that does not crash" : answer));
 }
 
 void Worker::serve(int socket) const {
@@ -75,24 +86,15 @@ void Worker::serve(int socket) const {
     }
     send(socket, &reply, sizeof(reply), MSG_NOSIGNAL);
   } while (recv(socket, &request, sizeof(request), 0) == sizeof(request));
-  _exit(0);
 }
 
 bool Worker::start(double deadline) {
   if (process_ != 0) return true;
   const double begin = now();
-  const pid_t parent = getpid();
   int ends[2];
-  const bool connected = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0;
-  const pid_t child = connected ? fork() : -1;
-  if (child < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
-  if (child == 0) {
-    disown_leftovers();
-    detach_from_terminal(parent);
-    serve(ends[1]);
-  }
+  checked(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends));
+  process_ = start_child([&] { serve(ends[1]); });
   close(ends[1]);
-  process_ = child;
   socket_ = ends[0];
 
   const Reply reply = receive(deadline);
@@ -120,7 +122,7 @@ Worker::Reply Worker::receive(double deadline) {
   pollfd ready{socket_, POLLIN, 0};
   while (true) {
     const double nap = std::clamp(deadline - now(), 0.0, kLongestNap);
-    if (received != 0) throw Interrupted{received};
+    if (const int signal = take_stop_signal()) throw Interrupted{signal};
     const double asleep = now();
     if (poll(&ready, 1, static_cast<int>(nap * 1000) + 1) > 0) break;
     // A run that was suspended, as by Ctrl-Z, has not hung.

@@ -9,11 +9,14 @@
 
 namespace widen::tune {
 
-// After watch_signals(), a worker's caller gets this in place of Ctrl-C and its like.
+// A worker's caller gets this in place of Ctrl-C and its like.
 struct Interrupted {
   int signal;
 };
-void watch_signals();
+
+// The model of the target's default device. Throws std::invalid_argument if that cannot be used.
+// A driver does not survive a fork, and workers are forked, so a child process asks it.
+std::string gpu_name(widen_target target);
 
 class Worker {
  public:
@@ -36,7 +39,7 @@ class Worker {
  private:
   struct Reply;
 
-  [[noreturn]] void serve(int socket) const;
+  void serve(int socket) const;
   Reply receive(double deadline);
   int stop();  // returns the status of waitpid
 

@@ -25,6 +25,7 @@ add_executable(Widen::gen ALIAS widen_gen)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(REMOVE_ITEM sources ${base_sources} gen_main.cpp)
 add_executable(widen_cli ${sources})
+# With libcsv in it, an installation or a wheel needs no such package.
 target_link_libraries(widen_cli PRIVATE
   widen_cli_base
   widen_exact
@@ -32,6 +33,7 @@ target_link_libraries(widen_cli PRIVATE
   widen_files
   widen_generators
   widen_harness
-  widen)
+  widen
+  -l:libcsv.a)
 set_target_properties(widen_cli PROPERTIES OUTPUT_NAME widen EXPORT_NAME cli)
 add_executable(Widen::cli ALIAS widen_cli)

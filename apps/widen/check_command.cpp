@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "apps/harness/exact/verdict.h"
-#include "apps/widen/file_options.h"
 #include "apps/widen/front_end.h"
+#include "apps/widen/inputs.h"
 
 namespace widen::cli {
 namespace {
@@ -35,7 +35,7 @@ void check_request(Request &request, CheckOptions &options) {
 }
 
 void fill_check(CLI::App &command, Kind kind, const char *examples) {
-  const std::shared_ptr<Request> request = front_end(kind).request();
+  const std::shared_ptr<Request> request = request_for(kind);
   const auto options = std::make_shared<CheckOptions>();
   command.footer(files_footer(examples));
   add_file_option(command, "--got", options->got.address, "The result to judge");

@@ -3,6 +3,8 @@
 
 #include <initializer_list>
 
+#include "runtime/tables/kernel.h"
+
 namespace CLI {
 class App;
 }
@@ -19,6 +21,9 @@ void add_bench_command(CLI::App &app);
 void add_explain_command(CLI::App &app);
 void add_tune_command(CLI::App &app);
 void add_targets_command(CLI::App &app);
+// `make` provides the kernel of a spec that the catalogue lacks, or throws.
+using MakeLibrary = Library (*)(const Spec &);
+void add_verify_command(CLI::App &app, MakeLibrary make);
 
 // Parses the command line, runs the command, and returns the exit status. A command fails by
 // throwing: std::invalid_argument, for a wrong request or input, gives 2, and anything else gives

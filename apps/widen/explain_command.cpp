@@ -62,28 +62,23 @@ int choose_variant(const Spec &spec, const Level &level, const std::string &want
   throw std::invalid_argument("this kernel has no variant '" + wanted + "'; it has " + names);
 }
 
-void explain_gpu(const ExplainRequest &request, const Spec &spec, widen_target target,
-                 std::ostream &text) {
-  require_gpu_code(spec, target);
-  const Level level = plan_gpu_level(spec, target);
+void explain_code(const ExplainRequest &request, const Spec &spec, widen_target target,
+                  std::ostream &text) {
+  const bool on_gpu = is_gpu(target);
+  if (on_gpu) require_gpu_code(spec, target);
+  const Level level = on_gpu ? plan_gpu_level(spec, target) : plan_level(spec, target).level;
   std::string names;
-  const PipelineId id{spec, target, choose_variant(spec, level, request.variant, names)};
-  text << front_end(spec.kind).explain_schedule(id, level) << "Variants     " << names
-       << "\n\nLoop nest of a block of " << gpu_variant_name(spec.kind, id.variant) << ":\n"
-       << gpu_loop_nest(id);
-  if (request.assembly) text << "\nKernel:\n" << gpu_assembly(id);
-}
-
-void explain_cpu(const ExplainRequest &request, const Spec &spec, widen_target target,
-                 std::ostream &text) {
-  const LevelPlan plan = plan_level(spec, target);
-  std::string names;
-  const PipelineId id{spec, plan.compiled_as,
-                      choose_variant(spec, plan.level, request.variant, names)};
-  text << front_end(spec.kind).explain_schedule(id, plan.level) << "Variants     " << names
-       << "\n\nLoop nest of " << variant_name(spec.kind, id.variant) << ":\n"
-       << pipeline_loop_nest(id);
-  if (request.assembly) text << "\nInner loop:\n" << inner_loop(pipeline_assembly(id));
+  const PipelineId id{spec, on_gpu ? target : plan_level(spec, target).compiled_as,
+                      choose_variant(spec, level, request.variant, names)};
+  if (const auto explain = front_end(spec.kind).explain_schedule) text << explain(id, level);
+  text << "Variants     " << names << "\n\nLoop nest of ";
+  if (on_gpu) {
+    text << "a block of " << gpu_variant_name(spec.kind, id.variant) << ":\n" << gpu_loop_nest(id);
+    if (request.assembly) text << "\nKernel:\n" << gpu_assembly(id);
+  } else {
+    text << variant_name(spec.kind, id.variant) << ":\n" << pipeline_loop_nest(id);
+    if (request.assembly) text << "\nInner loop:\n" << inner_loop(pipeline_assembly(id));
+  }
 }
 
 void explain(const ExplainRequest &request) {
@@ -93,8 +88,7 @@ void explain(const ExplainRequest &request) {
   text << spec_text(spec).c_str() << "\n\n"
        << front_end(spec.kind).explain_arithmetic(spec) << "Target       "
        << target_info(target).name << '\n';
-  if (target != WIDEN_TARGET_REFERENCE)
-    (is_gpu(target) ? explain_gpu : explain_cpu)(request, spec, target, text);
+  if (target != WIDEN_TARGET_REFERENCE) explain_code(request, spec, target, text);
   std::cout << text.str();
 }
 
@@ -112,8 +106,7 @@ void add_explain_command(CLI::App &app) {
            "Any target, also one that this machine lacks (default: host)", request->target);
   add_text(*command, "--variant", "NAME", "The pipeline to show (default: the first)",
            request->variant);
-  command->add_flag("--asm,--assembly", request->assembly,
-                    "Also print the assembly of the inner loop");
+  command->add_flag("--asm", request->assembly, "Also print the assembly of the inner loop");
   command->callback([request] { explain(*request); });
 }
 

@@ -3,16 +3,18 @@
 #include <CLI/CLI.hpp>
 
 namespace widen::cli {
-namespace {
-
-#define WIDEN_ROW(kind, name) name##_front_end,
-constexpr const FrontEnd &(*kFrontEnds[])() = {WIDEN_OPERATIONS(WIDEN_ROW)};
-#undef WIDEN_ROW
-
-}  // namespace
 
 const FrontEnd &front_end(Kind kind) {
-  return kFrontEnds[kind]();
+#define WIDEN_ROW(kind, name) &kind##FrontEnd,
+  constexpr const FrontEnd *kFrontEnds[] = {WIDEN_OPERATIONS(WIDEN_ROW)};
+#undef WIDEN_ROW
+  return *kFrontEnds[kind];
+}
+
+std::shared_ptr<Request> request_for(Kind kind) {
+  std::shared_ptr<Request> request(front_end(kind).new_request());
+  request->spec.kind = kind;
+  return request;
 }
 
 std::string add_operations(CLI::App &parent, Usage FrontEnd::*usage,
@@ -27,6 +29,39 @@ std::string add_operations(CLI::App &parent, Usage FrontEnd::*usage,
     examples += its.examples;
   }
   return examples;
+}
+
+std::string type_name(widen_type type) {
+  return info(type).name;
+}
+
+std::string labelled(const std::string &label, const std::vector<std::string> &parts) {
+  std::string text;
+  for (const std::string &part : parts) {
+    text += Text().add("%-13s", text.empty() ? label.c_str() : "").c_str() + part + "\n";
+  }
+  return text;
+}
+
+std::string roundoff_text(widen_type type) {
+  return "u = 2^-" + std::to_string(info(type).fraction_bits() + 1);
+}
+
+std::string narrowing(widen_type out) {
+  const TypeInfo &type = info(out);
+  const std::string beyond = !type.is_float() ? "saturating, with NaN as 0"
+                             : type.saturates ? "saturating finite values"
+                                              : "overflowing to infinity";
+  return "round once to " + type_name(out) + ", to nearest even, " + beyond;
+}
+
+std::string explain_accumulator(const Spec &spec, const std::string &why_default) {
+  const widen_type usual = default_accumulator(spec);
+  const std::string why =
+      spec.acc == usual
+          ? why_default
+          : "as asked; it holds every operand value (the default is " + type_name(usual) + ")";
+  return labelled("Accumulator", {type_name(spec.acc) + ", " + why});
 }
 
 }  // namespace widen::cli

@@ -3,12 +3,14 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "apps/harness/exact/oracle.h"
 #include "apps/harness/problem.h"
 #include "apps/widen/commands.h"
 #include "apps/widen/inputs.h"
 #include "generators/compiler/pipelines.h"
+#include "runtime/tables/spec.h"
 
 namespace widen::cli {
 
@@ -38,28 +40,39 @@ struct Usage {
 };
 
 struct FrontEnd {
-  virtual ~FrontEnd() = default;
-
   Usage run, check, tune;
-
-  virtual std::unique_ptr<Request> request() const = 0;
+  Request *(*new_request)();
   // Labelled lines: the accumulator and why, the order of operations, and the error or the limit.
-  virtual std::string explain_arithmetic(const Spec &spec) const = 0;
-  // Labelled lines about a pipeline of `level`.
-  virtual std::string explain_schedule(const PipelineId & /*id*/, const Level & /*level*/) const {
-    return "";
-  }
+  std::string (*explain_arithmetic)(const Spec &spec);
+  // Labelled lines about a pipeline of `level`, if there is anything to say.
+  std::string (*explain_schedule)(const PipelineId &id, const Level &level) = nullptr;
 };
+
+#define WIDEN_DECLARE(kind, name) extern const FrontEnd kind##FrontEnd;
+WIDEN_OPERATIONS(WIDEN_DECLARE)
+#undef WIDEN_DECLARE
 
 const FrontEnd &front_end(Kind kind);
 
-#define WIDEN_DECLARE(kind, name) const FrontEnd &name##_front_end();
-WIDEN_OPERATIONS(WIDEN_DECLARE)
-#undef WIDEN_DECLARE
+template <typename Own>
+Request *new_request() {
+  return new Own;
+}
+std::shared_ptr<Request> request_for(Kind kind);
 
 // Adds a subcommand for each operation that has this usage, and has `fill` complete it. Returns the
 // examples of them all.
 std::string add_operations(CLI::App &parent, Usage FrontEnd::*usage,
                            void (*fill)(CLI::App &command, Kind kind, const char *examples));
+
+// The phrases that `widen explain` uses for every operation.
+std::string type_name(widen_type type);
+// A label, and beside it one line for each part.
+std::string labelled(const std::string &label, const std::vector<std::string> &parts);
+
+std::string roundoff_text(widen_type type);  // u = 2^-24
+std::string narrowing(widen_type out);
+// The labelled line. `why_default` is given unless the spec asks for another type.
+std::string explain_accumulator(const Spec &spec, const std::string &why_default);
 
 }  // namespace widen::cli

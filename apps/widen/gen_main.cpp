@@ -1,5 +1,5 @@
 #include "apps/widen/commands.h"
-#include "generators/compiler/leftovers.h"
+#include "generators/compiler/process.h"
 
 int main(int argc, char **argv) {
   using namespace widen::cli;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "apps/files/tensor_files.h"
+#include "apps/widen/options.h"
 
 namespace widen::cli {
 
@@ -40,5 +41,20 @@ void refuse_blocks(const std::string &address, const Array &array, const char *r
 
 // Says on standard error how many values a cast to `type` finds out of range.
 void warn_of_range(const Input &input, const Array &array, widen_type type);
+
+// As in options.h, each of the following writes into its argument.
+
+// An empty value, as from an unset shell variable, must not pass for an omitted one.
+Setter nonempty_setter(const std::string &name, std::string &value);
+
+// `name` is a flag, or the name of a positional argument, which is then required.
+void add_file_option(CLI::App &command, const std::string &name, std::string &address,
+                     const std::string &help);
+
+// The file and its type flag.
+void add_input(CLI::App &command, const std::string &name, Input &input, const std::string &help);
+
+// What every command that reads files says about them, followed by its examples.
+std::string files_footer(const std::string &examples);
 
 }  // namespace widen::cli

@@ -4,7 +4,7 @@
 #include <iostream>
 #include <memory>
 
-#include "apps/widen/file_options.h"
+#include "apps/widen/inputs.h"
 
 namespace widen::cli {
 namespace {

@@ -1,7 +1,6 @@
 #include "apps/widen/commands.h"
-#include "apps/widen/verify_command.h"
 #include "generators/compiler/jit.h"
-#include "generators/compiler/leftovers.h"
+#include "generators/compiler/process.h"
 
 int main(int argc, char **argv) {
   using namespace widen::cli;

@@ -1,4 +1,4 @@
-#include "apps/widen/numbers.h"
+#include "apps/widen/options.h"
 
 #include <cerrno>
 #include <cmath>

@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
+#include <cstdint>
+#include <optional>
 #include "apps/widen/commands.h"
-#include "apps/widen/numbers.h"
 #include "runtime/tables/spec.h"
 
 namespace CLI {
@@ -15,6 +16,13 @@ class Option;
 }
 
 namespace widen::cli {
+
+// Decimal or hexadecimal, inf or nan. For anything else, the first is empty, and the others throw
+// std::invalid_argument, which names the flag.
+std::optional<double> read_number(const std::string &text);
+double parse_number(const std::string &flag, const std::string &text);
+int64_t parse_integer(const std::string &flag, const std::string &text, int64_t lowest,
+                      int64_t highest);
 
 using Setter = std::function<void(const std::string &)>;
 

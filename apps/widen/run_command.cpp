@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "apps/files/array_text.h"
-#include "apps/files/tensor_output.h"
-#include "apps/widen/file_options.h"
+#include "apps/files/tensor_files.h"
 #include "apps/widen/front_end.h"
+#include "apps/widen/inputs.h"
 #include "apps/widen/kernel_calls.h"
 
 namespace widen::cli {
@@ -38,7 +38,7 @@ void run_request(Request &request, const RunOptions &options) {
 }
 
 void fill_run(CLI::App &command, Kind kind, const char *examples) {
-  const std::shared_ptr<Request> request = front_end(kind).request();
+  const std::shared_ptr<Request> request = request_for(kind);
   const auto options = std::make_shared<RunOptions>();
   command.footer(files_footer(examples));
   add_file_option(command, "-o,--output", options->output,

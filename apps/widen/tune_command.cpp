@@ -3,7 +3,6 @@
 #include <memory>
 
 #include "apps/files/file_io.h"
-#include "apps/tune/shape_list.h"
 #include "apps/tune/space.h"
 #include "apps/tune/tuner.h"
 #include "apps/tune/tuning_file.h"
@@ -58,7 +57,7 @@ void run_tuner(const TuneRequest &request) {
   if (request.shapes.empty()) {
     run.jobs = {tune::make_job(completed(flags.spec), flags.shape, flags.target, flags.threads)};
   } else {
-    run.jobs = tune::parse_shape_list(files::read_text(request.shapes), request.shapes, flags);
+    run.jobs = parse_shape_list(files::read_text(request.shapes), request.shapes, flags);
   }
   if (const int signal = tune::tune(run)) {
     std::cerr << "widen: stopped; " << run.path

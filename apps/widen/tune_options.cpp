@@ -1,6 +1,6 @@
 #include "apps/widen/tune_options.h"
 
-#include "apps/widen/numbers.h"
+#include "apps/widen/options.h"
 
 namespace widen::cli {
 

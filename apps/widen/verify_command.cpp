@@ -1,4 +1,4 @@
-#include "apps/widen/verify_command.h"
+#include "apps/widen/commands.h"
 
 #include <CLI/CLI.hpp>
 #include <algorithm>

@@ -106,13 +106,11 @@ void replace_files(const std::vector<OutputFile> &files) {
       refuse(file.path, error.code());
     }
   }
-  auto next = staged.begin();
-  {
-    const Uninterrupted uninterrupted;
-    while (next != staged.end() && rename(next->path.c_str(), next->destination.c_str()) == 0)
-      ++next;
+  const auto held = uninterrupted();
+  for (const Staged &each : staged) {
+    if (rename(each.path.c_str(), each.destination.c_str()) != 0)
+      refuse(each.name, {errno, std::generic_category()});
   }
-  if (next != staged.end()) refuse(next->name, {errno, std::generic_category()});
 }
 
 }  // namespace widen

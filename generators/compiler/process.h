@@ -1,13 +1,12 @@
-// Running the system's tools, and the folders that they work in.
+// Running the system's tools, and the folders that they work in. Neither outlasts the program.
 #pragma once
 
 #include <filesystem>
 #include <functional>
+#include <mutex>
 #include <stdexcept>
 #include <string>
 #include <vector>
-
-#include "generators/compiler/leftovers.h"
 
 namespace widen {
 
@@ -30,8 +29,7 @@ std::string written_by(const std::function<void(const std::string &path)> &write
 // A fresh folder, removed with all that it holds.
 class TemporaryFolder {
  public:
-  TemporaryFolder();  // in TMPDIR
-  explicit TemporaryFolder(const std::filesystem::path &parent);
+  explicit TemporaryFolder(const std::filesystem::path &parent = {});  // by default TMPDIR
   TemporaryFolder(const TemporaryFolder &) = delete;
   TemporaryFolder &operator=(const TemporaryFolder &) = delete;
   ~TemporaryFolder();
@@ -41,7 +39,14 @@ class TemporaryFolder {
 
  private:
   std::string name_;
-  Leftover leftover_;
 };
+
+// From now on SIGHUP, SIGINT, SIGTERM and exit() first end the tools and remove the folders. A
+// program calls this before it starts a thread; a library leaves signals to its host.
+void clear_leftovers_when_stopped();
+// Such a signal waits for as long as this lock is held.
+std::unique_lock<std::mutex> uninterrupted();
+// After the first call such a signal is only noted. Returns it, or 0 if none has come.
+int take_stop_signal();
 
 }  // namespace widen

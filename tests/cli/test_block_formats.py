@@ -121,7 +121,7 @@ def test_a_value_whose_scale_overflows_is_refused(name, limit, order):
         assert "too large" in refusal(f"run gemm a.npy x.npy --trans-b --b {name}")
     x[1, 37], x[2, 40] = np.nextafter(np.float32(limit), np.float32(0)), np.nan
     save(x=x)
-    assert f"1 of 6 groups have a scale that is NaN in {name}" in widen(line).stderr
+    assert f"1 of 192 values made their groups NaN in {name}" in widen(line).stderr
     assert np.isfinite(run("cast y.gguf --out f32")[:2]).all()
 
 

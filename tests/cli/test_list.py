@@ -99,7 +99,7 @@ def test_an_index_is_listed_from_its_shards():
     [
         (b"a\x1b[2J\n\0\x7fb", "a?[2J???b"),
         ("a\u009b\u202e\u2066b".encode(), "a???b"),
-        (b"\x9b.\xc0\x9b.\xed\xa0\x80.\xe2\x82", "?.??.???.??"),
+        (b"\x9b.\xff.\xe2", "?.?.?"),
         ("é重み😀".encode(), "é重み😀"),
         (b"n" * 300, "n" * 300),
     ],

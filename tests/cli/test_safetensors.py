@@ -168,25 +168,15 @@ def test_without_a_name_only_the_tensor_out_is_replaced():
         assert_same(file.get_tensor("out"), np.array(True))
 
 
-def test_a_tensor_is_added_up_to_the_limit_of_the_header_and_not_past_it():
-    write_file(entry() | {"__metadata__": {"text": "." * (10**8 - 180)}}, bytes(8))
-    command = "run cast m.safetensors:x --out f32 --target reference -o m.safetensors:"
-    widen(command + "y")
-    assert "limit of 100 MB" in refusal(command + "z" * 50)
-    assert list(load_file("m.safetensors")) == ["x", "y"]
-    os.remove("m.safetensors")
+def test_a_header_past_the_formats_limit_is_refused():
+    Path("m.safetensors").write_bytes((10**8 + 1).to_bytes(8, "little") + b"{")
+    os.truncate("m.safetensors", 2 * 10**8)
+    assert "longer than 100 MB" in widen("list m.safetensors", status=2).stderr
 
 
-def test_a_million_tensors_fit_in_700_mb_and_less_is_a_message():
-    def within(megabytes):
-        return {
-            "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, [megabytes << 20] * 2)
-        }
+def test_a_header_too_large_for_the_memory_is_a_message():
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_DATA, [80 << 20] * 2)
 
-    member = '"t{0}":{{"dtype":"U8","shape":[1],"data_offsets":[{0},{1}]}}'
-    members = ",".join(member.format(at, at + 1) for at in range(10**6))
-    write_file("{" + members + "}", bytes(10**6 - 1) + b"\7")
-    command = "run cast m.safetensors:t999999 --out i8 --target reference"
-    assert widen(command, **within(700)).stdout == "i8 [1]\n[7]\n"
-    assert "out of memory" in refusal(command, status=1, **within(80))
-    os.remove("m.safetensors")
+    write_file(f'{{"__metadata__": [{"[]," * 4_000_000}0]}}')
+    assert "out of memory" in refusal("list m.safetensors", status=1, preexec_fn=limit_memory)

@@ -44,7 +44,8 @@ def set_up(*purposes, status=0):
 
 def test_a_build_fetches_only_what_it_needs_says_so_and_does_it_once():
     said, asked = set_up("build")
-    packages = "libcli11-dev nlohmann-json3-dev libzip-dev libvulkan-dev libpcre2-dev\n"
+    packages = "libcli11-dev nlohmann-json3-dev libzip-dev libcsv-dev libutfcpp-dev"
+    packages += " libvulkan-dev libpcre2-dev\n"
     assert f"packages: {packages}" in said
     assert "halide==21.0.0" in said
     assert f"--no-install-recommends {packages}" in asked

@@ -22,10 +22,12 @@ def tunable():
         PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
         PLAIN.replace(",", "\t").encode("utf-16"),
         PLAIN.replace("\n", "\r").encode(),
-        b'Our shapes;;\n;;\nLength; Inner; OP;;\n1\xa0024;3,0;;;\n;;\n1;1;\n"7";"";"max"',
+        b'Our shapes;;\n;;\nLength; Inner; OP;;\n1\xa0024;3,0;;;\n;;\n1;1;\n"7";"";"MAX"',
         b'length,inner,op,note\n1024.0,3,,"two\nlines, ""b"""\n1,1,\n#9,9,\n7,,max,5" disk\n',
         b"length;inner;op\n1,024E+03;3e0;\n1E+00;1;\n7;;max\n",
-        (PLAIN + '#####\n# REF!,1\n#why?\n#TODO, 5" disks\n#M/N/K\n#q/k/v, 768 wide\n').encode(),
+        (
+            PLAIN + '#####\n# REF!,1\n#why?\n#TODO, 5" disks\n#M/N/K\n#q/k/v, 768 wide\n# a, "b\n'
+        ).encode(),
     ],
     ids=["windows", "utf-16", "old-mac", "semicolons", "notes", "exponents", "comments"],
 )
@@ -33,8 +35,11 @@ def test_every_form_gives_the_same_shapes(saved):
     Path("s.csv").write_bytes(saved)
     widen(TUNE)
     entries = json.loads(Path("t.json").read_text())["entries"]
-    found = [(entry["spec"].split()[1], *entry["shape"].values()) for entry in entries]
-    assert found == [("op=sum", 1, 1024, 3), ("op=max", 1, 7, 1)]
+    found = [
+        (each["spec"].split()[1], each["shape"]["length"], each["shape"]["inner"])
+        for each in entries
+    ]
+    assert found == [("op=sum", 1024, 3), ("op=max", 7, 1)]
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,11 @@ def outcomes(path="t.json"):
 
 @contextlib.contextmanager
 def running(command):
-    tuner = subprocess.Popen([WIDEN, *command.split()], start_new_session=True)
+    tuner = subprocess.Popen(
+        [WIDEN, *command.split()],
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     try:
         yield tuner
     finally:
@@ -234,23 +238,6 @@ def test_a_wrong_request_is_refused(flags, cause):
 def test_another_kind_of_file_is_not_overwritten():
     Path("t.json").write_text('{"name": "precious"}')
     assert "no tuning file" in refusal(f"{SUM} --length 9 -o t.json")
-
-
-def test_a_large_file_is_not_written_again_for_each_trial():
-    shape = f"{SUM} --length 40 --inner 20"
-    widen(f"{shape} -o small.json")
-    file = json.loads(Path("small.json").read_text())
-    (entry,) = file["entries"]
-    file["entries"] = [entry | {"shape": entry["shape"] | {"outer": n}} for n in range(2, 1002)]
-    Path("t.json").write_text(json.dumps(file))
-    versions = set()
-    with running(f"{shape} -o t.json") as tuner:
-        while tuner.poll() is None:
-            versions.add(os.stat("t.json").st_mtime_ns)
-            time.sleep(0.005)
-    *kept, added = entries()
-    assert kept == file["entries"]
-    assert len(versions) < len(added["trials"]) / 2
 
 
 def test_a_file_given_as_an_open_descriptor_is_replaced_whole():

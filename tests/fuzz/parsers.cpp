@@ -12,10 +12,8 @@
 #include "apps/files/array_text.h"
 #include "apps/files/gguf.h"
 #include "apps/files/npy.h"
-#include "apps/files/npz.h"
 #include "apps/files/safetensors.h"
-#include "apps/tune/shape_list.h"
-#include "apps/tune/tuning_json.h"
+#include "apps/tune/tuning_file.h"
 #include "apps/widen/tune_options.h"
 #include "generators/compiler/process.h"
 #include "generators/ops/spec_parser.h"
@@ -150,7 +148,7 @@ void shapes(std::string_view text) {
   flags.spec.kind = text.find("length") != std::string_view::npos ? kReduce : kGemm;
   for (const char *key : {"a", "b", "in"}) accepts([&] { set_key(flags.spec, key, "i8"); });
   std::vector<tune::Entry> entries;
-  for (const tune::Job &job : tune::parse_shape_list(text, "shapes.csv", flags)) {
+  for (const tune::Job &job : cli::parse_shape_list(text, "shapes.csv", flags)) {
     entry_for(entries, {job, "cpu", {}, {}, {}});
   }
   const std::string written = entries_text(entries);

@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "generators/compiler/process.h"
 #include "runtime/core/packed_weights.h"
 #include "runtime/ops/entry_points.h"
 #include "runtime/tables/gemm_variants.h"
+#include "tests/support/scratch_files.h"
 #include "tests/support/support.h"
 
 namespace widen::test {
@@ -74,9 +74,9 @@ TEST_P(Packed, WeightsAreUsedInPlaceFromAReadOnlyFileForEveryM) {
   const Tensor expected = run(all);
   const std::string weights = packed(all);
   EXPECT_LT(weights.size(), 300 * 75 * sizeof(float)) << "f16 weights stay narrow";
-  const TemporaryFolder folder;
-  write_text_file(folder.path() / "weights", weights);
-  const int file = open((folder.path() / "weights").c_str(), O_RDONLY);
+  const ScratchFolder folder;
+  save(folder.path / "weights", weights);
+  const int file = open((folder.path / "weights").c_str(), O_RDONLY);
   void *mapped = mmap(nullptr, weights.size(), PROT_READ, MAP_SHARED, file, 0);
   close(file);
   ASSERT_NE(mapped, MAP_FAILED);
@@ -113,18 +113,18 @@ TEST_P(Packed, WeightsTooLargeForACacheGiveTheSameBits) {
 // Each target leaves its weights in a folder, and uses all that it finds there. CTest gives the x86
 // run and the emulated ARM runs the same folder.
 TEST_P(Packed, WeightsOfEveryOtherTargetCanBeRepacked) {
-  static const TemporaryFolder own;
+  static const ScratchFolder own;
   const char *shared = getenv("WIDEN_TEST_WEIGHTS");
   for (const widen_type type : {WIDEN_F32, WIDEN_BF16, WIDEN_I8}) {
-    const auto folder = (shared != nullptr ? shared : own.path()) / info(type).name;
+    const auto folder = (shared != nullptr ? shared : own.path) / info(type).name;
     const GemmProblem gemm = random_product(type, type, {7, 69, 263});
     run(gemm);
     std::filesystem::create_directories(folder);
-    if (!is_emulated()) write_text_file(folder / target_info(GetParam()).name, packed(gemm));
+    if (!is_emulated()) save(folder / target_info(GetParam()).name, packed(gemm));
     int count = 0;
     for (const auto &entry : std::filesystem::directory_iterator(folder)) {
       SCOPED_TRACE(entry.path());
-      expect_usable(gemm, read_text_file(entry.path()));
+      expect_usable(gemm, contents(entry.path()));
       ++count;
     }
     EXPECT_GT(count, 0);

@@ -1,7 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(widen_runtime_tests ${sources} ${PROJECT_SOURCE_DIR}/generators/compiler/process.cpp
-                                   ${PROJECT_SOURCE_DIR}/generators/compiler/leftovers.cpp
-                                   ${PROJECT_SOURCE_DIR}/generators/ops/spec_parser.cpp)
+add_executable(widen_runtime_tests ${sources} ${PROJECT_SOURCE_DIR}/generators/ops/spec_parser.cpp)
 target_link_libraries(widen_runtime_tests PRIVATE widen_kernel_tests widen_test_support)
 
 if(CMAKE_CROSSCOMPILING)

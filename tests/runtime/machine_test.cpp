@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "generators/compiler/process.h"
 #include "runtime/core/selection.h"
 #include "runtime/core/thread_count.h"
+#include "tests/support/scratch_files.h"
 #include "tests/support/support.h"
 
 namespace widen::test {
@@ -65,15 +65,15 @@ TEST(Dispatch, ATargetThatTheMachineLacksIsRefused) {
 class Cgroup : public testing::Test {
  protected:
   void write(const std::string &name, const std::string &text) const {
-    std::filesystem::create_directories((folder_.path() / name).parent_path());
-    write_text_file(folder_.path() / name, text);
+    std::filesystem::create_directories((folder_.path / name).parent_path());
+    save(folder_.path / name, text);
   }
   int32_t limit() const {
-    return cgroup_cpu_limit((folder_.path() / "membership").c_str(), folder_.path().c_str());
+    return cgroup_cpu_limit((folder_.path / "membership").c_str(), folder_.path.c_str());
   }
 
  private:
-  TemporaryFolder folder_;
+  ScratchFolder folder_;
 };
 
 TEST_F(Cgroup, Version2TakesTheTightestAncestorAndRoundsUp) {

@@ -35,8 +35,8 @@ widen_add_test(sanitize.thread "Threads.*:Process.*/x86_avx2:Process.*/arm_neon"
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/apps/files/*.cpp ${root}/apps/harness/*.cpp
   ${root}/apps/tune/*.cpp ${root}/apps/widen/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/gen_main\\.cpp$")
-list(APPEND sources ${root}/generators/compiler/jit.cpp ${root}/generators/compiler/leftovers.cpp
+list(APPEND sources ${root}/generators/compiler/jit.cpp
   ${root}/generators/compiler/output_files.cpp ${root}/generators/compiler/process.cpp)
 add_executable(widen_address_cli EXCLUDE_FROM_ALL ${sources} $<TARGET_OBJECTS:widen_generator_archive>)
 target_compile_definitions(widen_address_cli PRIVATE WIDEN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(widen_address_cli PRIVATE widen_address_runtime widen widen_fingerprint Halide::Halide zip)
+target_link_libraries(widen_address_cli PRIVATE widen_address_runtime widen widen_fingerprint Halide::Halide csv zip)

@@ -21,6 +21,6 @@ widen_add_kernel(llm KERNELS ${kernels} TARGETS ${WIDEN_CPU_TARGETS} cuda)
 add_library(llm_model STATIC device.cpp linear.cpp model.cpp model_file.cpp rotary.cpp)
 target_link_libraries(llm_model PUBLIC llm widen_files widen_runtime)
 
-add_executable(widen_llm main.cpp options.cpp tokenizer.cpp)
+add_executable(widen_llm main.cpp tokenizer.cpp)
 target_link_libraries(widen_llm PRIVATE llm_model ${PCRE2_LIBRARY})
 set_target_properties(widen_llm PROPERTIES OUTPUT_NAME widen-llm)

@@ -7,6 +7,7 @@ import numpy as np
 
 from widen import _core
 from widen._arrays import Blocks
+from widen._lazy import tools
 from widen._types import NAMES, dtype_of, is_block
 
 
@@ -14,12 +15,10 @@ class TensorFile(Mapping[str, Any]):
     """The tensors of a file, by name. Each lookup reads one, and gives a read-only array."""
 
     def __init__(self, path: str | os.PathLike[str], mmap: bool = False) -> None:
-        from widen import _tools
-
         self.path, self.mmap = Path(path).absolute(), bool(mmap)
         # This raises Python's own error for a file that cannot be opened.
         self.path.open("rb").close()
-        self._file = _tools.OpenFile(self.path, self.mmap)
+        self._file = tools().OpenFile(self.path, self.mmap)
         names = (name.decode(errors="surrogateescape") for name in self._file.names())
         self._places = {name: place for place, name in enumerate(names)}
 

@@ -4,8 +4,7 @@
 #include <cmath>
 
 #include "apps/harness/attention/oracle.h"
-#include "apps/widen/explanation.h"
-#include "apps/widen/file_options.h"
+#include "apps/widen/inputs.h"
 #include "generators/ops/spec_parser.h"
 #include "runtime/tables/row_spec.h"
 
@@ -27,8 +26,6 @@ files::Shape attended_shape(const Array &q, const Array &k, const Array &v) {
 
 class AttentionRequest : public Request {
  public:
-  AttentionRequest() { spec.kind = kAttention; }
-
   void add_options(CLI::App &command) override {
     add_input(command, "Q", q_, "[..., H, M, D], or [M, D] for one head");
     add_input(command, "K", k_, "[..., G, L, D], where G divides H");
@@ -100,42 +97,36 @@ class AttentionRequest : public Request {
   harness::AttentionProblem problem_;
 };
 
-struct AttentionFrontEnd : FrontEnd {
-  AttentionFrontEnd() {
-    run = {"Attend to keys and values",
-           "  widen run attention q.npy k.npy v.npy --causal -o attended.npy\n"};
-    check = {"Judge an attention's result",
-             "  widen check attention q.npy k.npy v.npy --causal --got theirs.npy\n"};
-  }
+std::string attention_arithmetic(const Spec &spec) {
+  std::vector<std::string> steps = {
+      std::string("s = (Q K') * scale") + (spec.mask != 0 ? " + mask" : ""),
+      "e = exp(s - max(s)), within 2 ulp, and 0 for a hidden key", "out = (e V) * (1 / sum(e))",
+      "the products are summed in the order of `gemm`, and e in that of `reduce`"};
+  if (spec.out != WIDEN_F32) steps.push_back(narrowing(spec.out));
+  return labelled("Accumulator", {"f32, as is every step"}) + labelled("Order", steps);
+}
 
-  std::unique_ptr<Request> request() const override { return std::make_unique<AttentionRequest>(); }
-
-  std::string explain_arithmetic(const Spec &spec) const override {
-    std::vector<std::string> steps = {
-        std::string("s = (Q K') * scale") + (spec.mask != 0 ? " + mask" : ""),
-        "e = exp(s - max(s)), within 2 ulp, and 0 for a hidden key", "out = (e V) * (1 / sum(e))",
-        "the products are summed in the order of `gemm`, and e in that of `reduce`"};
-    if (spec.out != WIDEN_F32) steps.push_back(narrowing(spec.out));
-    return labelled("Accumulator", {"f32, as is every step"}) + labelled("Order", steps);
-  }
-
-  std::string explain_schedule(const PipelineId &id, const Level &level) const override {
-    if (is_gpu(level.target)) return "";
-    const bool few =
-        id.variant == kFewScores || id.variant == kFewSums || id.variant == kFewSkippingSums;
-    const Geometry &tile = level.geometry;
-    return labelled("Tile", {Text()
-                                 .add("%d rows by %d keys, or columns of V",
-                                      few ? kFewRows : tile.tile_rows, tile.panel_columns)
-                                 .c_str()});
-  }
-};
+std::string attention_schedule(const PipelineId &id, const Level &level) {
+  if (is_gpu(level.target)) return "";
+  const bool few =
+      id.variant == kFewScores || id.variant == kFewSums || id.variant == kFewSkippingSums;
+  const Geometry &tile = level.geometry;
+  return labelled("Tile", {Text()
+                               .add("%d rows by %d keys, or columns of V",
+                                    few ? kFewRows : tile.tile_rows, tile.panel_columns)
+                               .c_str()});
+}
 
 }  // namespace
 
-const FrontEnd &attention_front_end() {
-  static const AttentionFrontEnd kFrontEnd;
-  return kFrontEnd;
-}
+const FrontEnd kAttentionFrontEnd = {
+    {"Attend to keys and values",
+     "  widen run attention q.npy k.npy v.npy --causal -o attended.npy\n"},
+    {"Judge an attention's result",
+     "  widen check attention q.npy k.npy v.npy --causal --got theirs.npy\n"},
+    {},
+    new_request<AttentionRequest>,
+    attention_arithmetic,
+    attention_schedule};
 
 }  // namespace widen::cli

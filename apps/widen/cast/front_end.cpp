@@ -3,8 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "apps/harness/cast/problem.h"
-#include "apps/widen/explanation.h"
-#include "apps/widen/file_options.h"
+#include "apps/widen/inputs.h"
 #include "runtime/tables/block_formats.h"
 
 namespace widen::cli {
@@ -12,8 +11,6 @@ namespace {
 
 class CastRequest : public Request {
  public:
-  CastRequest() { spec.kind = kCast; }
-
   void add_options(CLI::App &command) override {
     add_input(command, "X", in_, "The tensor to convert");
     add_spec_flags(command, spec, {"out"});
@@ -50,24 +47,17 @@ std::vector<std::string> conversion(const Spec &spec) {
   return steps;
 }
 
-struct CastFrontEnd : FrontEnd {
-  CastFrontEnd() {
-    run = {"Convert a tensor to another type",
-           "  widen run cast x.npy --out e4m3 -o x.safetensors:x\n"};
-  }
-
-  std::unique_ptr<Request> request() const override { return std::make_unique<CastRequest>(); }
-
-  std::string explain_arithmetic(const Spec &spec) const override {
-    return labelled("Accumulator", {"none"}) + labelled("Conversion", conversion(spec));
-  }
-};
+std::string cast_arithmetic(const Spec &spec) {
+  return labelled("Accumulator", {"none"}) + labelled("Conversion", conversion(spec));
+}
 
 }  // namespace
 
-const FrontEnd &cast_front_end() {
-  static const CastFrontEnd kFrontEnd;
-  return kFrontEnd;
-}
+const FrontEnd kCastFrontEnd = {
+    {"Convert a tensor to another type", "  widen run cast x.npy --out e4m3 -o x.safetensors:x\n"},
+    {},
+    {},
+    new_request<CastRequest>,
+    cast_arithmetic};
 
 }  // namespace widen::cli

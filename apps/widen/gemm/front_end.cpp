@@ -2,7 +2,7 @@
 #include <cinttypes>
 #include <cmath>
 
-#include "apps/widen/explanation.h"
+#include "apps/widen/front_end.h"
 #include "apps/widen/gemm/request.h"
 #include "generators/compiler/gpu_programs.h"
 #include "runtime/core/view.h"
@@ -114,47 +114,37 @@ std::string gemm_limit(const Spec &spec) {
   return labelled("Error bound", lines);
 }
 
-struct GemmFrontEnd : FrontEnd {
-  GemmFrontEnd() {
-    run = {
-        "Multiply two tensors",
-        "  widen run gemm a.npy b.npy --a f16 --b f16 -o product.npy\n"
-        "  widen run gemm x.npy model.safetensors:fc.weight --trans-b \\\n"
-        "      --bias model.safetensors:fc.bias --activation gelu --out bf16 -o y.safetensors:y\n"};
-    check = {"Judge a GEMM's result", "  widen check gemm a.npy b.npy --got theirs.npy\n"};
-    tune = {
-        "Tune a GEMM",
-        "  widen tune gemm --a f32 --b f32 --m 20 --n 3000 --k 700 --budget 20s -o tuning.json\n"};
-  }
+std::string gemm_arithmetic(const Spec &spec) {
+  return explain_accumulator(spec, why_gemm_accumulator(spec)) + labelled("Order", gemm_sum(spec)) +
+         labelled("Epilogue", gemm_epilogue(spec)) + gemm_limit(spec);
+}
 
-  std::unique_ptr<Request> request() const override { return std::make_unique<GemmRequest>(); }
-
-  std::string explain_arithmetic(const Spec &spec) const override {
-    return explain_accumulator(spec, why_gemm_accumulator(spec)) +
-           labelled("Order", gemm_sum(spec)) + labelled("Epilogue", gemm_epilogue(spec)) +
-           gemm_limit(spec);
+std::string gemm_schedule(const PipelineId &id, const Level &level) {
+  Text text;
+  if (is_gpu(level.target)) {
+    const GpuTile tile = gpu_tile(id);
+    text.add("%d rows by %d columns, %d by %d in each thread", tile.rows, tile.columns,
+             tile.thread_rows, tile.thread_columns);
+  } else {
+    const Geometry tile = geometry_of(static_cast<GemmVariant>(id.variant), level.geometry);
+    text.add("%d rows by %d columns, %d k at a time", tile.tile_rows, tile.panel_columns,
+             tile.group);
   }
-
-  std::string explain_schedule(const PipelineId &id, const Level &level) const override {
-    Text text;
-    if (is_gpu(level.target)) {
-      const GpuTile tile = gpu_tile(id);
-      text.add("%d rows by %d columns, %d by %d in each thread", tile.rows, tile.columns,
-               tile.thread_rows, tile.thread_columns);
-    } else {
-      const Geometry tile = geometry_of(static_cast<GemmVariant>(id.variant), level.geometry);
-      text.add("%d rows by %d columns, %d k at a time", tile.tile_rows, tile.panel_columns,
-               tile.group);
-    }
-    return labelled("Tile", {text.c_str()});
-  }
-};
+  return labelled("Tile", {text.c_str()});
+}
 
 }  // namespace
 
-const FrontEnd &gemm_front_end() {
-  static const GemmFrontEnd kFrontEnd;
-  return kFrontEnd;
-}
+const FrontEnd kGemmFrontEnd = {
+    {"Multiply two tensors",
+     "  widen run gemm a.npy b.npy --a f16 --b f16 -o product.npy\n"
+     "  widen run gemm x.npy model.safetensors:fc.weight --trans-b \\\n"
+     "      --bias model.safetensors:fc.bias --activation gelu --out bf16 -o y.safetensors:y\n"},
+    {"Judge a GEMM's result", "  widen check gemm a.npy b.npy --got theirs.npy\n"},
+    {"Tune a GEMM",
+     "  widen tune gemm --a f32 --b f32 --m 20 --n 3000 --k 700 --budget 20s -o tuning.json\n"},
+    new_request<GemmRequest>,
+    gemm_arithmetic,
+    gemm_schedule};
 
 }  // namespace widen::cli

@@ -1,7 +1,7 @@
 #include <CLI/CLI.hpp>
 
-#include "apps/widen/file_options.h"
 #include "apps/widen/gemm/request.h"
+#include "apps/widen/inputs.h"
 #include "generators/ops/spec_parser.h"
 
 namespace widen::cli {

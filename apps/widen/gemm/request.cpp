@@ -5,7 +5,7 @@
 
 #include "apps/files/array_text.h"
 #include "apps/harness/gemm/vector_shape.h"
-#include "apps/widen/numbers.h"
+#include "apps/widen/options.h"
 #include "generators/ops/spec_parser.h"
 #include "runtime/reference/convert.h"
 

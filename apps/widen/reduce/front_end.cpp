@@ -3,8 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "apps/harness/reduce/oracle.h"
-#include "apps/widen/explanation.h"
-#include "apps/widen/file_options.h"
+#include "apps/widen/inputs.h"
 #include "generators/ops/spec_parser.h"
 
 namespace widen::cli {
@@ -12,8 +11,6 @@ namespace {
 
 class ReduceRequest : public Request {
  public:
-  ReduceRequest() { spec.kind = kReduce; }
-
   void add_options(CLI::App &command) override {
     add_input(command, "X", in_, "The tensor to reduce");
     add_spec_flags(command, spec, {"op", "acc", "out"});
@@ -101,33 +98,24 @@ std::string explain_reduction(const Spec &spec) {
                        roundoff_text(spec.acc)});
 }
 
-struct ReduceFrontEnd : FrontEnd {
-  ReduceFrontEnd() {
-    run = {"Reduce a tensor over some axes",
-           "  widen run reduce x.npy --op sum --in bf16 --axis -1 --keepdims -o sums.npy\n"};
-    check = {
-        "Judge a reduction's result",
-        "  widen check reduce x.npy --op sum --in bf16 --axis 1 --out bf16 --got theirs.npy\n"};
-    tune = {"Tune a reduction",
-            "  widen tune reduce --op sum --in f32 --length 300 --inner 5000 --budget 20s -o "
-            "tuning.json\n"};
-  }
-
-  std::unique_ptr<Request> request() const override { return std::make_unique<ReduceRequest>(); }
-
-  std::string explain_arithmetic(const Spec &spec) const override {
-    if (selects(spec.op)) return explain_selection(spec);
-    const std::string op = reduce_op_name(spec.op).c_str();
-    return explain_accumulator(spec, "the default for " + op + " of " + type_name(spec.in)) +
-           explain_reduction(spec);
-  }
-};
+std::string reduce_arithmetic(const Spec &spec) {
+  if (selects(spec.op)) return explain_selection(spec);
+  const std::string op = reduce_op_name(spec.op).c_str();
+  return explain_accumulator(spec, "the default for " + op + " of " + type_name(spec.in)) +
+         explain_reduction(spec);
+}
 
 }  // namespace
 
-const FrontEnd &reduce_front_end() {
-  static const ReduceFrontEnd kFrontEnd;
-  return kFrontEnd;
-}
+const FrontEnd kReduceFrontEnd = {
+    {"Reduce a tensor over some axes",
+     "  widen run reduce x.npy --op sum --in bf16 --axis -1 --keepdims -o sums.npy\n"},
+    {"Judge a reduction's result",
+     "  widen check reduce x.npy --op sum --in bf16 --axis 1 --out bf16 --got theirs.npy\n"},
+    {"Tune a reduction",
+     "  widen tune reduce --op sum --in f32 --length 300 --inner 5000 --budget 20s -o "
+     "tuning.json\n"},
+    new_request<ReduceRequest>,
+    reduce_arithmetic};
 
 }  // namespace widen::cli

@@ -3,8 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "apps/harness/rows/oracle.h"
-#include "apps/widen/explanation.h"
-#include "apps/widen/file_options.h"
+#include "apps/widen/inputs.h"
 #include "generators/ops/spec_parser.h"
 #include "runtime/tables/row_spec.h"
 
@@ -13,8 +12,6 @@ namespace {
 
 class RowRequest : public Request {
  public:
-  explicit RowRequest(Kind kind) { spec.kind = kind; }
-
   void add_options(CLI::App &command) override {
     add_input(command, "X", in_, "[..., N], whose rows lie along the last axis");
     add_spec_flags(command, spec, {"op", "out"});
@@ -61,41 +58,28 @@ std::vector<std::string> row_steps(const Spec &spec) {
   return steps;
 }
 
-struct RowFrontEnd : FrontEnd {
-  RowFrontEnd(Kind kind, Usage running, Usage checking) : kind_(kind) {
-    run = running;
-    check = checking;
-  }
-
-  std::unique_ptr<Request> request() const override { return std::make_unique<RowRequest>(kind_); }
-
-  std::string explain_arithmetic(const Spec &spec) const override {
-    std::vector<std::string> steps = row_steps(spec);
-    steps.emplace_back("a row is summed in the order of `reduce`");
-    if (spec.out != WIDEN_F32) steps.push_back(narrowing(spec.out));
-    return labelled("Accumulator", {"f32, as is every step"}) + labelled("Order", steps);
-  }
-
- private:
-  Kind kind_;
-};
+std::string rows_arithmetic(const Spec &spec) {
+  std::vector<std::string> steps = row_steps(spec);
+  steps.emplace_back("a row is summed in the order of `reduce`");
+  if (spec.out != WIDEN_F32) steps.push_back(narrowing(spec.out));
+  return labelled("Accumulator", {"f32, as is every step"}) + labelled("Order", steps);
+}
 
 }  // namespace
 
-const FrontEnd &softmax_front_end() {
-  static const RowFrontEnd kFrontEnd(
-      kSoftmax, {"Take the softmax of each row", "  widen run softmax x.npy -o shares.npy\n"},
-      {"Judge a softmax's result", "  widen check softmax x.npy --got theirs.npy\n"});
-  return kFrontEnd;
-}
+const FrontEnd kSoftmaxFrontEnd = {
+    {"Take the softmax of each row", "  widen run softmax x.npy -o shares.npy\n"},
+    {"Judge a softmax's result", "  widen check softmax x.npy --got theirs.npy\n"},
+    {},
+    new_request<RowRequest>,
+    rows_arithmetic};
 
-const FrontEnd &norm_front_end() {
-  static const RowFrontEnd kFrontEnd(
-      kNorm,
-      {"Normalize each row",
-       "  widen run norm x.npy --op rms --weight model.gguf:output_norm.weight -o y.npy\n"},
-      {"Judge a norm's result", "  widen check norm x.npy --op layer --got theirs.npy\n"});
-  return kFrontEnd;
-}
+const FrontEnd kNormFrontEnd = {
+    {"Normalize each row",
+     "  widen run norm x.npy --op rms --weight model.gguf:output_norm.weight -o y.npy\n"},
+    {"Judge a norm's result", "  widen check norm x.npy --op layer --got theirs.npy\n"},
+    {},
+    new_request<RowRequest>,
+    rows_arithmetic};
 
 }  // namespace widen::cli
