@@ -1,6 +1,7 @@
 #include "apps/harness/attention/problem.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "apps/harness/compare.h"
 #include "runtime/core/attention_call.h"

@@ -42,7 +42,7 @@ inline std::vector<int64_t> vector_shape(const std::string &name, const std::vec
   const Shape wanted = without(product, across);
   const bool is_column = given.back() == 1 && given.end()[-2] != 1;
   const bool is_bias = name.find("bias") != std::string::npos;
-  const Shape line = without(given, is_column ? -1 : -2);
+  Shape line = without(given, is_column ? -1 : -2);
   if (is_column ? !is_bias && !fits(given, wanted) && fits(line, wanted)
                 : given.end()[-2] == 1 && fits(line, wanted)) {
     return line;

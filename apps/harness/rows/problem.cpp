@@ -1,5 +1,7 @@
 #include "apps/harness/rows/problem.h"
 
+#include <cmath>
+
 #include "apps/harness/compare.h"
 #include "runtime/ops/entry_points.h"
 #include "runtime/tables/row_spec.h"
