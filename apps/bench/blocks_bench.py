@@ -12,7 +12,7 @@ from blocks_report import cells, print_summary
 from ggml import FORMATS, Ggml, GgmlWeights
 from kernels import Widen, block_tensor
 from problem import Array, Problem, Shape, aligned, copy_of, pool, uncached_bytes
-from runs import Row, cpu_fields, parser_of, save
+from runs import Row, parser_of, save
 from timing import Contender, Timer, seconds_queued
 
 # N x K of two linear layers each of a 135M, a 1B and an 8B model.
@@ -20,15 +20,6 @@ SHAPES = ["192x576", "576x1536", "512x2048", "8192x2048", "1024x4096", "4096x143
 # Each mode, and the M that it runs at unless it is asked for.
 MODES = {"packed": None, "unpacked": 1, "exact": 512}
 DENSE = "gemm a=f32 b=f32"
-# Best first: a flag of the CPU, its loop and instructions, and the operations in one round.
-PEAKS = [
-    ("avx512_vnni", "vnni", "512-bit vpdpbusd", 12 * 128),
-    ("avx512bw", "bytes512", "512-bit vpmaddubsw and vpaddw", 12 * 128),
-    ("avx_vnni", "vnni256", "256-bit vpdpbusd", 12 * 64),
-    ("avx2", "bytes256", "256-bit vpmaddubsw and vpaddw", 12 * 64),
-    ("asimddp", "sdot", "sdot", 16 * 32),
-]
-PEAK_ROUNDS = 500_000
 ROOMS: dict[str, Array] = {}
 
 
@@ -83,22 +74,6 @@ class Benchmark:
         self.options, self.widen, self.ggml = options, Widen(options.build), Ggml(options.ggml)
         self.timer = Timer(self.widen.c)
         self.dense = lru_cache(1)(self.make_dense)
-        self.peaks: dict[int, int] = {}
-        self.peak_name = ""
-
-    def use_threads(self, threads: int) -> None:
-        """Also measures their peak, which is the best turn of the whole run."""
-        self.widen.use_threads(threads)
-        self.ggml.use_threads(threads)
-        fields = cpu_fields()
-        flags = fields.get("flags", fields.get("Features", "")).split()
-        for flag, loop, name, operations in PEAKS:
-            if flag in flags:
-                peak = self.widen.peak(loop, PEAK_ROUNDS)
-                self.timer.in_turns([peak], 3)
-                rate = round(threads * PEAK_ROUNDS * operations / min(peak.samples))
-                self.peaks[threads], self.peak_name = max(rate, self.peaks.get(threads, 0)), name
-                return
 
     def make_dense(self, m: int, n: int, k: int) -> tuple[Problem, Array]:
         problem = Problem(Shape("layer", m, n, k, 1, "packed"), "f32")
@@ -132,11 +107,9 @@ class Benchmark:
     def measure(self, layer: Layer, m: int, threads: int) -> Row:
         n, k = layer.n, layer.k
         row: Row = {"format": layer.name, "m": m, "n": n, "k": k, "threads": threads}
-        row["bytes"] = layer.rows.nbytes
         modes = self.options.modes or [mode for mode, at in MODES.items() if at in (None, m)]
         a = copy_of(np.resize(pool("f32")[::-1], (m, k)))
         out = aligned((m, n), np.float32)
-        reader = self.widen.reader(self.widen.memory)
         with ExitStack() as cleanup:
             contenders = [peer.contender(a, out, cleanup) for peer in layer.peers]
             contenders += [layer.contender(self.widen, mode, a, out) for mode in modes]
@@ -144,14 +117,12 @@ class Benchmark:
             if "exact" in modes:
                 contenders.append(self.dense_contender(m, n, k))
             # The last cell began with the same copies, and may have left them in a cache.
-            self.timer.run(reader, 1)
+            self.timer.run(self.widen.reader(self.widen.memory), 1)
             rounds = self.options.rounds or (5 if m == 1 else 3 if m * n * k < 5e9 else 2)
             start, before = time.perf_counter(), seconds_queued()
-            self.timer.in_turns(contenders + [reader] * (m == 1), rounds)
+            self.timer.in_turns(contenders, rounds)
             queued = sum(now - before.get(thread, 0) for thread, now in seconds_queued().items())
             row["queued"] = round(queued / (time.perf_counter() - start), 2)
-        if m == 1:
-            row["read"] = round(uncached_bytes() / reader.seconds)
         row["seconds"] = {each.name: each.seconds for each in contenders}
         row["spread"] = {each.name: each.spread for each in contenders}
         return row
@@ -183,16 +154,14 @@ def main() -> None:
             with ExitStack() as cleanup:
                 layer = Layer(ggml, name, n, k, cleanup)
                 for threads in options.threads:
-                    benchmark.use_threads(threads)
+                    benchmark.widen.use_threads(threads)
+                    ggml.use_threads(threads)
                     for m in options.m:
                         run["rows"].append(benchmark.measure(layer, m, threads))
                         for _, column, _, ratio in cells(run["rows"][-1:]):
                             print(f"{name} {n}x{k} {threads}t {column}: {ratio:.2f}", flush=True)
     if not run["rows"]:
         raise SystemExit("no shape has a K that is a whole number of these formats' records")
-    for row in run["rows"]:
-        row["peak"] = benchmark.peaks.get(row["threads"])
-    run["peak_instructions"] = benchmark.peak_name
     save(options, run)
     print_summary(run)
 

@@ -4,7 +4,6 @@ import io
 import json
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -18,28 +17,18 @@ def over_peer(row: Row, mode: str) -> float:
     return float(best / row["seconds"][mode])
 
 
-def of_limit(row: Row, mode: str) -> float:
-    """Of the read bandwidth for one row, in the file's bytes, and else of the integer peak."""
-    if row["m"] == 1:
-        return float(row["bytes"] / row["seconds"][mode] / row["read"])
-    operations = 2 * row["m"] * row["n"] * row["k"]
-    return float(operations / row["seconds"][mode] / (row["peak"] or float("nan")))
-
-
-def cells(rows: list[Row], figure: Callable[[Row, str], float] = over_peer) -> list[Cell]:
+def cells(rows: list[Row]) -> list[Cell]:
     return [
-        (row["format"], f"M = {row['m']}, {mode}", row["threads"], figure(row, mode))
+        (row["format"], f"M = {row['m']}, {mode}", row["threads"], over_peer(row, mode))
         for mode in ("packed", "unpacked", "exact")
         for row in rows
-        if mode in row["seconds"] and (mode, figure) != ("exact", of_limit)
+        if mode in row["seconds"]
     ]
 
 
 def print_summary(run: Row) -> None:
     rows = run["rows"]
     print_ratios("speed over ggml's (exact: over f32's)", cells(rows))
-    peak = run["peak_instructions"]
-    print_ratios(f"part of the peak of {peak} (M = 1: of read bandwidth)", cells(rows, of_limit))
     # ggml spins at its barriers, so a thread that waits for a core costs it more than Widen.
     if disturbed := sum(row["queued"] > 0.05 for row in rows):
         print(f"\nIn {disturbed} of {len(rows)} cells a thread waited, which can flatter Widen.")

@@ -75,22 +75,5 @@ double bench_time(const Call *calls, int64_t length, int64_t first, int64_t coun
   }
 WIDEN_PEAK(bench_peak_fma256, "vfmadd231ps %%ymm14, %%ymm15, %%ymm\\r")
 WIDEN_PEAK(bench_peak_fma512, "vfmadd231ps %%zmm14, %%zmm15, %%zmm\\r")
-WIDEN_PEAK(bench_peak_vnni, "vpdpbusd %%zmm14, %%zmm15, %%zmm\\r")
-WIDEN_PEAK(bench_peak_vnni256, "%{vex%} vpdpbusd %%ymm14, %%ymm15, %%ymm\\r")
-WIDEN_PEAK(bench_peak_bytes256,
-           "vpmaddubsw %%ymm14, %%ymm15, %%ymm12\nvpaddw %%ymm12, %%ymm\\r, %%ymm\\r")
-WIDEN_PEAK(bench_peak_bytes512,
-           "vpmaddubsw %%zmm14, %%zmm15, %%zmm12\nvpaddw %%zmm12, %%zmm\\r, %%zmm\\r")
-#elif defined(__aarch64__)
-// Runs `rounds` times 16 of `sdot vR.4s, v0.16b, v1.16b`, encoded so as to need no compiler flag.
-void bench_peak_sdot(int64_t rounds) {
-  __asm__ volatile(
-      "1:\n.irp r,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n.inst 0x4e819400 + \\r\n.endr\n"
-      "subs %0, %0, 1\nb.ne 1b"
-      : "+r"(rounds)
-      :
-      : "cc", "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v24", "v25", "v26", "v27",
-        "v28", "v29", "v30", "v31");
-}
 #endif
 }

@@ -3,7 +3,6 @@
 import importlib.util
 import os
 import statistics
-import subprocess
 import sys
 import timeit
 from collections.abc import Callable
@@ -19,7 +18,6 @@ from runs import Row, parser_of, print_table, save
 from timing import TURN_SECONDS
 
 Work = dict[str, Callable[[], Any]]
-IMPORT = "import numpy, timeit; print(timeit.timeit('import widen', number=1))"
 
 
 def in_turns(work: Work, rounds: int) -> dict[str, float]:
@@ -75,15 +73,12 @@ def main() -> None:
             cases[f"{name} {op}, {side} x {side}"] = narrow_work(name, op, x)
     run: Row = {"seconds": {name: in_turns(work, options.rounds) for name, work in cases.items()}}
     run["peers"] = {n: sys.modules[n].__version__ for n in ("numpy", "torch") if n in sys.modules}
-    imports = [float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(9)]
-    run["import_seconds"] = round(statistics.median(imports), 4)
     peers = ["NumPy", "PyTorch", "C"]
     lines = [
         [name, *(f"{each[p] / each['Widen']:.3g}" if p in each else "" for p in peers)]
         for name, each in run["seconds"].items()
     ]
     print_table(["speed over that of", *peers], lines)
-    print(f"\nAfter NumPy, importing takes {1000 * run['import_seconds']:.0f} ms.")
     save(options, run)
 
 

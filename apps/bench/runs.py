@@ -24,12 +24,9 @@ def parser_of(description: str | None, rounds: int | None = None) -> argparse.Ar
     return parser
 
 
-def cpu_fields() -> dict[str, str]:
-    return dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
-
-
 def save(options: argparse.Namespace, run: Row) -> None:
-    name, family, model = map(cpu_fields().get, ("model name", "cpu family", "model"))
+    fields = dict(re.findall(r"(?m)^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text()))
+    name, family, model = map(fields.get, ("model name", "cpu family", "model"))
     if options.json:
         options.json.parent.mkdir(parents=True, exist_ok=True)
         cpu = f"{name}, family {family} model {model}"
