@@ -44,8 +44,9 @@ QuantizedSums accumulate_groups(const Products &products, const GroupSplit &spli
   Func sums("block_sum");
   std::vector<Func> segments;
   sums(at) = 0.0F;
-  Expr sum = fused_multiply_add(cast<float>(sum_products(products, split, operands, segments)),
-                                strict_float(operands.step * operands.scale), sums(at));
+  Expr sum =
+      fused_multiply_add(strict_float(operands.step * operands.scale),
+                         cast<float>(sum_products(products, split, operands, segments)), sums(at));
   if (operands.offset.defined()) sum = fused_multiply_add(operands.sum_of_a, operands.offset, sum);
   sums(at) = Internal::substitute(operands.group.name(), r, sum);
   return {{sums, {r}}, segments};
