@@ -94,10 +94,6 @@ widen_status download(Queue &queue, void *to, const void *from, size_t bytes, wi
 widen_status launch(Queue &queue, const Program &program, char *arguments, const uint32_t *blocks,
                     widen_error *error);
 
-// Loads the program on its first use. Hold the mutex.
-widen_status find_pipeline(Device &device, const Program &program, VkPipeline &pipeline,
-                           widen_error *error);
-
 // The buffer that holds these addresses, and their place in it. Hold the mutex.
 widen_status locate(const Device &device, const char *begin, size_t bytes,
                     VkDescriptorBufferInfo &place, widen_error *error);

@@ -86,13 +86,13 @@ class FetchAhead : public IRMutator {
   Stmt visit(const ProducerConsumer *func) override {
     if (!func->is_producer || loop_.node == nullptr || loop_.in_func) return IRMutator::visit(func);
     loop_.in_func = true;
-    Stmt staging = IRMutator::visit(func);
+    Stmt packing = IRMutator::visit(func);
     loop_.in_func = false;
     const Path path = std::exchange(loop_.path, {{}, {}, loop_.path.used});
-    if (path.fetches.empty()) return staging;
+    if (path.fetches.empty()) return packing;
     loop_.first_fetches.push_back(fetch_for(loop_.node->min, path.fetch()));
     const Expr next = Variable::make(Int(32), loop_.node->name) + 1;
-    return Block::make(staging, fetch_for(next, path.fetch()));
+    return Block::make(packing, fetch_for(next, path.fetch()));
   }
 
   Stmt visit(const For *node) override {

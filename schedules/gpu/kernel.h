@@ -63,7 +63,7 @@ class Kernel {
   // The same, and 0 if the call has no such tensor.
   Halide::Expr load_optional(int tensor, Halide::Type type, const Halide::Expr &offset,
                              const Halide::Expr &wanted);
-  // The part-th u32 of the index-th word, of 1 to 16 `bytes`. Staging in a loop asks for these one
+  // The part-th u32 of the index-th word, of 1 to 16 `bytes`. Packing in a loop asks for these one
   // turn early. It needs Machine::has_words.
   static Halide::Expr load_word(int tensor, int bytes, const Halide::Expr &index,
                                 const Halide::Expr &part = 0);

@@ -27,11 +27,8 @@ void schedule_whole_scan(ScanStages &stages, const Halide::Func &out);
 // One kernel, with a thread for each element. Returns the loop over threads.
 Halide::LoopLevel schedule_elements(Halide::Func each);
 
-// A buffer that has no device memory is copied there for one call, and an output back. So the
-// caller of a CPU pipeline needs no change.
-void copy_host_buffers(Halide::Pipeline &pipeline);
-
-// Gives the pipeline's kernels the machine's workarounds. `by_hand`: the schedule is one of these.
+// Copies host buffers to the device, and gives the kernels the machine's workarounds. `by_hand`:
+// the schedule is one of these.
 void lower_whole(Halide::Pipeline &pipeline, const Halide::Target &target, const Machine &machine,
                  const Spec &spec, bool by_hand);
 

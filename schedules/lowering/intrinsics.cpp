@@ -25,9 +25,9 @@ Expr host_of(const Parameter &buffer) {
 
 // Each word fills as many neighbouring lanes as it has members.
 Expr lower_word_member(Type type, const Arguments &args) {
-  const int group = args[0].type().bits() / type.bits();
-  return Reinterpret::make(type,
-                           simplify(Shuffle::make_slice(args[0], 0, group, type.lanes() / group)));
+  const int members = args[0].type().bits() / type.bits();
+  return Reinterpret::make(
+      type, simplify(Shuffle::make_slice(args[0], 0, members, type.lanes() / members)));
 }
 
 Expr lower_word_of(Type type, const Arguments &args) {
@@ -74,7 +74,7 @@ Expr unpack(const Expr &first, const Expr &second, int width, int upper) {
   return Shuffle::make({first, second}, sources);
 }
 
-Expr lower_turned_word(Type type, const Arguments &args) {
+Expr lower_transposed_word(Type type, const Arguments &args) {
   const std::string &name = scalar_in(args[0]).as<Variable>()->name;
   const auto scalar = [&](int at) { return cast<int64_t>(scalar_in(args[at])); };
   const int place = constant_in(args[5]);
@@ -108,7 +108,7 @@ class IntrinsicLowering : public IRMutator {
     static const std::map<std::string, Expr (*)(Type, const Arguments &)> kLowerings = {
         {"widen_word_member", lower_word_member},          {"widen_word_of", lower_word_of},
         {"widen_line_as_words", lower_line_as_words},      {"widen_butterfly", lower_butterfly},
-        {"widen_turned_word", lower_turned_word},          {"widen_prefetching", lower_prefetching},
+        {"widen_transposed_word", lower_transposed_word},  {"widen_prefetching", lower_prefetching},
         {"widen_prefetching_byte", lower_prefetching_byte}};
     const auto found = kLowerings.find(op->name);
     if (found == kLowerings.end()) return IRMutator::visit(op);
@@ -139,9 +139,9 @@ Expr prefetching(const Expr &value, const Expr &probe) {
   return Call::make(value.type(), "widen_prefetching", {value, probe}, Call::PureExtern);
 }
 
-Expr turned_word(const ByteColumns &columns, const Expr &first, const Expr &lane, const Expr &at,
-                 const Expr &place, int bytes) {
-  return Call::make(UInt(8 * bytes), "widen_turned_word",
+Expr transposed_word(const ByteColumns &columns, const Expr &first, const Expr &lane,
+                     const Expr &at, const Expr &place, int bytes) {
+  return Call::make(UInt(8 * bytes), "widen_transposed_word",
                     {host_of(columns.buffer), columns.stride, columns.last, first, at, place, lane},
                     Call::PureExtern);
 }

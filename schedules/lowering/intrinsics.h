@@ -31,9 +31,9 @@ struct ByteColumns {
 };
 // A word of column first + lane: the place-th in the 16 bytes from byte `at`, which must all exist.
 // Unroll until `place` is constant. Those words share their loads.
-Halide::Expr turned_word(const ByteColumns &columns, const Halide::Expr &first,
-                         const Halide::Expr &lane, const Halide::Expr &at,
-                         const Halide::Expr &place, int bytes = 4);
+Halide::Expr transposed_word(const ByteColumns &columns, const Halide::Expr &first,
+                             const Halide::Expr &lane, const Halide::Expr &at,
+                             const Halide::Expr &place, int bytes = 4);
 
 // `value`, and meanwhile a prefetch of the element that `probe` would load from an input. `probe`
 // must not depend on the lane. If it has simplified to no load, nothing is fetched.

@@ -147,7 +147,7 @@ Func define_plain_gemm(const GemmInputs &inputs, Func out) {
   };
   const BlockSums blocks = multiply_accumulate(products);
   const Total total = add_blocks(products, blocks);
-  out(n, m) = epilogue(inputs, total({n, m}), n, m, read_column_values(inputs, n));
+  out(n, m) = epilogue(inputs, total({n, m}), n, m);
   return blocks.sums;
 }
 

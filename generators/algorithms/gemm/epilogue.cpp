@@ -95,27 +95,24 @@ Expr activate(const GemmInputs &inputs, const Expr &value) {
   }
 }
 
-Expr finish_in_floats(const GemmInputs &inputs, Expr value, const Expr &c, const Expr &n,
-                      const Expr &m, const ColumnValues &column) {
+Expr finish_in_floats(const GemmInputs &inputs, Expr value, const EpilogueValues &values) {
   const Spec &spec = inputs.spec;
   const Type type = value.type();
   if (spec.scale != 0) value *= inputs.scale;
   if (spec.a_scale != 0) {
-    const Expr scale =
-        inputs.conversions.widen(spec.a_scale, GemmInputs::read(inputs.a_scale, {m}), type);
+    const Expr scale = inputs.conversions.widen(spec.a_scale, values.a_scale, type);
     value *= select_exactly(inputs.takes(kStepAScale), scale, cast(type, 1));
   }
-  if (spec.b_scale != 0) value *= column.scale;
+  if (spec.b_scale != 0) value *= values.b_scale;
   if (spec.alpha != 0) value *= inputs.alpha;
   if (spec.c != 0 && !is_added_exactly(spec, spec.c)) {
-    const Expr added = value + inputs.beta * inputs.conversions.widen(spec.c, c, type);
+    const Expr added = value + inputs.beta * inputs.conversions.widen(spec.c, values.c, type);
     value = select_exactly(inputs.takes(kStepC), added, value);
   }
-  if (spec.bias != 0 && !is_added_exactly(spec, spec.bias)) value += column.bias;
+  if (spec.bias != 0 && !is_added_exactly(spec, spec.bias)) value += values.bias;
   value = with_value(value, [&](const Expr &x) { return activate(inputs, x); });
   if (spec.gate != 0) {
-    const Expr gate =
-        inputs.conversions.widen(spec.gate, GemmInputs::read(inputs.gate, {n, m}), type);
+    const Expr gate = inputs.conversions.widen(spec.gate, values.gate, type);
     value *= select_exactly(inputs.takes(kStepGate), gate, cast(type, 1));
   }
   if (spec.clamp != 0) {
@@ -151,30 +148,32 @@ Expr column_bias(const GemmInputs &inputs, const Expr &stored) {
   return reinterpret(float_type(spec), select(inputs.takes(kStepBias), bits, minus_zero));
 }
 
-ColumnValues read_column_values(const GemmInputs &inputs, const Expr &n) {
-  ColumnValues column;
-  if (inputs.spec.b_scale != 0)
-    column.scale = column_scale(inputs, GemmInputs::read(inputs.b_scale, {n}));
-  if (inputs.spec.bias != 0) column.bias = column_bias(inputs, GemmInputs::read(inputs.bias, {n}));
-  return column;
-}
-
 Expr epilogue(const GemmInputs &inputs, const Expr &sum, const Expr &n, const Expr &m,
-              const ColumnValues &column) {
+              EpilogueValues values) {
   const Spec &spec = inputs.spec;
-  Expr c = spec.c != 0 ? GemmInputs::read(inputs.c, {n, m}) : Expr();
+  const auto lacks = [](const Expr &value, widen_type type) {
+    return type != 0 && !value.defined();
+  };
+  if (lacks(values.c, spec.c)) values.c = GemmInputs::read(inputs.c, {n, m});
+  if (lacks(values.gate, spec.gate)) values.gate = GemmInputs::read(inputs.gate, {n, m});
+  if (lacks(values.a_scale, spec.a_scale)) values.a_scale = GemmInputs::read(inputs.a_scale, {m});
+  if (lacks(values.b_scale, spec.b_scale))
+    values.b_scale = column_scale(inputs, GemmInputs::read(inputs.b_scale, {n}));
+  if (lacks(values.bias, spec.bias))
+    values.bias = column_bias(inputs, GemmInputs::read(inputs.bias, {n}));
   // Where beta is 0 the runtime gives a harmless C, but a whole pipeline has the caller's.
-  if (inputs.is_checked && inputs.beta.defined()) c = either(inputs, kStepC, c, cast(c.type(), 0));
+  if (inputs.is_checked && inputs.beta.defined())
+    values.c = either(inputs, kStepC, values.c, cast(values.c.type(), 0));
+
   std::vector<Expr> terms = {sum};
-  if (is_added_exactly(spec, spec.bias)) terms.push_back(column.bias);
+  if (is_added_exactly(spec, spec.bias)) terms.push_back(values.bias);
   if (is_added_exactly(spec, spec.c))
-    terms.push_back(select(inputs.takes(kStepC), as_addend(c), 0));
+    terms.push_back(select(inputs.takes(kStepC), as_addend(values.c), 0));
 
   const Expr value =
       is_integer(epilogue_type(spec))
           ? finish_in_integers(inputs, terms)
-          : finish_in_floats(inputs, is_float(spec.acc) ? sum : rounded_sum(inputs, terms), c, n, m,
-                             column);
+          : finish_in_floats(inputs, is_float(spec.acc) ? sum : rounded_sum(inputs, terms), values);
   return with_value(value, [&](const Expr &x) {
     return inputs.conversions.narrow(x, spec.out, inputs.out_zero);
   });

@@ -5,18 +5,18 @@
 
 namespace widen {
 
-// What belongs to one column of the output. Each is undefined unless the spec has it.
-struct ColumnValues {
-  Halide::Expr scale, bias;
+// What an output takes beside its sum. A schedule may give any of them; the others are read from
+// the inputs, if the spec has them.
+struct EpilogueValues {
+  Halide::Expr c, gate, a_scale;  // as they are stored
+  Halide::Expr b_scale, bias;     // from the next two functions
 };
 
 // From stored elements. A step that the call skips gets its identity.
 Halide::Expr column_scale(const GemmInputs &inputs, const Halide::Expr &stored);
 Halide::Expr column_bias(const GemmInputs &inputs, const Halide::Expr &stored);
-// Both, straight from the inputs.
-ColumnValues read_column_values(const GemmInputs &inputs, const Halide::Expr &n);
 
 Halide::Expr epilogue(const GemmInputs &inputs, const Halide::Expr &sum, const Halide::Expr &n,
-                      const Halide::Expr &m, const ColumnValues &column);
+                      const Halide::Expr &m, EpilogueValues values = {});
 
 }  // namespace widen

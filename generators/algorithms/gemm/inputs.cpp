@@ -21,7 +21,7 @@ Expr stride_of(const Parameter &buffer, int axis) {
 }
 
 Expr GemmInputs::opaque_zero() const {
-  return reinterpret<uint32_t>(extent_of(a, 1)) >> 31;
+  return reinterpret<uint32_t>(a.defined() ? extent_of(a, 1) : k) >> 31;
 }
 
 Expr GemmInputs::read(const Parameter &buffer, std::vector<Expr> at, Expr batch) {

@@ -107,7 +107,7 @@ Expr AttentionSteps::key_value(const Expr &reads_words) const {
   if (!reads_words.defined()) return gathered;
   const ByteColumns keys{k, stride_of(k, 1) * bytes, inputs_.keys - 1};
   const Expr piece = step / side;
-  Expr word = turned_word(keys, first, lane, piece * 16, step % side, bytes);
+  Expr word = transposed_word(keys, first, lane, piece * 16, step % side, bytes);
   if (few_) {
     // A piece of every key is as much as a whole line of a quarter of them.
     const Expr key = first + kKeysAhead + piece % 4 * (stored_lanes / 4) + step % side;

@@ -36,7 +36,7 @@ class BlockGemm {
         split_(format_, machine.byte_dot),
         reader_(inputs, shape_.lanes, shape_.panel_columns),
         rounded_(std::move(rounded)) {
-    if (is_turned(variant)) turned_ = reader_.stage(kTransposedB);
+    if (is_turned(variant)) transposed_ = reader_.copy(kTransposedB);
   }
 
   void schedule(Func out) {
@@ -50,9 +50,9 @@ class BlockGemm {
     const Expr sum =
         total({n % shape_.lanes, strip % vectors_, m % shape_.tile_rows, m / shape_.tile_rows,
                strip / vectors_ % parts_, n / shape_.panel_columns});
-    out(n, m) = epilogue(inputs_, sum, n, m, read_column_values(inputs_, n));
+    out(n, m) = epilogue(inputs_, sum, n, m);
     const LoopLevel thread_level =
-        rounded_.defined() ? cut_rectangles(out, n, m) : LoopLevel::root();
+        rounded_.defined() ? cut_macro_tiles(out, n, m) : LoopLevel::root();
     out.vectorize(n, shape_.lanes, TailStrategy::GuardWithIf);
 
     for (Func each : {total.total, blocks.sums}) {
@@ -93,8 +93,8 @@ class BlockGemm {
 
   Record record() const {
     const Expr number = has_long_records() ? Expr(block) : block * kBlockGroups + group;
-    return turned_.defined() ? reader_.staged(turned_, lane, strip(), number)
-                             : reader_.packed(lane, strip(), number);
+    return transposed_.defined() ? reader_.copied(transposed_, lane, strip(), number)
+                                 : reader_.packed(lane, strip(), number);
   }
 
   // The last tile has all its rows: the runtime pads them, and a whole pipeline repeats the last.
@@ -116,7 +116,7 @@ class BlockGemm {
   QuantizedOperands::OfSegment of_segment(const Segment &segment, const Expr &at) {
     const Expr first = group_in_record() * kGroupLength + 4 * segment.first_word;
     Expr decoded = split_.operand(segment, record().unsigned_codes(first + 4 * word, 4));
-    if (codes_.empty() && !turned_.defined()) {
+    if (codes_.empty() && !transposed_.defined()) {
       const Expr hinted = reader_.with_packed_hints(decoded, strip(), block * kBlockGroups + group);
       decoded = select(word == 0, hinted, decoded);
     }
@@ -156,29 +156,31 @@ class BlockGemm {
   }
 
   void schedule_weights(const LoopLevel &block_level, const LoopLevel &part_level) {
-    for (Func &staged : codes_) in_registers(hold_vectors(staged), part_level);
-    for (Func &staged : scales_) {
-      hold_vectors(staged);
+    for (Func &each : codes_) in_registers(hold_vectors(each), part_level);
+    for (Func &each : scales_) {
+      hold_vectors(each);
       if (!has_long_records()) {
-        in_registers(staged, part_level);
+        in_registers(each, part_level);
         continue;
       }
       // Unrolled, each group knows where its bits lie.
-      staged.compute_at(block_level).store_in(MemoryType::Heap);
-      staged.bound(part, 0, parts_).bound(group, 0, kBlockGroups).unroll(group);
+      each.compute_at(block_level).store_in(MemoryType::Heap);
+      each.bound(part, 0, parts_).bound(group, 0, kBlockGroups).unroll(group);
     }
-    if (!turned_.defined()) return;
+    if (!transposed_.defined()) return;
     if (has_long_records()) {
-      turned_.compute_at(block_level).store_in(MemoryType::Heap);
+      transposed_.compute_at(block_level).store_in(MemoryType::Heap);
     } else {
-      const Var strips = turned_.args()[2];
-      turned_.compute_at(part_level).store_in(MemoryType::Register);
-      turned_.bound_extent(strips, vectors_).bound_extent(turned_.args()[3], 1).unroll(strips);
+      const Var strips = transposed_.args()[2];
+      transposed_.compute_at(part_level).store_in(MemoryType::Register);
+      transposed_.bound_extent(strips, vectors_)
+          .bound_extent(transposed_.args()[3], 1)
+          .unroll(strips);
     }
   }
 
-  // Without the runtime, each task takes a rectangle of the size that it would plan for many rows.
-  static LoopLevel cut_rectangles(Func &out, const Var &n, const Var &m) {
+  // Without the runtime, each task takes a macro-tile of the size that it would plan for many rows.
+  static LoopLevel cut_macro_tiles(Func &out, const Var &n, const Var &m) {
     constexpr int kSide = 128;
     const Var across("across");
     const Var down("down");
@@ -198,7 +200,7 @@ class BlockGemm {
   const GroupSplit split_;
   const RecordReader reader_;
   const Func rounded_;  // undefined where the runtime has rounded A
-  Func turned_;
+  Func transposed_;
   std::vector<Func> codes_, scales_;
 };
 

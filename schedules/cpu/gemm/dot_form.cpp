@@ -62,7 +62,7 @@ void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func ou
   const RDom each(0, kStreams, 0, stretch, "column");
   sums(n, m) = undef(products.accumulator);
   sums(each.x * stretch + each.y, m) = folds.back()(0, each.x, each.y, m);
-  out(n, m) = epilogue(inputs, sums(n, m), n, m, read_column_values(inputs, n));
+  out(n, m) = epilogue(inputs, sums(n, m), n, m);
 
   out.vectorize(n, lanes, TailStrategy::GuardWithIf);
   sums.compute_root().store_in(MemoryType::Heap);

@@ -128,7 +128,7 @@ void schedule_totals(const GemmInputs &inputs, const Machine &machine, Func out)
   blocks.sums(n, m, block, batch) =
       masked(n < inputs.n, GemmInputs::read(inputs.panels, {n, m, block}));
   Total total = add_blocks(products, blocks);
-  out(n, m) = epilogue(inputs, total({n, m}), n, m, read_column_values(inputs, n));
+  out(n, m) = epilogue(inputs, total({n, m}), n, m);
   out.vectorize(n, lanes, TailStrategy::GuardWithIf).never_partition_all();
 
   total.total.compute_root().store_in(MemoryType::Heap).align_bounds(n, lanes);

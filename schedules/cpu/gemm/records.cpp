@@ -67,20 +67,21 @@ Expr RecordReader::with_packed_hints(Expr value, const Expr &strip, const Expr &
       prefetching_byte(value, inputs_.loose, cast<int64_t>(loose) * format_.loose_bytes()), value);
 }
 
-// Words are turned four at a time, counted from the record's end, so that no load passes it.
+// Words are transposed four at a time, counted from the record's end, so that no load passes it.
 Expr RecordReader::unpacked_word(const Expr &lane, const Expr &word, const Expr &strip,
                                  const Expr &record) const {
   const int bytes = info(format_.type).bytes();
   const ByteColumns columns{inputs_.b, stride_of(inputs_.b, 0), inputs_.n - 1};
-  const auto turned = [&](const Expr &at, const Expr &place) {
-    return turned_word(columns, strip * lanes_, lane, record * bytes + at, place);
+  const auto transposed = [&](const Expr &at, const Expr &place) {
+    return transposed_word(columns, strip * lanes_, lane, record * bytes + at, place);
   };
   const Expr counted = word - format_.words() % 4;
   const Expr first = select(counted < 0, 0, word - counted % 4);
-  Expr value = turned(format_.words_at() + 4 * first, word - first);
+  Expr value = transposed(format_.words_at() + 4 * first, word - first);
   if (format_.loose_bytes() != 0) {
-    const Expr loose = format_.scale_at == 0 ? turned(0, 0) & ((1 << 8 * format_.loose_bytes()) - 1)
-                                             : turned(bytes - 16, 3) >> 16;
+    const Expr loose = format_.scale_at == 0
+                           ? transposed(0, 0) & ((1 << 8 * format_.loose_bytes()) - 1)
+                           : transposed(bytes - 16, 3) >> 16;
     value = select(word == format_.words(), loose, value);
   }
   // Short columns side by side defeat the hardware's prefetcher. The next ones are asked for in the
@@ -97,7 +98,7 @@ Expr RecordReader::unpacked_word(const Expr &lane, const Expr &word, const Expr 
   return value;
 }
 
-Func RecordReader::stage(BLayout only) const {
+Func RecordReader::copy(BLayout only) const {
   const Var lane("lane");
   const Var word("word");
   const Var strip("strip");
@@ -106,17 +107,17 @@ Func RecordReader::stage(BLayout only) const {
                          : inputs_.panels.defined() ? inputs_.spec.b_layout
                                                     : kTransposedB;
   const Expr group = record * (info(format_.type).record_elements / kGroupLength);
-  const auto copied = [&] {
+  const auto from_packed = [&] {
     const Expr value = packed_word(lane, word, strip, record);
     const int groups = info(format_.type).record_elements / kGroupLength;
     return select(word < groups, with_packed_hints(value, strip, group + word), value);
   };
-  const auto turned = [&] { return unpacked_word(lane, word, strip, record); };
+  const auto transposed = [&] { return unpacked_word(lane, word, strip, record); };
   Func words("records");
-  words(lane, word, strip, record) = layout == kPackedB ? copied()
+  words(lane, word, strip, record) = layout == kPackedB ? from_packed()
                                      : layout == kTransposedB
-                                         ? turned()
-                                         : select(inputs_.b_is_packed, copied(), turned());
+                                         ? transposed()
+                                         : select(inputs_.b_is_packed, from_packed(), transposed());
   words.bound(lane, 0, lanes_)
       .bound(word, 0, format_.words() + (format_.loose_bytes() != 0 ? 1 : 0));
   words.never_partition_all().vectorize(lane).unroll(word);
@@ -124,7 +125,7 @@ Func RecordReader::stage(BLayout only) const {
   return words;
 }
 
-Record RecordReader::staged(const Func &words, const Expr &lane, const Expr &strip,
+Record RecordReader::copied(const Func &words, const Expr &lane, const Expr &strip,
                             const Expr &record) const {
   return record_of([=](const Expr &word) { return Expr(words(lane, word, strip, record)); });
 }

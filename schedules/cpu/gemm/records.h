@@ -28,8 +28,8 @@ class RecordReader {
 
   // (lane, word, strip, record): a copy of B in any of the spec's layouts, or in `only`. It is
   // scheduled, apart from where it is computed.
-  Halide::Func stage(BLayout only) const;
-  Record staged(const Halide::Func &words, const Halide::Expr &lane, const Halide::Expr &strip,
+  Halide::Func copy(BLayout only) const;
+  Record copied(const Halide::Func &words, const Halide::Expr &lane, const Halide::Expr &strip,
                 const Halide::Expr &record) const;
 
  private:

@@ -258,10 +258,10 @@ Func Staging::stage_decoded() const {
   const int length = info(format.type).record_elements;
   const int lanes = tile_.lanes;
   const RecordReader reader(inputs_, lanes, tile_.columns());
-  Func words = reader.stage(kAnyB);
+  Func words = reader.copy(kAnyB);
   const Var record("record");
   const Var group("group");
-  const Record of_step = reader.staged(words, lane, strip, group / (length / kGroupLength));
+  const Record of_step = reader.copied(words, lane, strip, group / (length / kGroupLength));
   const Expr in_record = group % (length / kGroupLength);
   Func codes("codes");
   codes(lane, line, group, strip) = of_step.unsigned_codes(in_record * kGroupLength + 4 * line, 4);

@@ -40,7 +40,7 @@ class StreamedGemm : TileCoordinates {
     const Var m("m");
     const Expr sum =
         total({n % strip_.lanes, n / strip_.lanes % strip_.vectors, m, n / strip_.columns(), 0});
-    out(n, m) = epilogue(inputs_, sum, n, m, read_column_values(inputs_, n));
+    out(n, m) = epilogue(inputs_, sum, n, m);
     out.vectorize(n, strip_.lanes, TailStrategy::GuardWithIf);
 
     for (Func each : {total.total, blocks.sums})

@@ -64,7 +64,7 @@ class ThinGemm {
     products.padded = one_row_;
     BlockSums blocks = multiply_accumulate(products);
     Total total = add_blocks(products, blocks);
-    out(n, m) = epilogue(inputs_, total({n, m}), n, m, read_column_values(inputs_, n));
+    out(n, m) = epilogue(inputs_, total({n, m}), n, m);
     out.vectorize(n, lanes_, TailStrategy::GuardWithIf);
 
     total.total.compute_root().store_in(MemoryType::Heap).bound(m, 0, rows_);

@@ -128,12 +128,12 @@ class TiledGemm : TileCoordinates {
     const Expr n = Internal::promise_clamped(first_n + r[0], 0, inputs_.n - 1);
     const Expr m = Internal::promise_clamped(r[4] * tile_.rows + r[1], 0, inputs_.m - 1);
 
-    ColumnValues column;
+    EpilogueValues column;
     const auto staged = [&](const Parameter &source, auto convert) {
       return operands_.stage_columns(
           source, [&](const Expr &stored) { return convert(inputs_, stored); })(r[0], r[2], r[3]);
     };
-    if (spec_.b_scale != 0) column.scale = staged(inputs_.b_scale, column_scale);
+    if (spec_.b_scale != 0) column.b_scale = staged(inputs_.b_scale, column_scale);
     if (spec_.bias != 0) column.bias = staged(inputs_.bias, column_bias);
     out(Var("n"), Var("m")) = undef(storage_type(spec_.out));
     out(n, m) = epilogue(inputs_, total({r[0], r[2], r[1], r[3], r[4]}), n, m, column);

@@ -3,28 +3,11 @@
 #include "generators/algorithms/gemm/epilogue.h"
 #include "schedules/gpu/gemm/group_sums.h"
 #include "schedules/gpu/gemm/matrices.h"
-#include "schedules/gpu/gemm/records.h"
 
 namespace widen::gpu {
 namespace {
 
 using namespace Halide;
-
-// Halide::Parameters stand for tensors in the epilogue. This puts loads in their place.
-class BindTensors : public Internal::IRGraphMutator {
- public:
-  std::map<std::string, Expr> elements;
-  Expr extent;  // of anything; it only hides a zero
-
- private:
-  using IRGraphMutator::visit;
-  Expr visit(const Internal::Call *call) override {
-    return call->param.defined() ? elements.at(call->name) : IRGraphMutator::visit(call);
-  }
-  Expr visit(const Internal::Variable *variable) override {
-    return variable->param.defined() && variable->param.is_buffer() ? extent : variable;
-  }
-};
 
 class GemmKernel {
  public:
@@ -95,36 +78,28 @@ class GemmKernel {
   }
 
   Expr finish(const Expr &sum, const Expr &n, const Expr &m, const Expr &inside) {
-    BindTensors bind;
-    bind.extent = depth_;
     const GemmInputs inputs = epilogue_inputs();
-    for (const auto &[name, tensor, type] :
-         {std::tuple{"C", kC, spec_.c}, {"Gate", kGate, spec_.gate}}) {
-      if (type == 0) continue;
-      bind.elements[name] =
-          kernel_.load_optional(tensor, storage_type(type), kernel_.offset(tensor, n, m), inside);
-    }
-    if (spec_.a_scale != 0) bind.elements["AScale"] = vector_element(kAScale, spec_.a_scale, kA, m);
-    ColumnValues values;
-    if (spec_.b_scale != 0) {
-      values.scale = column_scale(inputs, vector_element(kBScale, spec_.b_scale, kB, n));
-    }
+    const auto element = [&](GemmTensor matrix, widen_type type) {
+      return kernel_.load_optional(matrix, storage_type(type), kernel_.offset(matrix, n, m),
+                                   inside);
+    };
+    EpilogueValues values;
+    if (spec_.c != 0) values.c = element(kC, spec_.c);
+    if (spec_.gate != 0) values.gate = element(kGate, spec_.gate);
+    if (spec_.a_scale != 0) values.a_scale = vector_element(kAScale, spec_.a_scale, kA, m);
+    if (spec_.b_scale != 0)
+      values.b_scale = column_scale(inputs, vector_element(kBScale, spec_.b_scale, kB, n));
     if (spec_.bias != 0)
       values.bias = column_bias(inputs, vector_element(kBias, spec_.bias, kB, n));
-    return Kernel::store(kOut, kernel_.offset(kOut, n, m),
-                         bind.mutate(epilogue(inputs, sum, 0, 0, values)), inside);
+    return Kernel::store(kOut, kernel_.offset(kOut, n, m), epilogue(inputs, sum, n, m, values),
+                         inside);
   }
 
   GemmInputs epilogue_inputs() {
     GemmInputs inputs;
     inputs.spec = spec_;
     inputs.conversions = kernel_.conversions();
-    inputs.a = Halide::Parameter(storage_type(spec_.a), true, 2, "A");
-    if (spec_.c != 0) inputs.c = Halide::Parameter(storage_type(spec_.c), true, 2, "C");
-    if (spec_.gate != 0) inputs.gate = Halide::Parameter(storage_type(spec_.gate), true, 2, "Gate");
-    if (spec_.a_scale != 0) {
-      inputs.a_scale = Halide::Parameter(storage_type(spec_.a_scale), true, 1, "AScale");
-    }
+    inputs.k = depth_;
     const Type scalar = storage_type(epilogue_type(spec_));
     inputs.scale = WIDEN_FIELD(kernel_, scalar, scale);
     inputs.alpha = WIDEN_FIELD(kernel_, scalar, alpha);

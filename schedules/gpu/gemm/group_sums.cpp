@@ -1,6 +1,6 @@
 #include "schedules/gpu/gemm/group_sums.h"
 
-#include "schedules/gpu/gemm/records.h"
+#include "schedules/gpu/gemm/matrices.h"
 #include "schedules/gpu/groups.h"
 
 namespace widen::gpu {
@@ -71,7 +71,7 @@ Expr GroupSums::within_depth(const Expr &factors) const {
   return select(first_k() < cast<uint32_t>(depth_), factors, cast<uint64_t>(0));
 }
 
-GroupSums::Staged GroupSums::stage_a() const {
+GroupSums::Packed GroupSums::pack_a() const {
   const Expr row =
       min(kernel_.block(1) * tile_.rows.extent() + kernel_.index(place_), kernel_.extent(1) - 1);
   const Expr group = min(first_k(), cast<uint32_t>(depth_) - 1) / kGroupLength;
@@ -81,13 +81,13 @@ GroupSums::Staged GroupSums::stage_a() const {
     if (!tile_.uses_mma) return Kernel::load(kA, UInt(64), index, Internal::const_true());
     return pair_of(Kernel::load_word(kA, 8, index, 0), Kernel::load_word(kA, 8, index, 1));
   };
-  Staged staged{Func("a_tile"), Func("a_factors")};
-  staged.words(member_, place_, step_, chunk_, block_) = word(member_);
-  staged.factors(member_, place_, step_, chunk_, block_) = within_depth(word(kGroupShares));
-  return staged;
+  Packed packed{Func("a_tile"), Func("a_factors")};
+  packed.words(member_, place_, step_, chunk_, block_) = word(member_);
+  packed.factors(member_, place_, step_, chunk_, block_) = within_depth(word(kGroupShares));
+  return packed;
 }
 
-GroupSums::Staged GroupSums::stage_b() const {
+GroupSums::Packed GroupSums::pack_b() const {
   const Expr column = kernel_.block(0) * tile_.columns.extent() + kernel_.index(place_);
   const Expr group =
       (chunk_ * tile_.steps + step_) % (info(format_.type).record_elements / kGroupLength);
@@ -111,13 +111,13 @@ GroupSums::Staged GroupSums::stage_b() const {
     return select(records_lie_in_words(kernel_),
                   field(record_at(kernel_, column, first_k(), aligned)), anywhere);
   };
-  Staged staged{Func("b_tile"), Func("b_factors")};
-  staged.words(member_, place_, step_, chunk_, block_) = read(word);
-  staged.factors(member_, place_, step_, chunk_, block_) = read(factors);
-  return staged;
+  Packed packed{Func("b_tile"), Func("b_factors")};
+  packed.words(member_, place_, step_, chunk_, block_) = read(word);
+  packed.factors(member_, place_, step_, chunk_, block_) = read(factors);
+  return packed;
 }
 
-Expr GroupSums::staged(const Func &func, const Expr &member, const Expr &place) const {
+Expr GroupSums::packed(const Func &func, const Expr &member, const Expr &place) const {
   return func(member, place, group_ % tile_.steps, group_ / tile_.steps, block_);
 }
 
@@ -127,10 +127,10 @@ Expr GroupSums::word_of(GemmTensor operand, const Segment &segment, const Expr &
   const Expr at = segment.first_word + word;
   if (!tile_.uses_mma) {
     const Expr place = tile_.side_of(operand).place(operand == kA ? down_ : across_, own);
-    return half_of(staged(words, at / 2, place), at % 2);
+    return half_of(packed(words, at / 2, place), at % 2);
   }
   const Seat seat = own_seat();
-  Expr share = staged(words, seat.place_in_quad(), seat.line_to_give(tile_, operand, own));
+  Expr share = packed(words, seat.place_in_quad(), seat.line_to_give(tile_, operand, own));
   // Tensor cores take a whole group, so B is 0 outside the segment.
   if (operand == kB) {
     const Expr within =
@@ -145,8 +145,8 @@ Expr GroupSums::word_of(GemmTensor operand, const Segment &segment, const Expr &
 
 QuantizedOperands GroupSums::operands() const {
   const Seat seat = tile_.uses_mma ? own_seat() : Seat{across_, down_};
-  const Expr of_a = staged(a_.factors, 0, tile_.rows.place(seat.down, row_));
-  const Expr of_b = staged(b_.factors, 0, tile_.columns.place(seat.across, column_));
+  const Expr of_a = packed(a_.factors, 0, tile_.rows.place(seat.down, row_));
+  const Expr of_b = packed(b_.factors, 0, tile_.columns.place(seat.across, column_));
   QuantizedOperands all;
   all.of_segment = [this, of_b](const Segment &segment, const Expr &word) {
     const Expr factor =
@@ -189,26 +189,26 @@ void GroupSums::schedule(const LoopLevel &block) {
       adding.unroll(words);
     }
   }
-  for (const GemmTensor operand : {kA, kB}) schedule_staging(operand, {sums, chunk});
+  for (const GemmTensor operand : {kA, kB}) schedule_packing(operand, {sums, chunk});
 }
 
-void GroupSums::schedule_staging(GemmTensor operand, const LoopLevel &level) const {
-  // A warp of few-rows reads one word of A at a time, which needs no staging.
+void GroupSums::schedule_packing(GemmTensor operand, const LoopLevel &level) const {
+  // A warp of few-rows reads one word of A at a time, which needs no packing.
   if (operand == kA && !is_shared()) return;
-  const Staged &both = operand == kA ? a_ : b_;
+  const Packed &both = operand == kA ? a_ : b_;
   const int lines = tile_.side_of(operand).extent();
-  for (auto [staged, members] : {std::pair{both.words, kGroupShares}, {both.factors, 1}}) {
-    staged.compute_at(level).bound(member_, 0, members).bound(step_, 0, tile_.steps);
-    staged.bound_extent(chunk_, 1).bound_extent(block_, 1);
+  for (auto [packed, members] : {std::pair{both.words, kGroupShares}, {both.factors, 1}}) {
+    packed.compute_at(level).bound(member_, 0, members).bound(step_, 0, tile_.steps);
+    packed.bound_extent(chunk_, 1).bound_extent(block_, 1);
     if (is_shared()) {
-      staged.store_in(MemoryType::GPUShared).bound(place_, 0, lines);
-      spread_chunk(staged, {}, {member_, place_, step_, block_}, members * lines * tile_.steps,
+      packed.store_in(MemoryType::GPUShared).bound(place_, 0, lines);
+      spread_chunk(packed, {}, {member_, place_, step_, block_}, members * lines * tile_.steps,
                    true);
     } else {
-      staged.store_in(MemoryType::Stack).bound_extent(place_, 1).unroll(member_).unroll(step_);
+      packed.store_in(MemoryType::Stack).bound_extent(place_, 1).unroll(member_).unroll(step_);
     }
     if (operand == kB && kernel_.machine.has_words)
-      staged.specialize(records_lie_in_words(kernel_));
+      packed.specialize(records_lie_in_words(kernel_));
   }
 }
 

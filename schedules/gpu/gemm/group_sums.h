@@ -26,7 +26,7 @@ class GroupSums : TileTotals {
 
  private:
   // Of a row or a column in one group: words of signed bytes, and a pair of 32-bit factors.
-  struct Staged {
+  struct Packed {
     Halide::Func words, factors;
   };
 
@@ -34,20 +34,20 @@ class GroupSums : TileTotals {
   bool has_factors() const { return format_.scales == Scales::kBytePerSixteen; }
   Halide::Expr first_k() const;
   Halide::Expr within_depth(const Halide::Expr &factors) const;
-  Staged stage_a() const;
-  Staged stage_b() const;
-  Halide::Expr staged(const Halide::Func &func, const Halide::Expr &member,
+  Packed pack_a() const;
+  Packed pack_b() const;
+  Halide::Expr packed(const Halide::Func &func, const Halide::Expr &member,
                       const Halide::Expr &place) const;
   Halide::Expr word_of(GemmTensor operand, const Segment &segment, const Halide::Expr &word) const;
   QuantizedOperands operands() const;
-  void schedule_staging(GemmTensor operand, const Halide::LoopLevel &level) const;
+  void schedule_packing(GemmTensor operand, const Halide::LoopLevel &level) const;
 
   Kernel &kernel_;
   const BlockFormat &format_;
   const GroupSplit split_;
   const Halide::Expr depth_;
   const Halide::Var group_{"group"};  // the algorithm's
-  const Staged a_ = stage_a(), b_ = stage_b();
+  const Packed a_ = pack_a(), b_ = pack_b();
   std::vector<Halide::Func> segments_;
 };
 

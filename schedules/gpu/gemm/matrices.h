@@ -1,6 +1,7 @@
 // A product whose operands and result are tensors of a Kernel. Each block takes one tile.
 #pragma once
 
+#include "generators/formats/blocks.h"
 #include "schedules/gpu/gemm/sums.h"
 #include "schedules/gpu/kernel.h"
 
@@ -23,6 +24,17 @@ Halide::Expr has_line(Kernel &kernel, GemmTensor operand, const Halide::Expr &li
 // With one batch, and no zero points.
 TileOperands operands_of(Kernel &kernel, const GemmTile &tile, const Halide::Expr &depth,
                          const Matrix &a, const Matrix &b);
+
+// For a block format's B, packed or as it lies in a file: whether the words of every record are
+// aligned, as packed ones are.
+Halide::Expr records_lie_in_words(Kernel &kernel);
+
+// The last two need that, and Machine::has_words.
+enum class Reading { kBytes, kWords, kEarlyWords };
+
+// The record that holds the weight at `k`, or the last one. Past the edge, the last column repeats.
+Record record_at(Kernel &kernel, const Halide::Expr &column, const Halide::Expr &k,
+                 Reading reading);
 
 // Defines the kernel's work. `store` takes a sum, its column and row, and whether those exist.
 template <typename Sums, typename Store>

@@ -11,11 +11,11 @@ TileSums::TileSums(const Spec &spec, const GemmTile &tile, TileOperands operands
   // dp4a adds products of unsigned bytes only to an unsigned sum.
   const bool unsigned_sum = sums_bytes(spec) && spec.a == WIDEN_U8 && spec.b == WIDEN_U8;
   if (unsigned_sum) products.accumulator = UInt(32);
-  products.a = [this](const Term &term) { return staged(kA, term); };
-  products.b = [this](const Term &term) { return staged(kB, term); };
+  products.a = [this](const Term &term) { return packed(kA, term); };
+  products.b = [this](const Term &term) { return packed(kB, term); };
   products.block_length = tile.block_length;
   products.skips_minus_zero = operands_.skips_minus_zero;
-  products.group = tile.group;
+  products.group = tile.step_length;
   products.steps_together = tile.unrolled_steps > 1 ? tile.steps : 1;
   // Sums of bytes as they are stored may wrap.
   if (sums_bytes(spec))
@@ -50,8 +50,8 @@ Expr TileSums::zero_point(GemmTensor operand, const Expr &place) const {
   return cast<int32_t>(operands_.zero_point(operand, place));
 }
 
-// Bytes are staged as they are, and all else as what multiplies it takes it.
-widen_type TileSums::staged_type(GemmTensor operand) const {
+// Bytes are packed as they are, and all else as what multiplies it takes it.
+widen_type TileSums::packed_type(GemmTensor operand) const {
   if (sums_bytes(spec_)) return type_of(operand);
   return tile_.uses_mma ? tile_.mma_floats : spec_.acc;
 }
@@ -63,7 +63,7 @@ bool TileSums::may_have(GemmTensor operand, Runs runs) const {
 
 Expr TileSums::k_of(const Expr &in_chunk) const {
   return cast<uint32_t>(block_) * tile_.block_length +
-         cast<uint32_t>(chunk_ * (tile_.steps * tile_.group)) + cast<uint32_t>(in_chunk);
+         cast<uint32_t>(chunk_ * (tile_.steps * tile_.step_length)) + cast<uint32_t>(in_chunk);
 }
 
 // Once a thread's elements are unrolled, those of one run share their load.
@@ -88,7 +88,7 @@ Expr TileSums::stored(GemmTensor operand, Runs runs, const Expr &in_chunk) const
 Expr TileSums::element(GemmTensor operand, Runs runs, const Expr &in_chunk) const {
   Expr value = stored(operand, runs, in_chunk);
   const widen_type from = type_of(operand);
-  const widen_type to = staged_type(operand);
+  const widen_type to = packed_type(operand);
   if (is_block(from) || (from == to && from != WIDEN_TF32)) return value;
   const Expr zero = zero_point(operand, place_);
   const Expr within_depth = k_of(in_chunk) < cast<uint32_t>(operands_.depth);
@@ -103,7 +103,7 @@ Expr TileSums::element(GemmTensor operand, Runs runs, const Expr &in_chunk) cons
 Expr TileSums::word(GemmTensor operand, Runs runs, const Expr &in_chunk) const {
   const int length = tile_.member_length();
   const widen_type type = type_of(operand);
-  if (runs == kRunsAlongK && type == staged_type(operand) && type != WIDEN_TF32) {
+  if (runs == kRunsAlongK && type == packed_type(operand) && type != WIDEN_TF32) {
     const Expr k = k_of(in_chunk);
     const auto part = [&](int at) {
       return operands_.run(operand, runs, length, place_, k, batch_, at);
@@ -119,8 +119,8 @@ Expr TileSums::word(GemmTensor operand, Runs runs, const Expr &in_chunk) const {
   return pair_of(halves[0], halves[1]);
 }
 
-Func TileSums::stage(GemmTensor operand) const {
-  const Expr in_chunk = step_ * tile_.group + member_ * tile_.member_length();
+Func TileSums::pack(GemmTensor operand) const {
+  const Expr in_chunk = step_ * tile_.step_length + member_ * tile_.member_length();
   const auto by = [&](Runs runs) {
     return tile_.uses_mma ? word(operand, runs, in_chunk) : element(operand, runs, in_chunk);
   };
@@ -130,17 +130,17 @@ Func TileSums::stage(GemmTensor operand) const {
       value = select(operands_.runs[operand - kA] == runs, by(runs), value);
   }
   if (operand == kB && operands_.b_scale.defined()) value = strict_float(value * operands_.b_scale);
-  Func staged(operand == kA ? "a_tile" : "b_tile");
-  staged(in_tile<Var>({member_, place_, step_, chunk_, block_, batch_})) = value;
-  return staged;
+  Func packed(operand == kA ? "a_tile" : "b_tile");
+  packed(in_tile<Var>({member_, place_, step_, chunk_, block_, batch_})) = value;
+  return packed;
 }
 
-Expr TileSums::staged(GemmTensor operand, const Term &term) const {
+Expr TileSums::packed(GemmTensor operand, const Term &term) const {
   const Side &side = tile_.side_of(operand);
   const Var &own = operand == kA ? row_ : column_;
   // The tile has zeros past the depth, so the algorithm's promise is not needed.
   const Expr step = Internal::simplify(term.step.as<Internal::Call>()->args[0] -
-                                       block_ * (tile_.block_length / tile_.group));
+                                       block_ * (tile_.block_length / tile_.step_length));
   const auto read = [&](const Expr &member, const Expr &place, const Expr &ones) {
     const Expr value = (operand == kA ? a_ : b_)(
         in_tile<Expr>({member, place, step % tile_.steps, step / tile_.steps, block_, term.batch}));
@@ -153,7 +153,7 @@ Expr TileSums::staged(GemmTensor operand, const Term &term) const {
   const Seat seat = own_seat();
   const Expr share = read(seat.place_in_quad(), seat.line_to_give(tile_, operand, real),
                           Expr(uint64_t{0x0101010101010101}));
-  return in_warp(operand == kA ? kRowInWarp : kColumnInWarp, staged_type(operand), share, own,
+  return in_warp(operand == kA ? kRowInWarp : kColumnInWarp, packed_type(operand), share, own,
                  term.member);
 }
 
@@ -168,14 +168,14 @@ void TileSums::schedule(const LoopLevel &block, const Machine &machine) {
   update.reorder(terms.x, column_, row_, step, across_, down_, block_, chunk);
   if (tile_.uses_mma) {
     update.reorder(column_, row_, terms.x);
-  } else if (tile_.group > 1 && machine.has_dp4a) {
+  } else if (tile_.step_length > 1 && machine.has_dp4a) {
     update.atomic().vectorize(terms.x);
   } else {
     update.unroll(terms.x);
   }
   if (tile_.unrolled_steps > 1) update.unroll(step, tile_.unrolled_steps);
   spread_tile(update, true);
-  for (const GemmTensor operand : {kA, kB}) schedule_staging(operand, {sums, chunk});
+  for (const GemmTensor operand : {kA, kB}) schedule_packing(operand, {sums, chunk});
 }
 
 // A thread takes a run, and neighbouring threads go where the banks differ. Single elements go as
@@ -196,7 +196,7 @@ void TileSums::spread_runs(Stage stage, GemmTensor operand, Runs runs) const {
     own.emplace_back(in_run);
     each *= kRun;
     if (!tile_.uses_mma) order = {place_, step_, block_};
-  } else if (tile_.group == 1) {
+  } else if (tile_.step_length == 1) {
     stage.split(step_, step_, in_run, 2 * kRun, TailStrategy::RoundUp)
         .split(in_run, pair, in_run, kRun);
     own.emplace_back(in_run);
@@ -205,29 +205,29 @@ void TileSums::spread_runs(Stage stage, GemmTensor operand, Runs runs) const {
   }
   // Unrolled, the rare path's addresses would take registers from the others.
   const bool is_rare = runs == kNoRuns && may_have(operand, kRunsAlongK);
-  spread_chunk(stage, own, order, tile_.staged(operand) / each, !is_rare);
+  spread_chunk(stage, own, order, tile_.packed(operand) / each, !is_rare);
 }
 
-void TileSums::schedule_staging(GemmTensor operand, const LoopLevel &chunks) const {
-  Func staged = operand == kA ? a_ : b_;
+void TileSums::schedule_packing(GemmTensor operand, const LoopLevel &chunks) const {
+  Func packed = operand == kA ? a_ : b_;
   const Side &side = tile_.side_of(operand);
-  staged.compute_at(chunks).store_in(MemoryType::GPUShared);
-  staged.bound(member_, 0, tile_.members()).bound(place_, 0, side.extent());
-  staged.bound(step_, 0, tile_.steps);
-  if (operand == kA && tile_.stages_whole_rows()) {
-    staged.reorder_storage(step_, place_).bound_storage(step_, tile_.stored_steps());
+  packed.compute_at(chunks).store_in(MemoryType::GPUShared);
+  packed.bound(member_, 0, tile_.members()).bound(place_, 0, side.extent());
+  packed.bound(step_, 0, tile_.steps);
+  if (operand == kA && tile_.packs_whole_rows()) {
+    packed.reorder_storage(step_, place_).bound_storage(step_, tile_.stored_steps());
   } else {
-    staged.bound_storage(place_, side.stored());
+    packed.bound_storage(place_, side.stored());
   }
-  staged.bound_extent(chunk_, 1).bound_extent(block_, tile_.blocks).bound_extent(batch_, 1);
-  for (const Var &axis : operands_.position) staged.bound_extent(axis, 1);
+  packed.bound_extent(chunk_, 1).bound_extent(block_, tile_.blocks).bound_extent(batch_, 1);
+  for (const Var &axis : operands_.position) packed.bound_extent(axis, 1);
   // With the padding, a step then starts 4 banks after the last, and a member 8.
-  if (tile_.uses_mma) staged.reorder_storage(place_, step_, member_);
+  if (tile_.uses_mma) packed.reorder_storage(place_, step_, member_);
   for (const Runs runs : {kRunsAlongK, kRunsAcross}) {
     if (may_have(operand, runs))
-      spread_runs(staged.specialize(operands_.runs[operand - kA] == runs), operand, runs);
+      spread_runs(packed.specialize(operands_.runs[operand - kA] == runs), operand, runs);
   }
-  spread_runs(staged, operand, kNoRuns);
+  spread_runs(packed, operand, kNoRuns);
 }
 
 }  // namespace widen::gpu

@@ -1,6 +1,6 @@
 // The sums of one block's tile, wherever the operands come from:
 //
-//   for each chunk of a run of blocks  A and B are staged in shared memory
+//   for each chunk of a run of blocks  A and B are packed in shared memory
 //                                      the next chunk's wide loads start, into registers
 //     for each step of the chunk       each thread adds to its tile of sums
 #pragma once
@@ -33,7 +33,7 @@ struct TileOperands {
                              const Halide::Expr &part)>
       run;
   bool skips_minus_zero = false;  // as in Products
-  Halide::Expr b_scale;           // if defined, it multiplies each f32 of B as that is staged
+  Halide::Expr b_scale;           // if defined, it multiplies each f32 of B as that is packed
 };
 
 class TileSums : TileTotals {
@@ -51,21 +51,21 @@ class TileSums : TileTotals {
   Halide::Expr opaque_zero() const;
   Halide::Expr zero_point(GemmTensor operand, const Halide::Expr &place) const;
   widen_type type_of(GemmTensor operand) const { return operand == kA ? spec_.a : spec_.b; }
-  widen_type staged_type(GemmTensor operand) const;
+  widen_type packed_type(GemmTensor operand) const;
   bool may_have(GemmTensor operand, Runs runs) const;
   Halide::Expr k_of(const Halide::Expr &in_chunk) const;
   Halide::Expr stored(GemmTensor operand, Runs runs, const Halide::Expr &in_chunk) const;
   Halide::Expr element(GemmTensor operand, Runs runs, const Halide::Expr &in_chunk) const;
   Halide::Expr word(GemmTensor operand, Runs runs, const Halide::Expr &in_chunk) const;
-  Halide::Func stage(GemmTensor operand) const;
-  Halide::Expr staged(GemmTensor operand, const Term &term) const;
+  Halide::Func pack(GemmTensor operand) const;
+  Halide::Expr packed(GemmTensor operand, const Term &term) const;
 
   void spread_runs(Halide::Stage stage, GemmTensor operand, Runs runs) const;
-  void schedule_staging(GemmTensor operand, const Halide::LoopLevel &chunks) const;
+  void schedule_packing(GemmTensor operand, const Halide::LoopLevel &chunks) const;
 
   const Spec spec_;
   const TileOperands operands_;
-  const Halide::Func a_ = stage(kA), b_ = stage(kB);
+  const Halide::Func a_ = pack(kA), b_ = pack(kB);
 };
 
 }  // namespace widen::gpu

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "generators/algorithms/gemm/algorithm.h"
-#include "schedules/gpu/gemm/warps.h"
+#include "schedules/gpu/gemm/tile.h"
 
 namespace widen::gpu {
 
@@ -34,7 +34,7 @@ class TileTotals {
   // All but the update of the blocks' sums.
   void schedule_totals(const Halide::LoopLevel &block);
   void spread_tile(Halide::Stage stage, bool over_blocks) const;
-  // Shares out the `count` units of a staged chunk, along which the threads go in this order. A
+  // Shares out the `count` units of a packed chunk, along which the threads go in this order. A
   // unit spans the loops of `own`.
   void spread_chunk(Halide::Stage stage, std::vector<Halide::VarOrRVar> own,
                     const std::vector<Halide::VarOrRVar> &order, int count, bool unrolls) const;

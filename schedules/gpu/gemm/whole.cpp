@@ -40,10 +40,7 @@ void schedule_whole_gemm(const GemmInputs &inputs, const Machine &machine, Func 
   const Var m("m");
   Func sum("sum");
   sum(n, m, tile_x, tile_y) = sums(n, m);
-  ColumnValues column;
-  if (spec.b_scale != 0) column.scale = column_scale(inputs, GemmInputs::read(inputs.b_scale, {n}));
-  if (spec.bias != 0) column.bias = column_bias(inputs, GemmInputs::read(inputs.bias, {n}));
-  out(n, m) = epilogue(inputs, sum(n % width, m % height, n / width, m / height), n, m, column);
+  out(n, m) = epilogue(inputs, sum(n % width, m % height, n / width, m / height), n, m);
 
   const Var thread("thread");
   const Var item("item");
