@@ -5,7 +5,7 @@ import re
 
 import pytest
 from listing import disassemble, movable
-from toolchain import ARCHIVE, FAMILY, ROOT, WIDEN_GEN, run, tool
+from toolchain import ARCHIVE, FAMILY, ROOT, run, tool
 
 AVX2 = "generic64+avx2+fma+f16c+bmi+bmi2+lzcnt+movbe+popcnt"
 AVX512 = AVX2 + "+avx512f+avx512cd+avx512bw+avx512dq+avx512vl"
@@ -182,13 +182,6 @@ def test_block_formats_multiply_whole_vectors_of_bytes_and_their_tiles_spill_non
         assert count(r"v?p(insr|gather).*|vgather.*|call.*|bl .*", loop) == 0, where
         if "row" not in function.variant:
             assert count(r"vmov.*\)|st.*", loop) == 0, where
-
-
-def test_a_table_of_codes_is_one_instruction_at_every_level(tmp_path):
-    spec = ["cast", "--in", "iq4_nl", "--out", "f32"]
-    run(WIDEN_GEN, "gen", *spec, "--target", FAMILY, "--name", "decode", "-o", tmp_path)
-    for function in kernels(disassemble(tmp_path / "libdecode.a"), "cast"):
-        assert count(r"vpshufb .*|tbl .*", function.lines.values()) > 0, function.name
 
 
 def test_attentions_tiles_spill_none_and_exp_takes_whole_vectors(functions):

@@ -58,6 +58,16 @@ def test_explain_shows_the_byte_products_of_a_block_format():
 
 
 @pytest.mark.parametrize(
+    ("target", "instruction"),
+    [("x86-avx2", "vpshufb"), ("x86-avx512", "vpshufb"), ("arm-neon", "tbl")],
+)
+def test_a_table_of_codes_is_looked_up_by_one_instruction(target, instruction):
+    spec = "gemm a=f32 b=iq4_nl quantize-a"
+    text = widen(f"explain {spec} --target {target} --variant blocks-row --asm").stdout
+    assert instruction in text.split("Inner loop:")[1]
+
+
+@pytest.mark.parametrize(
     ("command", "shape", "amount"),
     [
         ("gemm --a f32 --b f32 --m 9 --n 10 --k 11 --batch 2", "2 of 9 x 10 x 11", 2 * 2 * 990),
