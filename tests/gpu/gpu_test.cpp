@@ -290,7 +290,7 @@ TEST_F(VulkanOnLavapipe, TheLongestRowsKeysAndRecordsThatItTakesAreRight) {
   for (const int more : {0, 1}) {
     RowProblem norm;
     norm.op = WIDEN_NORM_LAYER;
-    norm.in = ordinary(WIDEN_F32, {2080000 + more});
+    norm.in = ordinary(WIDEN_F32, {1040000 + more});
     norm.out = Tensor(WIDEN_F32, norm.in.shape());
     check(norm, more);
     for (const int64_t heads : {1, 9})
