@@ -33,13 +33,18 @@ Expr AttentionInputs::keys_seen(const Expr &row) const {
 Expr AttentionInputs::is_hidden(const Expr &key, const Expr &row, const Expr &added) const {
   Expr beyond = key >= keys_seen(row);
   if (!added.defined()) return beyond;
-  return beyond || (has_mask && bits_of(added) == bits_of(-INFINITY));
+  // Widened within a comparison, an f16 would be promised to LLVM to be finite.
+  const TypeInfo &mask = info(spec.mask);
+  const Expr bits = bits_of(added);
+  const uint64_t minus_infinity = uint64_t{1} << (mask.storage_bits - 1) | mask.infinity_code();
+  return beyond || (has_mask && bits == Internal::make_const(bits.type(), minus_infinity));
 }
 
 Expr AttentionInputs::score(const Expr &product, const Expr &key, const Expr &row,
                             const Expr &added) const {
   Expr scaled = strict_float(product * scale);
-  if (added.defined()) scaled = select_exactly(has_mask, strict_float(scaled + added), scaled);
+  if (added.defined())
+    scaled = select_exactly(has_mask, strict_float(scaled + as_f32(spec.mask, added)), scaled);
   return select_exactly(is_hidden(key, row, added), -INFINITY, scaled);
 }
 

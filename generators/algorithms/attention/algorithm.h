@@ -34,7 +34,7 @@ struct AttentionInputs {
   Halide::Expr opaque_zero() const;
   // The keys within a row's causal edge. It may be negative.
   Halide::Expr keys_seen(const Halide::Expr &row) const;
-  // `added` is the mask's value, if the spec has one.
+  // `added` is the mask's stored element, if the spec has one.
   Halide::Expr is_hidden(const Halide::Expr &key, const Halide::Expr &row,
                          const Halide::Expr &added) const;
   // From Q times K. It is -infinity for a hidden key.

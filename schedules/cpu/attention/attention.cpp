@@ -160,9 +160,8 @@ Expr AttentionSteps::mask_value(const Expr &key, const Expr &of) const {
   const auto read = [&](const Expr &place) {
     return GemmInputs::read(inputs_.mask, inputs_.of_query(place, min(of, inputs_.rows - 1)));
   };
-  return inputs_.as_f32(inputs_.spec.mask,
-                        select(is_along_rows(inputs_.mask), masked(key < inputs_.keys, read(key)),
-                               read(min(key, inputs_.keys - 1))));
+  return select(is_along_rows(inputs_.mask), masked(key < inputs_.keys, read(key)),
+                read(min(key, inputs_.keys - 1)));
 }
 
 void AttentionSteps::define_weights(const StepReader &scores, Func out) const {

@@ -56,9 +56,8 @@ class AttentionKernel {
     const Expr length = max(edge(row), 1);
     const auto added = [&](const Expr &key) {
       if (spec_.mask == 0) return Expr();
-      return inputs_.as_f32(spec_.mask,
-                            kernel_.load_optional(kMask, storage_type(spec_.mask),
-                                                  of_query(kMask, key, row), key < inputs_.keys));
+      return kernel_.load_optional(kMask, storage_type(spec_.mask), of_query(kMask, key, row),
+                                   key < inputs_.keys);
     };
     const auto place = [&](const Expr &key) { return kernel_.offset(kBandWeights, key, row); };
     const Var only("only");
