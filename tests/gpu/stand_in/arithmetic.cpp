@@ -236,6 +236,7 @@ Action arithmetic(const Statement &statement) {
   if (statement.name == "setp") return compare(statement, mode);
   const Type type = statement.types[0];
   if (type.kind != 'f') return in_integers(statement, name);
+  if (type.bits == 16 && name == "abs") return WIDEN_EACH(a & 0x7FFF);
   if (type.bits == 16) unknown();
   return type.bits == 32 ? in_floats<float>(statement, name) : in_floats<double>(statement, name);
 }
