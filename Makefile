@@ -1,5 +1,5 @@
 # Each target fetches what it lacks, and says so. CMAKE_OPTIONS goes to CMake.
-.PHONY: all arm gpu demo llm-demo test bench lint install package wheel
+.PHONY: all arm gpu demo llm-demo test test-all bench lint install package wheel
 .NOTPARALLEL:
 PREFIX ?= /usr/local
 
@@ -10,7 +10,7 @@ arm:
 	@scripts/build-arm
 
 gpu:
-	@scripts/build widen_device_gpu
+	@scripts/build --portable widen_device_gpu
 
 demo:
 	@scripts/build widen_gen
@@ -19,8 +19,10 @@ demo:
 llm-demo:
 	@apps/examples/llm/demo.sh
 
-test:
-	@scripts/build --tests
+test: BUILD = --tests
+test-all: BUILD = --tests --portable
+test test-all:
+	@scripts/build $(BUILD)
 	@.deps/bin/ctest --test-dir build --parallel $$(nproc) --output-on-failure --no-tests=error
 
 bench:

@@ -1,6 +1,11 @@
 include(GoogleTest)
 include(functions.cmake)
 
+# A build for this machine alone, as in `make test`, leaves the exhaustive sweeps to `make test-all`.
+if(NOT WIDEN_NATIVE)
+  set(WIDEN_ALL_TESTS ON)
+endif()
+
 # Native tests leave packed weights here, and the emulated ones repack them.
 set(weights_folder ${CMAKE_CURRENT_BINARY_DIR}/weights)
 

@@ -14,7 +14,7 @@ constexpr int64_t kLongestRow = 1024;
 // A shorter sum is faster in a tile.
 constexpr int64_t kShortestRow = 16;
 // The widened row, the totals, the block's sums, and a copy of the output.
-constexpr int64_t kRowScratchBytes = (3 * kLongestRow + 2 * kThinSumStride) * sizeof(double);
+constexpr int64_t kRowScratchBytes = (3 * kLongestRow + 2 * kFewRowsSumStride) * sizeof(double);
 
 // Lines of `length` bytes, `pitch` apart, from `begin` to `end`.
 struct Lines {
@@ -45,13 +45,13 @@ WIDEN_INLINE bool read_lines(const Operand &matrix, Lines &lines) {
 WIDEN_INLINE Selection select(widen_type type) {
   for (int index = 0; index < kCatalogue.count; ++index) {
     const Kernel &kernel = kCatalogue.kernels[index];
-    if (kernel.spec.a == type) return {&kernel, small::best_level(kernel, available_targets())};
+    if (kernel.spec.a == type) return {&kernel, small::best_code(kernel, available_targets())};
   }
   return {};
 }
 
 template <typename Real>
-WIDEN_INLINE bool run_variant(const Level &level, GemmVariant variant, Workspace workspace,
+WIDEN_INLINE bool run_variant(const TargetCode &code, GemmVariant variant, Workspace workspace,
                               Real alpha, const Operand &a, const Operand &b, Real beta,
                               const Operand &out) {
   const auto [m, k] = a.shape;
@@ -65,34 +65,34 @@ WIDEN_INLINE bool run_variant(const Level &level, GemmVariant variant, Workspace
   GemmArguments call(kScaled, workspace);
   const GemmMatrix result{out.data, {m, out.strides[0]}, {n, 1}};
   call.matrix(GemmArgument::kA, {a.data, {m, a.strides[0]}, {k, a.strides[1]}});
-  call.unpacked_b({b.data, {k, b.strides[0]}, {n, b.strides[1]}}, level.geometry.panel_columns);
+  call.unpacked_b({b.data, {k, b.strides[0]}, {n, b.strides[1]}}, code.geometry.panel_columns);
   call.matrix(GemmArgument::kC, result);
   call[GemmArgument::kAlpha].scalar(alpha);
   call[GemmArgument::kBeta].scalar(beta);
   call[GemmArgument::kSteps].scalar(beta != 0 ? uint32_t{kStepC} : 0);
   call.matrix(GemmArgument::kOut, result);
-  return call.run(level.pipelines[variant]);
+  return call.run(code.pipelines[variant]);
 }
 
 template <typename Real>
 bool run_tile(const Selection &selection, Real alpha, const Operand &a, const Operand &b, Real beta,
               const Operand &out) {
-  const Level &level = *selection.level;
-  if (a.strides[1] != 1 && !reads_any_a(selection.kernel->spec, level.geometry)) return false;
+  const TargetCode &code = *selection.code;
+  if (a.strides[1] != 1 && !reads_any_a(selection.kernel->spec, code.geometry)) return false;
   const GemmVariant variant =
       small::variant_for(selection, b.shape[1], b.shape[0], b.strides[1] == 1);
   alignas(kScratchAlignment) char workspace[small::kWorkspaceBytes];
-  return run_variant(level, variant, {workspace, sizeof(workspace)}, alpha, a, b, beta, out);
+  return run_variant(code, variant, {workspace, sizeof(workspace)}, alpha, a, b, beta, out);
 }
 
 // Half of a factorization's calls are of this kind.
 template <typename Real>
-bool run_row(const Level &level, Real alpha, const Operand &a, const Operand &b, Real beta,
+bool run_row(const TargetCode &code, Real alpha, const Operand &a, const Operand &b, Real beta,
              const Operand &out) {
-  const GemmVariant variant = b.strides[0] == 1 ? kGemmRowTurned : kGemmThin;
+  const GemmVariant variant = b.strides[0] == 1 ? kGemmOneRowTransposed : kGemmFewRows;
   static constexpr widen_context kUsual{};
   Scratch scratch(kUsual);
-  if ((b.strides[0] != 1 && b.strides[1] != 1) || !level.has(variant) ||
+  if ((b.strides[0] != 1 && b.strides[1] != 1) || !code.has(variant) ||
       scratch.reserve(kRowScratchBytes, nullptr) != WIDEN_OK) {
     return false;
   }
@@ -102,7 +102,7 @@ bool run_row(const Level &level, Real alpha, const Operand &a, const Operand &b,
   auto *dense = step == 1 ? given : reinterpret_cast<Real *>(scratch.data());
   for (int64_t at = 0; step != 1 && beta != 0 && at < n; ++at) dense[at] = given[at * step];
   constexpr int64_t kCopyBytes = kLongestRow * sizeof(Real);
-  if (!run_variant(level, variant, {scratch.data() + kCopyBytes, kRowScratchBytes - kCopyBytes},
+  if (!run_variant(code, variant, {scratch.data() + kCopyBytes, kRowScratchBytes - kCopyBytes},
                    alpha, a, b, beta, {dense, out.type, {1, n}, {n, 1}})) {
     return false;
   }
@@ -122,8 +122,8 @@ bool run(bool as_row, Real alpha, const Operand &a, const Operand &b, Real beta,
     return false;
   }
   const Selection selection = select(kTypeOf<Real>);
-  if (selection.level == nullptr) return false;
-  return as_row ? run_row(*selection.level, alpha, a, b, beta, out)
+  if (selection.code == nullptr) return false;
+  return as_row ? run_row(*selection.code, alpha, a, b, beta, out)
                 : run_tile(selection, alpha, a, b, beta, out);
 }
 

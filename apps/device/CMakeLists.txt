@@ -26,6 +26,11 @@ set_target_properties(widen_device PROPERTIES EXCLUDE_FROM_ALL ON)
 # The same for GPU machines, with a catalogue of its own. It must be able to load a driver, so only
 # the C library is linked dynamically.
 set(catalogue_targets cuda,vulkan)
+if(WIDEN_NATIVE)
+  # A sample, for `make test`.
+  list(FILTER WIDEN_CATALOGUE INCLUDE REGEX
+    "^gemm a=(f32 b=f32|bf16 b=bf16) order|^gemm a=u8 b=i8$|q4_k|layer|f32 mask|out=(f16|q8_0)$|(mean|argmax|cumsum) in=f32$")
+endif()
 widen_add_catalogue_objects(${CMAKE_CURRENT_BINARY_DIR})
 widen_add_catalogue_table(table.cpp ${WIDEN_CATALOGUE})
 add_executable(widen_device_gpu EXCLUDE_FROM_ALL table.cpp ${catalogue_objects})

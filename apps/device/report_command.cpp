@@ -165,7 +165,7 @@ void write_report(const ReportRequest &request, const std::string &program) {
   const widen_target target = request.context.target;
   if (!is_gpu(target)) throw std::invalid_argument("give --target cuda or --target vulkan");
   Selection selection;
-  if (select_level(*kCatalogue.kernels, target, selection, nullptr) != WIDEN_OK)
+  if (select_code(*kCatalogue.kernels, target, selection, nullptr) != WIDEN_OK)
     throw std::invalid_argument("this program has no GPU kernels; `make gpu` builds one that has");
   Text device;
   selection.gpu()->probe(nullptr, &device);

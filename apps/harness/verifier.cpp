@@ -33,7 +33,7 @@ void print_running_case(int signal) {
 Verdict first_verdict(const Kernel &kernel, widen_target target) {
   Selection selection;
   widen_error error{};
-  if (select_level(kernel, target, selection, &error) == WIDEN_OK) {
+  if (select_code(kernel, target, selection, &error) == WIDEN_OK) {
     if (selection.gpu() != nullptr && selection.gpu()->probe(&error) != WIDEN_OK) {
       return {target, Verdict::kSkipped, std::string("needs ") + error.message};
     }
@@ -50,9 +50,8 @@ void run_case(const Kernel &kernel, const Options &options, uint64_t seed,
   Sizes sizes;
   sizes.large = seed % kLargeEvery == 0;
   sizes.dense = seed % 5 == 2;
-  for (int level = 0; level < kernel.level_count; ++level) {
-    if (kernel.levels[level].gpu == nullptr)
-      sizes.geometries.push_back(kernel.levels[level].geometry);
+  for (int code = 0; code < kernel.code_count; ++code) {
+    if (kernel.codes[code].gpu == nullptr) sizes.geometries.push_back(kernel.codes[code].geometry);
   }
   Random random(seed);
   const std::unique_ptr<Problem> problem =
@@ -125,10 +124,10 @@ std::vector<Verdict> verify_kernel(const Kernel &kernel, const Options &options)
   for (const widen_target target : options.targets) {
     verdicts.push_back(first_verdict(kernel, target));
   }
-  for (int level = 0; options.targets.empty() && level < kernel.level_count; ++level) {
+  for (int code = 0; options.targets.empty() && code < kernel.code_count; ++code) {
     // A kernel made on the spot has every GPU target, but those run only when named.
-    if (kernel.compile != nullptr && kernel.levels[level].gpu != nullptr) continue;
-    verdicts.push_back(first_verdict(kernel, kernel.levels[level].target));
+    if (kernel.compile != nullptr && kernel.codes[code].gpu != nullptr) continue;
+    verdicts.push_back(first_verdict(kernel, kernel.codes[code].target));
   }
   const auto running = [](const Verdict &verdict) { return verdict.outcome == Verdict::kPassed; };
   for (int index = 0; index < options.cases; ++index) {

@@ -40,9 +40,7 @@ void require_ok(widen_status status, const widen_error &error) {
 template <typename Args>
 void run(widen_status (*entry)(const Library &, const Args *, widen_error *), const Args &args) {
   widen_error error;
-  // The catalogue has no code for GPUs.
-  const bool on_gpu = args.context != nullptr && is_gpu(args.context->target);
-  const Library library{kCatalogue.kernels, on_gpu ? 0 : kCatalogue.count, make_kernel};
+  const Library library{kCatalogue.kernels, kCatalogue.count, make_kernel};
   const widen_status status = [&] {
     const Unlocked unlocked;
     return entry(library, &args, &error);

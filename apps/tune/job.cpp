@@ -169,9 +169,9 @@ std::map<std::string, int> possible_variants(const Job &job) {
     for (const int variant : choices) variants[gpu_variant_name(kind, variant)] = variant;
     return variants;
   }
-  const Level level = plan_level(job.spec, job.target).level;
+  const TargetCode code = plan_code(job.spec, job.target);
   for (const int variant : choices) {
-    if (level.has(variant)) variants[variant_name(kind, variant)] = variant;
+    if (code.has(variant)) variants[variant_name(kind, variant)] = variant;
   }
   return variants;
 }

@@ -45,7 +45,7 @@ struct Space {
 
   // With the usual layouts where `spec` leaves them open.
   virtual Spec with_layouts(Spec spec) const { return spec; }
-  // The numbers of the variants to choose from, if the job's level has them.
+  // The numbers of the variants to choose from, if the job's kernel has them.
   virtual std::vector<int> variants(const Job &job) const = 0;
   // Sets a parameter other than the variant and the counts. False if there is none of that name.
   virtual bool set(const std::string & /*name*/, const std::string & /*value*/, const Job & /*job*/,

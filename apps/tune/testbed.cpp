@@ -15,7 +15,7 @@ namespace {
 struct Contender {
   Contender(const Job &job, const Schedule &tuning)
       : tuned(jit_tuned_kernel({job.spec, job.target, {}, job.threads, tuning})),
-        kernel{job.spec, tuned.kernel->levels, 1, nullptr, &tuned, 1} {}
+        kernel{job.spec, tuned.kernel->codes, 1, nullptr, &tuned, 1} {}
   Contender(const Contender &) = delete;
   Contender &operator=(const Contender &) = delete;
 

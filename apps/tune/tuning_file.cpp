@@ -75,7 +75,8 @@ Job read_job(const json &object) {
   const std::string name = text_of(object, "target");
   const widen_target target = parse_targets(name).back();
   if (name != target_info(target).name) {
-    throw std::invalid_argument("target is '" + name + "', which is not the name of one level");
+    throw std::invalid_argument("target is '" + name +
+                                "', which is not the name of one instruction set");
   }
   return make_job(spec, shape, target, count_of(object, "threads", kMaxThreads));
 }

@@ -48,13 +48,13 @@ std::string inner_loop(const std::string &assembly) {
   return best.empty() ? assembly : best;
 }
 
-int choose_variant(const Spec &spec, const Level &level, const std::string &wanted,
+int choose_variant(const Spec &spec, const TargetCode &code, const std::string &wanted,
                    std::string &names) {
   int chosen = -1;
   for (int variant = 0; variant < kMaxVariants; ++variant) {
-    if (!level.has(variant)) continue;
+    if (!code.has(variant)) continue;
     const std::string name =
-        (is_gpu(level.target) ? gpu_variant_name : variant_name)(spec.kind, variant);
+        (is_gpu(code.target) ? gpu_variant_name : variant_name)(spec.kind, variant);
     names += (names.empty() ? "" : ", ") + name;
     if (chosen < 0 && (wanted.empty() || present_variant_name(wanted) == name)) chosen = variant;
   }
@@ -66,11 +66,11 @@ void explain_code(const ExplainRequest &request, const Spec &spec, widen_target 
                   std::ostream &text) {
   const bool on_gpu = is_gpu(target);
   if (on_gpu) require_gpu_code(spec, target);
-  const Level level = on_gpu ? plan_gpu_level(spec, target) : plan_level(spec, target).level;
+  const TargetCode code = plan_code(spec, target);
   std::string names;
-  const PipelineId id{spec, on_gpu ? target : plan_level(spec, target).compiled_as,
-                      choose_variant(spec, level, request.variant, names)};
-  if (const auto explain = front_end(spec.kind).explain_schedule) text << explain(id, level);
+  const PipelineId id =
+      pipeline_of(spec, target, choose_variant(spec, code, request.variant, names));
+  if (const auto explain = front_end(spec.kind).explain_schedule) text << explain(id, code);
   text << "Variants     " << names << "\n\nLoop nest of ";
   if (on_gpu) {
     text << "a block of " << gpu_variant_name(spec.kind, id.variant) << ":\n" << gpu_loop_nest(id);

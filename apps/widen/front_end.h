@@ -44,8 +44,8 @@ struct FrontEnd {
   Request *(*new_request)();
   // Labelled lines: the accumulator and why, the order of operations, and the error or the limit.
   std::string (*explain_arithmetic)(const Spec &spec);
-  // Labelled lines about a pipeline of `level`, if there is anything to say.
-  std::string (*explain_schedule)(const PipelineId &id, const Level &level) = nullptr;
+  // Labelled lines about a pipeline of `code`, if there is anything to say.
+  std::string (*explain_schedule)(const PipelineId &id, const TargetCode &code) = nullptr;
 };
 
 #define WIDEN_DECLARE(kind, name) extern const FrontEnd kind##FrontEnd;

@@ -101,7 +101,7 @@ void generate(const CLI::App &gen, const GenRequest &request) {
 
 void add_library_options(CLI::App &command, GenRequest &request) {
   add_text(command, "--target", "LIST",
-           "Targets, separated by commas; x86 and arm mean every level (default: host)",
+           "Targets, separated by commas; x86 and arm mean every instruction set (default: host)",
            request.targets);
   add_text(command, "--name", "NAME", "Name of the library, and of its C function", request.name);
   add_text(command, "-o,--output", "DIR", "Folder for libNAME.a and NAME.h", request.folder);

@@ -29,11 +29,12 @@ std::atomic<const Kernel *> kernel_used;
 std::atomic<widen_target> target_used;
 Library known_kernels;
 
-Pipeline fetch_pipeline(const Kernel &kernel, const Level &level, int variant, widen_error *error) {
+Pipeline fetch_pipeline(const Kernel &kernel, const TargetCode &code, int variant,
+                        widen_error *error) {
   kernel_used = static_cast<const StandIn &>(kernel).real;
-  target_used = level.target;
+  target_used = code.target;
   Pipeline pipeline = nullptr;
-  Selection{kernel_used, &level}.pipeline(variant, pipeline, error);
+  Selection{kernel_used, &code}.pipeline(variant, pipeline, error);
   return pipeline;
 }
 

@@ -22,15 +22,15 @@ void add_spec_flag(CLI::App &command, const SpecKey &key, const Setter &set) {
   add_text(command, flag, value_name, key.help, set);
 }
 
-// A family stands for its best level here.
+// A family stands for its best instruction set here.
 widen_target runnable_target(const std::string &name, bool opens_gpu) {
   if (name.find(',') != std::string::npos) {
     throw std::invalid_argument("--target is '" + name + "', but this command takes one target");
   }
-  const std::vector<widen_target> levels = parse_targets(name);
+  const std::vector<widen_target> targets = parse_targets(name);
   widen_error needs{};
-  for (auto level = levels.rbegin(); level != levels.rend(); ++level) {
-    if ((is_gpu(*level) && !opens_gpu) || gpu::can_run(*level, &needs)) return *level;
+  for (auto code = targets.rbegin(); code != targets.rend(); ++code) {
+    if ((is_gpu(*code) && !opens_gpu) || gpu::can_run(*code, &needs)) return *code;
   }
   throw std::invalid_argument("target " + name + " is unavailable: it needs " + needs.message +
                               "; `widen targets` lists those that run here");

@@ -66,7 +66,7 @@ void add_context_options(CLI::App &command, widen_context &context, bool opens_g
 // --tuning, which names a file.
 CLI::Option *add_tuning_option(CLI::App &command, std::string &path);
 
-// The name of the level that calls take.
+// The name of the instruction set that calls take.
 const char *target_name(const widen_context &context);
 
 }  // namespace widen::cli

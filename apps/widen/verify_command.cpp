@@ -69,7 +69,8 @@ void add_verify_command(CLI::App &app, MakeLibrary make) {
       options.program + "\n  " + options.program + " reduce\n  " + options.program +
       " cast in=f32 out=f16 --target host --threads 1,4");
   add_spec_words(*command, request->spec_words);
-  add_text(*command, "--target", "LIST", "Targets, separated by commas (default: every level)",
+  add_text(*command, "--target", "LIST",
+           "Targets, separated by commas (default: every instruction set)",
            [&options](const std::string &list) { options.targets = parse_targets(list); });
   add_text(*command, "--threads", "LIST",
            "Thread counts (default: " + CLI::detail::join(options.threads) + ")",

@@ -44,14 +44,14 @@ std::pair<int, int> define(gpu::Kernel &kernel, const PipelineId &id) {
 
 }  // namespace
 
-Level plan_gpu_level(const Spec &spec, widen_target target) {
+TargetCode plan_gpu_code(const Spec &spec, widen_target target) {
   const auto plan = kind_info(spec.kind).plan_gpu;
   if (plan == nullptr || what_needs_a_cpu(spec, target) != nullptr) return {target, {}, 0, {}};
   return plan(spec, target);
 }
 
 void require_gpu_code(const Spec &spec, widen_target target) {
-  if (!is_gpu(target) || plan_gpu_level(spec, target).variants != 0) return;
+  if (!is_gpu(target) || plan_gpu_code(spec, target).variants != 0) return;
   throw std::invalid_argument(std::string("target ") + target_info(target).name + " takes no " +
                               what_is_lacking(spec, target) + "; use a CPU");
 }
@@ -77,10 +77,10 @@ std::string gpu_program(const PipelineId &id) try {
 }
 
 std::string gpu_assembly(const PipelineId &id) {
-  const std::string code = gpu_program(id).substr(sizeof(gpu::Program));
-  if (id.target == WIDEN_TARGET_CUDA) return code.substr(0, code.size() - 1);  // its terminator
+  const std::string text = gpu_program(id).substr(sizeof(gpu::Program));
+  if (id.target == WIDEN_TARGET_CUDA) return text.substr(0, text.size() - 1);  // its terminator
   const TemporaryFolder folder;
-  write_text_file(folder.path() / "kernel.spv", code);
+  write_text_file(folder.path() / "kernel.spv", text);
   return run_tool({"spirv-dis", folder.path() / "kernel.spv"}, "spirv-tools");
 }
 

@@ -7,7 +7,7 @@
 
 namespace widen {
 
-Level plan_gpu_level(const Spec &spec, widen_target target);
+TargetCode plan_gpu_code(const Spec &spec, widen_target target);
 // Throws std::invalid_argument if the target is a GPU, and would have no code for the spec.
 void require_gpu_code(const Spec &spec, widen_target target);
 

@@ -14,15 +14,13 @@
 #include "generators/compiler/pipelines.h"
 #include "generators/compiler/process.h"
 #include "generators/compiler/toolchain.h"
-#include "schedules/cpu/machine.h"
 
 namespace widen {
 namespace {
 
 struct JitKernel : Kernel {
-  std::vector<Level> owned_levels;
-  std::vector<widen_target> compiled_as;  // for each instruction set
-  bool modelled = false;
+  mutable std::vector<TargetCode> owned_codes;  // which keep their pipelines, once they are loaded
+  widen_target modelled = WIDEN_TARGET_HOST;
   Schedule tuning;
   std::vector<TunedKernel> owned_tuned;
 };
@@ -38,7 +36,6 @@ __attribute__((constructor)) void guard_forks() {
 
 Pipeline load(const PipelineId &id) {
   const std::string symbol = pipeline_symbol(id);
-  const std::lock_guard lock(mutex);
   static std::map<std::pair<std::string, widen_target>, Pipeline> loaded;
   Pipeline &pipeline = loaded[{symbol, id.modelled_on}];
   if (pipeline != nullptr) return pipeline;
@@ -73,12 +70,18 @@ auto or_null(widen_error *error, const Action &action) -> decltype(action()) {
   }
 }
 
-Pipeline compile(const Kernel &kernel, const Level &level, int variant, widen_error *error) {
+Pipeline compile(const Kernel &kernel, const TargetCode &code, int variant, widen_error *error) {
   const auto &jit = static_cast<const JitKernel &>(kernel);
-  return or_null(error, [&] {
-    const widen_target modelled_on = jit.modelled ? WIDEN_TARGET_X86_AVX2 : WIDEN_TARGET_HOST;
-    return load({jit.spec, jit.compiled_as[&level - jit.levels], variant, modelled_on, jit.tuning});
-  });
+  const std::lock_guard lock(mutex);
+  Pipeline &pipeline = jit.owned_codes[&code - jit.codes].pipelines[variant];
+  if (pipeline != nullptr) return pipeline;
+  return pipeline = or_null(error, [&] {
+           const bool is_modelled = jit.modelled != WIDEN_TARGET_HOST;
+           PipelineId id =
+               pipeline_of(jit.spec, is_modelled ? jit.modelled : code.target, variant, jit.tuning);
+           if (is_modelled) id.modelled_on = code.target;
+           return load(id);
+         });
 }
 
 // `modelled` is an instruction set, or WIDEN_TARGET_HOST for none.
@@ -90,22 +93,16 @@ const Kernel &kernel_for(const Spec &spec, widen_target modelled) {
 
   // Planning may throw, and must then leave nothing half made.
   JitKernel kernel{};
-  kernel.modelled = modelled != WIDEN_TARGET_HOST;
-  for (const Machine &machine : machines()) {
-    const bool of_host = strcmp(target_info(machine.target).family, host_family()) == 0;
-    if (kernel.modelled ? machine.target != modelled : !of_host) continue;
-    LevelPlan plan = plan_level(spec, machine.target);
-    if (kernel.modelled) plan.level.target = WIDEN_TARGET_X86_AVX2;
-    kernel.owned_levels.push_back(plan.level);
-    kernel.compiled_as.push_back(plan.compiled_as);
+  kernel.modelled = modelled;
+  for (const TargetInfo &row : kTargets) {
+    const bool of_host = strcmp(row.family, host_family()) == 0 || is_gpu(row.target);
+    if (modelled != WIDEN_TARGET_HOST ? row.target != modelled : !of_host) continue;
+    TargetCode &code = kernel.owned_codes.emplace_back(plan_code(spec, row.target));
+    code.gpu = gpu::calls_of(row.target);
+    if (modelled != WIDEN_TARGET_HOST) code.target = WIDEN_TARGET_X86_AVX2;
   }
-  for (const widen_target target : {WIDEN_TARGET_CUDA, WIDEN_TARGET_VULKAN}) {
-    kernel.owned_levels.push_back(plan_level(spec, target).level);
-    kernel.owned_levels.back().gpu = gpu::calls_of(target);
-    kernel.compiled_as.push_back(target);
-  }
-  static_cast<Kernel &>(kernel) = {spec, kernel.owned_levels.data(),
-                                   static_cast<int>(kernel.owned_levels.size()), compile};
+  static_cast<Kernel &>(kernel) = {spec, kernel.owned_codes.data(),
+                                   static_cast<int>(kernel.owned_codes.size()), compile};
   return kept = std::move(kernel);
 }
 
@@ -119,18 +116,17 @@ Library with_jit(Library known) {
 }
 
 TunedKernel jit_tuned_kernel(const TunedSpec &tuned) {
-  const LevelPlan plan = plan_level(tuned.spec, tuned.target, tuned.tuning);
+  const TargetCode plan = plan_code(tuned.spec, tuned.target, tuned.tuning);
   const std::lock_guard lock(mutex);
   static std::map<std::string, JitKernel> kernels;
   const auto [entry, is_new] = kernels.try_emplace(
       pipeline_symbol({tuned.spec, tuned.target, 0, WIDEN_TARGET_HOST, tuned.tuning}));
   JitKernel &kernel = entry->second;
   if (is_new) {
-    kernel.owned_levels = {plan.level};
-    kernel.owned_levels[0].gpu = gpu::calls_of(tuned.target);
-    kernel.compiled_as = {plan.compiled_as};
+    kernel.owned_codes = {plan};
+    kernel.owned_codes[0].gpu = gpu::calls_of(tuned.target);
     kernel.tuning = tuned.tuning;
-    static_cast<Kernel &>(kernel) = {tuned.spec, kernel.owned_levels.data(), 1, compile};
+    static_cast<Kernel &>(kernel) = {tuned.spec, kernel.owned_codes.data(), 1, compile};
   }
   return {&kernel, tuned.shape, tuned.threads, tuned.tuning};
 }
@@ -140,18 +136,19 @@ Library jit_library(const Spec &spec) {
 }
 
 Library jit_tuned_library(const Spec &spec, const std::vector<TunedSpec> &tuned) {
+  const std::lock_guard lock(mutex);
   JitKernel made = static_cast<const JitKernel &>(kernel_for(spec, WIDEN_TARGET_HOST));
   for (const TunedSpec &each : tuned) made.owned_tuned.push_back(jit_tuned_kernel(each));
-  const std::lock_guard lock(mutex);
   static std::deque<JitKernel> kernels;
   JitKernel &kernel = kernels.emplace_back(std::move(made));
+  kernel.codes = kernel.owned_codes.data();
   kernel.tuned = kernel.owned_tuned.data();
   kernel.tuned_count = static_cast<int>(tuned.size());
   return {&kernel, 1};
 }
 
-Library jit_library_modelling(const Spec &spec, widen_target level) {
-  return {&kernel_for(spec, level), 1};
+Library jit_library_modelling(const Spec &spec, widen_target target) {
+  return {&kernel_for(spec, target), 1};
 }
 
 }  // namespace widen

@@ -20,13 +20,13 @@ std::string initializer(const Struct &value, const std::string &first_type) {
   return text + "}";
 }
 
-std::string level_initializer(const Spec &spec, widen_target target, const Schedule &tuning) {
-  const LevelPlan plan = plan_level(spec, target, tuning);
+std::string code_initializer(const Spec &spec, widen_target target, const Schedule &tuning) {
+  const TargetCode plan = plan_code(spec, target, tuning);
   std::ostringstream source;
-  source << "{" << target << ", " << initializer(plan.level.geometry, "") << ", "
-         << plan.level.variants << "U, {";
-  for (int variant = 0; plan.level.variants >> variant != 0; ++variant) {
-    source << (plan.level.has(variant)
+  source << "{" << target << ", " << initializer(plan.geometry, "") << ", " << plan.variants
+         << "U, {";
+  for (int variant = 0; plan.variants >> variant != 0; ++variant) {
+    source << (plan.has(variant)
                    ? pipeline_symbol(pipeline_of(spec, target, variant, tuning)) + "_argv, "
                    : "nullptr, ");
   }
@@ -47,11 +47,10 @@ std::string define_array(std::ostream &source, const std::string &type, const st
 
 // Defines the kernel `name`, and returns the initializer of its TunedKernel.
 std::string define_tuned(std::ostream &source, const std::string &name, const TunedSpec &tuned) {
-  const std::string level =
-      define_array(source, "Level", name + "_level",
-                   {level_initializer(tuned.spec, tuned.target, tuned.tuning)});
+  const std::string code = define_array(source, "TargetCode", name + "_code",
+                                        {code_initializer(tuned.spec, tuned.target, tuned.tuning)});
   define_array(source, "Kernel", name,
-               {"{" + initializer(tuned.spec, "widen::Kind") + ", " + level + "}"});
+               {"{" + initializer(tuned.spec, "widen::Kind") + ", " + code + "}"});
   std::string extents;
   for (const int64_t extent : tuned.shape.extents) extents += std::to_string(extent) + ", ";
   return "{" + name + ", {{" + extents + "}}, " + std::to_string(tuned.threads) + ", " +
@@ -67,9 +66,9 @@ std::vector<PipelineId> pipelines_of(const std::vector<Spec> &specs,
   std::set<std::string> seen;
   const auto add = [&](const Spec &spec, widen_target target, const Schedule &tuning) {
     if (target == WIDEN_TARGET_REFERENCE) return;
-    const LevelPlan plan = plan_level(spec, target, tuning);
+    const TargetCode plan = plan_code(spec, target, tuning);
     for (int variant = 0; variant < kMaxVariants; ++variant) {
-      if (!plan.level.has(variant)) continue;
+      if (!plan.has(variant)) continue;
       const PipelineId id = pipeline_of(spec, target, variant, tuning);
       if (seen.insert(pipeline_symbol(id)).second) ids.push_back(id);
     }
@@ -93,10 +92,10 @@ std::string kernel_table_source(const std::vector<Spec> &specs,
   }
   std::vector<std::string> kernels;
   for (size_t index = 0; index < specs.size(); ++index) {
-    std::vector<std::string> levels;
+    std::vector<std::string> codes;
     for (const widen_target target : targets) {
       if (target == WIDEN_TARGET_REFERENCE) continue;
-      levels.push_back(level_initializer(specs[index], target, {}));
+      codes.push_back(code_initializer(specs[index], target, {}));
     }
     std::vector<std::string> replacements;
     for (size_t at = 0; at < tuned.size(); ++at) {
@@ -105,7 +104,7 @@ std::string kernel_table_source(const std::vector<Spec> &specs,
     }
     const std::string number = std::to_string(index);
     std::string kernel = "{" + initializer(specs[index], "widen::Kind") + ", ";
-    kernel += define_array(source, "Level", "levels" + number, levels) + ", nullptr, ";
+    kernel += define_array(source, "TargetCode", "codes" + number, codes) + ", nullptr, ";
     kernel += define_array(source, "TunedKernel", "replacements" + number, replacements) + "}";
     kernels.push_back(kernel);
   }

@@ -93,12 +93,12 @@ std::string compile(const PipelineId &id, OutputFileType type) {
   });
 }
 
-bool holds_forbidden_instruction(const PipelineId &id, const std::string &code) {
+bool holds_forbidden_instruction(const PipelineId &id, const std::string &object_code) {
   const char *forbidden = code_machine(id).forbidden;
   if (forbidden == nullptr) return false;
   const TemporaryFolder folder;
   const std::filesystem::path object = folder.path() / "pipeline.o";
-  write_text_file(object, code);
+  write_text_file(object, object_code);
   const std::regex pattern(forbidden, std::regex::optimize);
   std::istringstream listing(
       run_family_tool(target_info(id.target).family, "objdump",
@@ -112,28 +112,17 @@ bool holds_forbidden_instruction(const PipelineId &id, const std::string &code) 
 // LLVM cannot be told to leave out AMD's SSE4a, which it uses for rows of a few bytes.
 std::string compile_cpu_pipeline(PipelineId id) {
   for (;; id.modelled_on = code_machine(id).fallback) {
-    std::string code = compile(id, OutputFileType::object);
-    if (!holds_forbidden_instruction(id, code)) return code;
+    std::string object_code = compile(id, OutputFileType::object);
+    if (!holds_forbidden_instruction(id, object_code)) return object_code;
     if (code_machine(id).fallback == WIDEN_TARGET_HOST)
-      throw std::runtime_error(pipeline_symbol(id) + " has an instruction that its level lacks");
+      throw std::runtime_error(pipeline_symbol(id) + " has an instruction that its target lacks");
   }
 }
 
-}  // namespace
-
-LevelPlan plan_level(const Spec &spec, widen_target target, const Schedule &tuning) {
-  if (is_gpu(target)) return {plan_gpu_level(spec, target), target};
-  const auto plan = [&tuning](const Spec &planned, Machine machine) {
-    machine.tile_rows = tuning.tile_rows;
-    machine.tile_vectors = tuning.tile_vectors;
-    Level level = kind_info(planned.kind).plan(planned, machine);
-    if (tuning.autoscheduler == 0) return level;
-    level.variants = kind_info(planned.kind).plain_variants;
-    return level;
-  };
+// The lowest target with the same code. A float GEMM, for one, gains nothing from VNNI.
+widen_target compiled_as(const Spec &spec, widen_target target, const Schedule &tuning) {
   const Machine &machine = machine_for(target);
-  const Level level = plan(spec, machine);
-  if (tuning.autoscheduler != 0) return {level, target};
+  const TargetCode code = plan_code(spec, target, tuning);
   const auto converts_natively = [&spec](const Machine &any) {
     const auto passes_through_f16 = [&spec](const SpecKey &key) {
       const widen_type type = key.value == SpecKey::kType ? spec.*key.field : WIDEN_NO_TYPE;
@@ -142,20 +131,33 @@ LevelPlan plan_level(const Spec &spec, widen_target target, const Schedule &tuni
     return any.has_f16 && std::any_of(spec_keys().begin(), spec_keys().end(), passes_through_f16);
   };
   const auto has_same_code = [&](const Machine &other) {
-    const Level other_level = plan(spec, other);
+    const TargetCode other_code = plan_code(spec, other.target, tuning);
     return strcmp(target_info(other.target).family, target_info(target).family) == 0 &&
-           other.vector_bytes == machine.vector_bytes && other_level.variants == level.variants &&
+           other.vector_bytes == machine.vector_bytes && other_code.variants == code.variants &&
            converts_natively(other) == converts_natively(machine) &&
-           memcmp(&other_level.geometry, &level.geometry, sizeof(Geometry)) == 0;
+           memcmp(&other_code.geometry, &code.geometry, sizeof(Geometry)) == 0;
   };
-  return {level, std::find_if(machines().begin(), machines().end(), has_same_code)->target};
+  return std::find_if(machines().begin(), machines().end(), has_same_code)->target;
+}
+
+}  // namespace
+
+TargetCode plan_code(const Spec &spec, widen_target target, const Schedule &tuning) {
+  if (is_gpu(target)) return plan_gpu_code(spec, target);
+  Machine machine = machine_for(target);
+  machine.tile_rows = tuning.tile_rows;
+  machine.tile_vectors = tuning.tile_vectors;
+  TargetCode code = kind_info(spec.kind).plan(spec, machine);
+  if (tuning.autoscheduler != 0) code.variants = kind_info(spec.kind).plain_variants;
+  return code;
 }
 
 PipelineId pipeline_of(const Spec &spec, widen_target target, int variant, const Schedule &tuning) {
+  if (is_gpu(target) || tuning.autoscheduler != 0)
+    return {spec, target, variant, WIDEN_TARGET_HOST, tuning};
   const auto part = kind_info(spec.kind).part_read_by;
-  const bool shares = part != nullptr && !is_gpu(target) && tuning.autoscheduler == 0;
-  return {shares ? completed(part(spec, variant)) : spec,
-          plan_level(spec, target, tuning).compiled_as, variant, WIDEN_TARGET_HOST, tuning};
+  return {part != nullptr ? completed(part(spec, variant)) : spec,
+          compiled_as(spec, target, tuning), variant, WIDEN_TARGET_HOST, tuning};
 }
 
 const char *variant_name(Kind kind, int variant) {
@@ -197,7 +199,7 @@ std::string pipeline_key(const PipelineId &id, const std::string &family) {
   const char *sources =
       strstr(kSourceFingerprints,
              Text().add("%s %s ", kKindNames[id.spec.kind], target_info(id.target).family).c_str());
-  return pipeline_symbol(id) + " for " + family + ", as for level " +
+  return pipeline_symbol(id) + " for " + family + ", as for target " +
          std::to_string(id.modelled_on) + ", from " + std::string(sources, strchr(sources, '\n'));
 }
 

@@ -11,21 +11,16 @@
 
 namespace widen {
 
-// What a target's schedule makes of a spec, known without compiling.
-struct LevelPlan {
-  Level level;  // with no pipelines yet
-  // The lowest target with the same code. A float GEMM, for one, gains nothing from VNNI.
-  widen_target compiled_as;
-};
-
-LevelPlan plan_level(const Spec &spec, widen_target target, const Schedule &tuning = {});
+// What a target's schedule makes of a spec, known without compiling. It has no pipelines yet.
+TargetCode plan_code(const Spec &spec, widen_target target, const Schedule &tuning = {});
 
 // One pipeline of a kernel.
 struct PipelineId {
   Spec spec;
   widen_target target;
   int variant;
-  // If this is a level, the target's schedule is compiled for it, with dot instructions imitated.
+  // If this is an instruction set, the target's schedule is compiled for it, with dot instructions
+  // imitated.
   widen_target modelled_on = WIDEN_TARGET_HOST;
   Schedule tuning{};
 };

@@ -67,7 +67,7 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
     inputs_.heads = 1;
     inputs_.rows = extent_of(inputs_.q, 1);
     inputs_.keys = extent_of(inputs_.k, 1);
-    inputs_.group = inputs_.head.front() / (extent_of(inputs_.q, 2) / extent_of(inputs_.k, 2));
+    inputs_.kv_head = inputs_.head.front() / (extent_of(inputs_.q, 2) / extent_of(inputs_.k, 2));
     inputs_.first_seen = inputs_.keys - inputs_.rows + 1;
     inputs_.has_mask = Halide::Internal::const_true();
     schedule_whole_attention(inputs_, machine(), out);
@@ -118,7 +118,7 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
     if (spec().mask != 0) inputs_.mask.set_extent_constraint(0, inputs_.keys);
     out_->dim(0).set_extent(extent_of(inputs_.v, 0));
     get_pipeline().add_requirement(extent_of(k, 2) > 0 && extent_of(q, 2) % extent_of(k, 2) == 0,
-                                   "the groups of K do not divide the heads of Q");
+                                   "the KV heads of K do not divide the heads of Q");
     get_pipeline().add_requirement(
         extent_of(q, 0) > 0 && inputs_.keys > 0 && inputs_.keys <= kLongestRow,
         "K must have from 1 to 2^24 keys, and they may not be empty");
@@ -151,7 +151,7 @@ KindInfo describe_attention() {
           .part_read_by = attention_part_read_by,
           .plan_gpu =
               [](const Spec &, widen_target target) {
-                return Level{target, {}, (1U << kQuotients) - 1, {}};
+                return TargetCode{target, {}, (1U << kQuotients) - 1, {}};
               },
           .gpu_variant_names = names,
           .schedule_gpu = gpu::schedule_attention};

@@ -81,12 +81,12 @@ class CastGenerator : public KernelGenerator<CastGenerator, kCast, /*kIsPortable
 KindInfo describe_cast() {
   return {.plan =
               [](const Spec &, const Machine &machine) {
-                return Level{machine.target, {}, 1, {}};
+                return TargetCode{machine.target, {}, 1, {}};
               },
           .variant_names = {"rows"},
           .plan_gpu =
               [](const Spec &, widen_target target) {
-                return Level{target, {}, 1, {}};
+                return TargetCode{target, {}, 1, {}};
               },
           .gpu_variant_names = {"elements"},
           .schedule_gpu = gpu::schedule_cast};

@@ -83,7 +83,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
   // Only the runtime can run a product again, if the bf16 dot instruction has flushed.
   GemmVariant nest() const {
     if (variant() != kWhole) return static_cast<GemmVariant>(variant());
-    return spec().quantize_a != 0 ? kGemmBlocksTurned : kGemmExact;
+    return spec().quantize_a != 0 ? kGemmBlocksTransposed : kGemmExact;
   }
 
   // An autoscheduler plans for the spec's extents, and 1024 where that fixes none.
@@ -151,7 +151,8 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
       case GemmVariantInfo::kStreamed: return schedule_streamed_gemm(inputs_, machine(), out);
       case GemmVariantInfo::kBlocks:
         return schedule_block_gemm(inputs_, machine(), nest(), variant() == kWhole, out);
-      case GemmVariantInfo::kThin: return schedule_thin_gemm(inputs_, machine(), nest(), out);
+      case GemmVariantInfo::kFewRowsNest:
+        return schedule_few_rows_gemm(inputs_, machine(), nest(), out);
       default: return schedule_tiled_gemm(inputs_, machine(), nest(), variant() == kWhole, out);
     }
   }
@@ -161,7 +162,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
     using Argument = GemmArgument;
     const Spec &has = spec();
     const bool whole = variant() == kWhole;
-    const int axes = 2 + batch_axes(has, whole ? kGemmDeepRows : nest());
+    const int axes = 2 + batch_axes(has, whole ? kGemmKBlockedRows : nest());
     const Halide::Type scalar = storage_type(epilogue_type(has));
     switch (argument) {
       case Argument::kA: return add_buffer(inputs_.a, "A", has.a, axes);
@@ -201,12 +202,12 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
 
   void describe_operands() {
     Spec has = spec();
-    if (is_thin(nest())) {
+    if (is_for_few_rows(nest())) {
       // The runtime may have transposed the product.
-      has.m = variant() == kGemmRowTurned ? 1 : 0;
+      has.m = variant() == kGemmOneRowTransposed ? 1 : 0;
       has.n = 0;
       has.a_layout = kAnyA;
-      has.b_layout = variant() == kGemmThin ? kRowMajorB : kTransposedB;
+      has.b_layout = variant() == kGemmFewRows ? kRowMajorB : kTransposedB;
     }
     // Threads share the sum.
     if (variant() == kGemmLong) has.k = 0;
@@ -218,7 +219,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
     const auto extent = [](int fixed, bool is_whole, const Expr &given) {
       return fixed != 0 && is_whole ? Expr(fixed) : given;
     };
-    const bool one_piece = variant() == kWhole || is_one_rectangle(has);
+    const bool one_piece = variant() == kWhole || is_one_macro_tile(has);
     inputs_.m = extent(has.m, one_piece || has.m <= (has.quantize_a != 0 ? 1 : tile.rows),
                        extent_of(inputs_.a, 1));
     const int widest = is_plain() ? kMaxColumns : plan_gemm(has, machine()).geometry.panel_columns;
@@ -255,7 +256,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
     }
     if (inputs_.rounded_a.defined())
       inputs_.rounded_a.set_stride_constraint(1,
-                                              block_geometry(spec(), machine()).staged_bytes / 4);
+                                              block_geometry(spec(), machine()).packed_bytes / 4);
   }
 
   GemmInputs inputs_;
@@ -287,7 +288,7 @@ KindInfo describe_gemm() {
     }
     const uint32_t rounding = spec.quantize_a != 0 ? 1U << gpu::kRounding : 0;
     const int32_t panel = is_block(spec.b) ? kBlockPanelColumns : gpu::kPanelColumns;
-    return Level{target, {16, 64, panel, 1, 0}, variants | rounding, {}};
+    return TargetCode{target, {16, 64, panel, 1, 0}, variants | rounding, {}};
   };
   std::vector<const char *> names;
   for (const GemmVariantInfo &variant : kGemmVariants) names.push_back(variant.name);

@@ -15,13 +15,13 @@ class Kernel;
 struct KindInfo {
   // The geometry and the variants. Machines for which these and the vector width are equal share
   // their code.
-  Level (*plan)(const Spec &, const Machine &);
+  TargetCode (*plan)(const Spec &, const Machine &);
   std::vector<const char *> variant_names;
   uint32_t plain_variants = 0;  // a bit for each that is the algorithm alone, which no plan has
   // The keys that a variant's code depends on, so that kernels which agree in those can share it.
   Spec (*part_read_by)(const Spec &, int variant) = nullptr;
 
-  Level (*plan_gpu)(const Spec &, widen_target) = nullptr;
+  TargetCode (*plan_gpu)(const Spec &, widen_target) = nullptr;
   std::vector<const char *> gpu_variant_names = {};
   // Defines the kernel's work, and returns Program::tile.
   std::pair<int, int> (*schedule_gpu)(gpu::Kernel &, int variant, const Tuning &) = nullptr;

@@ -40,7 +40,7 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce, /*kIsPo
       generate_whole();
     } else if (variant() == kMerge || variant() == kFinish) {
       generate_from_partials();
-    } else if (is(kShort, kTurned)) {
+    } else if (is(kShort, kTransposed)) {
       generate_short();
     } else if (scans()) {
       generate_scan();
@@ -50,14 +50,14 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce, /*kIsPo
     for (Input<Buffer<>> *in : ins_) start_at_zero(*in);
     start_at_zero(Func(*out_).output_buffers()[0]);
     if (total_ != nullptr) start_at_zero(*total_);
-    if (variant() == kPlainDown || along() || variant() == kTurned) {
+    if (variant() == kPlainDown || along() || variant() == kTransposed) {
       make_second_axis_dense(*ins_[0]);
       if (scans() || variant() == kPeaks) make_second_axis_dense(*out_);
     }
     add_lowering_passes();
     if (along() && variant() != kPeaks && !scans())
       schedule_line_loads(get_pipeline(), "In", operation(), machine());
-    if (variant() == kTurned) schedule_turned_loads(get_pipeline(), "In");
+    if (variant() == kTransposed) schedule_transposed_loads(get_pipeline(), "In");
     if (down() && !scans()) schedule_row_loads(get_pipeline(), "In", operation(), machine());
   }
 
@@ -113,16 +113,17 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce, /*kIsPo
 
   void generate_short() {
     const Var line = ReduceVars().line;
-    const bool turned = variant() == kTurned;
-    const BlockShape shape = block_shape(spec(), turned ? kTurned : kShort);
+    const bool transposed = variant() == kTransposed;
+    const BlockShape shape = block_shape(spec(), transposed ? kTransposed : kShort);
     const Expr length = input(0).count;
     Func results("results");
     const BlockPlan plan{clamp(length, 1, shape.lanes), shape.depth, false, cast<int64_t>(0)};
     BlockStages stages = reduce_blocks(
-        operation(), turned ? turn_lines(input(0), results, machine()) : input(0), shape, plan);
+        operation(), transposed ? transpose_lines(input(0), results, machine()) : input(0), shape,
+        plan);
     results(line) = operation().finish(state_of(stages.partials.values(line, 0)), length);
     schedule_short(stages, results,
-                   turned ? kRadix : plan_reduce(spec(), machine()).geometry.panel_columns);
+                   transposed ? kRadix : plan_reduce(spec(), machine()).geometry.panel_columns);
     *out_ = results;
   }
 
@@ -194,7 +195,7 @@ class ReduceGenerator : public KernelGenerator<ReduceGenerator, kReduce, /*kIsPo
 
 static Spec reduce_part_read_by(const Spec &spec, int variant) {
   const bool scans = spec.op == WIDEN_REDUCE_CUMSUM && variant != kMerge;
-  if (scans || variant == kShort || variant == kTurned) return spec;
+  if (scans || variant == kShort || variant == kTransposed) return spec;
   Spec part = spec;
   if (variant != kFinish) part.out = WIDEN_NO_TYPE;
   if (spec.op == WIDEN_REDUCE_MEAN && !keeps_scaled_sum(spec)) {
@@ -214,11 +215,11 @@ KindInfo describe_reduce() {
   const auto plan_gpu = [](const Spec &spec, widen_target target) {
     const uint32_t own =
         spec.op == WIDEN_REDUCE_CUMSUM ? 1U << gpu::kScan : 1U << gpu::kByLanes | 1U << gpu::kCopy;
-    return Level{target, {}, 1U << gpu::kByThread | 1U << gpu::kCombine | own, {}};
+    return TargetCode{target, {}, 1U << gpu::kByThread | 1U << gpu::kCombine | own, {}};
   };
   return {.plan = plan_reduce,
-          .variant_names = {"along", "down", "wide", "merge", "finish", "short", "peaks", "transposed",
-                            "plain-along", "plain-down"},
+          .variant_names = {"along", "down", "wide", "merge", "finish", "short", "peaks",
+                            "transposed", "plain-along", "plain-down"},
           .plain_variants = 1U << kPlainAlong | 1U << kPlainDown,
           .part_read_by = reduce_part_read_by,
           .plan_gpu = plan_gpu,

@@ -72,7 +72,7 @@ KindInfo describe_softmax() {
           .variant_names = {"rows"},
           .plan_gpu =
               [](const Spec &, widen_target target) {
-                return Level{target, {}, 1, {}};
+                return TargetCode{target, {}, 1, {}};
               },
           .gpu_variant_names = {"rows"},
           .schedule_gpu = gpu::schedule_rows};

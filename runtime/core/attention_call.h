@@ -10,7 +10,7 @@ struct AttentionCall {
   Spec spec;
   // All are broadcast to the batches of out. key_lengths has those axes alone.
   View q, k, v, out, mask, key_lengths;
-  int64_t batches, heads, groups, queries, keys, depth, width;  // the last six: H, G, M, L, D, E
+  int64_t batches, heads, kv_heads, queries, keys, depth, width;  // the last six: H, G, M, L, D, E
   float scale;
   bool causal;
   widen_target target = WIDEN_TARGET_HOST;  // checking follows the tensors' device

@@ -17,11 +17,11 @@ bool is_sound(const PackedHeader &header) {
   };
   const bool has_its_layout =
       is_block(header.type)
-          ? header.panel_columns == kBlockPanelColumns && header.group == 1 &&
+          ? header.panel_columns == kBlockPanelColumns && header.step_length == 1 &&
                 header.k % info(header.type).record_elements == 0 && header.checksum != 0
           : is_type(header.type) && info(header.type).operand;
   return has_its_layout && header.version == packed_version(header.type) &&
-         within(header.panel_columns, 1, 1024) && within(header.group, 1, 64) &&
+         within(header.panel_columns, 1, 1024) && within(header.step_length, 1, 64) &&
          within(header.descending, 0, 1) && within(header.k, 0, kMaxExtent) &&
          within(header.n, 0, kMaxExtent) && header.k * header.n <= int64_t{1} << 56;
 }
@@ -33,9 +33,9 @@ bool is_intact(const PackedHeader &header) {
     return std::count(choices.begin(), choices.end(), value) != 0;
   };
   const bool has_known_layout =
-      is_any(header.group, {1, 2, 4}) &&
-      is_any(header.panel_columns, {header.group == 1 ? 6 : 2, 8, 12, 16, 32, 64}) &&
-      (header.descending != 0) == (header.group == 2 && is_float(header.type));
+      is_any(header.step_length, {1, 2, 4}) &&
+      is_any(header.panel_columns, {header.step_length == 1 ? 6 : 2, 8, 12, 16, 32, 64}) &&
+      (header.descending != 0) == (header.step_length == 2 && is_float(header.type));
   const int32_t most_exponent = header.type == WIDEN_BF16 ? kNoExponent : 0;
   return has_known_layout && header.least_exponent >= 0 && header.least_exponent <= most_exponent &&
          std::all_of(std::begin(header.reserved), std::end(header.reserved), std::logical_not());
@@ -75,9 +75,9 @@ uint64_t PackedHeader::right_checksum() const {
 }
 
 int64_t PackedHeader::offset_of(int64_t row, int64_t column) const {
-  const int64_t in_group = descending != 0 ? group - 1 - row % group : row % group;
+  const int64_t in_step = descending != 0 ? step_length - 1 - row % step_length : row % step_length;
   const int64_t in_panel =
-      (row / group * panel_columns + column % panel_columns) * group + in_group;
+      (row / step_length * panel_columns + column % panel_columns) * step_length + in_step;
   return static_cast<int64_t>(sizeof(*this)) +
          storage_bytes(type, column / panel_columns * panel_elements() + in_panel);
 }

@@ -15,25 +15,25 @@ constexpr uint8_t packed_version(widen_type type) {
   return is_block(type) ? 2 : 1;
 }
 
-// Little-endian. The elements follow as [panel][k / group][panel_columns][group], padded with
-// zeros. An integer type then has one i64 sum for each column of each panel, aligned to 8 bytes.
-// A block format has its records' words as [panel][record][word][panel_columns], and then their
-// loose bytes as [panel][record][panel_columns].
+// Little-endian. The elements follow as [panel][k / step_length][panel_columns][step_length],
+// padded with zeros. An integer type then has one i64 sum for each column of each panel, aligned to
+// 8 bytes. A block format has its records' words as [panel][record][word][panel_columns], and then
+// their loose bytes as [panel][record][panel_columns].
 struct PackedHeader {
   uint8_t version;
   char magic[7];
   widen_type type;
   int32_t panel_columns;
-  int32_t group;
-  int32_t descending;  // nonzero: each group runs from its last k to its first
+  int32_t step_length;
+  int32_t descending;  // nonzero: each step runs from its last k to its first
   int64_t k, n;
   int32_t least_exponent;  // of bf16 elements, as least_exponent() gives it; else 0
   uint8_t reserved[12];
   uint64_t checksum;  // of the bytes before it, or 0, as release 0.1.0 left it
 
   int64_t panels() const { return divide_up(n, panel_columns); }
-  int64_t groups() const { return divide_up(k, group); }
-  int64_t panel_elements() const { return groups() * panel_columns * group; }
+  int64_t steps() const { return divide_up(k, step_length); }
+  int64_t panel_elements() const { return steps() * panel_columns * step_length; }
   // Offsets in bytes, from the start of the header.
   int64_t offset_of(int64_t row, int64_t column) const;
   int64_t words_offset(int64_t row, int64_t column) const;

@@ -25,56 +25,56 @@ bool serves(const TunedKernel &tuned, const Spec &call, const CallShape &shape) 
     if (extent != 0 && extent != shape.extents[axis]) return false;
   }
   const Spec &spec = tuned.kernel->spec;
-  const bool may_reorder = spec.order == WIDEN_ORDER_ANY && tuned.kernel->levels->has(kGemmPlain);
+  const bool may_reorder = spec.order == WIDEN_ORDER_ANY && tuned.kernel->codes->has(kGemmPlain);
   return covers(spec, call) && (!may_reorder || call.order == WIDEN_ORDER_ANY);
 }
 
 }  // namespace
 
 void Selection::prefer_tuned(const Spec &call, const CallShape &shape, int32_t threads) {
-  for (int index = 0; level != nullptr && index < kernel->tuned_count; ++index) {
+  for (int index = 0; code != nullptr && index < kernel->tuned_count; ++index) {
     const TunedKernel &tuned = kernel->tuned[index];
-    if (tuned.kernel->levels->target != level->target || !serves(tuned, call, shape)) continue;
-    *this = {tuned.kernel, tuned.kernel->levels, tuned.tuning};
+    if (tuned.kernel->codes->target != code->target || !serves(tuned, call, shape)) continue;
+    *this = {tuned.kernel, tuned.kernel->codes, tuned.tuning};
     if (threads != tuned.threads) tuning.threads = 0;
     return;
   }
 }
 
 widen_status Selection::pipeline(int variant, Pipeline &found, widen_error *error) const {
-  if (!level->has(variant)) {
+  if (!code->has(variant)) {
     return fail(error, WIDEN_INTERNAL_ERROR, "`%s` lacks variant %d; please report this call",
                 spec_text(kernel->spec).c_str(), variant);
   }
-  found = kernel->compile != nullptr ? kernel->compile(*kernel, *level, variant, error)
-                                     : level->pipelines[variant];
+  found = kernel->compile != nullptr ? kernel->compile(*kernel, *code, variant, error)
+                                     : code->pipelines[variant];
   return found != nullptr ? WIDEN_OK : WIDEN_INTERNAL_ERROR;
 }
 
-widen_status select_level(const Kernel &kernel, widen_target target, Selection &selection,
-                          widen_error *error, const widen_context &context) {
+widen_status select_code(const Kernel &kernel, widen_target target, Selection &selection,
+                         widen_error *error, const widen_context &context) {
   selection = {&kernel, nullptr};
   if (target == WIDEN_TARGET_REFERENCE) return WIDEN_OK;
-  if (target == WIDEN_TARGET_HOST && kernel.level_count > 0 && kernel.levels->gpu != nullptr) {
+  if (target == WIDEN_TARGET_HOST && kernel.code_count > 0 && kernel.codes->gpu != nullptr) {
     // A kernel for GPUs alone never runs on the CPU unasked.
     const bool first =
-        kernel.level_count == 1 || kernel.levels->gpu->probe(nullptr, nullptr, context) == WIDEN_OK;
-    target = kernel.levels[first ? 0 : 1].target;
+        kernel.code_count == 1 || kernel.codes->gpu->probe(nullptr, nullptr, context) == WIDEN_OK;
+    target = kernel.codes[first ? 0 : 1].target;
   }
   if (target != WIDEN_TARGET_HOST && !is_gpu(target) && !is_available(target)) {
     return fail(error, WIDEN_TARGET_UNAVAILABLE, "target %s is not available here: it needs %s",
                 target_info(target).name, target_info(target).needs);
   }
-  for (const Level *level = kernel.levels; level < kernel.levels + kernel.level_count; ++level) {
-    if (target == WIDEN_TARGET_HOST ? is_available(level->target) : level->target == target) {
-      selection.level = level;
+  for (const TargetCode *code = kernel.codes; code < kernel.codes + kernel.code_count; ++code) {
+    if (target == WIDEN_TARGET_HOST ? is_available(code->target) : code->target == target) {
+      selection.code = code;
     }
   }
-  if (selection.level != nullptr && selection.level->variants == 0) {
+  if (selection.code != nullptr && selection.code->variants == 0) {
     return fail(error, WIDEN_TARGET_UNAVAILABLE, "target %s takes no %s; use a CPU",
                 target_info(target).name, what_is_lacking(kernel.spec, target));
   }
-  if (selection.level != nullptr || target == WIDEN_TARGET_HOST) return WIDEN_OK;
+  if (selection.code != nullptr || target == WIDEN_TARGET_HOST) return WIDEN_OK;
   return fail(error, WIDEN_TARGET_UNAVAILABLE,
               "this library has no code for target %s; add it to --target in `widen gen`",
               target_info(target).name);
@@ -84,11 +84,11 @@ widen_status select_kernel(const Library &library, const Spec &call, widen_targe
                            Selection &selection, widen_error *error, const widen_context &context) {
   for (const Kernel *kernel = library.kernels; kernel < library.kernels + library.count; ++kernel) {
     if (covers(kernel->spec, call) && (library.make == nullptr || kernel->has_code_for(target)))
-      return select_level(*kernel, target, selection, error, context);
+      return select_code(*kernel, target, selection, error, context);
   }
   if (library.make == nullptr) return no_kernel(library, call, error);
   const Kernel *made = library.make(call, error);
-  return made != nullptr ? select_level(*made, target, selection, error, context)
+  return made != nullptr ? select_code(*made, target, selection, error, context)
                          : WIDEN_INTERNAL_ERROR;
 }
 

@@ -113,7 +113,7 @@ Session::Session(const Selection &selection, const widen_context &context, widen
     : selection_(selection),
       context_(context),
       error_(error),
-      driver_(selection.level->gpu->driver()),
+      driver_(selection.code->gpu->driver()),
       queue_{context.gpu, context.stream, nullptr, 0} {}
 
 Session::~Session() {
@@ -131,7 +131,7 @@ widen_status open_queue(const Driver &driver, widen_target target, Queue &queue,
 }
 
 widen_status Session::open() {
-  WIDEN_TRY(open_queue(driver_, selection_.level->target, queue_, error_));
+  WIDEN_TRY(open_queue(driver_, selection_.code->target, queue_, error_));
   is_open_ = true;
   return WIDEN_OK;
 }
@@ -164,7 +164,7 @@ widen_status Session::launch(Launch launch) {
     return fail(error_, WIDEN_TARGET_UNAVAILABLE,
                 "this call has a run of %" PRId64 " elements, and target %s takes %" PRId64
                 "; split the call",
-                longest, target_info(selection_.level->target).name, driver_.max_extent);
+                longest, target_info(selection_.code->target).name, driver_.max_extent);
   }
   int64_t blocks[3] = {0, 0, arguments.extents[2]};
   const bool in_units = program->tile[1] == 0;

@@ -59,7 +59,7 @@ class Scores {
 
   int64_t count() const { return call_.keys_seen(batch_, query_); }
   Row of_key(const View &view, int64_t key) const {
-    return {view, element_of(view, batch_, head_ / (call_.heads / call_.groups), key)};
+    return {view, element_of(view, batch_, head_ / (call_.heads / call_.kv_heads), key)};
   }
 
   // Nothing for a key that the mask hides.

@@ -8,9 +8,9 @@ namespace widen {
 
 // A pipeline takes those that its spec asks for, in this order.
 enum class GemmArgument {
-  kA,           // (k, m, batch axes...)
-  kB,           // (n, k, batch axes...); of a block format, (n, byte)
-  kPanels,      // B again: (column in the panel * group + member, step, panel), or records' words
+  kA,       // (k, m, batch axes...)
+  kB,       // (n, k, batch axes...); of a block format, (n, byte)
+  kPanels,  // B again: (column in the panel * step length + member, step, panel), or records' words
   kColumnSums,  // (n), of those panels
   kBIsPacked,   // read the panels, and not B
   kLoose,       // (column in the panel, record, panel): what a block format's panels leave out

@@ -9,30 +9,30 @@
 
 namespace widen {
 
-// Each pipeline computes one rectangle of the output, over all of K. schedules/cpu/gemm draws their
-// loop nests, and runtime/ops/gemm/variants.cpp chooses among them.
+// Each pipeline computes one macro-tile of the output, over all of K. schedules/cpu/gemm draws
+// their loop nests, and runtime/ops/gemm/variants.cpp chooses among them.
 enum GemmVariant : int32_t {
-  kGemmDeep,
+  kGemmKBlocked,
   kGemmShort,
   kGemmInPlace,
-  kGemmInPlaceDeep,
+  kGemmInPlaceKBlocked,
   kGemmDotForm,
   kGemmExact,
   kGemmScan,
-  kGemmThin,
-  kGemmThinTurned,
-  kGemmDeepRows,
+  kGemmFewRows,
+  kGemmFewRowsTransposed,
+  kGemmKBlockedRows,
   kGemmShortRagged,
   kGemmStreamed,
   kGemmBlocks,
-  kGemmBlocksTurned,
+  kGemmBlocksTransposed,
   kGemmBlocksRow,
-  kGemmBlocksRowTurned,
+  kGemmBlocksRowTransposed,
   kGemmRoundA,
   kGemmLong,
   kGemmTotals,
   kGemmBare,
-  kGemmRowTurned,
+  kGemmOneRowTransposed,
   kGemmPlain,
   kGemmVariantCount
 };
@@ -40,40 +40,50 @@ static_assert(kGemmVariantCount <= kMaxVariants);
 
 // The shape of a variant's loops.
 struct GemmVariantInfo {
-  enum Nest { kTiled, kStreamed, kThin, kDotForm, kScan, kRounding, kBlocks, kLong, kTotals };
+  enum Nest {
+    kTiled,
+    kStreamed,
+    kFewRowsNest,
+    kDotForm,
+    kScan,
+    kRounding,
+    kBlocks,
+    kLong,
+    kTotals
+  };
   // kRows is contiguous along k too, unless the tile reads_any_a().
   enum LayoutOfA { kAny, kRows, kAlongK };
 
   const char *name;
   Nest nest = kTiled;
   LayoutOfA a = kAny;
-  bool stages_b = false;
+  bool packs_b = false;
   bool is_short = false;  // its sum is one block, so the totals stay in registers
   bool one_row = false;
 };
 
 // In the order of GemmVariant.
 inline constexpr GemmVariantInfo kGemmVariants[kGemmVariantCount] = {
-    // Stages one block of K at a time.
-    {.name = "k-blocked", .stages_b = true},
-    // Stages all of its B at once.
-    {.name = "short", .a = GemmVariantInfo::kRows, .stages_b = true, .is_short = true},
+    // Packs one block of K at a time.
+    {.name = "k-blocked", .packs_b = true},
+    // Packs all of its B at once.
+    {.name = "short", .a = GemmVariantInfo::kRows, .packs_b = true, .is_short = true},
     // Those two, with B read where it lies.
     {.name = "in-place", .a = GemmVariantInfo::kRows, .is_short = true},
     {.name = "in-place-k-blocked", .a = GemmVariantInfo::kRows},
-    // Lanes run along k, with nothing staged.
+    // Lanes run along k, with nothing packed.
     {.name = "dot-form", .nest = GemmVariantInfo::kDotForm, .a = GemmVariantInfo::kAlongK},
     // k-blocked without the bf16 dot instruction, for operands that it would flush.
-    {.name = "exact", .stages_b = true},
+    {.name = "exact", .packs_b = true},
     // No product: it finds the least exponent of a bf16 matrix.
     {.name = "scan", .nest = GemmVariantInfo::kScan},
     // These read an unpacked B once, along n or along k.
-    {.name = "few-rows", .nest = GemmVariantInfo::kThin},
-    {.name = "few-rows-transposed", .nest = GemmVariantInfo::kThin},
-    // k-blocked, with A staged tile by tile, if at all.
-    {.name = "k-blocked-rows", .a = GemmVariantInfo::kRows, .stages_b = true},
-    // short, for rows of A that end within a group, and so must be staged.
-    {.name = "short-ragged", .a = GemmVariantInfo::kAlongK, .stages_b = true, .is_short = true},
+    {.name = "few-rows", .nest = GemmVariantInfo::kFewRowsNest},
+    {.name = "few-rows-transposed", .nest = GemmVariantInfo::kFewRowsNest},
+    // k-blocked, with A packed tile by tile, if at all.
+    {.name = "k-blocked-rows", .a = GemmVariantInfo::kRows, .packs_b = true},
+    // short, for rows of A that end within a step, and so must be packed.
+    {.name = "short-ragged", .a = GemmVariantInfo::kAlongK, .packs_b = true, .is_short = true},
     // Reads packed weights once, in long streams.
     {.name = "streamed", .nest = GemmVariantInfo::kStreamed, .a = GemmVariantInfo::kAlongK},
     // Rounded A by a block format, which is packed, or is transposed into panels on the way.
@@ -91,19 +101,20 @@ inline constexpr GemmVariantInfo kGemmVariants[kGemmVariantCount] = {
     // in-place, with every stride a constant.
     {.name = "bare", .a = GemmVariantInfo::kRows, .is_short = true},
     // few-rows-transposed for one row, with B and the sums in registers.
-    {.name = "one-row-transposed", .nest = GemmVariantInfo::kThin, .one_row = true},
+    {.name = "one-row-transposed", .nest = GemmVariantInfo::kFewRowsNest, .one_row = true},
     // The algorithm as it is written, for an autoscheduler. It may keep every block's sums.
-    {.name = "plain", .stages_b = true},
+    {.name = "plain", .packs_b = true},
 };
 
 constexpr const GemmVariantInfo &info(GemmVariant variant) {
   return kGemmVariants[variant];
 }
-constexpr bool is_thin(GemmVariant variant) {
-  return info(variant).nest == GemmVariantInfo::kThin;
+constexpr bool is_for_few_rows(GemmVariant variant) {
+  return info(variant).nest == GemmVariantInfo::kFewRowsNest;
 }
-constexpr bool is_turned(GemmVariant variant) {
-  return variant == kGemmThinTurned || variant == kGemmRowTurned || variant == kGemmBlocksTurned || variant == kGemmBlocksRowTurned;
+constexpr bool is_transposed(GemmVariant variant) {
+  return variant == kGemmFewRowsTransposed || variant == kGemmOneRowTransposed ||
+         variant == kGemmBlocksTransposed || variant == kGemmBlocksRowTransposed;
 }
 constexpr bool is_tiled(GemmVariant variant) {
   return info(variant).nest <= GemmVariantInfo::kStreamed;
@@ -114,11 +125,11 @@ constexpr bool takes_any_call(GemmVariant variant) {
 constexpr bool is_short(GemmVariant variant) {
   return info(variant).is_short;
 }
-constexpr bool stages_b(GemmVariant variant) {
-  return info(variant).stages_b;
+constexpr bool packs_b(GemmVariant variant) {
+  return info(variant).packs_b;
 }
 
-// A level's geometry, as one of its variants departs from it.
+// A target's geometry, as one of its variants departs from it.
 constexpr Geometry geometry_of(GemmVariant variant, Geometry geometry) {
   if (info(variant).one_row) geometry.tile_rows = 1;
   if (variant == kGemmStreamed) geometry.panel_columns *= geometry.streamed_panels;
@@ -131,7 +142,7 @@ constexpr int batch_axes(const Spec &spec, GemmVariant variant) {
   return spec.batch_reduce == 0 ? 0 : takes_any_call(variant) ? kMaxBatchRank : 1;
 }
 
-// kGemmDeep stages A in bands of this many rows, a multiple of every tile's and vector's size.
+// kGemmKBlocked packs A in bands of this many rows, a multiple of every tile's and vector's size.
 inline constexpr int kBandRows = 48;
 
 // The contract fixes the block of a float sum. An integer sum is exact, so its block need only be
@@ -144,7 +155,7 @@ constexpr int block_length(const Spec &spec) {
 
 // vdpbf16ps adds the second product of each pair first, so pairs are stored descending.
 constexpr bool uses_bf16_dot(const Spec &spec, const Geometry &geometry) {
-  return is_float(spec.acc) && is_float(spec.b) && geometry.group == 2;
+  return is_float(spec.acc) && is_float(spec.b) && geometry.step_length == 2;
 }
 
 // That instruction flushes subnormals, which no other type gives as bf16 or in a product.
@@ -166,8 +177,8 @@ constexpr bool reads_a_in_place(const Spec &spec, const Geometry &geometry) {
   if (geometry.a_by_lane != 0) return false;
   if (is_float(spec.acc)) return spec.a == spec.acc;
   const bool needs_row_sums =
-      spec.b_zero != 0 || (spec.b == WIDEN_U8 && geometry.staged_bytes == 1);
-  return info(spec.a).bytes() == geometry.staged_bytes && spec.a != geometry.offset_a &&
+      spec.b_zero != 0 || (spec.b == WIDEN_U8 && geometry.packed_bytes == 1);
+  return info(spec.a).bytes() == geometry.packed_bytes && spec.a != geometry.offset_a &&
          !needs_row_sums;
 }
 
@@ -176,28 +187,28 @@ constexpr bool reads_any_a(const Spec &spec, const Geometry &geometry) {
   return is_float(spec.acc) && !is_block(spec.b) && reads_a_in_place(spec, geometry);
 }
 
-// Integers that are read in place must come in rows of `k` elements that end with a group.
-constexpr bool has_whole_groups(const Spec &spec, const Geometry &geometry, int64_t k) {
-  return (k & (geometry.group - 1)) == 0 || !reads_a_in_place(spec, geometry);
+// Integers that are read in place must come in rows of `k` elements that end with a step.
+constexpr bool has_whole_steps(const Spec &spec, const Geometry &geometry, int64_t k) {
+  return (k & (geometry.step_length - 1)) == 0 || !reads_a_in_place(spec, geometry);
 }
 
 // The longest sum that the short variants take. Bytes cannot overflow so soon, and past 8 KiB too
 // few panels fit in L2.
 constexpr int short_depth(const Spec &spec, const Geometry &geometry) {
-  return block_length(spec) == kFloatBlock ? kFloatBlock : 8192 / geometry.staged_bytes;
+  return block_length(spec) == kFloatBlock ? kFloatBlock : 8192 / geometry.packed_bytes;
 }
 
 // kGemmDotForm reads B once for each row, and takes no more rows than this.
 inline constexpr int kDotFormRows = 4;
 
-// Past this many rows, staging B pays.
-inline constexpr int kThinRows = 8;
-// The thin variants take columns in strips no wider than this.
-inline constexpr int kThinStripColumns = 32;
+// Past this many rows, packing B pays.
+inline constexpr int kMostFewRows = 8;
+// The few-rows variants take columns in strips no wider than this.
+inline constexpr int kFewRowsStripColumns = 32;
 
 // The rows that they compute for `m`, at most.
-constexpr int64_t thin_rows(int64_t m) {
-  return m <= 2 ? m : m <= 4 ? 4 : (m + kThinRows - 1) / kThinRows * kThinRows;
+constexpr int64_t padded_few_rows(int64_t m) {
+  return m <= 2 ? m : m <= 4 ? 4 : (m + kMostFewRows - 1) / kMostFewRows * kMostFewRows;
 }
 
 // Weights of this size may well be in a cache, and then a prefetch only slows their product.
@@ -205,12 +216,12 @@ inline constexpr int kCachedWeightBytes = 4 << 20;
 
 // Whether `n` columns leave so many lanes idle that the transposed product is faster.
 constexpr bool gains_by_transposing(const Spec &spec, const Geometry &geometry, int64_t n) {
-  return spec.a == spec.b && n <= kThinRows && 2 * n * geometry.group <= geometry.lanes;
+  return spec.a == spec.b && n <= kMostFewRows && 2 * n * geometry.step_length <= geometry.lanes;
 }
 
-// A kernel whose fixed extents are no longer runs as one rectangle, on one thread.
+// A kernel whose fixed extents are no longer runs as one macro-tile, on one thread.
 inline constexpr int kSmallExtent = 64;
-constexpr bool is_one_rectangle(const Spec &spec) {
+constexpr bool is_one_macro_tile(const Spec &spec) {
   return spec.m != 0 && spec.m <= kSmallExtent && spec.n != 0 && spec.n <= kSmallExtent &&
          spec.k != 0 && spec.k <= kSmallExtent && spec.batch_reduce == 0 && !is_block(spec.b);
 }
@@ -223,14 +234,14 @@ constexpr bool has_epilogue_inputs(const Spec &spec) {
 
 // Whether the addresses of A, B and the output say all about a call.
 constexpr bool takes_only_pointers(const Spec &spec) {
-  return spec.kind == kGemm && is_one_rectangle(spec) && spec.a_layout == kRowMajorA &&
+  return spec.kind == kGemm && is_one_macro_tile(spec) && spec.a_layout == kRowMajorA &&
          spec.b_layout == kRowMajorB && !has_epilogue_inputs(spec);
 }
 
 // A shorter sum would leave most lanes of kGemmLong without a block.
 inline constexpr int kLeastLongSum = 3 * kFloatBlock;
-// It turns this many k at once: enough that a sum seldom leaves its register, and few enough that
-// its additions overlap the next turn.
+// It transposes this many k at once: enough that a sum seldom leaves its register, and few enough
+// that its additions overlap the next transposition.
 inline constexpr int kLongRun = 16;
 
 // Whether it could beat a tile, which takes about as long for each k however empty it is.
@@ -240,17 +251,18 @@ constexpr bool has_fewer_than_lanes(const Geometry &geometry, int64_t m, int64_t
 
 // Whether kGemmInPlace masks its loads of B. With one panel of a fixed width, the mask is constant.
 constexpr bool masks_panel(const Spec &spec, const Geometry &geometry) {
-  return geometry.group == 1 && spec.n != 0 && spec.n < geometry.panel_columns;
+  return geometry.step_length == 1 && spec.n != 0 && spec.n < geometry.panel_columns;
 }
 
 // Whether it can then take a row-major B of `n` columns, and read nothing past their end.
 constexpr bool rows_serve_as_panels(const Spec &spec, const Geometry &geometry, int64_t n) {
-  return geometry.group == 1 && (masks_panel(spec, geometry) || (n & (geometry.lanes - 1)) == 0);
+  return geometry.step_length == 1 &&
+         (masks_panel(spec, geometry) || (n & (geometry.lanes - 1)) == 0);
 }
 
-// No rectangle is wider.
+// No macro-tile is wider.
 inline constexpr int64_t kMaxColumns = 2048;
-// Between the rows of kGemmThin's block sums. The excess spreads them over the sets of L1.
-inline constexpr int kThinSumStride = kMaxColumns + 128;
+// Between the rows of kGemmFewRows's block sums. The excess spreads them over the sets of L1.
+inline constexpr int kFewRowsSumStride = kMaxColumns + 128;
 
 }  // namespace widen

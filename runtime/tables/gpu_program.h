@@ -118,10 +118,10 @@ constexpr GemmVariant gemm_variant(int64_t m, bool in_any_order = false) {
   return m <= kFewRowsLimit ? kFewRows : in_any_order ? kAnyOrder : kTiled;
 }
 
-// Attention takes the first five of AttentionVariant. y is a row of a band and z its group; x is a
-// key, or for the sums a column of V. Q, the mask and the result have positions along y, and their
-// head_strides. K and V have keys along y. For the sums, `scale` multiplies V.
-// kInverses has two values for a row: the inverse, and whether a sum of its tile was not finite.
+// Attention takes the first five of AttentionVariant. y is a row of a band and z its KV head; x is
+// a key, or for the sums a column of V. Q, the mask and the result have positions along y, and
+// their head_strides. K and V have keys along y. For the sums, `scale` multiplies V. kInverses has
+// two values for a row: the inverse, and whether a sum of its tile was not finite.
 enum AttentionTensor { kAttended, kQueries, kKeys, kValues, kMask, kBandWeights, kInverses };
 // So many rows share their causal edge: that of the last.
 inline constexpr int kEdgeRows = 64;
@@ -129,7 +129,7 @@ inline constexpr int kEdgeRows = 64;
 // Softmax and the norms: x is the position and y the row. A norm's eps is in `alpha`.
 enum RowTensor { kRowsOut, kRowsIn, kRowWeight, kRowBias };
 
-// Reductions: x is a group of positions; y and z are lines. A cast has only the first two tensors.
+// Reductions: x is a run of positions; y and z are lines. A cast has only the first two tensors.
 enum ReduceTensor { kResults, kElements, kPartials, kSeconds, kNextPartials, kNextSeconds };
 enum ReduceVariant {
   kCopy,      // makes the input dense, if its lines have no single stride

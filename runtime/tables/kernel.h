@@ -18,14 +18,15 @@ const Calls *calls_of(widen_target target);
 // A compiled Halide pipeline, in argv form. It runs on the calling thread.
 using Pipeline = int (*)(void **argv);
 
-// The facts about a level's schedule that the runtime plans with. With quantize-a, `group` is the
-// products that a lane adds at once, and `staged_bytes` the size of 32 rounded elements of A.
+// The facts about a target's schedule that the runtime plans with. With quantize-a, `step_length`
+// is the products that a lane adds at once, and `packed_bytes` the size of 32 rounded elements of
+// A.
 struct Geometry {
   int32_t lanes;          // accumulators in one vector
   int32_t tile_rows;      // of the register tile
   int32_t panel_columns;  // of the register tile, and of a panel of B
-  int32_t group;          // consecutive k that sit together in packed weights
-  int32_t staged_bytes;   // of one staged operand element
+  int32_t step_length;    // consecutive k that sit together in packed weights
+  int32_t packed_bytes;   // of one packed operand element
   widen_type offset_a =
       WIDEN_NO_TYPE;            // the byte type that the dot instruction cannot take as A, if any
   int32_t a_by_lane = 0;        // nonzero: the tile loads one k of several rows of A as one vector
@@ -37,7 +38,7 @@ struct Geometry {
 // Each kind of kernel numbers its own variants: the pipelines that suit different calls.
 inline constexpr int kMaxVariants = 24;
 
-struct Level {
+struct TargetCode {
   widen_target target;
   Geometry geometry;
   uint32_t variants;  // a bit for each that exists
@@ -49,16 +50,16 @@ struct Level {
 
 struct Kernel {
   Spec spec;
-  const Level *levels;  // the CPU's from worst to best, then GPUs; the reference needs none
-  int level_count;
+  const TargetCode *codes;  // the CPU's from worst to best, then GPUs; the reference needs none
+  int code_count;
   // If set, makes pipelines on first use. It returns NULL, with a message, if it cannot.
-  Pipeline (*compile)(const Kernel &, const Level &, int variant, widen_error *) = nullptr;
+  Pipeline (*compile)(const Kernel &, const TargetCode &, int variant, widen_error *) = nullptr;
   const TunedKernel *tuned = nullptr;
   int tuned_count = 0;
 
   bool has_code_for(widen_target target) const {
     bool has = target == WIDEN_TARGET_HOST || target == WIDEN_TARGET_REFERENCE;
-    for (int at = 0; at < level_count; ++at) has |= levels[at].target == target;
+    for (int at = 0; at < code_count; ++at) has |= codes[at].target == target;
     return has;
   }
 };

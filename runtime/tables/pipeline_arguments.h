@@ -30,7 +30,7 @@ struct PipelineScratch {
   char *data;
   int64_t bytes;
   int64_t short_of_room;
-  // A pipeline with the bf16 dot instruction sets this for each of A and B that it stages.
+  // A pipeline with the bf16 dot instruction sets this for each of A and B that it packs.
   int64_t least_exponent[2];
 };
 

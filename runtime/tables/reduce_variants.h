@@ -25,7 +25,7 @@ enum ReduceVariant : int {
   kFinish,  // partials to results; a cumsum has none
   kShort,   // kDown and kFinish in one, for lines of at most 16 elements; a cumsum has none
   kPeaks,   // a selection's greatest key in each block, as in kAlong, of exactly kPeakLines lines
-  kTurned,  // kShort, for lines of up to kTurnedLength that follow each other without a gap
+  kTransposed,  // kShort, for lines of up to kTransposedLength that follow each other without a gap
   // The algorithm as it is written, on whole lines. Their buffers are (position, line).
   kPlainAlong,
   kPlainDown,
@@ -40,16 +40,16 @@ constexpr bool order_matters(const Spec &spec) {
 inline constexpr int kStreams = 8;
 
 // Where kDown needs two passes over the rows, it keeps this many lanes between them.
-inline constexpr int kLanesInGroup = 4;
+inline constexpr int kLanesInBundle = 4;
 
 // The lines that kPeaks reads side by side. A core that does little else reads two faster than one.
 inline constexpr int kPeakLines = 2;
 
 // Longer lines are faster in kAlong.
-inline constexpr int kTurnedLength = 64;
-inline constexpr int kTurnedBytes = 128;
-// kTurned transposes squares of at most this side, and so reads past the end of a line.
-inline constexpr int kTurnedSide = 8;
+inline constexpr int kTransposedLength = 64;
+inline constexpr int kTransposedBytes = 128;
+// kTransposed transposes squares of at most this side, and so reads past the end of a line.
+inline constexpr int kTransposedSide = 8;
 
 // Lane j of a block takes its elements j, j + lanes, j + 2 lanes, ..., `depth` of them.
 struct BlockShape {
@@ -59,8 +59,8 @@ struct BlockShape {
 };
 
 constexpr BlockShape block_shape(const Spec &spec, ReduceVariant variant) {
-  if (variant == kShort || variant == kTurned) {
-    const int size = variant == kShort ? kRadix : kTurnedLength;
+  if (variant == kShort || variant == kTransposed) {
+    const int size = variant == kShort ? kRadix : kTransposedLength;
     return order_matters(spec) ? BlockShape{kRadix, size / kRadix} : BlockShape{1, size};
   }
   if (order_matters(spec)) return {kRadix, kRadix};

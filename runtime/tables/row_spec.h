@@ -47,7 +47,7 @@ inline constexpr int kAttentionBandRows = 48;
 inline constexpr int kFewRows = 4;
 inline constexpr int kFewColumns = 256;  // of V, at most
 
-// Whether K can be turned 16 bytes of each key at a time.
+// Whether K can be transposed 16 bytes of each key at a time.
 constexpr bool reads_words(widen_type k, int64_t depth, int64_t stride) {
   return stride == 1 && storage_bytes(k, depth) % 16 == 0;
 }

@@ -59,7 +59,7 @@ std::atomic<int64_t> known_level2_bytes{0};
 
 }  // namespace
 
-// Each level asks for all that LLVM may use when it compiles for that level's CPU model.
+// Each instruction set asks for all that LLVM may use when it compiles for its CPU model.
 TargetSet x86_targets(const X86Report &report) {
   // FMA, MOVBE, POPCNT, OSXSAVE, AVX, F16C; BMI1, AVX2, BMI2; LZCNT; the XMM and YMM state.
   const bool avx2 = has(report.leaf1_ecx, {12, 22, 23, 27, 28, 29}) &&

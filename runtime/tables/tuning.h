@@ -11,7 +11,7 @@ struct Tuning {
   int32_t tile_rows = 0, tile_vectors = 0;
   // These change only the plan of a call.
   int32_t variant = 0;            // 1 + its number
-  int32_t rows = 0, columns = 0;  // the most in a GEMM's rectangle
+  int32_t rows = 0, columns = 0;  // the most in a GEMM's macro-tile
   int32_t lines = 0;              // the most in a reduction's tile
   int32_t elements = 0;           // the most that a reduction's pipeline takes in one call
   int32_t threads = 0;
@@ -27,7 +27,7 @@ struct Kernel;
 
 // Takes another kernel's place for the calls of one shape, on one target.
 struct TunedKernel {
-  const Kernel *kernel;  // with one level
+  const Kernel *kernel;  // with code for one target
   CallShape shape;       // an extent of 0 matches any
   int32_t threads;       // that it was tuned with; tuning.threads holds for just this many
   Tuning tuning;

@@ -23,7 +23,7 @@ struct Machine {
   bool has_f16;            // vectors convert between f16 and f32
   bool has_i64;            // and between i64 and floats
 
-  // What has been measured on the CPUs that stop at this level. The defaults suit any.
+  // What has been measured on the CPUs that stop at this instruction set. The defaults suit any.
   int streamed_panels = 0;  // of weights, read side by side for a few rows; 0 for no such variant
   bool fetches_next_block = false;  // of packed weights that no cache holds
   int row_prefetch_bytes = 2048;    // of a reduction down an outer axis

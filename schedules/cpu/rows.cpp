@@ -40,10 +40,10 @@ void schedule_row_largest(RowLargest peak, const LoopLevel &level) {
   peak.lanes.update().reorder(lane, peak.steps).vectorize(lane);
 }
 
-Level plan_rows(const Spec & /*spec*/, const Machine &machine) {
-  Level level{machine.target, {}, 1, {}};
-  level.geometry.lanes = machine.vector_bytes / 4;
-  return level;
+TargetCode plan_rows(const Spec & /*spec*/, const Machine &machine) {
+  TargetCode code{machine.target, {}, 1, {}};
+  code.geometry.lanes = machine.vector_bytes / 4;
+  return code;
 }
 
 void schedule_rows(const RowInputs &inputs, const RowStages &stages, const Machine &machine,

@@ -14,7 +14,7 @@ inline constexpr int kExpVectors = 4;
 void schedule_row_sum(RowSum sum, const Halide::Func &consumer);
 void schedule_row_largest(RowLargest peak, const Halide::LoopLevel &level);
 
-Level plan_rows(const Spec &spec, const Machine &machine);
+TargetCode plan_rows(const Spec &spec, const Machine &machine);
 // Of softmax or a norm.
 void schedule_rows(const RowInputs &inputs, const RowStages &stages, const Machine &machine,
                    bool threaded, Halide::Func out);

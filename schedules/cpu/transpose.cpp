@@ -8,7 +8,7 @@ using namespace Halide;
 
 // Halide's own many-way interleave is slow. Here each round exchanges one bit of the lane's number
 // with the same bit of the line's, which is one shuffle for each line.
-Func transposed(const Func &square, int lanes, const LoopLevel &level) {
+Func transpose_square(const Func &square, int lanes, const LoopLevel &level) {
   const std::vector<Var> at = square.args();
   const Var &line = at[1];
   Func round = square;

@@ -9,6 +9,14 @@ if(NOT cross_compiler)
   return()
 endif()
 
+file(STRINGS catalogue.txt specs REGEX "^[a-z]")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS catalogue.txt)
+if(NOT WIDEN_ALL_TESTS)
+  list(FILTER specs INCLUDE REGEX "b=f32 order|^gemm a=.8 b=i8$|q4_k|iq4|^cast|^softmax|layer|mask|^reduce.*=f32$")
+endif()
+list(JOIN specs "\n" specs)
+file(CONFIGURE OUTPUT catalogue.txt CONTENT "${specs}\n")
+
 include(ExternalProject)
 set(arm_build ${PROJECT_BINARY_DIR}/arm)
 ExternalProject_Add(widen_arm
@@ -16,14 +24,14 @@ ExternalProject_Add(widen_arm
   CMAKE_ARGS --toolchain ${PROJECT_SOURCE_DIR}/cmake/aarch64-linux-gnu.cmake
              -DCMAKE_INSTALL_PREFIX=<INSTALL_DIR>
              -DWIDEN_CATALOGUE_TOOL=$<TARGET_FILE:widen_catalogue_tool>
-             -DWIDEN_CATALOGUE_FILE=${CMAKE_CURRENT_SOURCE_DIR}/catalogue.txt
+             -DWIDEN_CATALOGUE_FILE=${CMAKE_CURRENT_BINARY_DIR}/catalogue.txt
              -DWIDEN_WERROR=${WIDEN_WERROR}
              -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}
              -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}
   BUILD_ALWAYS ON USES_TERMINAL_BUILD ON INSTALL_COMMAND "")
 
 # The first CPU runs arm-neon alone. The second runs arm-neon-dot, and the tests that take both
-# levels at once.
+# instruction sets at once.
 set(program ${arm_build}/bin/widen_runtime_tests)
 widen_add_emulated_test(qemu-aarch64 cortex-a53 arm-neon "-Conversion.*:Catalogue.*" ${program})
 widen_add_emulated_test(qemu-aarch64 neoverse-n1 arm-neon-dot

@@ -1,4 +1,4 @@
-"""What the machine code of libwiden.a holds. Nothing here runs it, so all its levels are read."""
+"""What the machine code of libwiden.a holds. Nothing here runs it, so any CPU will do."""
 
 import os
 import re
@@ -12,8 +12,8 @@ AVX512 = AVX2 + "+avx512f+avx512cd+avx512bw+avx512dq+avx512vl"
 VNNI = (
     AVX512 + "+avx512ifma+avx512vbmi+avx512_vbmi2+gfni+avx512_vnni+avx512_bitalg+avx512_vpopcntdq"
 )
-# What the dispatch test of each level guarantees, as the assembler spells it. The runtime has no
-# level. It runs xgetbv only after CPUID allows it, and tzcnt and endbr64 work on any CPU.
+# What each target's dispatch test guarantees, as the assembler spells it. The runtime is for any
+# CPU. It runs xgetbv only after CPUID allows it, and tzcnt and endbr64 work everywhere.
 INSTRUCTION_SETS = {
     "x86": {
         "": "generic64",
@@ -142,7 +142,7 @@ def test_a_load_of_two_cache_lines_prefetches_both(functions):
     assert count(r"prefetch.*", loop) * 64 == count(r"vpmaddwd.*", loop) * 16 > 0
 
 
-def test_the_thin_variants_keep_their_sums_in_registers(functions):
+def test_the_few_rows_variants_keep_their_sums_in_registers(functions):
     thin = [f for f in kernels(functions, "gemm") if f.variant in THIN and "_k_" not in f.spec]
     assert thin
     for function in thin:

@@ -36,7 +36,7 @@ def widen(command, *more, status=0, **options):
     return done
 
 
-def require_tuned_level():
+def require_vector_kernels():
     if not re.search(r"^(x86|arm)\S* +available", widen("targets").stdout, re.MULTILINE):
         pytest.skip("this CPU runs only the reference")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import assert_same, random, refusal, require_tuned_level, run, save, widen
+from harness import assert_same, random, refusal, require_vector_kernels, run, save, widen
 
 X, W, B = random((3, 5, 70)), random(70, seed=2), random(70, seed=3)
 Q, K, V = random((2, 4, 3, 16)), random((2, 2, 9, 16)), random((2, 2, 9, 5))
@@ -65,7 +65,7 @@ def test_a_result_is_right_and_check_tells_a_wrong_one(command):
 
 @pytest.mark.parametrize("command", list(CASES)[:8:3])
 def test_the_catalogue_has_the_references_bits(command):
-    require_tuned_level()
+    require_vector_kernels()
     assert "from the catalogue" in widen(f"run {command} --verbose -o tuned.npy").stderr
     assert_same(np.load("tuned.npy"), run(command))
 

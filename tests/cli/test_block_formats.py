@@ -6,7 +6,7 @@ import gguf
 import numpy as np
 import pytest
 from gguf_files import FORMATS, TYPES, records, write_gguf
-from harness import assert_same, random, refusal, require_tuned_level, run, save, widen
+from harness import assert_same, random, refusal, require_vector_kernels, run, save, widen
 
 WRITTEN = ["q8_0", "q4_0"]
 
@@ -150,7 +150,7 @@ def test_quantize_a_has_the_bits_of_its_definition(name):
 
 
 def test_the_tuned_level_has_the_same_bits():
-    require_tuned_level()
+    require_vector_kernels()
     save(a=random((9, 608)), w=weights("q4_0", (21, 608)))
     for command in "cast m.gguf:w --out f32", "gemm a.npy m.gguf:w --trans-b --quantize-a":
         assert_same_bits(run(command, "host"), run(command))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import refusal, require_tuned_level, save, widen
+from harness import refusal, require_vector_kernels, save, widen
 
 CAST = "run cast x.npy --out i16"
 RESULT = "i16 [3]\n[1, -2, 4]\n"
@@ -14,7 +14,7 @@ RESULT = "i16 [3]\n[1, -2, 4]\n"
 
 @pytest.fixture(autouse=True)
 def with_a_cache_of_its_own(in_an_empty_folder, monkeypatch):
-    require_tuned_level()
+    require_vector_kernels()
     save(x=np.float64([1, -2.5, 3.5]))
     monkeypatch.setenv("WIDEN_CACHE_DIR", "cache")
 

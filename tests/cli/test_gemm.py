@@ -5,7 +5,7 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import assert_same, random, refusal, require_tuned_level, run, save, widen
+from harness import assert_same, random, refusal, require_vector_kernels, run, save, widen
 
 GEMM = "gemm a.npy b.npy"
 
@@ -84,7 +84,7 @@ def test_a_spec_outside_the_catalogue_is_compiled_on_the_spot():
     save(a=A, b=B)
     done = widen(f"run {GEMM} --a e5m2 --b i16 --out f64 --verbose -o out.npy")
     assert_same(np.load("out.npy"), (A @ B).astype(np.float64))
-    require_tuned_level()
+    require_vector_kernels()
     assert done.stderr.endswith("compiled on the spot\n")
 
 

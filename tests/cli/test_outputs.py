@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import WIDEN, require_tuned_level, save, widen
+from harness import WIDEN, require_vector_kernels, save, widen
 
 CAST = "run cast x.npy --out f32 --target reference"
 GEN = "gen cast --in f32 --out f16 --name half -o ."
@@ -89,7 +89,7 @@ def test_a_file_keeps_its_owner(name):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("command", COMPILING)
 def test_a_signal_leaves_nothing_behind(command, stop, monkeypatch):
-    require_tuned_level()
+    require_vector_kernels()
     # A linker that never ends, so that the signal is sure to find the command at work.
     Path("ld").write_text("#!/bin/sh\necho $$ >pid\nmv pid linker\nexec sleep 600\n")
     os.chmod("ld", 0o755)
@@ -114,7 +114,7 @@ def test_a_signal_leaves_nothing_behind(command, stop, monkeypatch):
 
 @pytest.mark.parametrize("command", COMPILING)
 def test_a_limit_on_file_sizes_names_the_temporary_folder(command):
-    require_tuned_level()
+    require_vector_kernels()
     done = widen(
         command,
         status=1,
@@ -126,7 +126,7 @@ def test_a_limit_on_file_sizes_names_the_temporary_folder(command):
 
 @pytest.mark.parametrize("command", COMPILING)
 def test_a_full_temporary_folder_is_named(command):
-    require_tuned_level()
+    require_vector_kernels()
     mounted = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
     mount = "mount -t tmpfs -o size=4k none tmp"
     if subprocess.run([*mounted, mount], capture_output=True).returncode != 0:

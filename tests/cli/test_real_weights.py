@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import DTYPES, assert_same, require_tuned_level, run, widen
+from harness import DTYPES, assert_same, require_vector_kernels, run, widen
 from huggingface_hub import hf_hub_download
 from safetensors import safe_open
 
@@ -21,7 +21,7 @@ def weights():
 def test_the_tuned_product_equals_the_reference_and_keeps_the_bound(weights, name, tmp_path):
     (tmp_path / "model.safetensors").symlink_to(weights)
     gemm = f"gemm model.safetensors:{A} model.safetensors:{B} --a {name} --b {name}"
-    require_tuned_level()
+    require_vector_kernels()
     assert "on reference" not in widen(f"run {gemm} --verbose -o tuned.npy").stderr
     tuned = np.load("tuned.npy")
     assert_same(tuned.view(np.uint32), run(gemm, "reference").view(np.uint32))

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import refusal, require_tuned_level, widen
+from harness import refusal, require_vector_kernels, widen
 
 # The budget ends during the first shape, but every shape gets its entry.
 TUNE = "tune reduce --op sum --in f32 --threads 1 --budget 1ms --shard 1/2 --shapes s.csv -o t.json"
@@ -13,7 +13,7 @@ PLAIN = "length,inner,op\n1024,3,\n1,1,\n7,,max\n"
 
 @pytest.fixture(autouse=True)
 def tunable():
-    require_tuned_level()
+    require_vector_kernels()
 
 
 @pytest.mark.parametrize(

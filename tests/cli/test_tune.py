@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import WIDEN, refusal, require_tuned_level, widen
+from harness import WIDEN, refusal, require_vector_kernels, widen
 
 SUM = "tune reduce --op sum --in f32 --threads 1 --budget 1h"
 GEMM = "tune gemm --a f32 --b f32 --threads 1 --budget 1h"
@@ -19,7 +19,7 @@ LONG_SEARCH = f"{SUM} --outer 5 --length 700 --inner 300 -o t.json"
 
 @pytest.fixture(autouse=True)
 def tunable(in_an_empty_folder, monkeypatch):
-    require_tuned_level()
+    require_vector_kernels()
     os.mkdir("tmp")
     monkeypatch.setenv("TMPDIR", os.path.abspath("tmp"))
     monkeypatch.setenv("WIDEN_CACHE_DIR", "off")
@@ -93,7 +93,7 @@ def test_a_run_records_what_it_tuned():
     assert os.listdir("tmp") == []
 
 
-def test_a_block_format_is_tuned_by_its_rectangles():
+def test_a_block_format_is_tuned_by_its_macro_tiles():
     spec = "--a f32 --b q4_0 --quantize-a --b-layout packed"
     widen(f"tune gemm {spec} --m 40 --n 70 --k 64 --threads 1 --budget 1h -o t.json")
     assert {name for trial in trials() for name in trial["parameters"]} == {"rows", "columns"}

@@ -146,7 +146,7 @@ def test_a_schedule_that_is_gone_falls_back_with_a_warning(fields, cause):
         ({"spec": "gemm a=f16 b=f16"}, "another spec: for `gemm a=f16 b=f16"),
         ({"spec": "gemm a=f32 b=f32 order=any"}, "another spec"),
         ({"target": "arm-neon"}, "another target: for arm-neon, and not for x86-avx2"),
-        ({"target": "x86"}, "not the name of one level"),
+        ({"target": "x86"}, "not the name of one instruction set"),
         ({"target": "reference"}, "cannot be tuned"),
         ({"spec": "gemm a=f33"}, "f33"),
         ({"spec": "cast in=f32 out=f16"}, "nothing to tune"),

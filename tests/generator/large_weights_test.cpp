@@ -3,7 +3,7 @@
 
 #include "generators/ops/spec_parser.h"
 #include "runtime/tables/gemm_variants.h"
-#include "tests/generator/levels.h"
+#include "tests/generator/instruction_sets.h"
 #include "tests/support/support.h"
 
 namespace widen::test {
@@ -11,12 +11,12 @@ namespace {
 
 class LargeWeights : public testing::TestWithParam<std::tuple<const char *, widen_target>> {};
 
-// A level that the host lacks is modelled.
+// An instruction set that the host lacks is modelled.
 TEST_P(LargeWeights, AFewRowsEqualTheReference) {
   if (!is_available(WIDEN_TARGET_X86_AVX2)) GTEST_SKIP() << "only x86 has such loops";
-  const auto [text, level] = GetParam();
+  const auto [text, code] = GetParam();
   const Spec spec = parse_spec(text);
-  const Library library = library_for(spec, level);
+  const Library library = library_for(spec, code);
   const int64_t k = 4204;
   const int64_t n = kCachedWeightBytes / info(spec.b).bytes() / k + 70;
   for (const int64_t m : {3, 8}) {
@@ -26,7 +26,7 @@ TEST_P(LargeWeights, AFewRowsEqualTheReference) {
     Random random(1);
     if (spec.a_zero != 0) gemm.a_zero = random_tensor(spec.a, {m}, random);
     if (spec.b_zero != 0) gemm.b_zero = random_tensor(spec.b, {n}, random);
-    EXPECT_EQ(Judge(gemm).fault(library, make_context(runs_on(level))), "");
+    EXPECT_EQ(Judge(gemm).fault(library, make_context(runs_on(code))), "");
   }
 }
 

@@ -6,7 +6,7 @@
 #include "generators/compiler/jit.h"
 #include "generators/ops/spec_parser.h"
 #include "runtime/core/selection.h"
-#include "tests/generator/levels.h"
+#include "tests/generator/instruction_sets.h"
 #include "tests/support/support.h"
 
 namespace widen::test {
@@ -55,50 +55,51 @@ int drawn_spec_count() {
 
 class DrawnSpec : public testing::TestWithParam<int> {};
 
-// Compiling is the cost, so each spec gets one level, and the levels take turns. One that the host
-// lacks is modelled, if it can be.
+// Compiling is the cost, so each spec gets one instruction set, and the instruction sets take
+// turns. One that the host lacks is modelled, if it can be.
 TEST_P(DrawnSpec, EqualsTheReference) {
-  std::vector<widen_target> levels;
+  std::vector<widen_target> targets;
   for (const widen_target target : cpu_targets()) {
-    if (target != WIDEN_TARGET_REFERENCE && is_available(runs_on(target))) levels.push_back(target);
+    if (target != WIDEN_TARGET_REFERENCE && is_available(runs_on(target)))
+      targets.push_back(target);
   }
-  if (levels.empty()) GTEST_SKIP() << "no level runs here";
+  if (targets.empty()) GTEST_SKIP() << "no instruction set runs here";
   Random random(GetParam());
   const Spec spec = draw_spec(random);
-  const widen_target level = levels[GetParam() % levels.size()];
+  const widen_target target = targets[GetParam() % targets.size()];
   const uint64_t seed = GetParam() * 1000;
-  expect_verified(library_for(spec, level), runs_on(level), seed);
+  expect_verified(library_for(spec, target), runs_on(target), seed);
 }
 
 INSTANTIATE_TEST_SUITE_P(, DrawnSpec, testing::Range(0, drawn_spec_count()));
 
-using SpecOnLevel = std::pair<const char *, widen_target>;
+using SpecOnSet = std::pair<const char *, widen_target>;
 
-class ModelledLevel : public testing::TestWithParam<SpecOnLevel> {};
+class ModelledSet : public testing::TestWithParam<SpecOnSet> {};
 
-TEST_P(ModelledLevel, ItsTilingCompiledForAvx2EqualsTheReference) {
-  const auto [text, level] = GetParam();
+TEST_P(ModelledSet, ItsTilingCompiledForAvx2EqualsTheReference) {
+  const auto [text, target] = GetParam();
   const Spec spec = parse_spec(text);
-  expect_verified(jit_library_modelling(spec, level), WIDEN_TARGET_X86_AVX2, 1);
+  expect_verified(jit_library_modelling(spec, target), WIDEN_TARGET_X86_AVX2, 1);
 }
 
 INSTANTIATE_TEST_SUITE_P(
-    , ModelledLevel,
+    , ModelledSet,
     testing::Values(
-        SpecOnLevel{"gemm a=f32 b=f32", WIDEN_TARGET_X86_AVX512},
-        SpecOnLevel{"gemm a=i8 b=i8", WIDEN_TARGET_X86_AVX512},
-        SpecOnLevel{"gemm a=u8 b=i8", WIDEN_TARGET_X86_AVX512_VNNI},
-        SpecOnLevel{"gemm a=bf16 b=bf16", WIDEN_TARGET_X86_AVX512_DOT},
-        SpecOnLevel{"attention q=bf16 k=f16 v=bf16 out=f16 mask=f16", WIDEN_TARGET_X86_AVX512},
-        SpecOnLevel{"attention q=f16 k=bf16 v=f32 out=bf16", WIDEN_TARGET_X86_AVX2},
-        SpecOnLevel{"softmax in=bf16 out=f16", WIDEN_TARGET_X86_AVX512},
-        SpecOnLevel{"norm op=layer in=f16 out=f16 weight=bf16 bias=f16", WIDEN_TARGET_X86_AVX512},
-        SpecOnLevel{"gemm a=f32 b=q4_0 quantize-a c=f32 activation=silu gate=f32",
-                    WIDEN_TARGET_X86_AVX512_VNNI},
+        SpecOnSet{"gemm a=f32 b=f32", WIDEN_TARGET_X86_AVX512},
+        SpecOnSet{"gemm a=i8 b=i8", WIDEN_TARGET_X86_AVX512},
+        SpecOnSet{"gemm a=u8 b=i8", WIDEN_TARGET_X86_AVX512_VNNI},
+        SpecOnSet{"gemm a=bf16 b=bf16", WIDEN_TARGET_X86_AVX512_DOT},
+        SpecOnSet{"attention q=bf16 k=f16 v=bf16 out=f16 mask=f16", WIDEN_TARGET_X86_AVX512},
+        SpecOnSet{"attention q=f16 k=bf16 v=f32 out=bf16", WIDEN_TARGET_X86_AVX2},
+        SpecOnSet{"softmax in=bf16 out=f16", WIDEN_TARGET_X86_AVX512},
+        SpecOnSet{"norm op=layer in=f16 out=f16 weight=bf16 bias=f16", WIDEN_TARGET_X86_AVX512},
+        SpecOnSet{"gemm a=f32 b=q4_0 quantize-a c=f32 activation=silu gate=f32",
+                  WIDEN_TARGET_X86_AVX512_VNNI},
         // These have a tile that spans N.
-        SpecOnLevel{"gemm a=f64 b=f64 n=3 k=300 b-layout=kn", WIDEN_TARGET_X86_AVX512},
-        SpecOnLevel{"gemm a=u8 b=i8 n=7 k=70 b-layout=nk", WIDEN_TARGET_X86_AVX512_VNNI},
-        SpecOnLevel{"gemm a=bf16 b=bf16 n=7 k=300 b-layout=kn", WIDEN_TARGET_X86_AVX512_DOT}),
+        SpecOnSet{"gemm a=f64 b=f64 n=3 k=300 b-layout=kn", WIDEN_TARGET_X86_AVX512},
+        SpecOnSet{"gemm a=u8 b=i8 n=7 k=70 b-layout=nk", WIDEN_TARGET_X86_AVX512_VNNI},
+        SpecOnSet{"gemm a=bf16 b=bf16 n=7 k=300 b-layout=kn", WIDEN_TARGET_X86_AVX512_DOT}),
     [](const auto &each) {
       return test_name(std::string(each.param.first) + " on " +
                        target_info(each.param.second).name);

@@ -3,7 +3,7 @@
 
 #include "generators/ops/spec_parser.h"
 #include "runtime/tables/gemm_variants.h"
-#include "tests/generator/levels.h"
+#include "tests/generator/instruction_sets.h"
 #include "tests/support/support.h"
 
 namespace widen::test {
@@ -28,7 +28,7 @@ struct Services {
   }
 };
 
-// A level that the host lacks is modelled, if it can be.
+// An instruction set that the host lacks is modelled, if it can be.
 class FixedShape : public testing::TestWithParam<widen_target> {
  protected:
   void SetUp() override {

@@ -1,4 +1,5 @@
-// Which variant each kind of GEMM call takes, and that every variant of every level is reached.
+// Which variant each kind of GEMM call takes, and that every variant of every instruction set is
+// reached.
 #include <set>
 
 #include "generators/compiler/pipelines.h"
@@ -9,19 +10,22 @@
 namespace widen::test {
 namespace {
 
-// The variants that the runtime asks for, in order. They do nothing, so a level that this CPU
-// lacks, or one of the other family, can pass for the host's.
-std::vector<std::string> variants_run(widen_target target, const Spec &spec, const GemmProblem &gemm) {
+// The variants that the runtime asks for, in order. They do nothing, so an instruction set that
+// this CPU lacks, or one of the other family, can pass for the host's.
+std::vector<std::string> variants_run(widen_target target, const Spec &spec,
+                                      const GemmProblem &gemm) {
   static std::vector<std::string> asked;
   asked.clear();
-  Level level = plan_level(spec, target).level;
-  level.target = best_available_target();
-  const Kernel kernel{spec, &level, 1, [](const Kernel &, const Level &, int variant, widen_error *) {
-    asked.emplace_back(kGemmVariants[variant].name);
-    return Pipeline([](void **) { return 0; });
-  }};
+  TargetCode code = plan_code(spec, target);
+  code.target = best_available_target();
+  const Kernel kernel{spec, &code, 1,
+                      [](const Kernel &, const TargetCode &, int variant, widen_error *) {
+                        asked.emplace_back(kGemmVariants[variant].name);
+                        return Pipeline([](void **) { return 0; });
+                      }};
   widen_error error{};
-  EXPECT_EQ(gemm.run({&kernel, 1}, make_context(WIDEN_TARGET_HOST), &error), WIDEN_OK) << error.message;
+  EXPECT_EQ(gemm.run({&kernel, 1}, make_context(WIDEN_TARGET_HOST), &error), WIDEN_OK)
+      << error.message;
   return asked;
 }
 
@@ -43,15 +47,15 @@ TEST(Variant, EachKindOfCallTakesItsOwn) {
   }
 }
 
-TEST(Variant, TheCasesReachEveryOneOfEveryLevel) {
+TEST(Variant, TheCasesReachEveryOneOfEveryInstructionSet) {
   for (const TargetInfo &target : kTargets) {
     if (target.target == WIDEN_TARGET_REFERENCE || is_gpu(target.target)) continue;
     std::set<std::string> planned;
     std::set<std::string> reached;
     const auto take = [&](const Spec &spec, const GemmProblem &gemm) {
-      const Level level = plan_level(spec, target.target).level;
+      const TargetCode code = plan_code(spec, target.target);
       for (int variant = 0; variant < kGemmVariantCount; ++variant) {
-        if (level.has(variant)) planned.insert(kGemmVariants[variant].name);
+        if (code.has(variant)) planned.insert(kGemmVariants[variant].name);
       }
       for (const std::string &name : variants_run(target.target, spec, gemm)) reached.insert(name);
     };

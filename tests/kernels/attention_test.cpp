@@ -262,12 +262,12 @@ TEST_P(Attention, AVisibleNanLeavesEveryRowToThePipelines) {
   ASSERT_EQ(select_kernel(library_under_test(), parse_spec("attention q=f32"), GetParam(),
                           selection, nullptr),
             WIDEN_OK);
-  if (selection.level == nullptr || is_gpu(GetParam())) return;
-  Level level = *selection.level;
-  for (int variant = 0; level.has(variant); ++variant)
-    ASSERT_EQ(selection.pipeline(variant, level.pipelines[variant], nullptr), WIDEN_OK);
-  level.pipelines[kQuotients] = [](void **) { return 0; };
-  const Kernel kernel{selection.kernel->spec, &level, 1};
+  if (selection.code == nullptr || is_gpu(GetParam())) return;
+  TargetCode code = *selection.code;
+  for (int variant = 0; code.has(variant); ++variant)
+    ASSERT_EQ(selection.pipeline(variant, code.pipelines[variant], nullptr), WIDEN_OK);
+  code.pipelines[kQuotients] = [](void **) { return 0; };
+  const Kernel kernel{selection.kernel->spec, &code, 1};
   problem.out.assign({NAN});
   ASSERT_EQ(problem.run({&kernel, 1}, context(), nullptr), WIDEN_OK);
   EXPECT_EQ(difference(problem.out, tensor_of(WIDEN_F32, problem.out.shape(), {NAN})), "");

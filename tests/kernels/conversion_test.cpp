@@ -97,21 +97,21 @@ TEST_P(Conversion, IsExactOnEveryNarrowValueAndEveryBoundary) {
   spec.kind = kCast;
   spec.in = from;
   spec.out = to;
-  std::vector<widen_target> levels;
+  std::vector<widen_target> targets;
   for (const widen_target target : targets_under_test()) {
     Selection tuned;
     select_kernel(library_under_test(), spec, target, tuned, nullptr);
-    if (tuned.level != nullptr) levels.push_back(target);
+    if (tuned.code != nullptr) targets.push_back(target);
   }
-  if (levels.empty() && is_emulated()) GTEST_SKIP() << "not in this program's catalogue";
+  if (targets.empty() && is_emulated()) GTEST_SKIP() << "not in this program's catalogue";
   CastProblem problem;
   problem.in = hard_inputs(from, to);
   problem.out = Tensor(to, problem.in.shape());
   Judge judge(problem);
   EXPECT_EQ(first_inexact(problem.in, judge.expected()), "") << "in the reference";
-  for (const widen_target level : levels) {
-    EXPECT_EQ(judge.fault(library_under_test(), make_context(level)), "")
-        << "on " << target_info(level).name;
+  for (const widen_target target : targets) {
+    EXPECT_EQ(judge.fault(library_under_test(), make_context(target)), "")
+        << "on " << target_info(target).name;
   }
 }
 

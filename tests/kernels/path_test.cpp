@@ -7,9 +7,10 @@ namespace {
 using Path = OnEveryTarget;
 WIDEN_ON_EVERY_TARGET(Path);
 
-Tensor random_matrix(widen_type type, int64_t rows, int64_t columns, bool turned, Random &random) {
-  return turned ? random_tensor(type, {columns, rows}, random).with_axes_swapped()
-                : random_tensor(type, {rows, columns}, random);
+Tensor random_matrix(widen_type type, int64_t rows, int64_t columns, bool transposed,
+                     Random &random) {
+  return transposed ? random_tensor(type, {columns, rows}, random).with_axes_swapped()
+                    : random_tensor(type, {rows, columns}, random);
 }
 
 // Zeros, but for the least subnormal. Times 2^100, the bf16 dot instruction would lose it.
@@ -30,8 +31,8 @@ TEST_P(Path, FewRowsOrFewColumnsInEitherLayout) {
       // Wide enough that a block of B is never small.
       const int64_t many = random.between(270, 300);
       const int64_t k = random.pick({255, 256, 257, 289});
-      for (const bool turned : {false, true}) {
-        const Tensor large = random_matrix(type, k, many, turned, random);
+      for (const bool transposed : {false, true}) {
+        const Tensor large = random_matrix(type, k, many, transposed, random);
         const Tensor thin = random_matrix(type, few, k, random.one_in(2), random);
         EXPECT_TRUE(equals_reference(product(thin, large)));
         EXPECT_TRUE(equals_reference(product(large.with_axes_swapped(), thin.with_axes_swapped())));
@@ -45,7 +46,7 @@ TEST_P(Path, FewRowsByPackedWeights) {
   for (const auto &[a, b] :
        {std::pair{WIDEN_F32, WIDEN_F32}, {WIDEN_BF16, WIDEN_BF16}, {WIDEN_I8, WIDEN_I8}}) {
     for (int64_t m = 1; m <= 7; m += is_emulated() ? 6 : 1) {
-      // Strips of every level end early, and so do blocks.
+      // Strips of every instruction set end early, and so do blocks.
       GemmProblem gemm =
           random_product(a, b, {m, random.between(256, 400), random.between(1023, 1030)}, m);
       gemm.packs_b = true;
@@ -67,7 +68,7 @@ TEST_P(Path, FewRowsOfBytesByTransposedWeights) {
 }
 
 // Padding k with zeros would turn these into NaN.
-TEST_P(Path, AnInfinityInTheLastTermOfAThinProduct) {
+TEST_P(Path, AnInfinityInTheLastTermOfAProductOfFewRows) {
   constexpr int64_t kDepth = 259;
   std::vector<double> column(kDepth, 1);
   column.back() = INFINITY;
@@ -77,7 +78,7 @@ TEST_P(Path, AnInfinityInTheLastTermOfAThinProduct) {
   EXPECT_TRUE(gives(product(a, tensor_of(WIDEN_F32, b.shape(), b.values())), {INFINITY}));
 }
 
-TEST_P(Path, ThinProductsSubtractTheirZeroPoints) {
+TEST_P(Path, FewRowsSubtractTheirZeroPoints) {
   GemmProblem gemm =
       product(tensor_of(WIDEN_F16, {1, 64}, {1}), tensor_of(WIDEN_I8, {64, 128}, {5}));
   gemm.b_zero = tensor_of(WIDEN_I8, {}, {3});
@@ -85,9 +86,9 @@ TEST_P(Path, ThinProductsSubtractTheirZeroPoints) {
 
   Random random(5);
   for (const auto &[m, n] : {std::pair{3, 277}, {277, 2}}) {
-    for (const bool turned : {false, true}) {
-      gemm = product(random_matrix(WIDEN_I8, m, 300, turned, random),
-                     random_matrix(WIDEN_I8, 300, n, turned, random), WIDEN_F32);
+    for (const bool transposed : {false, true}) {
+      gemm = product(random_matrix(WIDEN_I8, m, 300, transposed, random),
+                     random_matrix(WIDEN_I8, 300, n, transposed, random), WIDEN_F32);
       gemm.accumulator = WIDEN_F32;
       gemm.a_zero = random_tensor(WIDEN_I8, {m}, random);
       gemm.b_zero = random_tensor(WIDEN_I8, {n}, random);

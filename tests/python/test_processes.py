@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import widen
-from harness import assert_same, random, require_tuned_level
+from harness import assert_same, random, require_vector_kernels
 from toolchain import run
 
 A = random((200, 300))
@@ -100,7 +100,7 @@ def test_the_catalogue_needs_neither_the_compiler_nor_ml_dtypes():
 
 
 def test_another_kernel_is_compiled_once_and_a_missing_tool_is_named(tmp_path):
-    require_tuned_level()
+    require_vector_kernels()
     code = (
         "import numpy, widen\n"
         "try: print(widen.cast(numpy.int16([300]), 'i8'))\n"

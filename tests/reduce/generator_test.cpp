@@ -44,14 +44,14 @@ TEST_P(OtherSpec, EqualsTheReference) {
   }
 }
 
-// Halide has more than once turned these loads into gathers of single bytes.
+// Halide has more than once transposed these loads into gathers of single bytes.
 TEST(ReduceCode, BytesAreSquaredInVectors) {
   for (const widen_target target : {WIDEN_TARGET_X86_AVX2, WIDEN_TARGET_X86_AVX512}) {
     for (const int variant : {kAlong, kWide}) {
-      const std::string code =
+      const std::string assembly =
           pipeline_assembly({parse_spec("reduce op=sumsq in=i8"), target, variant});
-      EXPECT_NE(code.find("vpmaddwd"), std::string::npos);
-      EXPECT_EQ(code.find("vpinsrb"), std::string::npos);
+      EXPECT_NE(assembly.find("vpmaddwd"), std::string::npos);
+      EXPECT_EQ(assembly.find("vpinsrb"), std::string::npos);
     }
   }
 }
@@ -59,9 +59,9 @@ TEST(ReduceCode, BytesAreSquaredInVectors) {
 // Halide hands these to LLVM one lane at a time.
 TEST(ReduceCode, NarrowSquaresAreFusedInVectors) {
   const auto count = [](const char *spec, widen_target target, const std::string &pattern) {
-    const std::string code = pipeline_assembly({parse_spec(spec), target, kAlong});
+    const std::string assembly = pipeline_assembly({parse_spec(spec), target, kAlong});
     const std::regex instruction(pattern);
-    return std::distance(std::sregex_iterator(code.begin(), code.end(), instruction), {});
+    return std::distance(std::sregex_iterator(assembly.begin(), assembly.end(), instruction), {});
   };
   EXPECT_GE(count("reduce op=sumsq in=bf16", WIDEN_TARGET_X86_AVX512, "vfmadd...ps.*zmm"), 16);
   EXPECT_GE(count("reduce op=sumsq in=f16", WIDEN_TARGET_X86_AVX2, "vfmadd...ps.*ymm"), 32);
@@ -84,7 +84,8 @@ Halide::Buffer<> buffer_of(const Tensor &tensor) {
 }
 
 TEST_P(StandAlone, OnePipelineEqualsTheReference) {
-  if (best_available_target() == WIDEN_TARGET_REFERENCE) GTEST_SKIP() << "no level runs here";
+  if (best_available_target() == WIDEN_TARGET_REFERENCE)
+    GTEST_SKIP() << "no instruction set runs here";
   const Spec spec = parse_spec(GetParam());
   const Halide::Callable pipeline = Halide::create_callable_from_generator(
       Halide::get_host_target(), "reduce", {{"spec", GetParam()}});

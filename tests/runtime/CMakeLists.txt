@@ -13,10 +13,10 @@ widen_add_test(runtime "-Catalogue.*:Conversion.*:*/reference:*/${WIDEN_FAMILY}_
 widen_add_test(catalogue "Catalogue.*" widen_runtime_tests)
 set_tests_properties(catalogue PROPERTIES COST 100)
 
-# CTest counts a run as passed whatever it skips, so these show which levels the others reached.
+# CTest counts a run as passed whatever it skips, so these show which instruction sets the others reached.
 if(WIDEN_FAMILY STREQUAL "x86")
-  foreach(level avx2 avx512 avx512_vnni avx512_dot)
-    widen_add_test(level.x86_${level} "Invariance.EveryMachine*/x86_${level}" widen_runtime_tests)
+  foreach(set avx2 avx512 avx512_vnni avx512_dot)
+    widen_add_test(native.x86_${set} "Invariance.EveryMachine*/x86_${set}" widen_runtime_tests)
   endforeach()
   set(filter "Dispatch.*:Invariance.EveryMachine*:Cast.*:KnownFault.P*")
   widen_add_emulated_test(qemu-x86_64 Haswell x86-avx2 ${filter} $<TARGET_FILE:widen_runtime_tests>)

@@ -9,7 +9,7 @@ namespace {
 
 using KernelOnTarget = std::tuple<int, widen_target>;
 
-// All levels run together, so that the reference runs once.
+// All instruction sets run together, so that the reference runs once.
 const std::vector<Verdict> &verdicts_of(int kernel) {
   static std::map<int, std::vector<Verdict>> known;
   if (known.count(kernel) == 0) {
@@ -23,7 +23,7 @@ const std::vector<Verdict> &verdicts_of(int kernel) {
   return known[kernel];
 }
 
-std::vector<KernelOnTarget> every_level_of_every_kernel() {
+std::vector<KernelOnTarget> every_set_of_every_kernel() {
   std::vector<KernelOnTarget> all;
   for (int kernel = 0; kernel < kCatalogue.count; ++kernel) {
     for (const widen_target target : cpu_targets()) {
@@ -42,7 +42,7 @@ TEST_P(Catalogue, EqualsTheReference) {
   const std::vector<Verdict> &verdicts = verdicts_of(std::get<0>(GetParam()));
   const auto found = std::find_if(verdicts.begin(), verdicts.end(),
                                   [&](const Verdict &each) { return each.target == target; });
-  ASSERT_TRUE(found != verdicts.end()) << "libwiden.a lacks this level";
+  ASSERT_TRUE(found != verdicts.end()) << "libwiden.a lacks this instruction set";
   EXPECT_EQ(found->outcome, Verdict::kPassed) << found->detail;
 }
 
@@ -52,7 +52,7 @@ std::string name_of(const testing::TestParamInfo<KernelOnTarget> &each) {
                    target_info(target).name);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Catalogue, testing::ValuesIn(every_level_of_every_kernel()), name_of);
+INSTANTIATE_TEST_SUITE_P(, Catalogue, testing::ValuesIn(every_set_of_every_kernel()), name_of);
 
 // A problem whose kernel is the reference and then `damage`.
 struct Damaged : GemmProblem {
@@ -86,19 +86,20 @@ TEST(Verifier, NoticesOneBitTheSignOfZeroAndAStrayWrite) {
 }
 
 TEST(Verifier, GivesTheCommandThatRepeatsAFailureAndSkipsWhatCannotRun) {
-  if (best_available_target() == WIDEN_TARGET_REFERENCE) GTEST_SKIP() << "no level runs here";
+  if (best_available_target() == WIDEN_TARGET_REFERENCE)
+    GTEST_SKIP() << "no instruction set runs here";
   Kernel idle = kCatalogue.kernels[0];
-  Level level = idle.levels[0];
-  for (Pipeline &pipeline : level.pipelines) pipeline = [](void **) { return 0; };
-  idle.levels = &level;
-  idle.level_count = 1;
+  TargetCode code = idle.codes[0];
+  for (Pipeline &pipeline : code.pipelines) pipeline = [](void **) { return 0; };
+  idle.codes = &code;
+  idle.code_count = 1;
   Options options;
-  options.targets = {level.target, WIDEN_TARGET_VULKAN};
+  options.targets = {code.target, WIDEN_TARGET_VULKAN};
   const std::vector<Verdict> verdicts = verify_kernel(idle, options);
   EXPECT_EQ(verdicts[0].outcome, Verdict::kFailed);
   EXPECT_TRUE(contains(verdicts[0].detail, std::string("repeat: widen verify '") +
                                                spec_text(idle.spec).c_str() + "' --target " +
-                                               target_info(level.target).name));
+                                               target_info(code.target).name));
   EXPECT_EQ(verdicts[1].outcome, Verdict::kSkipped);
 }
 

@@ -24,7 +24,7 @@ TEST(Dispatch, DoesNotTrustCpuidAlone) {
   EXPECT_EQ(x86_targets({kAll, kAll, kAll, kAll, kAll, 0x3}), 0);
 }
 
-TEST(Dispatch, EachMissingFeatureLowersTheLevel) {
+TEST(Dispatch, EachMissingFeatureLowersTheInstructionSet) {
   const auto without = [](uint32_t X86Report::*word, int bit) {
     X86Report report = {kAll, kAll, kAll, kAll, kAll, 0xE7};
     report.*word &= ~(1U << bit);
@@ -39,13 +39,13 @@ TEST(Dispatch, EachMissingFeatureLowersTheLevel) {
   EXPECT_EQ(without(&X86Report::leaf7_1_eax, 5), kVnni) << "AVX512BF16";
 }
 
-// The emulated runs name the level that their CPU should get.
-TEST(Dispatch, HostIsTheBestLevelOfThisCpu) {
+// The emulated runs name the instruction set that their CPU should get.
+TEST(Dispatch, HostIsTheBestInstructionSetOfThisCpu) {
   const Kernel &kernel = kCatalogue.kernels[0];
   Selection selection;
-  ASSERT_EQ(select_level(kernel, WIDEN_TARGET_HOST, selection, nullptr), WIDEN_OK);
+  ASSERT_EQ(select_code(kernel, WIDEN_TARGET_HOST, selection, nullptr), WIDEN_OK);
   const widen_target picked =
-      selection.level != nullptr ? selection.level->target : WIDEN_TARGET_REFERENCE;
+      selection.code != nullptr ? selection.code->target : WIDEN_TARGET_REFERENCE;
   EXPECT_EQ(picked, best_available_target());
   if (const char *expected = getenv("WIDEN_TEST_EXPECTED_HOST")) {
     EXPECT_STREQ(target_info(picked).name, expected);

@@ -19,7 +19,7 @@ using namespace harness;
 // Each program defines where its kernels come from.
 Library library_under_test();
 
-// The reference, and every level of this CPU's family, whether the CPU has it or not.
+// The reference, and every instruction set of this CPU's family, whether the CPU has it or not.
 std::vector<widen_target> cpu_targets();
 
 // The target that WIDEN_TEST_GPU names, or else WIDEN_TARGET_HOST.
@@ -56,7 +56,8 @@ struct Extents {
 };
 GemmProblem random_product(widen_type a, widen_type b, Extents extents, uint64_t seed = 1);
 
-// Runs a test once for each of targets_under_test(), and skips the levels that the CPU lacks.
+// Runs a test once for each of targets_under_test(), and skips the instruction sets that the CPU
+// lacks.
 class OnEveryTarget : public testing::TestWithParam<widen_target> {
  protected:
   void SetUp() override;

@@ -102,12 +102,12 @@ struct AttentionOperation : Operation {
     const Shape &shape = dimensions.shape;
     if (shape.size() != 5 || shape[2] > shape[3])
       throw std::invalid_argument("the shape of an attention is H,G,M,L,D, with M at most L");
-    const auto [heads, groups, queries, keys, depth] =
+    const auto [heads, kv_heads, queries, keys, depth] =
         std::tuple(shape[0], shape[1], shape[2], shape[3], shape[4]);
     const auto problem = std::make_shared<AttentionProblem>();
     problem->q = ordinary(spec.query, {heads, queries, depth});
-    problem->k = ordinary(spec.key, {groups, keys, depth});
-    problem->v = ordinary(spec.value, {groups, keys, depth});
+    problem->k = ordinary(spec.key, {kv_heads, keys, depth});
+    problem->v = ordinary(spec.value, {kv_heads, keys, depth});
     problem->mask = ordinary(spec.mask, {queries, keys});
     problem->out = Tensor(spec.out, problem->q.shape());
     problem->causal = true;

@@ -22,7 +22,7 @@ class AttentionOracle : public Oracle {
     const int64_t query = line % call_.queries;
     const int64_t head = line / call_.queries % call_.heads;
     const int64_t batch = line / call_.queries / call_.heads;
-    const int64_t group = head / (call_.heads / call_.groups);
+    const int64_t kv_head = head / (call_.heads / call_.kv_heads);
     const auto read = [batch](const View &view, int64_t first, int64_t second,
                               int64_t third) -> Real {
       return reference::load_double(view.type, element_of(view, batch, first, second, third));
@@ -37,7 +37,7 @@ class AttentionOracle : public Oracle {
       Real magnitude = std::fabs(score);
       for (int64_t d = 0; d < call_.depth; ++d) {
         const Real term =
-            read(call_.q, head, query, d) * read(call_.k, group, key, d) * call_.scale;
+            read(call_.q, head, query, d) * read(call_.k, kv_head, key, d) * call_.scale;
         score += term;
         magnitude += std::fabs(term);
       }
@@ -50,7 +50,7 @@ class AttentionOracle : public Oracle {
     for (int64_t column = 0; column < call_.width; ++column) {
       Estimate sum;
       for (size_t at = 0; at < seen.size(); ++at) {
-        const Real value = read(call_.v, group, seen[at], column);
+        const Real value = read(call_.v, kv_head, seen[at], column);
         sum.value += shares[at].value * value;
         sum.scale +=
             (shares[at].value + shares[at].scale) * std::fabs(value) / std::sqrt(seen.size()) +

@@ -17,7 +17,7 @@ Geometry some_geometry() {
   geometry.lanes = 8;
   geometry.tile_rows = 6;
   geometry.panel_columns = 32;
-  geometry.group = 4;
+  geometry.step_length = 4;
   return geometry;
 }
 
@@ -97,7 +97,7 @@ class GemmDrawing {
   void draw_small_extents(const Geometry &tile) {
     m_ = around(tile.tile_rows);
     n_ = around(random_.pick({tile.lanes, tile.lanes, tile.panel_columns}));
-    k_ = around(random_.pick<int64_t>({tile.group, tile.lanes, 32}));
+    k_ = around(random_.pick<int64_t>({tile.step_length, tile.lanes, 32}));
     if (random_.one_in(5)) {
       k_ = random_.near_multiple(block_length(call_), 3);
       k_ += random_.pick({0, 0, 2, 77});

@@ -48,7 +48,7 @@ std::vector<Tile> possible_gpu_tiles(const Job &job) {
 std::vector<Tile> possible_tiles(const Job &job) {
   if (job.spec.quantize_a != 0) return {};
   if (is_gpu(job.target)) return possible_gpu_tiles(job);
-  const Geometry usual = plan_level(job.spec, job.target).level.geometry;
+  const Geometry usual = plan_code(job.spec, job.target).geometry;
   std::vector<Tile> tiles;
   for (int rows = 1; rows <= kBandRows; ++rows) {
     if (kBandRows % rows != 0 || (usual.a_by_lane != 0 && rows % usual.lanes != 0)) continue;
@@ -179,8 +179,10 @@ struct GemmSpace : Space {
 
   std::vector<int> variants(const Job &job) const override {
     if (is_gpu(job.target) || job.spec.quantize_a != 0) return {};
-    return {kGemmDeep,       kGemmShort,    kGemmInPlace,     kGemmInPlaceDeep, kGemmThin,
-            kGemmThinTurned, kGemmDeepRows, kGemmShortRagged, kGemmStreamed,    kGemmRowTurned};
+    return {kGemmKBlocked,        kGemmShort,       kGemmInPlace,
+            kGemmInPlaceKBlocked, kGemmFewRows,     kGemmFewRowsTransposed,
+            kGemmKBlockedRows,    kGemmShortRagged, kGemmStreamed,
+            kGemmOneRowTransposed};
   }
 
   bool set(const std::string &name, const std::string &value, const Job &job,
@@ -192,15 +194,15 @@ struct GemmSpace : Space {
   std::vector<Parameter> parameters(const Job &job, const Candidate &start) const override {
     const bool with_default = !start.value("tile").empty();
     if (is_gpu(job.target)) return {{"tile", promising_gpu_tiles(job, with_default)}};
-    const Geometry usual = plan_level(job.spec, job.target).level.geometry;
+    const Geometry usual = plan_code(job.spec, job.target).geometry;
     if (job.spec.quantize_a != 0) {
       return {{"rows", sizes(16, 2, 1024, job.spec.m)},
               {"columns", sizes(usual.panel_columns, 2, kMaxColumns, job.spec.n)}};
     }
     const Parameter tile = {"tile", promising_tiles(job, usual, with_default)};
-    if (is_one_rectangle(job.spec)) return {tile};
-    // One block of the staged B should not overflow L2 by much.
-    const int64_t column_bytes = std::min(job.spec.k, block_length(job.spec)) * usual.staged_bytes;
+    if (is_one_macro_tile(job.spec)) return {tile};
+    // One block of the packed B should not overflow L2 by much.
+    const int64_t column_bytes = std::min(job.spec.k, block_length(job.spec)) * usual.packed_bytes;
     const int64_t widest = std::min(kMaxColumns, 2 * level2_cache_bytes() / column_bytes);
     return {{"columns", sizes(usual.panel_columns, 2, widest, job.spec.n)},
             {"rows", sizes(kBandRows, 2, 8192, job.spec.m)},

@@ -106,11 +106,11 @@ std::string attention_arithmetic(const Spec &spec) {
   return labelled("Accumulator", {"f32, as is every step"}) + labelled("Order", steps);
 }
 
-std::string attention_schedule(const PipelineId &id, const Level &level) {
-  if (is_gpu(level.target)) return "";
+std::string attention_schedule(const PipelineId &id, const TargetCode &code) {
+  if (is_gpu(code.target)) return "";
   const bool few =
       id.variant == kFewScores || id.variant == kFewSums || id.variant == kFewSkippingSums;
-  const Geometry &tile = level.geometry;
+  const Geometry &tile = code.geometry;
   return labelled("Tile", {Text()
                                .add("%d rows by %d keys, or columns of V",
                                     few ? kFewRows : tile.tile_rows, tile.panel_columns)

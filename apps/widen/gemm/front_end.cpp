@@ -119,16 +119,16 @@ std::string gemm_arithmetic(const Spec &spec) {
          labelled("Epilogue", gemm_epilogue(spec)) + gemm_limit(spec);
 }
 
-std::string gemm_schedule(const PipelineId &id, const Level &level) {
+std::string gemm_schedule(const PipelineId &id, const TargetCode &code) {
   Text text;
-  if (is_gpu(level.target)) {
+  if (is_gpu(code.target)) {
     const GpuTile tile = gpu_tile(id);
     text.add("%d rows by %d columns, %d by %d in each thread", tile.rows, tile.columns,
              tile.thread_rows, tile.thread_columns);
   } else {
-    const Geometry tile = geometry_of(static_cast<GemmVariant>(id.variant), level.geometry);
+    const Geometry tile = geometry_of(static_cast<GemmVariant>(id.variant), code.geometry);
     text.add("%d rows by %d columns, %d k at a time", tile.tile_rows, tile.panel_columns,
-             tile.group);
+             tile.step_length);
   }
   return labelled("Tile", {text.c_str()});
 }

@@ -14,7 +14,7 @@ Expr AttentionInputs::query(const Expr &d, const Expr &row) const {
 
 std::vector<Expr> AttentionInputs::of_key(const Expr &column, const Expr &key) const {
   if (head.empty()) return {column, key};
-  return {column, key, group};
+  return {column, key, kv_head};
 }
 
 std::vector<Expr> AttentionInputs::of_query(const Expr &column, const Expr &row) const {

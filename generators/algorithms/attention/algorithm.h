@@ -17,9 +17,10 @@ struct AttentionInputs {
   Halide::Expr heads, rows, keys;
 
   // A whole pipeline has one row for each position, and this as the last axis of every Func. Its
-  // buffers are (d, position, head), (d, key, group), (column, key, group), (key, position, head).
+  // buffers are (d, position, head), (d, key, kv_head), (column, key, kv_head), (key, position,
+  // head).
   std::vector<Halide::Var> head;
-  Halide::Expr group;
+  Halide::Expr kv_head;
 
   Halide::Expr query(const Halide::Expr &d, const Halide::Expr &row) const;
   // The coordinates of an element of K or V.

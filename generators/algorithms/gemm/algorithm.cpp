@@ -53,8 +53,8 @@ static Expr multiply_add(const Expr &a, const Expr &b, const Expr &sum) {
 // Each block of k starts from 0, and takes its products in ascending order.
 BlockSums multiply_accumulate(const Products &products, const std::string &name) {
   const Type accumulator = products.accumulator;
-  const int steps_in_block = products.block_length / products.group;
-  const Expr steps = (products.depth - 1) / products.group + 1;
+  const int steps_in_block = products.block_length / products.step_length;
+  const Expr steps = (products.depth - 1) / products.step_length + 1;
   const bool spans_batches = products.blocks == Products::kOne && !accumulator.is_float();
   const Var block("block");
   const Var batch("batch");
@@ -64,7 +64,7 @@ BlockSums multiply_accumulate(const Products &products, const std::string &name)
   BlockSums result{Func(name), {}};
   result.sums(at) = cast(accumulator, 0);
   for (const Expr &part : products.parts) {
-    Region terms = {{0, products.group}, {0, steps_in_block}};
+    Region terms = {{0, products.step_length}, {0, steps_in_block}};
     if (spans_batches) terms.emplace_back(0, products.batches);
     RDom r(terms, "term");
     r.where(part);
@@ -73,7 +73,7 @@ BlockSums multiply_accumulate(const Products &products, const std::string &name)
                 ? r.y < steps - block * steps_in_block
                 : r.y / together <= (steps - 1) / together - block * (steps_in_block / together));
     if (!products.padded)
-      r.where(r.x < products.depth - (block * steps_in_block + r.y) * products.group);
+      r.where(r.x < products.depth - (block * steps_in_block + r.y) * products.step_length);
     const Term term{r.x, Internal::promise_clamped(block * steps_in_block + r.y, 0, steps - 1),
                     spans_batches ? Expr(r.z) : batch, result.terms.size()};
     const Expr a = products.a(term);
@@ -118,7 +118,8 @@ LaneSums sum_in_lanes(Products products, int lanes) {
       return whole({term.member, term.step * lanes + lane, term.batch});
     };
   }
-  products.depth = ((products.depth - 1) / (lanes * products.group) + 1) * products.group;
+  products.depth =
+      ((products.depth - 1) / (lanes * products.step_length) + 1) * products.step_length;
   LaneSums sums{multiply_accumulate(products), {}, {}};
   sums.lanes = add_blocks(products, sums.blocks);
   std::vector<Expr> upper(products.at.begin(), products.at.end());

@@ -11,7 +11,7 @@
 
 namespace widen {
 
-// One product of a sum. Its k is step * group + member.
+// One product of a sum. Its k is step * step_length + member.
 struct Term {
   Halide::Expr member, step, batch;
   size_t part = 0;  // of Products::parts
@@ -37,8 +37,8 @@ struct Products {
   Operand a, b;
   // What is known of the number of blocks. A lone block of integers spans all the batches.
   enum Blocks { kAnyNumber, kAtLeastOne, kOne } blocks = kAnyNumber;
-  int group = 1;
-  bool padded = true;             // to whole groups
+  int step_length = 1;
+  bool padded = true;             // to whole steps
   int steps_together = 1;         // and to a multiple of this many steps, which are then all taken
   bool skips_minus_zero = false;  // A is not below 0, and where it is -0, B counts as 0
   // Conditions that split the outputs into disjoint parts, so that each can have its own loops.

@@ -16,21 +16,21 @@ FuncRef within(const Sequence &sequence, const Expr &line, const Expr &position)
   return sequence.values(line, unsafe_promise_clamped(position, 0, sequence.count - 1));
 }
 
-Expr groups(const Expr &count, const Expr &size) {
+Expr nodes(const Expr &count, const Expr &size) {
   return (count - 1) / size + 1;
 }
 
 }  // namespace
 
 Sequence merge_neighbours(const Operation &operation, const Sequence &partials) {
-  const auto [line, group, lane] = ReduceVars();
+  const auto [line, node, lane] = ReduceVars();
   RDom place(0, kRadix, "place");
-  place.where(group * kRadix + place < partials.count);
+  place.where(node * kRadix + place < partials.count);
   Func merged("merged");
-  merged(line, group) = Tuple(operation.empty_partial());
-  merged(line, group) = Tuple(operation.combine(
-      state_of(merged(line, group)), state_of(within(partials, line, group * kRadix + place))));
-  return {merged, groups(partials.count, kRadix)};
+  merged(line, node) = Tuple(operation.empty_partial());
+  merged(line, node) = Tuple(operation.combine(
+      state_of(merged(line, node)), state_of(within(partials, line, node * kRadix + place))));
+  return {merged, nodes(partials.count, kRadix)};
 }
 
 BlockStages reduce_blocks(const Operation &operation, const Sequence &elements, BlockShape shape,
@@ -80,7 +80,7 @@ BlockStages reduce_blocks(const Operation &operation, const Sequence &elements, 
   stages.blocks(line, block) = Tuple(operation.combine(state_of(stages.blocks(line, block)), next));
 
   const Expr size = plan.lanes * shape.depth;
-  stages.partials = {Func("partials"), groups(elements.count, size)};
+  stages.partials = {Func("partials"), nodes(elements.count, size)};
   stages.partials.values(line, block) = Tuple(
       operation.block_to_partial(state_of(stages.blocks(line, block)), plan.origin + block * size));
   return stages;
@@ -98,7 +98,7 @@ ScanStages scan(const Operation &operation, const Sequence &elements, int levels
   Expr sum;
   for (int level = 0; level < levels; ++level) {
     const Sequence running{Func("running_" + std::to_string(level)), count};
-    RDom run(1, kRadix - 1, 0, groups(count, kRadix), "run");
+    RDom run(1, kRadix - 1, 0, nodes(count, kRadix), "run");
     const Expr at = unsafe_promise_clamped(run.y * kRadix + run.x, 1, count - 1);
     run.where(run.y * kRadix + run.x < count);
     running.values(line, position) = node;
@@ -111,7 +111,7 @@ ScanStages scan(const Operation &operation, const Sequence &elements, int levels
     sum = level == 0 ? running.values(line, position) : add(earlier, sum);
     node = running.values(line, min(position * kRadix + kRadix - 1, count - 1));
     if (level == levels - 1) stages.total(line) = running.values(line, count - 1);
-    count = groups(count, kRadix);
+    count = nodes(count, kRadix);
     stages.running.push_back(running.values);
     stages.runs.push_back(run);
   }

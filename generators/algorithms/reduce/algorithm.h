@@ -49,7 +49,7 @@ BlockStages reduce_blocks(const Operation &operation, const Sequence &elements, 
 struct ScanStages {
   // running[l] sums nodes of 16^l elements, and starts again at every 16th of them.
   std::vector<Halide::Func> running;
-  std::vector<Halide::RDom> runs;  // (place among the 16, group)
+  std::vector<Halide::RDom> runs;  // (place among the 16, node)
   Halide::Func sums{"sums"};       // its update adds the carries
   Halide::RDom each_carry;
   Halide::Func results{"results"};

@@ -78,7 +78,7 @@ widen_status attention(const Library &library, const widen_attention_args *given
   WIDEN_TRY(select_kernel(library, call.spec, call.target, selection, error, execution.context()));
   if (const auto *gpu = selection.gpu())
     return gpu->attention(call, selection, execution.context(), error);
-  if (selection.level == nullptr || !AttentionPlan::can_take(call))
+  if (selection.code == nullptr || !AttentionPlan::can_take(call))
     return attend_by_reference(call, execution, error);
 
   AttentionPlan plan(call, selection);

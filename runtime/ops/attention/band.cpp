@@ -76,29 +76,29 @@ bool AttentionPlan::can_take(const AttentionCall &call) {
 AttentionPlan::AttentionPlan(const AttentionCall &whole, const Selection &selection)
     : call(whole),
       takes_mask(selection.kernel->spec.mask != 0),
-      lanes(selection.level->geometry.lanes) {
+      lanes(selection.code->geometry.lanes) {
   for (int64_t batch = 0; batch < (call.key_lengths.present() ? call.batches : 1); ++batch)
     longest = std::max(longest, call.keys_of(batch));
   // The excess spreads the rows over the sets of L1.
   row_stride = round_up(longest, kColumnUnit) + kRadix;
   const int64_t most_rows = std::clamp<int64_t>(
       kMostScoreBytes / (4 * row_stride) / kRowUnit * kRowUnit, kRowUnit, kAttentionBandRows);
-  const int64_t sharing = call.heads / call.groups;
+  const int64_t sharing = call.heads / call.kv_heads;
   across = divide_up(sharing, most_rows);
   heads = divide_up(sharing, across);
   queries = std::min(most_rows / heads, call.queries);
   down = divide_up(call.queries, queries);
-  bands = call.batches * call.groups * across * down;
+  bands = call.batches * call.kv_heads * across * down;
 
   row_room = round_up(heads * queries, kRowUnit);
   column_room = round_up(call.width, kColumnUnit);
   band_bytes = 4 * row_room * (row_stride + divide_up(longest, kFloatBlock) * column_room);
-  const int64_t staged =
+  const int64_t packed =
       std::max({(row_room + kColumnUnit) * round_up(call.depth, kRadix), row_stride,
                 std::clamp<int64_t>(longest, kRowUnit, kFloatBlock) * column_room + column_room});
-  workspace_bytes = 4 * staged + 16 * kScratchAlignment;
+  workspace_bytes = 4 * packed + 16 * kScratchAlignment;
 
-  const Geometry &tile = selection.level->geometry;
+  const Geometry &tile = selection.code->geometry;
   tile_columns = tile.panel_columns;
   const bool is_few = heads * queries <= 2 * kFewRows;
   scores = is_few && reads_words(call.k.type, call.depth, HeadStrides(call.k).column)
@@ -122,12 +122,12 @@ widen_status AttentionPlan::find_pipelines(const Selection &selection, widen_err
 Band::Band(const AttentionPlan &plan, int64_t index, char *memory) : plan_(plan), call_(plan.call) {
   query_ = (plan.down - 1 - index % plan.down) * plan.queries;
   index /= plan.down;
-  const int64_t sharing = call_.heads / call_.groups;
-  const int64_t in_group = index % plan.across * plan.heads;
-  group_ = index / plan.across % call_.groups;
-  batch_ = index / plan.across / call_.groups;
-  head_ = group_ * sharing + in_group;
-  heads_ = std::min(plan.heads, sharing - in_group);
+  const int64_t sharing = call_.heads / call_.kv_heads;
+  const int64_t among_sharers = index % plan.across * plan.heads;
+  kv_head_ = index / plan.across % call_.kv_heads;
+  batch_ = index / plan.across / call_.kv_heads;
+  head_ = kv_head_ * sharing + among_sharers;
+  heads_ = std::min(plan.heads, sharing - among_sharers);
   queries_ = std::min(plan.queries, call_.queries - query_);
   keys_ = std::max<int64_t>(call_.keys_seen(batch_, query_ + queries_ - 1), 0);
   scores_ = reinterpret_cast<float *>(memory);
@@ -142,7 +142,7 @@ bool Band::score(int64_t first, int64_t count, Workspace workspace) const {
   PipelineCall arguments(workspace);
   arguments.buffer(element_of(call_.q, batch_, head_, query_),
                    {{call_.depth, q.column}, {heads_, q.head}, {queries_, q.row}});
-  arguments.buffer(element_of(call_.k, batch_, group_, first),
+  arguments.buffer(element_of(call_.k, batch_, kv_head_, first),
                    {{call_.depth, k.column}, {count, k.row}});
   arguments.scalar(reads_words(call_.k.type, call_.depth, k.column));
   arguments.buffer(scores_ + first, {{round_up(count, plan_.tile_columns), 1},
@@ -211,7 +211,7 @@ bool Band::run_sums(const AttentionPlan::Product &product, int64_t first, int64_
   const HeadStrides v(call_.v);
   PipelineCall arguments(workspace);
   arguments.buffer(scores_ + first, {{count, 1}, {rows(), plan_.row_stride}});
-  arguments.buffer(element_of(call_.v, batch_, group_, first),
+  arguments.buffer(element_of(call_.v, batch_, kv_head_, first),
                    {{call_.width, v.column}, {count, v.row}});
   arguments.buffer(sums_of(first),
                    {{round_up(call_.width, plan_.tile_columns), 1},
@@ -258,7 +258,7 @@ bool Band::has_huge_v() const {
   const TypeInfo &type = info(call_.v.type);
   const uint64_t least = (type.exponent_bias() + kLeastHugeExponent) << type.fraction_bits();
   const HeadStrides v(call_.v);
-  const char *first = element_of(call_.v, batch_, group_, 0);
+  const char *first = element_of(call_.v, batch_, kv_head_, 0);
   for (int64_t key = 0; key < keys_; ++key) {
     if (has_code_within(type.type, first + key * v.row * type.bytes(), call_.width, v.column, least,
                         type.largest_code()))

@@ -18,9 +18,9 @@ struct AttentionPlan {
   const AttentionCall &call;
   const bool takes_mask;
   const int64_t lanes;
-  int64_t longest = 0;           // L of any batch
-  int64_t heads, queries;        // in a band, at most
-  int64_t across, down, bands;   // in a group's heads, in its positions, and in all
+  int64_t longest = 0;          // L of any batch
+  int64_t heads, queries;       // in a band, at most
+  int64_t across, down, bands;  // in the heads that share a KV head, in their positions, and in all
   int64_t row_stride, row_room;  // of a band's scores
   int64_t column_room;           // of its blocks' sums
   int64_t tile_columns, band_bytes, workspace_bytes;
@@ -62,7 +62,7 @@ class Band {
 
   const AttentionPlan &plan_;
   const AttentionCall &call_;
-  int64_t batch_, group_, head_, query_;  // of its first row
+  int64_t batch_, kv_head_, head_, query_;  // of its first row
   int64_t heads_, queries_, keys_;
   float *scores_, *sums_;
 };

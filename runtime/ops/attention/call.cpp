@@ -28,7 +28,7 @@ widen_status read_extents(AttentionCall &call, widen_error *error) {
   call.heads = from_end(call.q, 3);
   call.queries = from_end(call.q, 2);
   call.depth = from_end(call.q, 1);
-  call.groups = from_end(call.k, 3);
+  call.kv_heads = from_end(call.k, 3);
   call.keys = from_end(call.k, 2);
   call.width = from_end(call.v, 1);
   const auto refuse = [&](const char *cause) {
@@ -39,9 +39,9 @@ widen_status read_extents(AttentionCall &call, widen_error *error) {
                          shape_text(call.v).c_str());
   };
   if (from_end(call.k, 1) != call.depth) return refuse("q and k differ in D");
-  if (from_end(call.v, 3) != call.groups) return refuse("k and v differ in G");
+  if (from_end(call.v, 3) != call.kv_heads) return refuse("k and v differ in G");
   if (from_end(call.v, 2) != call.keys) return refuse("k and v differ in L");
-  if (call.heads != 0 && (call.groups == 0 || call.heads % call.groups != 0))
+  if (call.heads != 0 && (call.kv_heads == 0 || call.heads % call.kv_heads != 0))
     return refuse("G does not divide H");
   if (from_end(call.out, 3) == call.heads && from_end(call.out, 2) == call.queries &&
       from_end(call.out, 1) == call.width) {
@@ -110,8 +110,8 @@ widen_status check_attention(const widen_attention_args &args, AttentionCall &ca
   WIDEN_TRY(read_extents(call, error));
   const View &out = call.out;
   WIDEN_TRY(to_batches(out, {call.heads, call.queries, call.depth}, "q", call.q, error));
-  WIDEN_TRY(to_batches(out, {call.groups, call.keys, call.depth}, "k", call.k, error));
-  WIDEN_TRY(to_batches(out, {call.groups, call.keys, call.width}, "v", call.v, error));
+  WIDEN_TRY(to_batches(out, {call.kv_heads, call.keys, call.depth}, "k", call.k, error));
+  WIDEN_TRY(to_batches(out, {call.kv_heads, call.keys, call.width}, "v", call.v, error));
   WIDEN_TRY(to_batches(out, {call.heads, call.queries, call.keys}, "mask", call.mask, error));
   WIDEN_TRY(to_batches(out, {}, "key_lengths", call.key_lengths, error));
   call.spec.kind = kAttention;

@@ -1,5 +1,5 @@
-// A band here is the heads of a group at some positions. Several groups' bands go through the three
-// kernels together, with their weights in a temporary.
+// A band here is the heads that share a KV head, at some positions. Several KV heads' bands go
+// through the three kernels together, with their weights in a temporary.
 #include "runtime/ops/gpu.h"
 
 #include <algorithm>
@@ -13,7 +13,7 @@
 namespace widen::gpu {
 namespace {
 
-// In that temporary, unless one position of one group has more.
+// In that temporary, unless one position of one KV head has more.
 constexpr int64_t kMostWeights = 1 << 24;
 
 class Bands {
@@ -27,19 +27,19 @@ class Bands {
     int slot = kQueries;
     for (const View *view : {&call_.q, &call_.k, &call_.v, &call_.mask})
       WIDEN_TRY(session_.input(*view, whole_[slot++]));
-    const int axes = count_groups();
-    const int64_t groups = axes > 0 ? whole_[kAttended].shape[axes - 1] : 1;
+    const int axes = count_kv_heads();
+    const int64_t kv_heads = axes > 0 ? whole_[kAttended].shape[axes - 1] : 1;
     const int64_t one_position = heads_ * row_length_;
     const int64_t positions = std::clamp<int64_t>(kMostWeights / one_position, 1, call_.queries);
     const int64_t together =
-        std::clamp<int64_t>(kMostWeights / one_position / positions, 1, groups);
+        std::clamp<int64_t>(kMostWeights / one_position / positions, 1, kv_heads);
     WIDEN_TRY(reserve(together, heads_ * positions, row_length_, launch_.tensors[kBandWeights]));
     WIDEN_TRY(reserve(together, heads_ * positions, 2, launch_.tensors[kInverses]));
 
-    for (int64_t outer = 0; outer < call_.batches * call_.groups / groups; ++outer) {
-      for (int64_t group = 0; group < groups; group += together) {
+    for (int64_t outer = 0; outer < call_.batches * call_.kv_heads / kv_heads; ++outer) {
+      for (int64_t kv_head = 0; kv_head < kv_heads; kv_head += together) {
         for (int64_t first = 0; first < call_.queries; first += positions) {
-          take(outer * groups + group, std::min(together, groups - group), first);
+          take(outer * kv_heads + kv_head, std::min(together, kv_heads - kv_head), first);
           WIDEN_TRY(
               attend(call_.keys_seen(outer, first), std::min(positions, call_.queries - first)));
         }
@@ -51,39 +51,39 @@ class Bands {
  private:
   static bool has_heads(int slot) { return slot != kKeys && slot != kValues; }
 
-  // Makes each tensor's heads its groups, and joins those to the batches that share their length.
-  // Returns how many axes number the groups.
-  int count_groups() {
+  // Makes each tensor's heads its kv_heads, and joins those to the batches that share their length.
+  // Returns how many axes number the KV heads.
+  int count_kv_heads() {
     const int axis = call_.out.rank - 3;
     for (int slot = 0; slot <= kMask; ++slot) {
       Tensor &tensor = whole_[slot];
       if (!tensor.present() || !has_heads(slot)) continue;
       launch_.arguments.head_strides[slot] = tensor.strides[axis];
-      tensor.shape[axis] = call_.groups;
+      tensor.shape[axis] = call_.kv_heads;
       tensor.strides[axis] *= heads_;
     }
     return call_.key_lengths.present() ? axis + 1 : merge_axes(whole_, kMask + 1, axis + 1);
   }
 
-  widen_status reserve(int64_t groups, int64_t rows, int64_t length, Tensor &tensor) {
+  widen_status reserve(int64_t kv_heads, int64_t rows, int64_t length, Tensor &tensor) {
     return session_.temporary(
-        {nullptr, WIDEN_F32, 3, {groups, rows, length}, {rows * length, length, 1}}, tensor);
+        {nullptr, WIDEN_F32, 3, {kv_heads, rows, length}, {rows * length, length, 1}}, tensor);
   }
 
-  void take(int64_t group, int64_t groups, int64_t position) {
+  void take(int64_t kv_head, int64_t kv_heads, int64_t position) {
     for (int slot = 0; slot <= kMask; ++slot) {
       const Tensor &whole = whole_[slot];
       if (whole.begin == nullptr) continue;
       const int axes = whole.rank - 2;
       const int64_t *strides = whole.strides + axes;
       char *data =
-          whole.at(whole.offset_of(group, axes) + (has_heads(slot) ? position * strides[0] : 0));
+          whole.at(whole.offset_of(kv_head, axes) + (has_heads(slot) ? position * strides[0] : 0));
       launch_.tensors[slot] = {
           {data, whole.type, 3, {}, {axes > 0 ? strides[-1] : 0, strides[0], strides[1]}},
           whole.begin,
           whole.end};
     }
-    for (Tensor &tensor : launch_.tensors) tensor.shape[0] = groups;
+    for (Tensor &tensor : launch_.tensors) tensor.shape[0] = kv_heads;
   }
 
   Runs runs(int slot, int k_axis, int64_t depth, int64_t lines) const {
@@ -126,7 +126,7 @@ class Bands {
 
   const AttentionCall &call_;
   Session &session_;
-  const int64_t heads_ = call_.heads / call_.groups;
+  const int64_t heads_ = call_.heads / call_.kv_heads;
   const int64_t row_length_ = round_up(std::max<int64_t>(call_.keys, 1), kRun);
   Tensor whole_[kMask + 1];
   Launch launch_;

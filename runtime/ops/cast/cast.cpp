@@ -170,7 +170,7 @@ widen_status cast(const Library &library, const widen_cast_args *given, widen_er
     return gpu->cast(in, out, selection, execution.context(), error);
   }
   Pipeline pipeline = nullptr;
-  if (selection.level != nullptr) WIDEN_TRY(selection.pipeline(0, pipeline, error));
+  if (selection.code != nullptr) WIDEN_TRY(selection.pipeline(0, pipeline, error));
   if (record_axis >= 0) return cast_blocks(in, out, record_axis, pipeline, execution, error);
   return run_cast(spec, in, out, pipeline, execution, error);
 }

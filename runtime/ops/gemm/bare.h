@@ -34,8 +34,8 @@ void bare_gemm_of(const void *a, const void *b, void *out) {
   static std::atomic<Pipeline> known{nullptr};
   const Pipeline pipeline = known.load(std::memory_order_relaxed);
   if (pipeline == nullptr) {
-    const Level *level = small::best_level(kKernels[kIndex], available_targets());
-    if (level != nullptr) known.store(level->pipelines[kGemmBare], std::memory_order_relaxed);
+    const TargetCode *code = small::best_code(kKernels[kIndex], available_targets());
+    if (code != nullptr) known.store(code->pipelines[kGemmBare], std::memory_order_relaxed);
     return run_as_checked<kKernels, kIndex>(a, b, out);
   }
   // The pipeline knows every extent and stride, and takes no scratch.

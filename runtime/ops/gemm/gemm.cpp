@@ -13,18 +13,18 @@ namespace {
 
 widen_status check_packed_layout(const PackedHeader &header, const Selection &selection,
                                  widen_error *error) {
-  const Geometry &geometry = selection.level->geometry;
+  const Geometry &geometry = selection.code->geometry;
   if (is_block(header.type)) return WIDEN_OK;
-  if (header.panel_columns == geometry.panel_columns && header.group == geometry.group &&
+  if (header.panel_columns == geometry.panel_columns &&
+      header.step_length == geometry.step_length &&
       (header.descending != 0) == uses_bf16_dot(selection.kernel->spec, geometry)) {
     return WIDEN_OK;
   }
-  return fail(
-      error, WIDEN_NEEDS_REPACK,
-      "packed_b is laid out in panels of %d columns and groups of %d, but this kernel at %s "
-      "takes %d and %d; pass it to the pack function as `source`",
-      header.panel_columns, header.group, target_info(selection.level->target).name,
-      geometry.panel_columns, geometry.group);
+  return fail(error, WIDEN_NEEDS_REPACK,
+              "packed_b is laid out in panels of %d columns and steps of %d, but this kernel at %s "
+              "takes %d and %d; pass it to the pack function as `source`",
+              header.panel_columns, header.step_length, target_info(selection.code->target).name,
+              geometry.panel_columns, geometry.step_length);
 }
 
 __attribute__((noinline)) SmallEnd try_small(const Library &library, const widen_gemm_args *given) {
@@ -57,7 +57,7 @@ widen_status checked_gemm(Library library, const widen_gemm_args *given, SmallEn
   WIDEN_TRY(select_kernel(library, call.spec, target, selection, error, execution.context()));
   selection.prefer_tuned(call.spec, {call.m, call.n, call.k, call.batches * call.reduced},
                          execution.threads());
-  if (selection.level != nullptr && call.packed.present()) {
+  if (selection.code != nullptr && call.packed.present()) {
     WIDEN_TRY(check_packed_layout(call.packed.header, selection, error));
   }
   if (const auto *gpu = selection.gpu()) {
@@ -66,7 +66,7 @@ widen_status checked_gemm(Library library, const widen_gemm_args *given, SmallEn
   if (call.packed.on_device) {
     return WIDEN_INVALID(error, "packed_b_on_device is set, but this call runs on the CPU");
   }
-  if (selection.level == nullptr || !fits_pipelines(call))
+  if (selection.code == nullptr || !fits_pipelines(call))
     return reference::gemm(call, execution, error);
   const Product product{call, selection, execution};
   if (tried == SmallEnd::kMayHaveFlushed) return run_again_exactly(product, error);

@@ -123,11 +123,11 @@ void set_scalars(const GemmCall &call, const Spec &kernel, Arguments &arguments)
 // Of a thread, at most.
 double loop_turns(const GemmCall &call) {
   const bool tiled = gemm_variant(call.m) == kTiled;
-  const int group = call.spec.quantize_a != 0 || sums_bytes(call.spec) ? 4 : 1;
+  const int step_length = call.spec.quantize_a != 0 || sums_bytes(call.spec) ? 4 : 1;
   const int64_t runs = divide_up(call.k, kFloatBlock * (tiled ? 1 : kFewRowsBlocks));
-  const int64_t steps = std::min(divide_up(call.k, group), runs * kFloatBlock / group);
+  const int64_t steps = std::min(divide_up(call.k, step_length), runs * kFloatBlock / step_length);
   // No tile spends more than these on staging a run and adding it to the totals.
-  const int64_t other_turns = runs * (tiled && group > 1 ? 60 : 140);
+  const int64_t other_turns = runs * (tiled && step_length > 1 ? 60 : 140);
   return static_cast<double>(call.reduced) * static_cast<double>(steps + other_turns);
 }
 
@@ -156,7 +156,7 @@ widen_status run_gemm(const GemmCall &call, const Selection &selection,
   WIDEN_TRY(session.check_loop_turns(loop_turns(call)));
   Launch launch;
   launch.variant =
-      gemm_variant(call.m, call.spec.order == WIDEN_ORDER_ANY && selection.level->has(kAnyOrder));
+      gemm_variant(call.m, call.spec.order == WIDEN_ORDER_ANY && selection.code->has(kAnyOrder));
   launch.inner = 2;
   Tensor *tensors = launch.tensors;
   WIDEN_TRY(session.output(call.out, tensors[kOut]));
@@ -169,7 +169,7 @@ widen_status run_gemm(const GemmCall &call, const Selection &selection,
         session.input(vector->present() ? with_axis(*vector, 1, 0) : *vector, tensors[slot++]));
   }
   const widen_device device =
-      selection.level->target == WIDEN_TARGET_CUDA ? WIDEN_DEVICE_CUDA : WIDEN_DEVICE_VULKAN;
+      selection.code->target == WIDEN_TARGET_CUDA ? WIDEN_DEVICE_CUDA : WIDEN_DEVICE_VULKAN;
   if (call.k > 0) WIDEN_TRY(place_operands(call, device, session, launch));
   take_reduced_axes(call, launch);
   set_scalars(call, selection.kernel->spec, launch.arguments);

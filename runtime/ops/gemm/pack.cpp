@@ -68,7 +68,7 @@ widen_status select_packer(const Library &library, const widen_pack_args &args, 
   for (const Kernel *kernel = library.kernels; kernel < library.kernels + library.count; ++kernel) {
     const Spec &has = kernel->spec;
     if (has.kind == kGemm && has.a == wanted.a && has.b == b && has.acc == wanted.acc) {
-      return select_level(*kernel, context.target, selection, error, context);
+      return select_code(*kernel, context.target, selection, error, context);
     }
   }
   return select_kernel(library, wanted, context.target, selection, error, context);
@@ -76,17 +76,17 @@ widen_status select_packer(const Library &library, const widen_pack_args &args, 
 
 PackedHeader make_header(const Source &source, const Selection &selection) {
   // The reference reads any layout.
-  const Geometry geometry = selection.level != nullptr ? selection.level->geometry
-                                                       : Geometry{1, 1, kBlockPanelColumns, 1, 0};
+  const Geometry geometry = selection.code != nullptr ? selection.code->geometry
+                                                      : Geometry{1, 1, kBlockPanelColumns, 1, 0};
   PackedHeader header{};
   header.version = packed_version(source.type());
   memcpy(header.magic, kPackedMagic, sizeof(kPackedMagic));
   header.type = source.type();
   header.panel_columns =
       geometry.packed_columns != 0 ? geometry.packed_columns : geometry.panel_columns;
-  header.group = geometry.group;
+  header.step_length = geometry.step_length;
   header.descending =
-      selection.level != nullptr && uses_bf16_dot(selection.kernel->spec, geometry) ? 1 : 0;
+      selection.code != nullptr && uses_bf16_dot(selection.kernel->spec, geometry) ? 1 : 0;
   header.k = source.k();
   header.n = source.n();
   return header;
@@ -120,15 +120,15 @@ void pack_panel(const Source &source, const PackedHeader &header, int64_t panel,
     char *to = packed + header.offset_of(row, first);
     if (source.packed.present()) {
       for (int64_t column = 0; column < columns; ++column) {
-        memcpy(to + column * header.group * bytes, source.at(row, first + column), bytes);
+        memcpy(to + column * header.step_length * bytes, source.at(row, first + column), bytes);
       }
     } else {
-      copy_matrix(source.at(row, first), 0, source.matrix.strides[1], to, 0, header.group, 1,
+      copy_matrix(source.at(row, first), 0, source.matrix.strides[1], to, 0, header.step_length, 1,
                   columns, bytes);
     }
     for (int64_t column = 0; column < columns && is_integer(header.type); ++column) {
       sums[first + column] +=
-          reference::load_integer(header.type, to + column * header.group * bytes);
+          reference::load_integer(header.type, to + column * header.step_length * bytes);
     }
   }
 }

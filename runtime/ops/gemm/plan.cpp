@@ -10,20 +10,20 @@ namespace {
 
 // Vector instructions that pay for waking a thread.
 constexpr double kThreadGrain = 12000;
-// A rectangle's totals stay in L3.
+// A macro-tile's totals stay in L3.
 constexpr int64_t kTotalBytes = int64_t{2} << 20;
 // Half of any L1.
-constexpr int64_t kThinSumBytes = 16 << 10;
-constexpr int64_t kColumnsForStagingA = 64;
-constexpr int64_t kRowsForStagingB = 1024;
-// A rectangle that passes through the workspace stays in L2.
+constexpr int64_t kFewRowsSumBytes = 16 << 10;
+constexpr int64_t kColumnsForPackingA = 64;
+constexpr int64_t kRowsForPackingB = 1024;
+// A macro-tile that passes through the workspace stays in L2.
 constexpr int64_t kCopiedRows = 4 * kBandRows;
 constexpr int64_t kCopiedColumns = 256;
 // With quantize-a, decoding a group costs about as much as multiplying it by two rows. The sums of
-// a rectangle's panel stay in L1, and all its totals in L2.
+// a macro-tile's panel stay in L1, and all its totals in L2.
 constexpr int64_t kRoundedRows = 128;
 constexpr int64_t kRoundedTotalBytes = 64 << 10;
-// The bytes of a column's records, and of a rectangle's rounded rows, must count in 32 bits.
+// The bytes of a column's records, and of a macro-tile's rounded rows, must count in 32 bits.
 constexpr int64_t kLongestBlockSum = 1 << 22;
 
 class Planner {
@@ -50,8 +50,8 @@ class Planner {
     plan_.threads = execution.threads_for(work, kThreadGrain);
     if (tuning_.threads != 0) plan_.threads = std::min(tuning_.threads, execution.threads());
     if (plan_.variant == kGemmTotals && call_.batches == 1) plan_.threads = 1;
-    if (is_one_rectangle(kernel_) || plan_.variant == kGemmTotals) {
-      set_rectangle(1, 1);
+    if (is_one_macro_tile(kernel_) || plan_.variant == kGemmTotals) {
+      set_macro_tile(1, 1);
     } else if (plan_.variant == kGemmPlain) {
       cut_plain();
     } else {
@@ -64,11 +64,14 @@ class Planner {
 
  private:
   // The instructions for one vector of the output.
-  double steps() const { return static_cast<double>(call_.k * call_.reduced) / shape_.group + 4; }
+  double steps() const {
+    return static_cast<double>(call_.k * call_.reduced) / shape_.step_length + 4;
+  }
   bool copies() const { return plan_.copies_out || plan_.copies_c || plan_.copies_gate; }
   bool quantizes_a() const { return kernel_.quantize_a != 0; }
   int64_t rounded_rows() const {
-    return std::min(kRoundedRows, kThinSumBytes / storage_bytes(kernel_.acc, shape_.panel_columns));
+    return std::min(kRoundedRows,
+                    kFewRowsSumBytes / storage_bytes(kernel_.acc, shape_.panel_columns));
   }
   // Whole panels, and at least one, whose columns take up to `bytes` in all.
   int64_t columns_within(int64_t bytes, int64_t column_bytes = 1) const {
@@ -76,7 +79,7 @@ class Planner {
     return std::max<int64_t>(columns / shape_.panel_columns, 1) * shape_.panel_columns;
   }
 
-  // The B in use fills half of L2. A thin variant keeps no B, and has its sums in L1.
+  // The B in use fills half of L2. A few-rows variant keeps no B, and has its sums in L1.
   int64_t most_columns() const {
     if (tuning_.columns != 0)
       return columns_within(round_up(tuning_.columns, shape_.panel_columns));
@@ -84,16 +87,16 @@ class Planner {
       return columns_within(kRoundedTotalBytes, 4 * std::min(call_.m, rounded_rows()));
     // Decoded weights that few tiles use stay in L1.
     if (is_block(kernel_.b) && product_.has_few_tiles()) return columns_within(1);
-    if (is_turned(plan_.variant) || plan_.variant == kGemmStreamed)
+    if (is_transposed(plan_.variant) || plan_.variant == kGemmStreamed)
       return columns_within(kMaxColumns);
-    // One panel after another, packed weights are a single stream. But each rectangle stages A.
-    if (plan_.variant == kGemmInPlaceDeep && call_.packed.present() && product_.has_few_tiles())
-      return columns_within(reads_a_in_place(kernel_, shape_) ? 1 : kColumnsForStagingA);
-    if (plan_.variant == kGemmThin)
-      return columns_within(kThinSumBytes,
-                            thin_rows(call_.m) * product_.staged_bytes(plan_.variant));
+    // One panel after another, packed weights are a single stream. But each macro-tile packs A.
+    if (plan_.variant == kGemmInPlaceKBlocked && call_.packed.present() && product_.has_few_tiles())
+      return columns_within(reads_a_in_place(kernel_, shape_) ? 1 : kColumnsForPackingA);
+    if (plan_.variant == kGemmFewRows)
+      return columns_within(kFewRowsSumBytes,
+                            padded_few_rows(call_.m) * product_.packed_bytes(plan_.variant));
     return columns_within(level2_cache_bytes() / 2, product_.depth_in_use(plan_.variant) *
-                                                        product_.staged_bytes(plan_.variant));
+                                                        product_.packed_bytes(plan_.variant));
   }
 
   // The pipeline does its own blocking, so it gets whole rows, and as many as memory allows.
@@ -104,36 +107,37 @@ class Planner {
     const int64_t rows =
         kMostBytes / product_.plain_element_bytes() / divide_up(call_.n, across) + 1;
     const int64_t shares = divide_up(plan_.threads, call_.batches * across);
-    set_rectangle(round_up(divide_up(call_.m, rows), shares), across);
+    set_macro_tile(round_up(divide_up(call_.m, rows), shares), across);
   }
 
-  void set_rectangle(int64_t down, int64_t across) {
+  void set_macro_tile(int64_t down, int64_t across) {
     plan_.rows = round_up(divide_up(call_.m, down), shape_.tile_rows);
     plan_.columns = round_up(divide_up(call_.n, across), shape_.panel_columns);
     plan_.down = divide_up(call_.m, plan_.rows);
     plan_.across = divide_up(call_.n, plan_.columns);
   }
 
-  // Takes the largest rectangles that the caches allow, and cuts them further to keep the threads
+  // Takes the largest macro-tiles that the caches allow, and cuts them further to keep the threads
   // evenly busy.
   void cut() {
     int64_t columns = most_columns();
     if (copies()) columns = std::min(columns, kCopiedColumns);
     const int64_t row_bytes =
         storage_bytes(kernel_.acc, std::min(columns, round_up(call_.n, shape_.panel_columns)));
-    int64_t rows = std::min(kTotalBytes / row_bytes, kRowsForStagingB);
+    int64_t rows = std::min(kTotalBytes / row_bytes, kRowsForPackingB);
     if (is_short(plan_.variant)) rows = int64_t{1} << 30;
     if (quantizes_a()) rows = rounded_rows();
     if (tuning_.rows != 0) rows = tuning_.rows;
     if (copies()) rows = std::min(rows, kCopiedRows);
     const int64_t least_down = divide_up(call_.m, rows);
     const int64_t least_across = divide_up(call_.n, columns);
-    set_rectangle(least_down, least_across);
+    set_macro_tile(least_down, least_across);
     if (plan_.threads == 1) return;
     // Each share of the rows would stream all of B.
-    const int64_t most_down = is_thin(plan_.variant) ? least_down : least_down + plan_.threads - 1;
+    const int64_t most_down =
+        is_for_few_rows(plan_.variant) ? least_down : least_down + plan_.threads - 1;
 
-    // Staging or fetching a column of B costs about as much as this many rows of products, and a
+    // Packing or fetching a column of B costs about as much as this many rows of products, and a
     // row of A this many columns.
     constexpr double kColumnCost = 8;
     constexpr double kRowCost = 8;
@@ -145,7 +149,7 @@ class Planner {
     double least_time = INFINITY;
     for (int64_t down = least_down; down <= most_down; ++down) {
       const int64_t rounds = divide_up(call_.batches * down * least_across, plan_.threads);
-      set_rectangle(down, std::max(least_across, rounds * plan_.threads / (call_.batches * down)));
+      set_macro_tile(down, std::max(least_across, rounds * plan_.threads / (call_.batches * down)));
       const auto height = static_cast<double>(std::min(plan_.rows, call_.m));
       const auto width = static_cast<double>(std::min(plan_.columns, call_.n));
       const bool shares_rows = plan_.across > 1 && call_.batches * plan_.down < plan_.threads;

@@ -1,4 +1,4 @@
-// What a GEMM call runs: a variant, the rectangles of its output, and their tasks.
+// What a GEMM call runs: a variant, the macro-tiles of its output, and their tasks.
 #pragma once
 
 #include <algorithm>
@@ -26,12 +26,12 @@ struct Product {
   const Execution &execution;
 
   const Spec &kernel() const { return selection.kernel->spec; }
-  const Geometry &geometry() const { return selection.level->geometry; }
-  bool has(GemmVariant variant) const { return selection.level->has(variant); }
+  const Geometry &geometry() const { return selection.code->geometry; }
+  bool has(GemmVariant variant) const { return selection.code->has(variant); }
 
-  // Staging pads each batch's k to whole vectors.
+  // Packing pads each batch's k to whole vectors.
   int64_t padded_k() const {
-    const int64_t step = geometry().lanes * geometry().group;  // a power of two
+    const int64_t step = geometry().lanes * geometry().step_length;  // a power of two
     return (call.k + step - 1) & -step;
   }
   // The k of which a variant holds B at once.
@@ -40,9 +40,9 @@ struct Product {
     return holds_all ? padded_k() * call.reduced
                      : std::min<int64_t>(block_length(kernel()), padded_k());
   }
-  int64_t staged_bytes(GemmVariant variant) const {
-    const bool widens = variant == kGemmExact || is_thin(variant);
-    return widens ? info(kernel().acc).bytes() : geometry().staged_bytes;
+  int64_t packed_bytes(GemmVariant variant) const {
+    const bool widens = variant == kGemmExact || is_for_few_rows(variant);
+    return widens ? info(kernel().acc).bytes() : geometry().packed_bytes;
   }
   // What kGemmPlain keeps for one output: every block's sum, and their padding.
   int64_t plain_element_bytes() const {
@@ -54,9 +54,9 @@ struct Product {
 
 struct GemmPlan {
   GemmVariant variant;
-  int64_t rows, columns;  // of a rectangle that no edge cuts
-  int64_t down, across;   // rectangles in one matrix
-  // A task takes one rectangle, or up to `run` whole matrices of a series of evenly spaced ones.
+  int64_t rows, columns;  // of a macro-tile that no edge cuts
+  int64_t down, across;   // macro-tiles in one matrix
+  // A task takes one macro-tile, or up to `run` whole matrices of a series of evenly spaced ones.
   int64_t run, series;
   int64_t tasks;
   int32_t threads;
@@ -64,7 +64,7 @@ struct GemmPlan {
   bool copies_out, copies_c, copies_gate;
   int64_t workspace_bytes;
   bool watches;            // a task stops if the bf16 dot instruction may have flushed
-  const char *rounded_a;   // with quantize-a, the rows of the task's rectangle
+  const char *rounded_a;   // with quantize-a, the rows of the task's macro-tile
   const char *block_sums;  // for kGemmTotals: [batch, block, M, N]
 };
 
@@ -77,9 +77,9 @@ GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection,
                                const Execution &execution);
 GemmVariant choose_variant(const Product &product);
 // Among those for few rows, if one is worth while.
-std::optional<GemmVariant> choose_thin_variant(const Product &product);
+std::optional<GemmVariant> choose_few_rows_variant(const Product &product);
 
-// Of one rectangle's pipeline.
+// Of one macro-tile's pipeline.
 int64_t scratch_bytes(const Product &product, const GemmPlan &plan);
 GemmPlan plan_call(const Product &product, GemmVariant variant);
 

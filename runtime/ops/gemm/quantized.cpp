@@ -15,7 +15,7 @@ constexpr int64_t kTaskRows = 8;
 // Elements whose rounding pays for waking a thread.
 constexpr double kThreadGrain = 16384;
 
-// A band is the rows of one rectangle. They are counted through all the batches.
+// A band is the rows of one macro-tile. They are counted through all the batches.
 bool round_rows(const GemmCall &call, const GemmPlan &plan, int64_t group_bytes, Pipeline pipeline,
                 int64_t band, int64_t first_row, char *rounded, Workspace workspace) {
   const int64_t top = band % plan.down * plan.rows + first_row;
@@ -47,7 +47,7 @@ widen_status run_quantized(const Product &product, const GemmPlan &plan, widen_e
   WIDEN_TRY(product.selection.pipeline(kGemmRoundA, round, error));
   WIDEN_TRY(product.selection.pipeline(plan.variant, multiply, error));
 
-  const int64_t group_bytes = product.geometry().staged_bytes;
+  const int64_t group_bytes = product.geometry().packed_bytes;
   const int64_t band_bytes =
       round_up(plan.rows * (call.k / kGroupLength) * group_bytes, kScratchAlignment);
   const int64_t bands = call.batches * plan.down;

@@ -52,7 +52,8 @@ void transpose(GemmCall &call) {
 
 }  // namespace
 
-GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection, const Execution &execution) {
+GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection,
+                               const Execution &execution) {
   const Product product{call, selection, execution};
   const Spec &kernel = product.kernel();
   if (kernel.m == 0 && kernel.a_layout != kTransposedA) {
@@ -61,11 +62,11 @@ GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection, const
   // A column's vectors would have to become a row's.
   const bool has_vectors = call.bias.present() || call.a_scale.present() ||
                            call.b_scale.present() || call.a_zero.present() || call.b_zero.present();
-  if (call.m > kThinRows && gains_by_transposing(kernel, selection.level->geometry, call.n) &&
+  if (call.m > kMostFewRows && gains_by_transposing(kernel, selection.code->geometry, call.n) &&
       !has_vectors && !call.packed.present() && selection.tuning.variant == 0) {
     transpose(call);
-    // Only the thin variants are free of the kernel's own shape and layouts.
-    if (const auto thin = choose_thin_variant(product)) return *thin;
+    // Only the few-rows variants are free of the kernel's own shape and layouts.
+    if (const auto thin = choose_few_rows_variant(product)) return *thin;
     transpose(call);
   }
   return choose_variant(product);

@@ -75,22 +75,22 @@ WIDEN_INLINE bool is_matrix(const widen_tensor &tensor) {
   return tensor.rank == 2 && is_on_host(tensor) && tensor.shape != nullptr;
 }
 
-WIDEN_INLINE const Level *best_level(const Kernel &kernel, TargetSet available) {
-  for (int index = kernel.level_count - 1; index >= 0; --index) {
-    const Level &level = kernel.levels[index];
-    if ((available & target_bit(level.target)) != 0) return &level;
+WIDEN_INLINE const TargetCode *best_code(const Kernel &kernel, TargetSet available) {
+  for (int index = kernel.code_count - 1; index >= 0; --index) {
+    const TargetCode &code = kernel.codes[index];
+    if ((available & target_bit(code.target)) != 0) return &code;
   }
   return nullptr;
 }
 
-// The variant for a sum of one block, by a B with `n` columns. The level may lack it.
+// The variant for a sum of one block, by a B with `n` columns. The kernel may lack it.
 WIDEN_INLINE GemmVariant variant_for(const Selection &selection, int64_t n, int64_t k,
                                      bool b_along_n) {
   const Spec &spec = selection.kernel->spec;
-  const Level &level = *selection.level;
-  if (!has_whole_groups(spec, level.geometry, k)) return kGemmShortRagged;
-  const bool in_place = spec.b == spec.acc && b_along_n && level.has(kGemmInPlace) &&
-                        rows_serve_as_panels(spec, level.geometry, n) &&
+  const TargetCode &code = *selection.code;
+  if (!has_whole_steps(spec, code.geometry, k)) return kGemmShortRagged;
+  const bool in_place = spec.b == spec.acc && b_along_n && code.has(kGemmInPlace) &&
+                        rows_serve_as_panels(spec, code.geometry, n) &&
                         selection.tuning.variant != 1 + kGemmShort;
   return in_place ? kGemmInPlace : kGemmShort;
 }
@@ -98,13 +98,13 @@ WIDEN_INLINE GemmVariant variant_for(const Selection &selection, int64_t n, int6
 // A pipeline that finds this too small has written nothing.
 inline constexpr int kWorkspaceBytes = 20 * 1024;
 
-// Leaves the level NULL unless the call would run on a CPU level.
+// Finds no code unless the call would run on a CPU.
 WIDEN_INLINE Selection select(const Kernel &kernel, const widen_context *context,
                               const CallShape &shape) {
   TargetSet available = available_targets();
   if (context != nullptr && context->target != WIDEN_TARGET_HOST)
     available &= target_bit(context->target);
-  const Selection selection{&kernel, best_level(kernel, available)};
+  const Selection selection{&kernel, best_code(kernel, available)};
   if (kernel.tuned_count == 0) return selection;
   Spec call = kernel.spec;
   call.m = static_cast<int32_t>(shape.extents[0]);
@@ -146,21 +146,21 @@ WIDEN_INLINE SmallEnd run_small_gemm(const Kernel &kernel, const widen_gemm_args
     return SmallEnd::kDeclined;
   }
   const Selection selection = small::select(kernel, args->context, {m, n, k, 1});
-  if (selection.level == nullptr) return SmallEnd::kDeclined;
-  const Level &level = *selection.level;
+  if (selection.code == nullptr) return SmallEnd::kDeclined;
+  const TargetCode &code = *selection.code;
   const GemmVariant variant = small::variant_for(selection, n, k, true);
-  if (!level.has(variant)) return SmallEnd::kDeclined;
+  if (!code.has(variant)) return SmallEnd::kDeclined;
   const Pipeline pipeline =
       selection.kernel->compile == nullptr
-          ? level.pipelines[variant]
-          : selection.kernel->compile(*selection.kernel, level, variant, nullptr);
+          ? code.pipelines[variant]
+          : selection.kernel->compile(*selection.kernel, code, variant, nullptr);
   if (pipeline == nullptr) return SmallEnd::kDeclined;
 
   alignas(kScratchAlignment) char workspace[small::kWorkspaceBytes];
   constexpr GemmSignature kPlain{Spec{}};
   GemmArguments call(kPlain, {workspace, sizeof(workspace)});
   call.matrix(GemmArgument::kA, {args->a.data, {m, a.stride}, {k, 1}});
-  call.unpacked_b({args->b.data, {k, b.stride}, {n, 1}}, level.geometry.panel_columns);
+  call.unpacked_b({args->b.data, {k, b.stride}, {n, 1}}, code.geometry.panel_columns);
   call[GemmArgument::kSteps].scalar(uint32_t{0});
   call.matrix(GemmArgument::kOut, {args->out.data, {m, out.stride}, {n, 1}});
   if (!call.run(pipeline)) return SmallEnd::kDeclined;

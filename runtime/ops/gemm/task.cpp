@@ -13,7 +13,7 @@ alignas(64) int64_t zeros[kMaxColumns];
 using Argument = GemmArgument;
 using Arguments = GemmArguments;
 
-struct Rectangle {
+struct MacroTile {
   int64_t batch, top, left, rows, columns;
 };
 
@@ -32,8 +32,8 @@ void add_reduced_axes(const GemmCall &call, const View &operand, int count, Argu
   for (; count > 0; --count) arguments.axis({1, 0});
 }
 
-// Rectangles begin with a panel of packed weights.
-void add_records(const GemmCall &call, const Rectangle &at, Arguments &arguments) {
+// Macro-tiles begin with a panel of packed weights.
+void add_records(const GemmCall &call, const MacroTile &at, Arguments &arguments) {
   const bool packed = call.packed.present();
   const BlockFormat &format = block_format(call.b.type);
   const int64_t records = call.k / info(format.type).record_elements;
@@ -56,31 +56,32 @@ void add_records(const GemmCall &call, const Rectangle &at, Arguments &arguments
   arguments[Argument::kBIsPacked].scalar(packed);
 }
 
-void add_panels(const PackedWeights &weights, const Rectangle &at, int64_t width,
+void add_panels(const PackedWeights &weights, const MacroTile &at, int64_t width,
                 Arguments &arguments) {
   const PackedHeader &header = weights.header;
   const char *first = weights.data + sizeof(header) +
                       storage_bytes(header.type, at.left / width * header.panel_elements());
-  const int64_t step = width * header.group;
+  const int64_t step = width * header.step_length;
   arguments[Argument::kBIsPacked].scalar(true);
   // The extents are those of all the weights: a kernel decides by them whether to prefetch.
   arguments[Argument::kPanels].buffer(
-      first, {{step, 1}, {header.groups(), step}, {header.panels(), header.panel_elements()}});
+      first, {{step, 1}, {header.steps(), step}, {header.panels(), header.panel_elements()}});
   arguments[Argument::kColumnSums].buffer(
       is_integer(header.type) ? weights.data + header.sums_offset() + at.left * 8 : nullptr,
       {{at.columns, 1}});
 }
 
-void add_operands(const Product &product, const GemmPlan &plan, const Rectangle &at,
+void add_operands(const Product &product, const GemmPlan &plan, const MacroTile &at,
                   Arguments &arguments) {
   const GemmCall &call = product.call;
   const int reduced_axes = batch_axes(product.kernel(), plan.variant);
   const Strides a(call.a);
   arguments.matrix(Argument::kA, {call.k > 0 ? corner(call.a, at.batch, at.top, 0) : nullptr,
-                                  {at.rows, a.row}, {call.k, a.column}});
+                                  {at.rows, a.row},
+                                  {call.k, a.column}});
   add_reduced_axes(call, call.a, reduced_axes, arguments);
   if (arguments.has(Argument::kRoundedA)) {
-    const int64_t words = product.geometry().staged_bytes / 4;
+    const int64_t words = product.geometry().packed_bytes / 4;
     arguments[Argument::kRoundedA].buffer(
         plan.rounded_a, {{words, 1}, {at.rows, words}, {call.k / kGroupLength, plan.rows * words}});
   }
@@ -90,7 +91,8 @@ void add_operands(const Product &product, const GemmPlan &plan, const Rectangle 
   const int64_t width = product.geometry().panel_columns;
   const Strides strides(call.b);
   const GemmMatrix b{call.k > 0 && !packed ? corner(call.b, at.batch, 0, at.left) : nullptr,
-                     {call.k, strides.row}, {at.columns, strides.column}};
+                     {call.k, strides.row},
+                     {at.columns, strides.column}};
   packed ? arguments.matrix(Argument::kB, b) : arguments.unpacked_b(b, width);
   add_reduced_axes(call, call.b, reduced_axes, arguments);
   if (packed) add_panels(call.packed, at, width, arguments);
@@ -100,7 +102,7 @@ void add_operands(const Product &product, const GemmPlan &plan, const Rectangle 
       {{call.n, 1}, {call.m, call.n}, {divide_up(call.k, kFloatBlock), call.m * call.n}});
 }
 
-void add_vectors(const GemmCall &call, const Rectangle &at, Arguments &arguments) {
+void add_vectors(const GemmCall &call, const MacroTile &at, Arguments &arguments) {
   const auto add = [&](Argument which, const View &vector, int64_t first, int64_t count) {
     if (!arguments.has(which)) return;
     if (!vector.present())
@@ -117,7 +119,7 @@ void add_vectors(const GemmCall &call, const Rectangle &at, Arguments &arguments
 }
 
 // C, or the gate.
-void add_matrix(const View &matrix, const Rectangle &at, char *copy, PipelineCall &to) {
+void add_matrix(const View &matrix, const MacroTile &at, char *copy, PipelineCall &to) {
   if (!matrix.present()) return to.buffer(zeros, {{at.columns, 1}, {at.rows, 0}});
   const Strides strides(matrix);
   const char *first = corner(matrix, at.batch, at.top, at.left);
@@ -144,7 +146,7 @@ struct Copies {
   char *out, *c, *gate;  // NULL where the pipeline takes the matrix itself
 };
 
-void add_arguments(const Product &product, const GemmPlan &plan, const Rectangle &at,
+void add_arguments(const Product &product, const GemmPlan &plan, const MacroTile &at,
                    const Copies &copies, Arguments &arguments) {
   const GemmCall &call = product.call;
   add_operands(product, plan, at, arguments);
@@ -159,8 +161,8 @@ void add_arguments(const Product &product, const GemmPlan &plan, const Rectangle
                                    {{at.columns, 1}, {at.rows, Strides(call.out).row}});
 }
 
-// The task's first rectangle, and the number of batches in which it computes that.
-Rectangle locate(const GemmCall &call, const GemmPlan &plan, int64_t task, int64_t &batches) {
+// The task's first macro-tile, and the number of batches in which it computes that.
+MacroTile locate(const GemmCall &call, const GemmPlan &plan, int64_t task, int64_t &batches) {
   batches = 1;
   if (plan.down * plan.across > 1) {
     const int64_t top = task / plan.across % plan.down * plan.rows;
@@ -182,7 +184,7 @@ TaskEnd run_task(const Product &product, const GemmPlan &plan, Pipeline pipeline
   const GemmCall &call = product.call;
   const Spec &kernel = product.kernel();
   int64_t batches = 0;
-  const Rectangle at = locate(call, plan, task, batches);
+  const MacroTile at = locate(call, plan, task, batches);
   const int out_bytes = info(kernel.out).bytes();
   const auto room = [&](bool is_copied, widen_type type) {
     return is_copied ? workspace.take(storage_bytes(type, at.rows * at.columns)) : nullptr;

@@ -8,8 +8,8 @@
 namespace widen {
 namespace {
 
-// The thin and streamed variants widen all of A at once.
-constexpr int64_t kThinBytes = int64_t{2} << 20;
+// The few-rows and streamed variants widen all of A at once.
+constexpr int64_t kFewRowsBytes = int64_t{2} << 20;
 
 // What the rows ask of a call.
 struct Call : Product {
@@ -18,30 +18,34 @@ struct Call : Product {
   const bool b_along_k = !packed && b.row == 1, b_along_n = !packed && b.column == 1;
   // It has terms, and at most one axis of batches.
   const bool is_plain =
-      call.k != 0 && (call.reduced == 1 || std::count_if(call.a.shape, call.a.shape + call.batch_rank,
-                                                         [](int64_t extent) { return extent > 1; }) <= 1);
+      call.k != 0 &&
+      (call.reduced == 1 || std::count_if(call.a.shape, call.a.shape + call.batch_rank,
+                                          [](int64_t extent) { return extent > 1; }) <= 1);
   const bool a_along_k = is_plain && a.column == 1;
-  // A tile takes a cache line of a transposed A for each k. That is no slower than staging it, if
+  // A tile takes a cache line of a transposed A for each k. That is no slower than packing it, if
   // they are few or lie close together.
-  const bool a_in_rows = is_plain && has_whole_groups(kernel(), geometry(), call.k) &&
-                         (a.column == 1 || (reads_any_a(kernel(), geometry()) &&
-                                            (call.k <= 64 || storage_bytes(kernel().a, llabs(a.column)) <= 512)));
-  const bool b_in_panels =
-      packed || (b_along_n && call.reduced == 1 && rows_serve_as_panels(kernel(), geometry(), call.n));
+  const bool a_in_rows =
+      is_plain && has_whole_steps(kernel(), geometry(), call.k) &&
+      (a.column == 1 || (reads_any_a(kernel(), geometry()) &&
+                         (call.k <= 64 || storage_bytes(kernel().a, llabs(a.column)) <= 512)));
+  const bool b_in_panels = packed || (b_along_n && call.reduced == 1 &&
+                                      rows_serve_as_panels(kernel(), geometry(), call.n));
   const bool is_one_block = (call.reduced == 1 || is_integer(kernel().acc)) &&
                             call.k * call.reduced <= short_depth(kernel(), geometry());
 
   int64_t column_bytes() const {
-    return padded_k() * std::min(call.reduced, kThinBytes) * geometry().staged_bytes;
+    return padded_k() * std::min(call.reduced, kFewRowsBytes) * geometry().packed_bytes;
   }
-  bool is_any_order() const { return is_integer(kernel().acc) || call.spec.order == WIDEN_ORDER_ANY; }
+  bool is_any_order() const {
+    return is_integer(kernel().acc) || call.spec.order == WIDEN_ORDER_ANY;
+  }
   bool is_one_tile() const {
-    return call.m <= geometry().tile_rows && column_bytes() <= kThinBytes / geometry().tile_rows;
+    return call.m <= geometry().tile_rows && column_bytes() <= kFewRowsBytes / geometry().tile_rows;
   }
-  bool is_thin() const {
+  bool can_widen_a() const {
     const int64_t depth = round_up(call.k, kFloatBlock) * call.reduced;
-    return is_plain && call.m <= kBandRows && depth <= kThinBytes &&
-           storage_bytes(kernel().acc, depth * thin_rows(call.m)) <= kThinBytes;
+    return is_plain && call.m <= kBandRows && depth <= kFewRowsBytes &&
+           storage_bytes(kernel().acc, depth * padded_few_rows(call.m)) <= kFewRowsBytes;
   }
   // Then a row-major matrix is as good as panels.
   bool b_is_small() const {
@@ -51,8 +55,8 @@ struct Call : Product {
   }
   bool b_is_as_stored() const {
     return is_float(kernel().acc)
-               ? info(kernel().b).bytes() == geometry().staged_bytes && kernel().b != WIDEN_TF32
-               : kernel().b == WIDEN_I8 && geometry().staged_bytes == 1;
+               ? info(kernel().b).bytes() == geometry().packed_bytes && kernel().b != WIDEN_TF32
+               : kernel().b == WIDEN_I8 && geometry().packed_bytes == 1;
   }
 };
 
@@ -75,44 +79,47 @@ bool has_long_panels(const Call &it) {
 
 // A smaller B does not pay for widening A.
 bool has_few_rows(const Call &it) {
-  return it.call.m <= kThinRows && it.call.n >= it.geometry().lanes && it.call.k * it.call.n >= 4096;
+  return it.call.m <= kMostFewRows && it.call.n >= it.geometry().lanes &&
+         it.call.k * it.call.n >= 4096;
 }
 
 bool streaming_b_pays(const Call &it) {
-  const bool has_in_place = it.has(kGemmInPlaceDeep) || (it.has(kGemmInPlace) && it.is_one_block);
+  const bool has_in_place =
+      it.has(kGemmInPlaceKBlocked) || (it.has(kGemmInPlace) && it.is_one_block);
   return has_few_rows(it) && !(has_in_place && it.a_in_rows && it.b_in_panels && it.b_is_small());
 }
 
-// Widening B in registers is repeated for each tile, and staging it is not. Only e4m3 takes more
+// Widening B in registers is repeated for each tile, and packing it is not. Only e4m3 takes more
 // than an instruction or two.
-bool staging_b_does_not_pay(const Call &it) {
+bool packing_b_does_not_pay(const Call &it) {
   if (!it.packed) return it.b_is_small();
   return it.b_is_as_stored() ||
          (it.kernel().b == WIDEN_E4M3 ? it.call.m <= it.geometry().tile_rows : it.has_few_tiles());
 }
 
-// A short variant reads all of A again for each rectangle, so those must be wide.
+// A short variant reads all of A again for each macro-tile, so those must be wide.
 bool wide_b_fits_l2(const Call &it) {
   const int64_t wide = reads_a_in_place(it.kernel(), it.geometry()) ? 128 : 256;
-  return !it.has(kGemmDeep) || (it.column_bytes() <= 8192 &&
-                                it.column_bytes() * std::min(it.call.n, wide) <= level2_cache_bytes() / 2);
+  return !it.has(kGemmKBlocked) ||
+         (it.column_bytes() <= 8192 &&
+          it.column_bytes() * std::min(it.call.n, wide) <= level2_cache_bytes() / 2);
 }
 
 // Bytes have long blocks, and with large weights only the k-blocked variant fetches the next one.
 bool one_block_in_place_pays(const Call &it) {
   const bool waits = it.packed && it.b_is_as_stored() && it.geometry().fetches_next_block != 0 &&
-                     it.has(kGemmInPlaceDeep) && it.has_few_tiles() &&
+                     it.has(kGemmInPlaceKBlocked) && it.has_few_tiles() &&
                      it.call.k / 2 >= block_length(it.kernel()) &&
                      it.call.n > kCachedWeightBytes / info(it.kernel().b).bytes() / it.call.k;
-  return !waits && staging_b_does_not_pay(it) && wide_b_fits_l2(it);
+  return !waits && packing_b_does_not_pay(it) && wide_b_fits_l2(it);
 }
 
 // Rows that lie whole pages apart share their sets of L1. That shows in a narrow tile, whose loads
-// are mostly of A, and staging cures it if the product is wide enough to pay.
+// are mostly of A, and packing cures it if the product is wide enough to pay.
 bool rows_of_a_do_not_collide(const Call &it) {
   const Geometry &tile = it.geometry();
-  return tile.panel_columns * tile.group * tile.staged_bytes > 64 || it.call.n < 256 ||
-         !reads_a_in_place(it.kernel(), tile) || it.a.row * tile.staged_bytes % 4096 != 0;
+  return tile.panel_columns * tile.step_length * tile.packed_bytes > 64 || it.call.n < 256 ||
+         !reads_a_in_place(it.kernel(), tile) || it.a.row * tile.packed_bytes % 4096 != 0;
 }
 
 int64_t totals_scratch(const Product &it, const GemmPlan &plan) {
@@ -130,26 +137,27 @@ int64_t blocks_scratch(const Product &it, const GemmPlan &plan) {
 }
 
 // The widened A, the sums of a block, the totals, and B's zero points.
-int64_t thin_scratch(const Product &it, const GemmPlan &plan) {
-  const int64_t rows =
-      std::max<int64_t>(std::min(plan.rows, it.call.m), plan.variant == kGemmThinTurned ? 2 : 1);
-  const int64_t columns = plan.columns + kThinStripColumns;
-  const int64_t sums = plan.variant == kGemmThin ? kThinSumStride : kThinStripColumns;
+int64_t few_rows_scratch(const Product &it, const GemmPlan &plan) {
+  const int64_t rows = std::max<int64_t>(std::min(plan.rows, it.call.m),
+                                         plan.variant == kGemmFewRowsTransposed ? 2 : 1);
+  const int64_t columns = plan.columns + kFewRowsStripColumns;
+  const int64_t sums = plan.variant == kGemmFewRows ? kFewRowsSumStride : kFewRowsStripColumns;
   return storage_bytes(it.kernel().acc,
-                       thin_rows(rows) * round_up(it.call.k, kFloatBlock) * it.call.reduced +
-                           round_up(rows, kThinRows) * (sums + columns) + columns);
+                       padded_few_rows(rows) * round_up(it.call.k, kFloatBlock) * it.call.reduced +
+                           round_up(rows, kMostFewRows) * (sums + columns) + columns);
 }
 
-// The staged operands, the totals, three vectors along n, and the sums behind the zero points.
+// The packed operands, the totals, three vectors along n, and the sums behind the zero points.
 int64_t tiled_scratch(const Product &it, const GemmPlan &plan) {
   const GemmVariant variant = plan.variant;
   const int64_t lines = (takes_any_call(variant) ? kBandRows : it.geometry().tile_rows) +
-                        (stages_b(variant) ? plan.columns : 0);
+                        (packs_b(variant) ? plan.columns : 0);
   const int64_t depth = it.depth_in_use(variant);
   const bool by_block = !is_short(variant) && variant != kGemmStreamed;
-  const int64_t blocks = by_block ? 1 : divide_up(it.call.k, block_length(it.kernel())) * it.call.reduced;
+  const int64_t blocks =
+      by_block ? 1 : divide_up(it.call.k, block_length(it.kernel())) * it.call.reduced;
   const int64_t sums = is_integer(it.kernel().acc) ? blocks * lines + plan.columns : 0;
-  return depth * lines * it.staged_bytes(variant) + record_scratch(it) +
+  return depth * lines * it.packed_bytes(variant) + record_scratch(it) +
          (is_short(variant) ? 0 : totals_scratch(it, plan)) + (3 * plan.columns + sums) * 8;
 }
 
@@ -173,24 +181,24 @@ constexpr Choice kChoices[] = {
     // variant             it fits if                                                       it pays if                scratch
     {kGemmPlain,           always,                                                          always,                   plain_scratch},
     {kGemmBlocksRow,       WIDEN_IF(it.call.m == 1 && it.packed),                           always,                   blocks_scratch},
-    {kGemmBlocksRowTurned, WIDEN_IF(it.call.m == 1 && it.b_along_k),                        always,                   blocks_scratch},
+    {kGemmBlocksRowTransposed, WIDEN_IF(it.call.m == 1 && it.b_along_k),                        always,                   blocks_scratch},
     {kGemmBlocks,          WIDEN_IF(it.packed),                                             always,                   blocks_scratch},
-    {kGemmBlocksTurned,    always,                                                          always,                   blocks_scratch},
+    {kGemmBlocksTransposed,    always,                                                          always,                   blocks_scratch},
     {kGemmDotForm,         WIDEN_IF(it.a_along_k && it.b_along_k && it.is_any_order() &&
                                     it.call.m <= kDotFormRows &&
                                     it.call.k >= 8 * it.geometry().lanes),                  always,                   tiled_scratch},
     {kGemmLong,            WIDEN_IF(is_long_sum(it.call)),                                  lanes_would_idle,         totals_scratch},
     {kGemmStreamed,        WIDEN_IF(it.a_along_k && it.a_in_rows && it.packed &&
                                     it.is_one_tile()),                                      has_long_panels,          tiled_scratch},
-    {kGemmRowTurned,       WIDEN_IF(it.call.m == 1 && it.b_along_k && it.is_thin()),        streaming_b_pays,         thin_scratch},
-    {kGemmThinTurned,      WIDEN_IF(it.b_along_k && it.is_thin()),                          streaming_b_pays,         thin_scratch},
-    {kGemmThin,            WIDEN_IF(it.b_along_n && it.is_thin()),                          streaming_b_pays,         thin_scratch},
+    {kGemmOneRowTransposed,       WIDEN_IF(it.call.m == 1 && it.b_along_k && it.can_widen_a()),        streaming_b_pays,         few_rows_scratch},
+    {kGemmFewRowsTransposed,      WIDEN_IF(it.b_along_k && it.can_widen_a()),                          streaming_b_pays,         few_rows_scratch},
+    {kGemmFewRows,            WIDEN_IF(it.b_along_n && it.can_widen_a()),                          streaming_b_pays,         few_rows_scratch},
     {kGemmInPlace,         WIDEN_IF(it.a_in_rows && it.b_in_panels && it.is_one_block),     one_block_in_place_pays,  tiled_scratch},
-    {kGemmInPlaceDeep,     WIDEN_IF(it.a_in_rows && it.b_in_panels),                        staging_b_does_not_pay,   tiled_scratch},
+    {kGemmInPlaceKBlocked,     WIDEN_IF(it.a_in_rows && it.b_in_panels),                        packing_b_does_not_pay,   tiled_scratch},
     {kGemmShort,           WIDEN_IF(it.a_in_rows && it.is_one_block),                       wide_b_fits_l2,           tiled_scratch},
     {kGemmShortRagged,     WIDEN_IF(it.a_along_k && it.is_one_block),                       wide_b_fits_l2,           tiled_scratch},
-    {kGemmDeepRows,        WIDEN_IF(it.a_in_rows),                                          rows_of_a_do_not_collide, tiled_scratch},
-    {kGemmDeep,            always,                                                          always,                   tiled_scratch},
+    {kGemmKBlockedRows,        WIDEN_IF(it.a_in_rows),                                          rows_of_a_do_not_collide, tiled_scratch},
+    {kGemmKBlocked,            always,                                                          always,                   tiled_scratch},
     // These run only after another.
     {kGemmExact,           nullptr,                                                         nullptr,                  tiled_scratch},
     {kGemmTotals,          nullptr,                                                         nullptr,                  totals_scratch},
@@ -202,7 +210,8 @@ constexpr Choice kChoices[] = {
 template <typename Accept>
 std::optional<GemmVariant> first_that_fits(const Call &call, const Accept &accept) {
   for (const Choice &row : kChoices) {
-    if (row.fits != nullptr && call.has(row.variant) && row.fits(call) && accept(row)) return row.variant;
+    if (row.fits != nullptr && call.has(row.variant) && row.fits(call) && accept(row))
+      return row.variant;
   }
   return {};
 }
@@ -211,17 +220,20 @@ std::optional<GemmVariant> first_that_fits(const Call &call, const Accept &accep
 
 GemmVariant choose_variant(const Product &product) {
   const Call call{product};
-  const GemmVariant fastest =
-      first_that_fits(call, [&](const Choice &row) { return row.pays(call); }).value_or(kGemmDeep);
+  const GemmVariant fastest = first_that_fits(call, [&](const Choice &row) {
+                                return row.pays(call);
+                              }).value_or(kGemmKBlocked);
   const int32_t tuned = product.selection.tuning.variant - 1;
   // The dot form adds floats in its own order, so leaving it would change bits.
   if (tuned < 0 || (fastest == kGemmDotForm && is_float(product.call.spec.acc))) return fastest;
-  return first_that_fits(call, [&](const Choice &row) { return row.variant == tuned; }).value_or(fastest);
+  return first_that_fits(call, [&](const Choice &row) { return row.variant == tuned; })
+      .value_or(fastest);
 }
 
-std::optional<GemmVariant> choose_thin_variant(const Product &product) {
+std::optional<GemmVariant> choose_few_rows_variant(const Product &product) {
   const Call call{product};
-  return first_that_fits(call, [&](const Choice &row) { return is_thin(row.variant) && has_few_rows(call); });
+  return first_that_fits(
+      call, [&](const Choice &row) { return is_for_few_rows(row.variant) && has_few_rows(call); });
 }
 
 int64_t scratch_bytes(const Product &product, const GemmPlan &plan) {

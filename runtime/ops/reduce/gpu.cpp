@@ -83,8 +83,8 @@ class Reduction {
     return tensor;
   }
 
-  // Reads `count` positions from `first` on, and writes one for each `group`, from `next` on.
-  widen_status launch(int variant, int64_t count, int64_t group, int64_t first, int64_t next) {
+  // Reads `count` positions from `first` on, and writes one for each `bundle`, from `next` on.
+  widen_status launch(int variant, int64_t count, int64_t bundle, int64_t first, int64_t next) {
     Launch launch;
     launch.variant = variant;
     launch.inner = 1;
@@ -95,7 +95,7 @@ class Reduction {
     launch.tensors[kSeconds] = from(seconds_, first);
     launch.tensors[kNextPartials] = from(partials_, next);
     launch.tensors[kNextSeconds] = from(seconds_, next);
-    launch.arguments.extents[0] = std::max<int64_t>(divide_up(count, group), 1);
+    launch.arguments.extents[0] = std::max<int64_t>(divide_up(count, bundle), 1);
     launch.arguments.count = count;
     launch.arguments.length = length_;
     launch.arguments.levels = levels_;
@@ -108,7 +108,8 @@ class Reduction {
     int64_t room = count;
     for (int64_t level = count; level > kRadix;) room += level = divide_up(level, kRadix);
     WIDEN_TRY(reserve(room, partial_type(call_.spec), partials_));
-    if (second_type(call_.spec) != WIDEN_NO_TYPE) WIDEN_TRY(reserve(room, second_type(call_.spec), seconds_));
+    if (second_type(call_.spec) != WIDEN_NO_TYPE)
+      WIDEN_TRY(reserve(room, second_type(call_.spec), seconds_));
     const bool by_thread = tuning_.variant != 0 ? tuning_.variant == 1 + kByThread
                                                 : lines_adjacent_ || length_ < kShortLine;
     if (count > 0) WIDEN_TRY(launch(by_thread ? kByThread : kByLanes, length_, kBlock, 0, 0));

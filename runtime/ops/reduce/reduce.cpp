@@ -58,12 +58,12 @@ widen_status reduce(const Library &library, const widen_reduce_args *given, wide
   const bool scans = call.spec.op == WIDEN_REDUCE_CUMSUM;
   if (call.out.elements() == 0 || (scans && call.line.elements() == 0)) return WIDEN_OK;
   // With no element to read there is nothing to tune: each result is a constant.
-  if (selection.level == nullptr || call.line.elements() == 0) {
+  if (selection.code == nullptr || call.line.elements() == 0) {
     return run_reference(call, execution, error);
   }
   const Selection usual = selection;
   selection.prefer_tuned(call.spec, shape_of(call), execution.threads());
-  if (selection.level->has(kPlainAlong)) {
+  if (selection.code->has(kPlainAlong)) {
     const WholeLines lines(call);
     if (lines.fit()) return lines.run(selection, execution, error);
     selection = usual;

@@ -5,8 +5,8 @@
 
 #include "runtime/core/scratch.h"
 #include "runtime/ops/reduce/drivers.h"
+#include "runtime/ops/reduce/packing.h"
 #include "runtime/ops/reduce/partials.h"
-#include "runtime/ops/reduce/staging.h"
 
 namespace widen {
 namespace {
@@ -16,7 +16,7 @@ struct Pipelines {
 };
 
 // How many carries a line of `count` positions needs.
-int levels_for(const Tiling &tiling, int64_t count) {
+int sets_for(const Tiling &tiling, int64_t count) {
   int levels = 0;
   for (int64_t node = tiling.chunk; node < count; node *= kRadix) ++levels;
   return levels;
@@ -24,10 +24,10 @@ int levels_for(const Tiling &tiling, int64_t count) {
 
 // Two slots for each level, and for one above them: its carry, and the total that joins it next.
 int64_t carry_slots(const Tiling &tiling) {
-  return 2 * (levels_for(tiling, tiling.length) + 1);
+  return 2 * (sets_for(tiling, tiling.length) + 1);
 }
 
-bool stages_out(const Tiling &tiling) {
+bool copies_out(const Tiling &tiling) {
   const bool along = tiling.variant == kAlong;
   const int64_t inner = along ? tiling.call.out_step : tiling.out_stride();
   return inner != 1 || !fits_stride(along ? tiling.out_stride() : tiling.call.out_step);
@@ -59,7 +59,7 @@ class ScanWalk {
 
   // Writes the results from `first`, which is where the walk stands, up to `end`.
   void write(int64_t first, int64_t end) {
-    const int levels = levels_for(tiling_, tiling_.length);
+    const int levels = sets_for(tiling_, tiling_.length);
     for (; first < end; first += tiling_.chunk) {
       scan_chunk(first, levels, true);
       if (first + tiling_.chunk < end) carry_up(0, first / tiling_.chunk, levels);
@@ -68,7 +68,7 @@ class ScanWalk {
 
   // Stores the total of a whole span, as if the line began with it. Writes no result.
   void measure(int64_t first, int64_t span, char *total) {
-    const int level = levels_for(tiling_, span);
+    const int level = sets_for(tiling_, span);
     for (int64_t done = 0; done < span; done += tiling_.chunk) {
       scan_chunk(first + done, 0, false);
       carry_up(0, done / tiling_.chunk, level);
@@ -78,9 +78,9 @@ class ScanWalk {
 
   // Moves past the index-th span, given its total.
   void skip(int64_t index, int64_t span, const char *total) {
-    const int level = levels_for(tiling_, span);
+    const int level = sets_for(tiling_, span);
     memcpy(incoming(level).values(), total, slot_bytes());
-    carry_up(level, index, levels_for(tiling_, tiling_.length));
+    carry_up(level, index, sets_for(tiling_, tiling_.length));
   }
 
  private:
@@ -107,12 +107,12 @@ class ScanWalk {
     const int in_bytes = info(spec_.in).bytes();
     const int out_bytes = info(spec_.out).bytes();
     Workspace rest = workspace_;
-    const Patch in = tiling_.staged ? stage_input(tiling_, tile_, first, count,
-                                                  rest.take(width * count * in_bytes))
+    const Patch in = tiling_.packed ? pack_input(tiling_, tile_, first, count,
+                                                 rest.take(width * count * in_bytes))
                                     : input_patch(tiling_, tile_, first);
     const int64_t out_step = tiling_.call.out_step;
     const Patch results{tile_.out + first * out_step * out_bytes, tiling_.out_stride(), out_step};
-    const bool copies = writes && stages_out(tiling_);
+    const bool copies = writes && copies_out(tiling_);
     const Patch out =
         copies ? dense_patch(tiling_.variant, rest.take(width * count * out_bytes), width, count)
                : results;

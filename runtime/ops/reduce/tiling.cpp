@@ -9,9 +9,9 @@
 namespace widen {
 namespace {
 
-// Enough work for one pipeline call to hide its cost, and little enough to stay in L2 if staged.
+// Enough work for one pipeline call to hide its cost, and little enough to stay in L2 if packed.
 constexpr int64_t kElementsPerCall = 131072;
-// Staged input, and the running sums of a cumsum, should stay in L1.
+// Packed input, and the running sums of a cumsum, should stay in L1.
 constexpr int64_t kElementsInL1 = 4096;
 // Below this many elements, a line fills too few vectors to be worth a copy that keeps it whole.
 constexpr int64_t kShortLine = 64;
@@ -46,8 +46,8 @@ int best_tile_axis(const View &lines, int64_t vector) {
 Tiling::Tiling(const ReduceCall &checked, const Selection &selection, const Execution &execution)
     : call(checked),
       length(checked.line.elements()),
-      vector(selection.level->geometry.lanes),
-      wide_vector(selection.level->geometry.panel_columns) {
+      vector(selection.code->geometry.lanes),
+      wide_vector(selection.code->geometry.panel_columns) {
   const double elements = static_cast<double>(call.lines.elements()) * static_cast<double>(length);
   threads = execution.threads_for(storage_bytes(call.spec.in, elements), kBytesPerThread);
   const Tuning &tuning = selection.tuning;
@@ -69,10 +69,10 @@ void Tiling::choose_walk(const Tuning &tuning) {
   swap_axes(call.lines, axis, call.lines.rank - 1);
   swap_axes(call.out, axis, call.out.rank - 1);
   if (!scans && call.line.rank == 1 && step() == 1 && line_stride() == length && length > 1 &&
-      length <= kTurnedLength && storage_bytes(call.spec.in, length) <= kTurnedBytes &&
-      extent() >= kLastTurnedLines && tuning.variant == 0) {
-    variant = kTurned;
-    vector = wide_vector = kLastTurnedLines;
+      length <= kTransposedLength && storage_bytes(call.spec.in, length) <= kTransposedBytes &&
+      extent() >= kLastTransposedLines && tuning.variant == 0) {
+    variant = kTransposed;
+    vector = wide_vector = kLastTransposedLines;
     return;
   }
   const bool many_lines = extent() >= vector;
@@ -82,17 +82,17 @@ void Tiling::choose_walk(const Tuning &tuning) {
   if (tuning.variant != 0) down = tuning.variant == 1 + kDown;
   if (many_lines && down) variant = kDown;
   if (variant == kAlong && in_place && (long_runs || !many_lines)) return;
-  staged = variant == kAlong || line_stride() != 1 || !fits_stride(step());
+  packed = variant == kAlong || line_stride() != 1 || !fits_stride(step());
   if (variant == kDown && !scans && length <= kRadix && extent() >= wide_vector) {
     variant = kShort;
     vector = wide_vector;
-    staged = staged || call.line.rank > 1;
+    packed = packed || call.line.rank > 1;
   }
 }
 
 // Whole lines that are read in place form one stream, which the work between two calls interrupts.
 int64_t Tiling::elements_per_call() const {
-  const bool streams = variant == kAlong && !staged && !interleaved && length <= kElementsPerCall;
+  const bool streams = variant == kAlong && !packed && !interleaved && length <= kElementsPerCall;
   if (!streams) return kElementsPerCall;
   return std::clamp(call.lines.elements() * length / tasks(), kElementsPerCall,
                     8 * kElementsPerCall);
@@ -104,14 +104,14 @@ void Tiling::choose_width(const Tuning &tuning) {
     width = extent();
   } else if (variant == kAlong) {
     // Lines that share cache lines are copied together.
-    const int64_t least = staged && line_stride() < std::abs(step()) ? 16 : 1;
-    const int64_t elements = staged || scans ? kElementsInL1 : elements_per_call();
+    const int64_t least = packed && line_stride() < std::abs(step()) ? 16 : 1;
+    const int64_t elements = packed || scans ? kElementsInL1 : elements_per_call();
     width = std::clamp<int64_t>(elements / length, least, 1024);
     if (tuning.lines != 0) width = tuning.lines;
   } else {
-    // Rows should be long streams, whole if possible, while a group of their lanes stays in L2.
+    // Rows should be long streams, whole if possible, while a bundle of their lanes stays in L2.
     int64_t most = call.spec.acc == WIDEN_F64 || scans ? 4096 : 8192;
-    if (staged || run() < std::min<int64_t>(length, kBlock)) {
+    if (packed || run() < std::min<int64_t>(length, kBlock)) {
       most = std::clamp<int64_t>(kElementsInL1 / length, 256, most);
     }
     // Threads cannot share a short line, and share a cumsum's only at a price.
@@ -134,7 +134,7 @@ void Tiling::choose_chunk(const Tuning &tuning) {
   // Longer blocks leave less to merge, but more to copy at the end of a run.
   if (interleaved) block = order_matters(call.spec) || run() < 64 * kBlock ? kBlock : 8 * kBlock;
   // Where kDown may choose, a block is short if it is copied, or if threads would lack work.
-  const bool copies = staged || call.line.rank > 1;
+  const bool copies = packed || call.line.rank > 1;
   while (variant == kDown && block > kBlock &&
          (copies || (threads > 1 && tiles() * divide_up(length, block) < 2 * threads))) {
     block /= 2;
@@ -146,12 +146,12 @@ void Tiling::choose_chunk(const Tuning &tuning) {
     chunk *= kRadix;
   }
   // For the same reason, a very long line that is read in place gets fewer calls.
-  const bool streams = variant == kAlong && !staged && !interleaved;
+  const bool streams = variant == kAlong && !packed && !interleaved;
   if (streams && length / kRadix >= chunk * kTasksPerThread * threads) chunk *= kRadix;
 }
 
 void Tiling::choose_search() {
-  if (variant != kAlong || staged || interleaved || call.line.rank > 1 || width > 1) return;
+  if (variant != kAlong || packed || interleaved || call.line.rank > 1 || width > 1) return;
   const int64_t bytes = storage_bytes(call.spec.in, length);
   const int64_t chunks = std::max(divide_up(tasks(), tiles()), divide_up(bytes, kMostSearchBytes));
   searches = bytes / chunks >= kLeastSearchBytes;

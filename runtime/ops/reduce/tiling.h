@@ -14,8 +14,9 @@ namespace widen {
 // Enough that threads which run at different speeds finish together.
 inline constexpr int64_t kTasksPerThread = 8;
 
-// kTurned reads past its last line, so it takes this many from a copy. The others then have room.
-inline constexpr int64_t kLastTurnedLines = 2 * kRadix;
+// kTransposed reads past its last line, so it takes this many from a copy. The others then have
+// room.
+inline constexpr int64_t kLastTransposedLines = 2 * kRadix;
 
 // Some neighbouring lines, which each pipeline call takes together.
 struct Tile {
@@ -46,7 +47,7 @@ struct Tiling {
   int32_t threads = 1;
   ReduceVariant variant = kAlong;
   // The input is first copied to the layout that the variant reads.
-  bool staged = false;
+  bool packed = false;
   // Too few lines for kDown, but with no gaps, so that it can take 16 positions as more lines.
   bool interleaved = false;
   // A selection of one long line, whose chunks go through kPeaks first.

@@ -49,11 +49,11 @@ widen_status run_tree(const Tiling &tiling, const Selection &selection, const Ex
   const int64_t span = span_for(tiling, tiling.tasks());
 
   TreePipelines pipelines{};
-  if (tiling.variant == kShort || tiling.variant == kTurned) {
+  if (tiling.variant == kShort || tiling.variant == kTransposed) {
     WIDEN_TRY(selection.pipeline(tiling.variant, pipelines.whole, error));
     const auto reduce_tile = [&](int64_t tile, Workspace workspace) {
       TreeWalk walk(tiling, pipelines, tile);
-      tiling.variant == kShort ? walk.reduce_short(workspace) : walk.reduce_turned(workspace);
+      tiling.variant == kShort ? walk.reduce_short(workspace) : walk.reduce_transposed(workspace);
       return walk.sound();
     };
     return execution.run(tiling.tiles(), threads, TreeWalk::workspace_bytes(tiling, tiling.length),
@@ -63,7 +63,7 @@ widen_status run_tree(const Tiling &tiling, const Selection &selection, const Ex
   if (tiling.searches) WIDEN_TRY(selection.pipeline(kPeaks, pipelines.peaks, error));
   if (tiling.variant == kDown || tiling.interleaved) {
     WIDEN_TRY(selection.pipeline(kDown, pipelines.down, error));
-    const int wide = selection.level->has(kWide) ? kWide : kDown;
+    const int wide = selection.code->has(kWide) ? kWide : kDown;
     WIDEN_TRY(selection.pipeline(wide, pipelines.wide, error));
   }
   if (tiling.length > tiling.block || tiling.interleaved) {

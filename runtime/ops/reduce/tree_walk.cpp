@@ -48,8 +48,8 @@ void TreeWalk::finish(Partials result, Workspace workspace) {
 void TreeWalk::reduce_short(Workspace workspace) {
   const int64_t count = tiling_.length;
   const int in_bytes = info(spec_.in).bytes();
-  const Patch in = tiling_.staged ? stage_input(tiling_, tile_, 0, count,
-                                                workspace.take(width() * count * in_bytes))
+  const Patch in = tiling_.packed ? pack_input(tiling_, tile_, 0, count,
+                                               workspace.take(width() * count * in_bytes))
                                   : input_patch(tiling_, tile_, 0);
   write_results(workspace, [&](char *out) {
     cover_with_vectors(width(), tiling_.vector, [&](int64_t line, int64_t lines) {
@@ -61,11 +61,11 @@ void TreeWalk::reduce_short(Workspace workspace) {
   });
 }
 
-void TreeWalk::reduce_turned(Workspace workspace) {
+void TreeWalk::reduce_transposed(Workspace workspace) {
   const int64_t count = tiling_.length;
-  const int64_t last = width() - kLastTurnedLines;
-  const int64_t copied_bytes = storage_bytes(spec_.in, kLastTurnedLines * count);
-  const int64_t spare_bytes = storage_bytes(spec_.in, kTurnedSide);
+  const int64_t last = width() - kLastTransposedLines;
+  const int64_t copied_bytes = storage_bytes(spec_.in, kLastTransposedLines * count);
+  const int64_t spare_bytes = storage_bytes(spec_.in, kTransposedSide);
   char *copy = workspace.take(copied_bytes + spare_bytes);
   write_results(workspace, [&](char *out) {
     const auto run = [&](const char *in, int64_t first, int64_t lines) {
@@ -77,7 +77,7 @@ void TreeWalk::reduce_turned(Workspace workspace) {
     if (last > 0) run(tile_.in, 0, round_up(last, kRadix));
     memcpy(copy, tile_.in + storage_bytes(spec_.in, last * count), copied_bytes);
     memset(copy + copied_bytes, 0, spare_bytes);
-    run(copy, last, kLastTurnedLines);
+    run(copy, last, kLastTransposedLines);
   });
 }
 
@@ -122,12 +122,12 @@ void TreeWalk::reduce_chunk(int64_t first, int64_t count, Partials parts, Worksp
     const int64_t in_run = tiling_.run() - position % tiling_.run();
     part = left <= in_run && !tiling_.interleaved ? left : std::min(left, in_run) / block * block;
     const Partials to = parts.at(done / block);
-    if (tiling_.staged || part == 0) {
-      part = tiling_.staged ? left : std::min(left, block);
+    if (tiling_.packed || part == 0) {
+      part = tiling_.packed ? left : std::min(left, block);
       Workspace rest = workspace;
-      char *stage = rest.take(storage_bytes(spec_.in, width() * part));
-      const Patch staged = stage_input(tiling_, tile_, position, part, stage);
-      reduce_blocks(staged, position, part, to, rest);
+      char *room = rest.take(storage_bytes(spec_.in, width() * part));
+      const Patch packed = pack_input(tiling_, tile_, position, part, room);
+      reduce_blocks(packed, position, part, to, rest);
     } else if (tiling_.interleaved) {
       reduce_interleaved(position, part, to, workspace);
     } else {
@@ -200,16 +200,16 @@ int64_t TreeWalk::workspace_bytes(const Tiling &tiling, int64_t count) {
         Partials::bytes(spec, tiling.widest, std::min<int64_t>(divide_up(count, part), kRadix));
   }
   if (tiling.searches) bytes += Partials::bytes(spec, 1, kSearchSlots);
-  if (tiling.variant == kTurned)
-    bytes += storage_bytes(spec.in, kLastTurnedLines * count + kTurnedSide);
+  if (tiling.variant == kTransposed)
+    bytes += storage_bytes(spec.in, kLastTransposedLines * count + kTransposedSide);
   if (tiling.interleaved) bytes += Partials::bytes(spec, tiling.widest, chunk / kRadix);
-  if (tiling.staged || tiling.interleaved || tiling.call.line.rank > 1) {
-    const int64_t copied = tiling.staged ? chunk : std::min(chunk, tiling.block);
+  if (tiling.packed || tiling.interleaved || tiling.call.line.rank > 1) {
+    const int64_t copied = tiling.packed ? chunk : std::min(chunk, tiling.block);
     bytes += storage_bytes(spec.in, tiling.widest * copied);
   }
-  // In 8-byte values for each line: kDown's group of lanes and its block, and the result twice.
+  // In 8-byte values for each line: kDown's bundle of lanes and its block, and the result twice.
   const int64_t lines = tiling.widest * (tiling.interleaved ? kRadix : 1);
-  const int64_t lanes = tiling.variant == kDown ? kLanesInGroup : 1;
+  const int64_t lanes = tiling.variant == kDown ? kLanesInBundle : 1;
   return bytes + lines * (lanes + 5) * 8 + 8 * kScratchAlignment;
 }
 

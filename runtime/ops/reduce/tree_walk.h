@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
+#include "runtime/ops/reduce/packing.h"
 #include "runtime/ops/reduce/partials.h"
-#include "runtime/ops/reduce/staging.h"
 
 namespace widen {
 
@@ -31,9 +31,9 @@ class TreeWalk {
   void reduce(int64_t first, int64_t count, Partials result, Workspace workspace);
   void collapse(Partials parts, int64_t slots, Partials result, Workspace workspace);
   void finish(Partials result, Workspace workspace);
-  // All the work, where the variant is kShort, or kTurned.
+  // All the work, where the variant is kShort, or kTransposed.
   void reduce_short(Workspace workspace);
-  void reduce_turned(Workspace workspace);
+  void reduce_transposed(Workspace workspace);
 
  private:
   template <typename Write>

@@ -7,7 +7,7 @@
 
 namespace widen {
 
-// They may store every stage of a line, so this bounds the scratch.
+// They may store every pack of a line, so this bounds the scratch.
 inline constexpr int64_t kLongestWholeLine = int64_t{1} << 22;
 
 class WholeLines {

@@ -100,7 +100,7 @@ widen_status run_rows(const RowCall &call, const Selection &selection, const Exe
   const bool is_norm = call.spec.kind == kNorm;
   const int32_t threads = execution.threads_for(static_cast<double>(call.out.elements()),
                                                 is_norm ? 2 * kTaskElements : kTaskElements);
-  if (selection.level != nullptr && call.length() <= kLongestRow) {
+  if (selection.code != nullptr && call.length() <= kLongestRow) {
     Pipeline pipeline = nullptr;
     WIDEN_TRY(selection.pipeline(0, pipeline, error));
     return run_pipeline(call, selection.kernel->spec, pipeline, execution, threads, error);

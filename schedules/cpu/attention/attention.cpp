@@ -3,7 +3,7 @@
 //   scores                                      sums
 //     widen the band's queries          L1        for block of keys
 //     for panel of keys                             widen its V, unless the rows are few    L2
-//       widen and turn them             L1          for panel of columns, for tile of rows
+//       widen and transpose them        L1          for panel of columns, for tile of rows
 //       for tile of rows                              for key: multiply-add          registers
 //         for d: multiply-add    registers
 #include "schedules/cpu/attention/attention.h"
@@ -36,12 +36,12 @@ Expr is_along_rows(const Parameter &buffer) {
 
 }  // namespace
 
-Level plan_attention(const Spec &spec, const Machine &machine) {
-  Level level = plan_rows(spec, machine);
-  level.geometry.tile_rows = kTileRows;
-  level.geometry.panel_columns = attention_vectors(machine) * level.geometry.lanes;
-  level.variants = (2U << kFewSkippingSums) - 1;
-  return level;
+TargetCode plan_attention(const Spec &spec, const Machine &machine) {
+  TargetCode code = plan_rows(spec, machine);
+  code.geometry.tile_rows = kTileRows;
+  code.geometry.panel_columns = attention_vectors(machine) * code.geometry.lanes;
+  code.variants = (2U << kFewSkippingSums) - 1;
+  return code;
 }
 
 AttentionSteps::AttentionSteps(const AttentionInputs &inputs, const Machine &machine, bool few,

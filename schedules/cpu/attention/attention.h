@@ -8,7 +8,7 @@
 
 namespace widen {
 
-Level plan_attention(const Spec &spec, const Machine &machine);
+TargetCode plan_attention(const Spec &spec, const Machine &machine);
 
 // A value of an earlier step, at its coordinates but for the head.
 using StepReader = std::function<Halide::Expr(const std::vector<Halide::Expr> &)>;

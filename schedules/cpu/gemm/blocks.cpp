@@ -36,7 +36,7 @@ class BlockGemm {
         split_(format_, machine.byte_dot),
         reader_(inputs, shape_.lanes, shape_.panel_columns),
         rounded_(std::move(rounded)) {
-    if (is_turned(variant)) transposed_ = reader_.copy(kTransposedB);
+    if (is_transposed(variant)) transposed_ = reader_.copy(kTransposedB);
   }
 
   void schedule(Func out) {
@@ -214,7 +214,7 @@ Geometry block_geometry(const Spec &spec, const Machine &machine) {
           .tile_rows = kRows,
           .panel_columns = std::max(tile_vectors(machine, kRows) * lanes, kBlockPanelColumns),
           .group = machine.byte_dot.products,
-          .staged_bytes =
+          .packed_bytes =
               4 * correction_word(format, GroupSplit(format, machine.byte_dot).corrections)};
 }
 

@@ -1,4 +1,4 @@
-// A few rows of A times a B that is contiguous along k, with nothing staged. Its lanes run along k.
+// A few rows of A times a B that is contiguous along k, with nothing packed. Its lanes run along k.
 //
 //   for one column from each stretch of B: as many long streams from memory
 //     for row
@@ -36,8 +36,10 @@ void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Func ou
 
   Products products(inputs);
   products.at = {lane, stream, n, m};
-  products.group = quads ? 4 : pairs ? 2 : 1;
-  const auto k_of = [&](const Term &term) { return term.step * products.group + term.member; };
+  products.step_length = quads ? 4 : pairs ? 2 : 1;
+  const auto k_of = [&](const Term &term) {
+    return term.step * products.step_length + term.member;
+  };
   // Past the end both are 0, also where there is a zero point.
   const auto operand = [&](const Expr &k, widen_type type, const Expr &load, const Expr &zero) {
     const Expr value =

@@ -7,10 +7,10 @@
 namespace widen {
 
 // The tile's geometry, and the variants that some call of the kernel could need.
-Level plan_gemm(const Spec &spec, const Machine &machine);
+TargetCode plan_gemm(const Spec &spec, const Machine &machine);
 
-// Any variant that is_tiled, but kGemmStreamed. `threaded` cuts the output into rectangles, one for
-// each task, where the runtime otherwise does.
+// Any variant that is_tiled, but kGemmStreamed. `threaded` cuts the output into macro-tiles, one
+// for each task, where the runtime otherwise does.
 void schedule_tiled_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,
                          bool threaded, Halide::Func out);
 
@@ -27,11 +27,11 @@ void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool th
 void schedule_dot_form(const GemmInputs &inputs, const Machine &machine, Halide::Func out);
 
 // Two bf16 are transposed as one word, which halves the shuffles.
-constexpr bool turns_pairs(const Spec &spec) {
+constexpr bool transposes_pairs(const Spec &spec) {
   return spec.b == WIDEN_BF16 && spec.acc == WIDEN_F32;
 }
-void schedule_thin_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,
-                        Halide::Func out);
+void schedule_few_rows_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,
+                            Halide::Func out);
 
 // Defines sums(n, m, block). For the totals, the panels are those sums.
 void schedule_long_sum(const GemmInputs &inputs, const Machine &machine, Halide::Func out);
@@ -45,7 +45,7 @@ inline Halide::Expr exponent_of_key(const Halide::Expr &key) {
   return Halide::min((Halide::cast<int32_t>(key) + 1) >> 8, kNoExponent);
 }
 
-// Makes a tiled pipeline report the least exponent of each bf16 operand that it stages.
+// Makes a tiled pipeline report the least exponent of each bf16 operand that it packs.
 void watch_exponents(Halide::Pipeline pipeline, GemmVariant variant, int lanes);
 
 // out() is the least exponent of the bf16 matrix `in`.

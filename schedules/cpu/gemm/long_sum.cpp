@@ -4,12 +4,12 @@
 //   long                                             totals
 //     for vector of blocks                             for block
 //       for run of k                                     total += block sum
-//         turn that run of each row and column         out = epilogue(total)
+//         transpose that run of each row and column    out = epilogue(total)
 //         for output, for k: multiply-add
 #include "generators/algorithms/gemm/algorithm.h"
 #include "generators/algorithms/gemm/epilogue.h"
 #include "schedules/cpu/gemm/gemm.h"
-#include "schedules/cpu/gemm/staging.h"
+#include "schedules/cpu/gemm/packing.h"
 #include "schedules/cpu/gemm/tile.h"
 #include "schedules/cpu/transpose.h"
 #include "schedules/lowering/cpu.h"
@@ -28,14 +28,14 @@ class LongSum {
         lanes_(choose_tile(inputs.spec, machine).lanes) {}
 
   void schedule(Func out) {
-    const Func a = turn(inputs_.a, 0, inputs_.spec.a, inputs_.m);
-    const Func b = turn(inputs_.b, 1, inputs_.spec.b, inputs_.n);
+    const Func a = transpose(inputs_.a, 0, inputs_.spec.a, inputs_.m);
+    const Func b = transpose(inputs_.b, 1, inputs_.spec.b, inputs_.n);
     Products products(inputs_);
     products.at = {lane, n, m, stretch};
     products.a = [&](const Term &term) { return a(lane, term.member, m, term.step, stretch); };
     products.b = [&](const Term &term) { return b(lane, term.member, n, term.step, stretch); };
     products.depth = kFloatBlock;
-    products.group = kLongRun;
+    products.step_length = kLongRun;
     BlockSums blocks = multiply_accumulate(products);
     const Var block("block");
     out(n, m, block) = blocks.sums(block % lanes_, n, m, block / lanes_, 0, 0);
@@ -51,7 +51,7 @@ class LongSum {
 
  private:
   // (block in the stretch, k in the run, row or column, run, stretch), with zeros past the depth.
-  Func turn(const Parameter &source, int k_axis, widen_type stored, const Expr &extent) const {
+  Func transpose(const Parameter &source, int k_axis, widen_type stored, const Expr &extent) const {
     const Var line("line");
     const Var index("index");
     const Var square("square");
@@ -70,8 +70,8 @@ class LongSum {
       return element(first + lanes_ * kFloatBlock + done);
     };
     const Expr dense = is_dense(source, k_axis);
-    Func turned(source.name() + "_turned");
-    const LoopLevel level(turned, square);
+    Func transposed(source.name() + "_transposed");
+    const LoopLevel level(transposed, square);
 
     const auto transposing = [&](bool is_whole) {
       const Expr along = first + line * kFloatBlock + run * kLongRun + square * lanes_ + lane;
@@ -82,23 +82,23 @@ class LongSum {
                            : masked(along < inputs_.k, element(along)));
       schedule_square(lines, lanes_, lanes_, level);
       if (is_whole) lines.unroll(line);
-      return transposed(lines, lanes_, level)(lane, line % lanes_, line / lanes_, index, run,
-                                              stretch);
+      return transpose_square(lines, lanes_, level)(lane, line % lanes_, line / lanes_, index, run,
+                                                    stretch);
     };
     const Expr across = first + lane * kFloatBlock + run * kLongRun + line;
     const Expr gathered = select_exactly(
         across < inputs_.k, widened(element(min(across, inputs_.k - 1))), cast(type_, 0));
-    turned(lane, line, index, run, stretch) = select(
+    transposed(lane, line, index, run, stretch) = select(
         dense && is_whole_stretches(), transposing(true), dense, transposing(false),
         is_whole_stretches(),
         prefetching(widened(element(across)), ahead((run * kLongRun + line) * lanes_)), gathered);
-    turned.store_in(MemoryType::Heap).never_partition_all();
-    turned.bound(lane, 0, lanes_).bound(line, 0, kLongRun).bound(index, 0, extent);
-    turned.bound_extent(run, 1).bound_extent(stretch, 1).vectorize(lane);
+    transposed.store_in(MemoryType::Heap).never_partition_all();
+    transposed.bound(lane, 0, lanes_).bound(line, 0, kLongRun).bound(index, 0, extent);
+    transposed.bound_extent(run, 1).bound_extent(stretch, 1).vectorize(lane);
     for (const Expr &condition : {dense && is_whole_stretches(), dense})
-      turned.specialize(condition).split(line, square, line, lanes_).unroll(line);
-    turned.specialize(is_whole_stretches());
-    return turned;
+      transposed.specialize(condition).split(line, square, line, lanes_).unroll(line);
+    transposed.specialize(is_whole_stretches());
+    return transposed;
   }
 
   // The runtime makes a call of its own for the rest.

@@ -25,18 +25,18 @@ TileOperands::TileOperands(const GemmInputs &inputs, const Machine &machine, con
       spec_(inputs.spec),
       tile_(shape),
       variant_(variant),
-      staging_(inputs, shape, choose_tile(spec_, machine).geometry(), machine.has_masks),
+      packing_(inputs, shape, choose_tile(spec_, machine).geometry(), machine.has_masks),
       weights_(inputs, shape, variant, std::move(panels_at_once)) {
   if (takes_any_call(variant) || variant == kGemmShortRagged ||
       !reads_a_in_place(spec_, tile_.geometry())) {
-    staged_a_ = staging_.stage_a(takes_any_call(variant));
+    packed_a_ = packing_.pack_a(takes_any_call(variant));
   }
-  if (stages_b(variant)) staged_b_ = staging_.stage_b();
+  if (packs_b(variant)) packed_b_ = packing_.pack_b();
 }
 
 Products TileOperands::products() {
   if (spec_.b_zero != 0)
-    b_zero_ = stage_columns(inputs_.b_zero, [](const Expr &zero) { return cast<int32_t>(zero); });
+    b_zero_ = pack_columns(inputs_.b_zero, [](const Expr &zero) { return cast<int32_t>(zero); });
   Products products(inputs_);
   products.at = {lane, vector, row, panel, tile};
   products.a = [this](const Term &term) { return a(term); };
@@ -45,10 +45,10 @@ Products TileOperands::products() {
                     : takes_any_call(variant_) ? Products::kAnyNumber
                                                : Products::kAtLeastOne;
   if (is_short(variant_)) products.block_length = short_depth(spec_, tile_.geometry());
-  products.group = tile_.group;
-  const bool offset = spec_.a_zero != 0 || spec_.b_zero != 0 || staging_.a_offset() != 0 ||
-                      staging_.b_offset() != 0;
-  if (offset && tile_.group > 1) {
+  products.step_length = tile_.step_length;
+  const bool offset = spec_.a_zero != 0 || spec_.b_zero != 0 || packing_.a_offset() != 0 ||
+                      packing_.b_offset() != 0;
+  if (offset && tile_.step_length > 1) {
     products.correction = [this, products](const Expr &block, const Expr &batch) {
       return correction(products, block, batch);
     };
@@ -59,17 +59,17 @@ Products TileOperands::products() {
   return products;
 }
 
-void TileOperands::stage_at(const LoopLevel &a_level, const LoopLevel &b_level) {
+void TileOperands::pack_at(const LoopLevel &a_level, const LoopLevel &b_level) {
   a_level_.set(a_level);
   b_level_.set(b_level);
-  if (staged_a_.defined()) staged_a_.compute_at(a_level);
-  if (staged_b_.defined()) staged_b_.compute_at(b_level);
+  if (packed_a_.defined()) packed_a_.compute_at(a_level);
+  if (packed_b_.defined()) packed_b_.compute_at(b_level);
 }
 
 void TileOperands::step_at(size_t part, const LoopLevel &level, const LoopLevel &thread_level) {
   if (!tile_.a_by_lane) return;
   Func column = a_columns_[part];
-  // Hoisted, or it takes over a stack slot of the staging, and then stays in memory.
+  // Hoisted, or it takes over a stack slot of the packing, and then stays in memory.
   column.compute_at(level).hoist_storage(thread_level);
   column.store_in(MemoryType::Stack).bound(row, 0, tile_.rows).bound_extent(column.args()[2], 1);
   column.vectorize(row, tile_.lanes).unroll(row);
@@ -80,19 +80,19 @@ void TileOperands::schedule_steps(size_t part, Stage adding, const RDom &terms,
   std::vector<VarOrRVar> loops = within_steps({terms.x, lane, vector, row}, terms);
   loops.insert(loops.end(), outer.begin(), outer.end());
   adding.reorder(loops);
-  if (tile_.group > 1) adding.atomic().vectorize(terms.x);
+  if (tile_.step_length > 1) adding.atomic().vectorize(terms.x);
   adding.never_partition_all().vectorize(lane).unroll(vector).unroll(row);
   weights_.specialize(adding, part);
 }
 
-Func TileOperands::stage_columns(const Parameter &source,
-                                 const std::function<Expr(const Expr &)> &convert) const {
-  Func staged("staged_" + source.name());
-  staged(lane, vector, panel) = convert(masked(n() < inputs_.n, GemmInputs::read(source, {n()})));
-  staged.compute_root().store_in(MemoryType::Heap).never_partition_all();
-  staged.bound(lane, 0, tile_.lanes).bound(vector, 0, tile_.vectors).vectorize(lane);
-  staged.specialize(stride_of(source, 0) == 1);
-  return staged;
+Func TileOperands::pack_columns(const Parameter &source,
+                                const std::function<Expr(const Expr &)> &convert) const {
+  Func packed("packed_" + source.name());
+  packed(lane, vector, panel) = convert(masked(n() < inputs_.n, GemmInputs::read(source, {n()})));
+  packed.compute_root().store_in(MemoryType::Heap).never_partition_all();
+  packed.bound(lane, 0, tile_.lanes).bound(vector, 0, tile_.vectors).vectorize(lane);
+  packed.specialize(stride_of(source, 0) == 1);
+  return packed;
 }
 
 Expr TileOperands::a(const Term &term) {
@@ -101,57 +101,59 @@ Expr TileOperands::a(const Term &term) {
     const Var step("step");
     const Var batch("batch");
     Func column("a_column");
-    const Expr staged_step = Internal::promise_clamped(step, 0, (inputs_.k - 1) / tile_.group);
-    column(row, tile, step, batch) = staged_a_(staged_step, m(), batch);
+    const Expr packed_step =
+        Internal::promise_clamped(step, 0, (inputs_.k - 1) / tile_.step_length);
+    column(row, tile, step, batch) = packed_a_(packed_step, m(), batch);
     a_columns_.push_back(column);
     return member_of(column(row, tile, term.step, term.batch), term, tile_.a);
   }
-  if (staged_a_.defined())
-    return multiplicand(member_of(staged_a_(term.step, m(), term.batch), term, tile_.a));
-  return GemmInputs::read(inputs_.a, {term.step * tile_.group + term.member, clamped_m()},
+  if (packed_a_.defined())
+    return multiplicand(member_of(packed_a_(term.step, m(), term.batch), term, tile_.a));
+  return GemmInputs::read(inputs_.a, {term.step * tile_.step_length + term.member, clamped_m()},
                           term.batch);
 }
 
 Expr TileOperands::b(const Term &term) const {
-  if (staged_b_.defined()) {
+  if (packed_b_.defined()) {
     return multiplicand(member_of(
-        staged_b_(vector * tile_.lanes + lane, term.step, panel, term.batch), term, tile_.b));
+        packed_b_(vector * tile_.lanes + lane, term.step, panel, term.batch), term, tile_.b));
   }
   const Expr stored = weights_.read(term, term.member);
-  if (tile_.group > 1 || spec_.b_zero == 0) return multiplicand(staging_.convert_b(stored, n()));
+  if (tile_.step_length > 1 || spec_.b_zero == 0)
+    return multiplicand(packing_.convert_b(stored, n()));
   return centred(inputs_.conversions, spec_.b, stored, b_zero_(lane, vector, panel),
                  storage_type(tile_.b));
 }
 
 Expr TileOperands::member_of(const Expr &word, const Term &term, widen_type type) const {
-  return tile_.group == 1 ? word : word_member(word, term.member, storage_type(type));
+  return tile_.step_length == 1 ? word : word_member(word, term.member, storage_type(type));
 }
 
 Expr TileOperands::multiplicand(const Expr &value) const {
   return tile_.b == WIDEN_BF16 ? reinterpret(BFloat(16), value) : value;
 }
 
-// The operands are as staged, and their zero points are offset alike.
+// The operands are as packed, and their zero points are offset alike.
 Expr TileOperands::correction(const Products &products, const Expr &block, const Expr &batch) {
-  Uncentred staged;
-  staged.count =
+  Uncentred packed;
+  packed.count =
       min(inputs_.k - block * products.block_length, products.block_length) * batches_in_block();
-  staged.a_zero = staging_.a_offset();
-  if (spec_.a_zero != 0) staged.a_zero += inputs_.zero_of_row(clamped_m());
-  staged.b_zero = staging_.b_offset();
-  if (spec_.b_zero != 0) staged.b_zero += b_zero_(lane, vector, panel);
-  if (spec_.a_zero != 0 || staging_.a_offset() != 0)
-    staged.sum_of_b = column_sum(products, block, batch);
-  if (spec_.b_zero != 0 || staging_.b_offset() != 0)
-    staged.sum_of_a = row_sum(products, block, batch);
-  return zero_point_correction(staged);
+  packed.a_zero = packing_.a_offset();
+  if (spec_.a_zero != 0) packed.a_zero += inputs_.zero_of_row(clamped_m());
+  packed.b_zero = packing_.b_offset();
+  if (spec_.b_zero != 0) packed.b_zero += b_zero_(lane, vector, panel);
+  if (spec_.a_zero != 0 || packing_.a_offset() != 0)
+    packed.sum_of_b = column_sum(products, block, batch);
+  if (spec_.b_zero != 0 || packing_.b_offset() != 0)
+    packed.sum_of_a = row_sum(products, block, batch);
+  return zero_point_correction(packed);
 }
 
 Expr TileOperands::column_sum(Products products, const Expr &block, const Expr &batch) {
-  if (!staged_b_.defined()) {
+  if (!packed_b_.defined()) {
     // Packed weights bring the sums of all their blocks, which count once in each batch.
-    const Expr offset = cast<int64_t>(inputs_.k) * staging_.b_offset();
-    const Func sums = stage_columns(inputs_.column_sums, [&](const Expr &sum) {
+    const Expr offset = cast<int64_t>(inputs_.k) * packing_.b_offset();
+    const Func sums = pack_columns(inputs_.column_sums, [&](const Expr &sum) {
       return cast<uint32_t>((sum + offset) * batches_in_block());
     });
     return select(block == 0, sums(lane, vector, panel), 0);
@@ -176,15 +178,15 @@ Expr TileOperands::column_sum(Products products, const Expr &block, const Expr &
 
 // Each lane sums every lanes-th word of the row, and then the lanes are added.
 Expr TileOperands::row_sum(Products products, const Expr &block, const Expr &batch) {
-  const Expr steps = (inputs_.k - 1) / tile_.group + 1;
+  const Expr steps = (inputs_.k - 1) / tile_.step_length + 1;
   products.at = {lane, row, tile};
   products.a = [&](const Term &term) {
-    // Staged rows are padded with zeros to whole vectors.
-    return word_member(staged_a_(term.step * tile_.lanes + lane, m(), term.batch), term.member,
+    // Packed rows are padded with zeros to whole vectors.
+    return word_member(packed_a_(term.step * tile_.lanes + lane, m(), term.batch), term.member,
                        storage_type(tile_.a));
   };
   products.b = [&](const Term &) { return cast(storage_type(tile_.b), inputs_.opaque_zero() + 1); };
-  products.depth = ((steps - 1) / tile_.lanes + 1) * tile_.group;
+  products.depth = ((steps - 1) / tile_.lanes + 1) * tile_.step_length;
   products.block_length /= tile_.lanes;
   BlockSums lanes = multiply_accumulate(products, "row_lanes");
 

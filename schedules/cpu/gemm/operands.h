@@ -1,11 +1,11 @@
-// What the register tile multiplies: A and B, staged or where they lie, and what makes up for any
-// offset that the staging gave them.
+// What the register tile multiplies: A and B, packed or where they lie, and what makes up for any
+// offset that the packing gave them.
 #pragma once
 
 #include <functional>
 
 #include "generators/algorithms/gemm/algorithm.h"
-#include "schedules/cpu/gemm/staging.h"
+#include "schedules/cpu/gemm/packing.h"
 #include "schedules/cpu/gemm/weights.h"
 
 namespace widen {
@@ -19,8 +19,8 @@ class TileOperands : TileCoordinates {
   // All but the parts. Call once.
   Products products();
 
-  // Says where each operand is staged, if it is.
-  void stage_at(const Halide::LoopLevel &a_level, const Halide::LoopLevel &b_level);
+  // Says where each operand is packed, if it is.
+  void pack_at(const Halide::LoopLevel &a_level, const Halide::LoopLevel &b_level);
   // Says where one part of the sum takes a step along k, and the outermost loop of one thread.
   void step_at(size_t part, const Halide::LoopLevel &level, const Halide::LoopLevel &thread_level);
 
@@ -29,9 +29,8 @@ class TileOperands : TileCoordinates {
                       const std::vector<Halide::VarOrRVar> &outer = {}) const;
 
   // (lane, vector, panel): a value for each column, padded to whole panels.
-  Halide::Func stage_columns(
-      const Halide::Parameter &source,
-      const std::function<Halide::Expr(const Halide::Expr &)> &convert) const;
+  Halide::Func pack_columns(const Halide::Parameter &source,
+                            const std::function<Halide::Expr(const Halide::Expr &)> &convert) const;
 
  private:
   using Expr = Halide::Expr;
@@ -61,9 +60,9 @@ class TileOperands : TileCoordinates {
   const Spec &spec_;
   const GemmTile tile_;
   const GemmVariant variant_;
-  const Staging staging_;
+  const Packing packing_;
   const WeightReader weights_;
-  Halide::Func staged_a_, staged_b_;  // undefined where the input is read in place
+  Halide::Func packed_a_, packed_b_;  // undefined where the input is read in place
   Halide::Func b_zero_;
   std::vector<Halide::Func> a_columns_;  // one step of a tile's rows, in registers
   Halide::LoopLevel a_level_, b_level_;

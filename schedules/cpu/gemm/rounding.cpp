@@ -4,8 +4,8 @@
 //   for group, for row
 //     its largest magnitude, then its bytes, then their sums      registers
 #include "schedules/cpu/gemm/gemm.h"
+#include "schedules/cpu/gemm/packing.h"
 #include "schedules/cpu/gemm/records.h"
-#include "schedules/cpu/gemm/staging.h"
 #include "schedules/cpu/groups.h"
 #include "schedules/lowering/intrinsics.h"
 

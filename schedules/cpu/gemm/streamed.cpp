@@ -1,8 +1,8 @@
-// One tile of rows times packed weights. Such a product waits for memory, so A is staged once, and
+// One tile of rows times packed weights. Such a product waits for memory, so A is packed once, and
 // the registers that few rows leave idle may take several panels side by side. Those are as many
 // streams, and as many more sums to hide the latency of each.
 //
-//   stage A
+//   pack A
 //   for strip of panels
 //     for block of K
 //       for the panels that fit in the registers
@@ -59,7 +59,7 @@ class StreamedGemm : TileCoordinates {
       adding.split(vector, pass, vector, panels_at_once()[part] * usual_.vectors);
       operands_.schedule_steps(part, adding, r, {pass});
     }
-    operands_.stage_at(LoopLevel::root(), LoopLevel::root());
+    operands_.pack_at(LoopLevel::root(), LoopLevel::root());
   }
 
  private:

@@ -34,9 +34,9 @@ void choose_operands(const Spec &spec, const Machine &machine, GemmTile &tile) {
     tile.offset_a = unsigned_a ? WIDEN_I8 : WIDEN_U8;
     tile.b = WIDEN_I8;
   } else if (spec.acc == WIDEN_I32 && !machine.byte_dot.unsigned_codes) {
-    // Staging subtracts the zero points, after which only bytes are sure to fit in i16.
+    // Packing subtracts the zero points, after which only bytes are sure to fit in i16.
     if (bytes || (spec.a_zero == 0 && spec.b_zero == 0)) tile.a = tile.b = WIDEN_I16;
-    tile.group = 1;
+    tile.step_length = 1;
     return;
   } else if (spec.acc == WIDEN_I32) {
     tile.a = tile.b = WIDEN_I16;
@@ -44,7 +44,7 @@ void choose_operands(const Spec &spec, const Machine &machine, GemmTile &tile) {
              is_bf16_float(spec.b)) {
     tile.a = tile.b = WIDEN_BF16;
   }
-  tile.group = info(tile.b).bytes() < 4 ? 4 / info(tile.b).bytes() : 1;
+  tile.step_length = info(tile.b).bytes() < 4 ? 4 / info(tile.b).bytes() : 1;
 }
 
 // A broadcast takes a turn of the pipes that multiply, and LLVM is sure to avoid one only if the
@@ -66,7 +66,8 @@ void span_columns(const Spec &spec, const Machine &machine, GemmTile &tile) {
     return;
   tile.packed_columns = tile.columns();
   // Beside dot instructions, LLVM would shuffle shorter vectors with ones that only AMD has.
-  if (machine.vector_bytes == 64 && tile.group == 1 && 2 * spec.n <= tile.lanes) tile.lanes /= 2;
+  if (machine.vector_bytes == 64 && tile.step_length == 1 && 2 * spec.n <= tile.lanes)
+    tile.lanes /= 2;
   const auto vectors = static_cast<int>(divide_up(spec.n, tile.lanes));
   // For an element of A, and for an integer product.
   const int spare = is_float(spec.acc) ? 1 : 2;

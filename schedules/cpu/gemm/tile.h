@@ -14,7 +14,7 @@ struct GemmTile {
   int lanes;        // accumulators in a vector
   int rows;         // of the tile
   int vectors;      // in each row
-  int group;        // products that one lane adds in one instruction
+  int step_length;  // products that one lane adds in one instruction
   widen_type a, b;  // as that instruction takes them
   widen_type offset_a;
   bool a_by_lane;
@@ -24,7 +24,7 @@ struct GemmTile {
 
   int columns() const { return lanes * vectors; }
   Geometry geometry() const {
-    return {lanes,    rows,      columns(),      group,           info(b).bytes(),
+    return {lanes,    rows,      columns(),      step_length,     info(b).bytes(),
             offset_a, a_by_lane, packed_columns, streamed_panels, fetches_next_block};
   }
 };

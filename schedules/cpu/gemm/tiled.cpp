@@ -1,11 +1,11 @@
-// One call computes one rectangle of the output. The runtime sizes it so that the B in use, which
-// is staged or lies in panels already, fills about half of L2.
+// One call computes one macro-tile of the output. The runtime sizes it so that the B in use, which
+// is packed or lies in panels already, fills about half of L2.
 //
 //   short                                    k-blocked
-//     stage B                        L2        for block of K
-//     for tile of rows                           stage this block of B                L2
-//       stage its rows of A          L1          for tile, or band of tiles
-//       for panel of columns                       stage this block of its A          L2
+//     pack B                        L2        for block of K
+//     for tile of rows                           pack this block of B                L2
+//       pack its rows of A          L1          for tile, or band of tiles
+//       for panel of columns                       pack this block of its A          L2
 //         for k: multiply-add     registers        for tile of rows, for panel of columns
 //         out = epilogue(sum)                        for k: multiply-add           registers
 //                                                    total += block sum               L3
@@ -46,14 +46,14 @@ class TiledGemm : TileCoordinates {
       out.update().unroll(out_row).unroll(out_vector);
     }
     // Each of two tiles then knows its rows.
-    if (is_short(variant_) && is_one_rectangle(spec_) && spec_.m <= 2 * tile_.rows && !threaded)
+    if (is_short(variant_) && is_one_macro_tile(spec_) && spec_.m <= 2 * tile_.rows && !threaded)
       out.update().unroll(out_tile);
     hold_tile(total.total);
     Stage adding = total.total.update();
     adding.reorder(lane, vector, row, panel, tile, total.blocks.x, total.blocks.y);
     adding.never_partition_all().vectorize(lane).unroll(vector).unroll(row);
     blocks.sums.compute_at(total.total, panel);
-    const LoopLevel thread_level = threaded ? cut_rectangles(out, r) : LoopLevel::root();
+    const LoopLevel thread_level = threaded ? cut_macro_tiles(out, r) : LoopLevel::root();
     schedule_registers(blocks, thread_level);
 
     if (!is_short(variant_)) {
@@ -62,11 +62,11 @@ class TiledGemm : TileCoordinates {
       const Var band("band");
       if (takes_any_call(variant_))
         adding.split(tile, band, tile, kBandRows / tile_.rows, TailStrategy::GuardWithIf);
-      operands_.stage_at(LoopLevel(total.total, takes_any_call(variant_) ? band : tile),
-                         LoopLevel(total.total, total.blocks.x));
+      operands_.pack_at(LoopLevel(total.total, takes_any_call(variant_) ? band : tile),
+                        LoopLevel(total.total, total.blocks.x));
     } else {
       total.total.store_in(MemoryType::Stack).compute_at(out, out_panel);
-      operands_.stage_at(LoopLevel(out, out_tile), LoopLevel::root());
+      operands_.pack_at(LoopLevel(out, out_tile), LoopLevel::root());
     }
   }
 
@@ -129,19 +129,19 @@ class TiledGemm : TileCoordinates {
     const Expr m = Internal::promise_clamped(r[4] * tile_.rows + r[1], 0, inputs_.m - 1);
 
     EpilogueValues column;
-    const auto staged = [&](const Parameter &source, auto convert) {
-      return operands_.stage_columns(
+    const auto packed = [&](const Parameter &source, auto convert) {
+      return operands_.pack_columns(
           source, [&](const Expr &stored) { return convert(inputs_, stored); })(r[0], r[2], r[3]);
     };
-    if (spec_.b_scale != 0) column.b_scale = staged(inputs_.b_scale, column_scale);
-    if (spec_.bias != 0) column.bias = staged(inputs_.bias, column_bias);
+    if (spec_.b_scale != 0) column.b_scale = packed(inputs_.b_scale, column_scale);
+    if (spec_.bias != 0) column.bias = packed(inputs_.bias, column_bias);
     out(Var("n"), Var("m")) = undef(storage_type(spec_.out));
     out(n, m) = epilogue(inputs_, total({r[0], r[2], r[1], r[3], r[4]}), n, m, column);
     return r;
   }
 
   // Without the runtime the cache is unknown, so B's block is sized for an L2 of 512 KiB.
-  LoopLevel cut_rectangles(Func out, const RDom &r) const {
+  LoopLevel cut_macro_tiles(Func out, const RDom &r) const {
     const int panel_bytes = tile_.columns() * block_length(spec_) * info(tile_.b).bytes();
     const RVar across("across");
     const RVar down("down");

@@ -1,4 +1,4 @@
-// Staging has every element of a bf16 operand in a register anyway, so it finds the least exponent
+// Packing has every element of a bf16 operand in a register anyway, so it finds the least exponent
 // on the way. Halide cannot fuse such a reduction into another Func's loops, hence a lowering pass.
 #include <cstddef>
 #include <stdexcept>
@@ -7,7 +7,7 @@
 
 #include "runtime/tables/pipeline_arguments.h"
 #include "schedules/cpu/gemm/gemm.h"
-#include "schedules/cpu/gemm/staging.h"
+#include "schedules/cpu/gemm/packing.h"
 
 namespace widen {
 namespace {
@@ -25,7 +25,7 @@ class ExponentWatcher : public IRMutator {
     if (inside_) return IRMutator::mutate(statement);
     const ScopedValue<bool> inside(inside_, true);
     const Stmt work = IRMutator::mutate(statement);
-    if (work.same_as(statement)) throw std::logic_error("no staged bf16 operand was found");
+    if (work.same_as(statement)) throw std::logic_error("no packed bf16 operand was found");
     // In narrower lanes, LLVM would fold the vector with instructions that only AMD has.
     const Expr pairs = Reinterpret::make(UInt(32, type_.lanes() / 2), least());
     const Expr exponent =
@@ -50,7 +50,7 @@ class ExponentWatcher : public IRMutator {
 
   Stmt visit(const Store *op) override {
     // Halide numbers a name that it has met before.
-    if (op->name.substr(0, op->name.find('$')) != kStagedNames[side_]) return op;
+    if (op->name.substr(0, op->name.find('$')) != kPackedNames[side_]) return op;
     const std::string name = unique_name('w');
     const Expr words = Variable::make(op->value.type(), name);
     const int width = type_.lanes() / 2;
@@ -73,7 +73,7 @@ class ExponentWatcher : public IRMutator {
 }  // namespace
 
 void watch_exponents(Halide::Pipeline pipeline, GemmVariant variant, int lanes) {
-  for (int side = 0; side < (stages_b(variant) ? 2 : 1); ++side) {
+  for (int side = 0; side < (packs_b(variant) ? 2 : 1); ++side) {
     pipeline.add_custom_lowering_pass(new ExponentWatcher(side, lanes));
   }
 }

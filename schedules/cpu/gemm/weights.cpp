@@ -19,8 +19,8 @@ WeightReader::WeightReader(const GemmInputs &inputs, const GemmTile &shape, Gemm
       panels_at_once_(std::move(panels_at_once)),
       panels_(variant == kGemmStreamed ? shape.streamed_panels : 1),
       vectors_(shape.vectors / panels_),
-      step_elements_(vectors_ * shape.lanes * shape.group),
-      block_steps_(block_length(inputs.spec) / shape.group),
+      step_elements_(vectors_ * shape.lanes * shape.step_length),
+      block_steps_(block_length(inputs.spec) / shape.step_length),
       element_bytes_(info(inputs.spec.b).bytes()) {}
 
 Expr WeightReader::read(const Term &term, const Expr &member) const {
@@ -45,7 +45,7 @@ Expr WeightReader::source_panel() const {
 
 Expr WeightReader::load(const Term &term, const Expr &member) const {
   const Expr in_panel = panels_ == 1 ? vector : vector % vectors_;
-  const Expr index = (in_panel * tile_.lanes + lane) * tile_.group + member;
+  const Expr index = (in_panel * tile_.lanes + lane) * tile_.step_length + member;
   const Expr stored = GemmInputs::read(inputs_.panels, {index, term.step, source_panel()});
   const bool masks = panels_ == 1 && masks_panel(inputs_.spec, tile_.geometry());
   return masks ? masked(index < inputs_.spec.n, stored) : stored;
@@ -55,7 +55,7 @@ bool WeightReader::has_far_hints(size_t part) const {
   if (!tile_.fetches_next_block) return false;
   // Decoding e4m3 takes longer than fetching it.
   if (panels_ > 1) return panels_at_once_[part] == 1 && inputs_.spec.b != WIDEN_E4M3;
-  return variant_ == kGemmInPlaceDeep && !masks_panel(inputs_.spec, tile_.geometry());
+  return variant_ == kGemmInPlaceKBlocked && !masks_panel(inputs_.spec, tile_.geometry());
 }
 
 // The buffer spans all the weights.

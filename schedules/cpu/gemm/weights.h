@@ -16,7 +16,7 @@ class WeightReader : TileCoordinates {
   WeightReader(const GemmInputs &inputs, const GemmTile &shape, GemmVariant variant,
                std::vector<int> panels_at_once);
 
-  // The term's weight as it is stored, with its hints. `member` is its place in its group.
+  // The term's weight as it is stored, with its hints. `member` is its place in its step.
   Halide::Expr read(const Term &term, const Halide::Expr &member) const;
 
   // Gives a part its own loop for weights that no cache holds, if it has other hints for those.

@@ -51,8 +51,8 @@ void schedule_line_loads(Halide::Pipeline pipeline, const std::string &input,
 }
 
 // Its lines are read out of order, so each asks for one of a later vector.
-void schedule_turned_loads(const Halide::Pipeline &pipeline, const std::string &input) {
-  prefetch_ahead(pipeline, input, kRadix * kTurnedBytes);
+void schedule_transposed_loads(const Halide::Pipeline &pipeline, const std::string &input) {
+  prefetch_ahead(pipeline, input, kRadix * kTransposedBytes);
 }
 
 }  // namespace widen

@@ -46,12 +46,12 @@ void vectorize_if_wide(Func output, const Var &vectors, int lines) {
 
 }  // namespace
 
-Level plan_reduce(const Spec &spec, const Machine &machine) {
-  Level level{machine.target, {}, 1U << kAlong | 1U << kDown | 1U << kMerge, {}};
-  level.geometry.lanes = kRadix;
-  if (spec.op == WIDEN_REDUCE_CUMSUM) return level;
-  level.variants |= 1U << kFinish | 1U << kShort | 1U << kTurned;
-  if (selects(spec.op)) level.variants |= 1U << kPeaks;
+TargetCode plan_reduce(const Spec &spec, const Machine &machine) {
+  TargetCode code{machine.target, {}, 1U << kAlong | 1U << kDown | 1U << kMerge, {}};
+  code.geometry.lanes = kRadix;
+  if (spec.op == WIDEN_REDUCE_CUMSUM) return code;
+  code.variants |= 1U << kFinish | 1U << kShort | 1U << kTransposed;
+  if (selects(spec.op)) code.variants |= 1U << kPeaks;
 
   // One cache line of each row. More was no faster, and was slower on a shared core.
   int lines = std::max(64 / info(spec.in).bytes(), kRadix);
@@ -62,12 +62,12 @@ Level plan_reduce(const Spec &spec, const Machine &machine) {
   while (lines > kRadix && 2 * lines * state_bytes > machine.registers * machine.vector_bytes) {
     lines /= 2;
   }
-  level.geometry.panel_columns = lines;
-  if (lines > kRadix) level.variants |= 1U << kWide;
-  return level;
+  code.geometry.panel_columns = lines;
+  if (lines > kRadix) code.variants |= 1U << kWide;
+  return code;
 }
 
-// for each line, for each group of blocks:
+// for each line, for each bundle of blocks:
 //   for each block: for each step: all its lanes, in registers
 //   for each block: combine its lanes
 //
@@ -77,24 +77,24 @@ Level plan_reduce(const Spec &spec, const Machine &machine) {
 void schedule_blocks_along(BlockStages &stages, const Operation &operation, int lines) {
   const Spec &spec = operation.spec();
   const auto [line, block, lane] = ReduceVars();
-  const Var groups("groups");
+  const Var bundles("bundles");
   Func partials = stages.partials.values;
   LanePass &pass = stages.passes.front();
   // Float lanes are combined in a scalar chain. Narrow types leave too little time for that, so the
   // chains of a few blocks overlap. More would pause the reading for too long.
   const bool chained = stages.blocks.types()[0].is_float() || stages.blocks.outputs() > 1;
-  const int group = chained && info(spec.in).bytes() < 4 ? 4 : 1;
+  const int bundle = chained && info(spec.in).bytes() < 4 ? 4 : 1;
 
-  partials.split(block, groups, block, group, TailStrategy::GuardWithIf);
+  partials.split(block, bundles, block, bundle, TailStrategy::GuardWithIf);
   if (lines == 1) {
-    partials.reorder(block, groups, line);
+    partials.reorder(block, bundles, line);
   } else {
-    partials.bound(line, 0, lines).reorder(block, line, groups);
+    partials.bound(line, 0, lines).reorder(block, line, bundles);
   }
-  stages.lanes.compute_at(partials, groups)
+  stages.lanes.compute_at(partials, bundles)
       .reorder_storage(lane, line, block)
       .bound(lane, 0, block_shape(spec, kAlong).lanes)
-      .bound_storage(block, group)
+      .bound_storage(block, bundle)
       .reorder(lane, line, block)
       .vectorize(lane);
   stages.lanes.update().reorder(lane, stages.rest);
@@ -114,15 +114,15 @@ void schedule_blocks_along(BlockStages &stages, const Operation &operation, int 
   }
 }
 
-// for each block, for each group of lanes:
+// for each block, for each bundle of lanes:
 //   for each pass but the last, for each lane, for each vector of lines:
 //     8 steps in registers, to L2
 //   for each lane, for each vector of lines:
 //     8 steps in registers; combine with the block's running result, in L1 or L2
 //
 // The rows of one lane's steps are followed by those of the next lane. So where a row is taken
-// whole, each of the 8 streams runs on unbroken through the group. With one pass, all lanes are one
-// group. With more, a larger group's sums would leave L2 before the next pass came for them.
+// whole, each of the 8 streams runs on unbroken through the bundle. With one pass, all lanes are
+// one bundle. With more, a larger bundle's sums would leave L2 before the next pass came for them.
 void schedule_blocks_down(BlockStages &stages, const Operation &operation, int lines) {
   const auto [line, block, lane] = ReduceVars();
   const Var vectors("vectors");
@@ -133,19 +133,19 @@ void schedule_blocks_down(BlockStages &stages, const Operation &operation, int l
   in_vectors(partials);
   in_vectors(stages.blocks.compute_at(partials, block));
   in_vectors(stages.blocks.update()).reorder(line, vectors, stages.each_lane);
-  const Halide::RVar groups("groups");
+  const Halide::RVar bundles("bundles");
   if (stages.passes.size() > 1) {
     stages.blocks.update()
-        .split(stages.each_lane, groups, Halide::RVar("member"), kLanesInGroup,
+        .split(stages.each_lane, bundles, Halide::RVar("member"), kLanesInBundle,
                TailStrategy::GuardWithIf)
-        .never_partition(groups);
+        .never_partition(bundles);
   }
   stages.lanes.compute_at(stages.blocks, vectors).vectorize(line);
   stages.lanes.update().reorder(line, stages.rest).vectorize(line);
   for (LanePass &pass : stages.passes) {
     Func consumer = stages.blocks;
     if (&pass != &stages.passes.back()) {
-      consumer = pass.lanes.in().compute_at(stages.blocks, groups);
+      consumer = pass.lanes.in().compute_at(stages.blocks, bundles);
       in_vectors(consumer);
     }
     pass.lanes.compute_at(consumer, vectors);
@@ -168,26 +168,26 @@ void schedule_short(BlockStages &stages, Func results, int lines) {
   schedule_pass(pass, line, 1);
 }
 
-Sequence turn_lines(const Sequence &elements, const Func &results, const Machine &machine) {
+Sequence transpose_lines(const Sequence &elements, const Func &results, const Machine &machine) {
   const auto [line, position, lane] = ReduceVars();
   const Var across("across");
   const Var along("along");
   const Var row("row");
-  const int side = std::min(kTurnedSide, machine.vector_bytes / elements.values.type().bytes());
-  Func turned("turned");
-  const Halide::LoopLevel level(turned, across);
+  const int side = std::min(kTransposedSide, machine.vector_bytes / elements.values.type().bytes());
+  Func transposed("transposed");
+  const Halide::LoopLevel level(transposed, across);
   Func square("square");
   square(lane, row, across, along) = elements.values(across * side + row, along * side + lane);
   schedule_square(square, side, side, level);
   square.unroll(row);
-  turned(line, position) =
-      transposed(square, side, level)(line % side, position % side, line / side, position / side);
-  turned.compute_at({results, Var("vectors")}).store_in(Halide::MemoryType::Stack);
-  turned.bound_extent(line, kRadix).bound_storage(position, kTurnedLength);
-  turned.bound(position, 0, (elements.count + side - 1) / side * side);
-  turned.tile(line, position, across, along, lane, row, side, side, TailStrategy::RoundUp);
-  turned.vectorize(lane).unroll(row).never_partition_all();
-  return {turned, elements.count};
+  transposed(line, position) = transpose_square(square, side, level)(line % side, position % side,
+                                                                     line / side, position / side);
+  transposed.compute_at({results, Var("vectors")}).store_in(Halide::MemoryType::Stack);
+  transposed.bound_extent(line, kRadix).bound_storage(position, kTransposedLength);
+  transposed.bound(position, 0, (elements.count + side - 1) / side * side);
+  transposed.tile(line, position, across, along, lane, row, side, side, TailStrategy::RoundUp);
+  transposed.vectorize(lane).unroll(row).never_partition_all();
+  return {transposed, elements.count};
 }
 
 void schedule_merge(Func merged, const Func &output, const Machine &machine) {

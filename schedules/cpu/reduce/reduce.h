@@ -13,7 +13,7 @@
 namespace widen {
 
 // Geometry::lanes is the lines that kDown takes at once, and panel_columns those of kWide.
-Level plan_reduce(const Spec &spec, const Machine &machine);
+TargetCode plan_reduce(const Spec &spec, const Machine &machine);
 
 void schedule_blocks_along(BlockStages &stages, const Operation &operation, int lines);
 void schedule_blocks_down(BlockStages &stages, const Operation &operation, int lines);
@@ -24,12 +24,13 @@ void schedule_row_loads(Halide::Pipeline pipeline, const std::string &input,
 // The same for kAlong.
 void schedule_line_loads(Halide::Pipeline pipeline, const std::string &input,
                          const Operation &operation, const Machine &machine);
-// And for kTurned.
-void schedule_turned_loads(const Halide::Pipeline &pipeline, const std::string &input);
+// And for kTransposed.
+void schedule_transposed_loads(const Halide::Pipeline &pipeline, const std::string &input);
 // `results` are finished from the partials.
 void schedule_short(BlockStages &stages, Halide::Func results, int lines);
 // The same elements, transposed in registers, one vector of `results` at a time.
-Sequence turn_lines(const Sequence &elements, const Halide::Func &results, const Machine &machine);
+Sequence transpose_lines(const Sequence &elements, const Halide::Func &results,
+                         const Machine &machine);
 // `output` is a copy of `merged`.
 void schedule_merge(Halide::Func merged, const Halide::Func &output, const Machine &machine);
 void schedule_finish(const Halide::Func &results, const Machine &machine);

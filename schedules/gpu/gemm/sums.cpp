@@ -15,7 +15,7 @@ TileSums::TileSums(const Spec &spec, const GemmTile &tile, TileOperands operands
   products.b = [this](const Term &term) { return packed(kB, term); };
   products.block_length = tile.block_length;
   products.skips_minus_zero = operands_.skips_minus_zero;
-  products.group = tile.step_length;
+  products.step_length = tile.step_length;
   products.steps_together = tile.unrolled_steps > 1 ? tile.steps : 1;
   // Sums of bytes as they are stored may wrap.
   if (sums_bytes(spec))

@@ -1,4 +1,4 @@
-// Reductions and casts. Their blocks of threads cover units: elements, or groups of a line's
+// Reductions and casts. Their blocks of threads cover units: elements, or bundles of a line's
 // positions. runtime/ops/reduce/gpu.cpp chains the kernels into the contract's tree.
 #include "generators/algorithms/reduce/algorithm.h"
 #include "schedules/gpu/kernel.h"
@@ -10,7 +10,7 @@ using namespace Halide;
 
 constexpr BlockShape kShape{kRadix, kRadix};
 
-// A group of `size` positions in one line.
+// A bundle of `size` positions in one line.
 struct Unit {
   Unit(Kernel &kernel, const Expr &number, int size)
       : kernel(kernel),

@@ -59,7 +59,7 @@ void schedule_whole_scan(ScanStages &stages, const Func &out) {
   for (size_t level = 0; level < stages.running.size(); ++level) {
     Func running = stages.running[level];
     spread(running.compute_root().reorder_storage(position, line), {position, line});
-    // Groups of 16 share no element, which Halide cannot prove.
+    // Bundles of 16 share no element, which Halide cannot prove.
     spread(running.update().allow_race_conditions(), {stages.runs[level].y, line});
   }
   schedule_elements(out);

@@ -1,4 +1,4 @@
-// Runs a CPU level natively, or modelled on x86-avx2 if the host lacks it.
+// Runs a CPU instruction set natively, or modelled on x86-avx2 if the host lacks it.
 #pragma once
 
 #include "generators/compiler/jit.h"
@@ -7,12 +7,12 @@
 
 namespace widen::test {
 
-inline widen_target runs_on(widen_target level) {
-  return is_available(level) ? level : WIDEN_TARGET_X86_AVX2;
+inline widen_target runs_on(widen_target target) {
+  return is_available(target) ? target : WIDEN_TARGET_X86_AVX2;
 }
 
-inline Library library_for(const Spec &spec, widen_target level) {
-  return is_available(level) ? jit_library(spec) : jit_library_modelling(spec, level);
+inline Library library_for(const Spec &spec, widen_target target) {
+  return is_available(target) ? jit_library(spec) : jit_library_modelling(spec, target);
 }
 
 inline void expect_verified(const Library &library, widen_target target, uint64_t seed) {

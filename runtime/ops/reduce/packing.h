@@ -23,8 +23,7 @@ void copy_patch(Patch from, Patch to, int64_t width, int64_t count, widen_type t
 // A tile's input from position `first` on, where it lies. Valid to the end of that run.
 Patch input_patch(const Tiling &tiling, const Tile &tile, int64_t first);
 
-// Copies `count` positions of a tile's input, from any number of runs, to a dense patch at `stage`.
-Patch stage_input(const Tiling &tiling, const Tile &tile, int64_t first, int64_t count,
-                  char *stage);
+// Copies `count` positions of a tile's input, from any number of runs, to a dense patch at `pack`.
+Patch pack_input(const Tiling &tiling, const Tile &tile, int64_t first, int64_t count, char *room);
 
 }  // namespace widen

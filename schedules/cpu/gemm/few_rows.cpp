@@ -1,7 +1,7 @@
 // A few rows of A times an unpacked B, summed as floats in the fixed order. Such a product waits
 // for memory, so B is read once, in a few long streams, and is never copied.
 //
-//   thin: B is contiguous along n             thin-turned: B is contiguous along k
+//   few-rows: B is contiguous along n         few-rows-transposed: B is contiguous along k
 //     for block of K                            for strip of columns: as many streams
 //       for run of k: as many streams             for block of K
 //         for strip of columns                      for run of k
@@ -10,11 +10,12 @@
 //                                                   total += block sum
 //   out = epilogue(total)
 //
-// row-turned is thin-turned for one row. Each of its sums is a chain, so it has more of them.
+// one-row-transposed is few-rows-transposed for one row. Each of its sums is a chain, so it has
+// more of them.
 #include "generators/algorithms/gemm/algorithm.h"
 #include "generators/algorithms/gemm/epilogue.h"
 #include "schedules/cpu/gemm/gemm.h"
-#include "schedules/cpu/gemm/staging.h"
+#include "schedules/cpu/gemm/packing.h"
 #include "schedules/cpu/transpose.h"
 #include "schedules/lowering/cpu.h"
 #include "schedules/lowering/intrinsics.h"
@@ -29,26 +30,26 @@ constexpr int kRowStreams = 8;
 // Of the prefetch in each stream, where it is contiguous along k.
 constexpr int kRunBytesAhead = 256;
 
-class ThinGemm {
+class FewRowsGemm {
  public:
-  ThinGemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant)
+  FewRowsGemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant)
       : inputs_(inputs),
-        turned_(is_turned(variant)),
-        one_row_(variant == kGemmRowTurned),
+        transposed_(is_transposed(variant)),
+        one_row_(variant == kGemmOneRowTransposed),
         has_masks_(machine.has_masks),
         type_(storage_type(inputs.spec.acc)),
         lanes_(machine.vector_bytes / type_.bytes()),
-        pairs_(turns_pairs(inputs.spec)),
-        run_(turned_ ? lanes_ * (pairs_ ? 2 : 1) : kRowStreams),
-        square_width_(turned_ && !pairs_ ? lanes_ : 2 * lanes_),
+        pairs_(transposes_pairs(inputs.spec)),
+        run_(transposed_ ? lanes_ * (pairs_ ? 2 : 1) : kRowStreams),
+        square_width_(transposed_ && !pairs_ ? lanes_ : 2 * lanes_),
         width_(one_row_ ? std::max(lanes_, kRowStreams) : square_width_),
-        least_rows_(turned_ && !one_row_ && !pairs_ ? 2 : 1),
-        most_rows_(std::min(kThinRows, machine.registers / 2 * lanes_ / width_)),
+        least_rows_(transposed_ && !one_row_ && !pairs_ ? 2 : 1),
+        most_rows_(std::min(kMostFewRows, machine.registers / 2 * lanes_ / width_)),
         rows_(select(inputs.m <= 2, least_rows_ == 2 ? 2 : inputs.m, inputs.m <= 4, 4,
                      (inputs.m + most_rows_ - 1) / most_rows_ * most_rows_)) {}
 
   void schedule(Func out) {
-    const Func a = stage_a();
+    const Func a = pack_a();
     Products products(inputs_);
     products.at = {n, m};
     products.a = [&](const Term &term) {
@@ -57,10 +58,10 @@ class ThinGemm {
                term.step / runs, term.batch);
     };
     products.b = [&](const Term &term) {
-      return centred(turned_ ? turned_b(term) : streamed_b(term), stage_zero_points());
+      return centred(transposed_ ? transposed_b(term) : streamed_b(term), pack_zero_points());
     };
     products.blocks = Products::kAtLeastOne;
-    products.group = run_;
+    products.step_length = run_;
     products.padded = one_row_;
     BlockSums blocks = multiply_accumulate(products);
     Total total = add_blocks(products, blocks);
@@ -71,13 +72,13 @@ class ThinGemm {
     total.total.align_bounds(n, width_);
     Stage adding = total.total.update().never_partition_all();
     adding.split(n, strip, n, width_, TailStrategy::RoundUp).vectorize(n);
-    if (turned_) {
+    if (transposed_) {
       adding.reorder(n, m, total.blocks.x, total.blocks.y, strip);
       blocks.sums.bound_extent(n, width_);
     } else {
       adding.reorder(n, strip, m, total.blocks.x, total.blocks.y);
       // Only with a constant stride does LLVM keep the rows' sums in registers.
-      blocks.sums.bound_storage(n, kThinSumStride);
+      blocks.sums.bound_storage(n, kFewRowsSumStride);
     }
     blocks.sums.compute_at(total.total, total.blocks.x);
     one_row_ ? schedule_row(blocks) : schedule_sums(blocks);
@@ -85,7 +86,7 @@ class ThinGemm {
 
  private:
   // (k in the block, m, block, batch). Rows past the edge repeat the last one.
-  Func stage_a() const {
+  Func pack_a() const {
     const Var k("k");
     const Var block("block");
     const Expr row = min(m, inputs_.m - 1);
@@ -96,23 +97,23 @@ class ThinGemm {
     const Expr dense = is_dense(inputs_.a, 0);
     const Expr stored =
         select(dense, masked(at < inputs_.k, element(at)), element(min(at, inputs_.k - 1)));
-    Func staged("thin_a");
+    Func packed("few_rows_a");
     const Expr value =
         centred(inputs_.conversions, inputs_.spec.a, stored, inputs_.zero_of_row(row), type_);
-    staged(k, m, block, batch) =
+    packed(k, m, block, batch) =
         one_row_ ? select_exactly(at < inputs_.k, value, cast(type_, 0)) : value;
-    staged.compute_root().store_in(MemoryType::Heap).never_partition_all();
-    staged.bound(k, 0, kFloatBlock).vectorize(k, lanes_).specialize(dense);
-    return staged;
+    packed.compute_root().store_in(MemoryType::Heap).never_partition_all();
+    packed.bound(k, 0, kFloatBlock).vectorize(k, lanes_).specialize(dense);
+    return packed;
   }
 
   Expr widened_b(const Expr &stored) const {
     return inputs_.conversions.widen(inputs_.spec.b, stored, type_);
   }
 
-  Expr stage_zero_points() const {
+  Expr pack_zero_points() const {
     if (inputs_.spec.b_zero == 0) return {};
-    Func zeros("thin_b_zero");
+    Func zeros("few_rows_b_zero");
     zeros(n) = cast(type_, GemmInputs::read(inputs_.b_zero, {min(n, inputs_.n - 1)}));
     zeros.compute_root().store_in(MemoryType::Heap);
     return zeros(n);
@@ -124,7 +125,7 @@ class ThinGemm {
         masked(likely(n < inputs_.n), GemmInputs::read(inputs_.b, {n, k}, term.batch)));
   }
 
-  Expr turned_b(const Term &term) {
+  Expr transposed_b(const Term &term) {
     const Var lane("lane");
     const Var line("line");
     const Var vector("vector");
@@ -149,9 +150,9 @@ class ThinGemm {
     Func words("b_words");
     words(at) = pairs_ ? line_as_words(lines(at)) : Expr(lines(at));
 
-    Expr word =
-        transposed(words, lanes_, level)(n % lanes_, line / (run_ / lanes_), run,
-                                         strip * (square_width_ / lanes_) + n / lanes_, batch);
+    Expr word = transpose_square(words, lanes_, level)(
+        n % lanes_, line / (run_ / lanes_), run, strip * (square_width_ / lanes_) + n / lanes_,
+        batch);
     // LLVM would move the shuffles past unrolled products, and split those, but for a 0 that it
     // cannot see.
     const Expr zero = reinterpret<uint32_t>(inputs_.n) >> 31;
@@ -186,30 +187,31 @@ class ThinGemm {
       Stage stage = rows < most_rows_ ? any_rows.specialize(inputs_.m <= rows) : any_rows;
       stage.split(m, tile, m, rows, TailStrategy::RoundUp).unroll(m);
       stage.reorder(n, m, r.x, tile, strip, r.y);
-      stage.partition(turned_ ? VarOrRVar(r.y) : strip, Partition::Auto);
+      stage.partition(transposed_ ? VarOrRVar(r.y) : strip, Partition::Auto);
     }
     run_level_.set(LoopLevel(blocks.sums, r.y));
   }
 
   const Var n{"n"}, m{"m"}, strip{"strip"}, batch{"batch"};
   const GemmInputs &inputs_;
-  const bool turned_, one_row_, has_masks_;
+  const bool transposed_, one_row_, has_masks_;
   const Type type_;
   const int lanes_;
   const bool pairs_;
   const int run_;
-  const int square_width_;  // of the columns that are turned at once
+  const int square_width_;  // of the columns that are transposed at once
   const int width_;
-  const int least_rows_, most_rows_;  // of a tile; one row is left to row-turned, if there is one
-  const Expr rows_;                   // of A, rounded up to whole tiles
+  const int least_rows_,
+      most_rows_;    // of a tile; one row is left to one-row-transposed, if there is one
+  const Expr rows_;  // of A, rounded up to whole tiles
   LoopLevel run_level_;
 };
 
 }  // namespace
 
-void schedule_thin_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,
-                        Func out) {
-  ThinGemm(inputs, machine, variant).schedule(out);
+void schedule_few_rows_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,
+                            Func out) {
+  FewRowsGemm(inputs, machine, variant).schedule(out);
 }
 
 }  // namespace widen

@@ -1,4 +1,4 @@
-#include "runtime/ops/reduce/staging.h"
+#include "runtime/ops/reduce/packing.h"
 
 #include <algorithm>
 #include <cstring>
@@ -34,16 +34,15 @@ Patch input_patch(const Tiling &tiling, const Tile &tile, int64_t first) {
           tiling.line_stride(), tiling.step()};
 }
 
-Patch stage_input(const Tiling &tiling, const Tile &tile, int64_t first, int64_t count,
-                  char *stage) {
+Patch pack_input(const Tiling &tiling, const Tile &tile, int64_t first, int64_t count, char *room) {
   const View &line = tiling.call.line;
   const int bytes = info(line.type).bytes();
   const int64_t run = tiling.run();
-  const Patch staged = dense_patch(tiling.variant, stage, tile.width, count);
+  const Patch packed = dense_patch(tiling.variant, room, tile.width, count);
   for (int64_t done = 0; done < count;) {
     const int64_t position = first + done;
     const Patch from = input_patch(tiling, tile, position);
-    const Patch to{stage + done * staged.step * bytes, staged.line_stride, staged.step};
+    const Patch to{room + done * packed.step * bytes, packed.line_stride, packed.step};
     // Whole runs at one stride, if they outnumber the lines, are copied as a matrix for each line.
     int64_t runs = 0;
     if (line.rank > 1 && position % run == 0) {
@@ -63,7 +62,7 @@ Patch stage_input(const Tiling &tiling, const Tile &tile, int64_t first, int64_t
     }
     done += runs * run;
   }
-  return staged;
+  return packed;
 }
 
 }  // namespace widen
