@@ -168,7 +168,7 @@ TEST_P(Packed, UnsoundWeightsAreRefused) {
   EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, version), 2), "damaged"));
   EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, magic), 'w'), "not hold packed weights"));
   EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, type), 99), "damaged"));
-  EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, group), 0), "damaged"));
+  EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, step_length), 0), "damaged"));
   EXPECT_TRUE(refuses(with_byte(offsetof(PackedHeader, k) + 7, 0x7F), "damaged"));
   EXPECT_TRUE(refused(multiply(random_product(WIDEN_F32, WIDEN_F32, {2, 20, 7}), sound), error_,
                       WIDEN_INVALID_ARGUMENT, "[6, 20]"));

@@ -213,7 +213,7 @@ Geometry block_geometry(const Spec &spec, const Machine &machine) {
   return {.lanes = lanes,
           .tile_rows = kRows,
           .panel_columns = std::max(tile_vectors(machine, kRows) * lanes, kBlockPanelColumns),
-          .group = machine.byte_dot.products,
+          .step_length = machine.byte_dot.products,
           .packed_bytes =
               4 * correction_word(format, GroupSplit(format, machine.byte_dot).corrections)};
 }

@@ -77,11 +77,11 @@ Expr RecordReader::unpacked_word(const Expr &lane, const Expr &word, const Expr 
   };
   const Expr counted = word - format_.words() % 4;
   const Expr first = select(counted < 0, 0, word - counted % 4);
-  Expr value = transpose_square(format_.words_at() + 4 * first, word - first);
+  Expr value = transposed(format_.words_at() + 4 * first, word - first);
   if (format_.loose_bytes() != 0) {
     const Expr loose = format_.scale_at == 0
-                           ? transpose_square(0, 0) & ((1 << 8 * format_.loose_bytes()) - 1)
-                           : transpose_square(bytes - 16, 3) >> 16;
+                           ? transposed(0, 0) & ((1 << 8 * format_.loose_bytes()) - 1)
+                           : transposed(bytes - 16, 3) >> 16;
     value = select(word == format_.words(), loose, value);
   }
   // Short columns side by side defeat the hardware's prefetcher. The next ones are asked for in the
@@ -114,10 +114,10 @@ Func RecordReader::copy(BLayout only) const {
   };
   const auto transposed = [&] { return unpacked_word(lane, word, strip, record); };
   Func words("records");
-  words(lane, word, strip, record) =
-      layout == kPackedB       ? from_packed()
-      : layout == kTransposedB ? transpose_square()
-                               : select(inputs_.b_is_packed, from_packed(), transpose_square());
+  words(lane, word, strip, record) = layout == kPackedB ? from_packed()
+                                     : layout == kTransposedB
+                                         ? transposed()
+                                         : select(inputs_.b_is_packed, from_packed(), transposed());
   words.bound(lane, 0, lanes_)
       .bound(word, 0, format_.words() + (format_.loose_bytes() != 0 ? 1 : 0));
   words.never_partition_all().vectorize(lane).unroll(word);
