@@ -1,4 +1,4 @@
-// A rank-k update, as products of macro-tiles. Each element has the bits that a GEMM would give it.
+// A rank-k update, as products of rectangles. Each element has the bits that a GEMM would give it.
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -19,8 +19,8 @@ char *element(const Matrix &matrix, widen_type type, int64_t row, int64_t column
          storage_bytes(type, row + column * matrix.leading);
 }
 
-// The product for the macro-tile of C that starts at (top, left).
-Gemm macro - tile(const Syrk &call, int32_t top, int32_t left, int32_t rows, int32_t columns) {
+// The product for the rectangle of C that starts at (top, left).
+Gemm rectangle(const Syrk &call, int32_t top, int32_t left, int32_t rows, int32_t columns) {
   const Matrix &a = call.a;
   const Transpose other = a.transpose == Transpose::kYes ? Transpose::kNo : Transpose::kYes;
   return {call.type,
@@ -47,7 +47,7 @@ void copy_triangle(const Syrk &call, int32_t side, const Matrix &from, const Mat
 bool update_square(const Syrk &call, int32_t first, int32_t side) {
   void *room = calloc(static_cast<size_t>(side) * side, info(call.type).bytes());
   if (room == nullptr) return false;
-  Gemm square = macro - tile(call, first, first, side, side);
+  Gemm square = rectangle(call, first, first, side, side);
   const Matrix given = square.c;
   square.c = {room, side, Transpose::kNo};
   copy_triangle(call, side, given, square.c);
@@ -58,13 +58,13 @@ bool update_square(const Syrk &call, int32_t first, int32_t side) {
 }
 
 void update(const Syrk &call, int32_t first, int32_t side) {
-  if (side == 1) return macro - tile(call, first, first, 1, 1).run();
+  if (side == 1) return rectangle(call, first, first, 1, 1).run();
   if (side <= kLargestSquare && update_square(call, first, side)) return;
   const auto head =
       static_cast<int32_t>(side <= kLargestSquare ? side / 2 : round_up(side / 2, kLargestSquare));
   update(call, first, head);
-  (call.triangle == Triangle::kUpper ? macro - tile(call, first, first + head, head, side - head)
-                                     : macro - tile(call, first + head, first, side - head, head))
+  (call.triangle == Triangle::kUpper ? rectangle(call, first, first + head, head, side - head)
+                                     : rectangle(call, first + head, first, side - head, head))
       .run();
   update(call, first + head, side - head);
 }
