@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <initializer_list>
 
-#include "apps/blas/short_path.h"
 #include "runtime/core/float_mode.h"
 #include "runtime/core/thread_count.h"
 #include "runtime/core/view.h"

@@ -20,4 +20,9 @@ struct Operand {
 void multiply(const void *alpha, const Operand &a, const Operand &b, const void *beta,
               const Operand &out);
 
+// As multiply(), in the contract's float mode. Returns false, with nothing written, unless the
+// product is small and plainly sound.
+bool multiply_if_small(const void *alpha, const Operand &a, const Operand &b, const void *beta,
+                       const Operand &out);
+
 }  // namespace widen::blas

@@ -1,4 +1,5 @@
-#include "apps/blas/short_path.h"
+// Small products go straight to their pipeline, since the full checks would take longer.
+#include "apps/blas/multiply.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // A rank-k update, as products of rectangles. Each element has the bits that a GEMM would give it.
-#include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "apps/blas/product.h"
 #include "runtime/tables/extents.h"

@@ -2,7 +2,6 @@
 #include <CLI/CLI.hpp>
 
 #include "apps/device/commands.h"
-#include "apps/widen/commands.h"
 
 namespace {
 

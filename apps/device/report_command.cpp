@@ -55,7 +55,7 @@ class Speeds {
   void rows(const char *text) const {
     const Spec spec = parse_spec(text);
     const int64_t side = request_.size;
-    print(spec, [&] { return harness::operation(spec.kind).workload(spec, {{4 * side, side}}); });
+    print(spec, {{4 * side, side}});
   }
 
   // 32 heads of 128 in 8 groups: a prompt, and one query.
@@ -64,10 +64,7 @@ class Speeds {
     const int64_t keys = request_.size;
     const int64_t groups = divide_up(keys, 512);
     for (const int64_t queries : {keys, int64_t{1}}) {
-      print(spec, [&] {
-        return harness::attention_operation().workload(spec,
-                                                       {{4 * groups, groups, queries, keys, 128}});
-      });
+      print(spec, {{4 * groups, groups, queries, keys, 128}});
     }
   }
 
@@ -75,7 +72,7 @@ class Speeds {
     const Spec spec = parse_spec("reduce op=sum in=" + type);
     const int64_t side = 4 * int64_t{request_.size};
     for (const std::vector<int32_t> &axes : {std::vector<int32_t>{}, {1}, {0}}) {
-      print(spec, [&] { return harness::reduce_operation().workload(spec, {{side, side}, axes}); });
+      print(spec, {{side, side}, axes});
     }
   }
 
@@ -85,22 +82,19 @@ class Speeds {
     Spec spec = parse_spec("gemm " + types);
     spec.b_layout = b_layout;
     k = round_up(k, info(spec.b).record_elements);
-    print(spec, [&] {
-      Spec sized = spec;
-      std::tie(sized.m, sized.n, sized.k) = std::tie(m, n, k);
-      harness::Workload workload = harness::gemm_operation().workload(sized, {});
-      if (counts_weights) {
-        workload.amount = static_cast<double>(storage_bytes(spec.b, int64_t{n} * k));
-        workload.unit = "GB/s";
-      }
-      return workload;
-    });
+    std::tie(spec.m, spec.n, spec.k) = std::tie(m, n, k);
+    print(spec, {}, counts_weights ? storage_bytes(spec.b, int64_t{n} * k) : 0);
   }
 
-  void print(const Spec &spec, const std::function<harness::Workload()> &make) const {
+  // The rate is in `bytes`, if they are given.
+  void print(const Spec &sized, const harness::Dimensions &dimensions, int64_t bytes = 0) const {
+    Spec spec = sized;
+    spec.m = spec.n = spec.k = 0;
     Json row = {{"spec", spec_text(spec).c_str()}};
     try {
-      const harness::Workload workload = make();
+      harness::Workload workload = harness::operation(spec.kind).workload(sized, dimensions);
+      if (bytes != 0)
+        workload = {workload.problem, workload.shape, static_cast<double>(bytes), "GB/s"};
       const Speed speed =
           print_speed(spec, workload, kCatalogue, request_.context, bandwidth_, request_.lines());
       row.update({{"shape", workload.shape}, {"rate", speed.rate}, {"unit", workload.unit}});

@@ -13,13 +13,6 @@ struct TimeRequest {
   int32_t size = 512;
 };
 
-void time_kernel(const Kernel &kernel, const widen_context &context, int32_t size) {
-  const harness::Operation &operation = harness::operation(kernel.spec.kind);
-  for (const auto &[spec, dimensions] : operation.survey(kernel.spec, size)) {
-    print_speed(kernel.spec, operation.workload(spec, dimensions), {&kernel, 1}, context);
-  }
-}
-
 void time_catalogue(const TimeRequest &request) {
   std::vector<const Kernel *> chosen;
   for (int index = 0; index < kCatalogue.count; ++index) {
@@ -37,7 +30,11 @@ void time_catalogue(const TimeRequest &request) {
                                 CLI::detail::join(request.words, " ") + "'; give fewer words");
   }
   printf("target %s\n", target_name(request.context));
-  for (const Kernel *kernel : chosen) time_kernel(*kernel, request.context, request.size);
+  for (const Kernel *kernel : chosen) {
+    const harness::Operation &operation = harness::operation(kernel->spec.kind);
+    for (const auto &[spec, dimensions] : operation.survey(kernel->spec, request.size))
+      print_speed(kernel->spec, operation.workload(spec, dimensions), {kernel, 1}, request.context);
+  }
 }
 
 }  // namespace

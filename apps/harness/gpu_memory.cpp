@@ -6,20 +6,12 @@
 #include "runtime/core/gpu_calls.h"
 
 namespace widen::harness {
-namespace {
-
-size_t bytes_of(const GuardedMemory &memory) {
-  return memory.end() - memory.begin();
-}
-
-}  // namespace
 
 GpuMemory::GpuMemory(const widen_context &context)
     : driver_(gpu::calls_of(context.target)->driver()),
       device_(context.target == WIDEN_TARGET_CUDA ? WIDEN_DEVICE_CUDA : WIDEN_DEVICE_VULKAN),
       queue_{context.gpu, context.stream, nullptr, 0} {
-  widen_error error{};
-  require_ok(open_queue(driver_, context.target, queue_, &error), error);
+  call_or_throw(gpu::open_queue, driver_, context.target, queue_);
 }
 
 GpuMemory::~GpuMemory() {
@@ -30,10 +22,9 @@ GpuMemory::~GpuMemory() {
 
 char *GpuMemory::place(const GuardedMemory &memory) {
   if (copies_.count(&memory) == 0) {
-    widen_error error{};
     void *copy = nullptr;
-    require_ok(driver_.allocate(queue_, std::max<size_t>(bytes_of(memory), 1), &copy, &error),
-               error);
+    call_or_throw(driver_.allocate, queue_, std::max<size_t>(memory.end() - memory.begin(), 1),
+                  &copy);
     copies_[&memory] = static_cast<char *>(copy);
     send(memory);
   }
@@ -48,22 +39,18 @@ widen_tensor GpuMemory::place(const Tensor &tensor) {
 }
 
 void GpuMemory::send(const GuardedMemory &memory) {
-  widen_error error{};
-  require_ok(driver_.upload(queue_, copies_.at(&memory), memory.begin(), bytes_of(memory), &error),
-             error);
+  call_or_throw(driver_.upload, queue_, copies_.at(&memory), memory.begin(),
+                memory.end() - memory.begin());
 }
 
 void GpuMemory::fetch(const GuardedMemory &memory) {
-  widen_error error{};
-  require_ok(
-      driver_.download(queue_, memory.begin(), copies_.at(&memory), bytes_of(memory), &error),
-      error);
+  call_or_throw(driver_.download, queue_, memory.begin(), copies_.at(&memory),
+                memory.end() - memory.begin());
 }
 
 void GpuMemory::wait() {
   char byte = 0;
-  widen_error error{};
-  require_ok(driver_.download(queue_, &byte, copies_.begin()->second, 1, &error), error);
+  call_or_throw(driver_.download, queue_, &byte, copies_.begin()->second, 1);
 }
 
 widen_status run_on_device(const Problem &problem, const Library &library,

@@ -8,16 +8,9 @@
 #include <system_error>
 
 namespace widen::harness {
-namespace {
-
-size_t page_bytes() {
-  return static_cast<size_t>(sysconf(_SC_PAGESIZE));
-}
-
-}  // namespace
 
 GuardedMemory::GuardedMemory(size_t bytes, Guard guard) : size_(bytes) {
-  const size_t page = page_bytes();
+  const size_t page = getpagesize();
   const size_t usable = (bytes + page - 1) / page * page;
   void *mapping = mmap(nullptr, usable + 2 * page, PROT_NONE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -33,7 +26,8 @@ GuardedMemory::GuardedMemory(size_t bytes, Guard guard) : size_(bytes) {
 }
 
 GuardedMemory::~GuardedMemory() {
-  munmap(begin_ - page_bytes(), end_ - begin_ + 2 * page_bytes());
+  const size_t page = getpagesize();
+  munmap(begin_ - page, end_ - begin_ + 2 * page);
 }
 
 void GuardedMemory::forbid_writes() const {

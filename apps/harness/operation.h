@@ -26,41 +26,35 @@ struct Dimensions {
   int64_t batches = 1;
 };
 
+// The few calls that show a kernel's speed, with axes of length `side`.
+using Survey = std::vector<std::pair<Spec, Dimensions>>;
+inline Survey survey_square(const Spec &spec, int32_t side) {
+  return {{spec, {{side, side}}}};
+}
+
 struct Operation {
-  virtual ~Operation() = default;
-
-  // A call that a kernel for `spec` covers. Its inputs are read-only.
-  virtual std::unique_ptr<Problem> draw(const Spec &spec, const Sizes &sizes,
-                                        Random &random) const = 0;
-
-  // Takes every step of `spec`, with its extents and layouts.
-  virtual Workload workload(const Spec &spec, const Dimensions &dimensions) const = 0;
-  // The dimensions that workload() reads. Without a shape, it reads the batches.
-  virtual bool takes_shape() const { return true; }
-  virtual Shape usual_shape() const { return {4096, 4096}; }
-  virtual bool takes_axes() const { return false; }
-
-  // The few calls that show a kernel's speed, with axes of length `side`.
-  using Survey = std::vector<std::pair<Spec, Dimensions>>;
-  virtual Survey survey(const Spec &spec, int32_t side) const { return {{spec, {{side, side}}}}; }
-
-  // Refuses a kernel that would refuse every call.
-  virtual widen_status check_usable(const Spec & /*spec*/, widen_error * /*error*/) const {
-    return WIDEN_OK;
-  }
   // The flags and the name of a typical kernel, for `widen gen --help`.
-  virtual const char *example() const = 0;
+  const char *example;
+  // A call that a kernel for `spec` covers. Its inputs are read-only.
+  std::unique_ptr<Problem> (*draw)(const Spec &spec, const Sizes &sizes, Random &random);
+  // Takes every step of `spec`, with its extents and layouts.
+  Workload (*workload)(const Spec &spec, const Dimensions &dimensions);
+  Survey (*survey)(const Spec &spec, int32_t side) = survey_square;
+  Shape usual_shape = {4096, 4096};  // none if workload() reads the batches instead
+  bool takes_axes = false;
+  // If there is one, it refuses a kernel that would refuse every call.
+  widen_status (*check_usable)(const Spec &spec, widen_error *error) = nullptr;
 };
 
-#define WIDEN_OPERATION_OF(kind, name) const Operation &name##_operation();
+#define WIDEN_OPERATION_OF(kind, name) extern const Operation kind##Operation;
 WIDEN_OPERATIONS(WIDEN_OPERATION_OF)
 #undef WIDEN_OPERATION_OF
 
 inline const Operation &operation(Kind kind) {
-#define WIDEN_ROW(kind, name) name##_operation,
-  constexpr const Operation &(*kRows[])() = {WIDEN_OPERATIONS(WIDEN_ROW)};
+#define WIDEN_ROW(kind, name) &kind##Operation,
+  constexpr const Operation *kRows[] = {WIDEN_OPERATIONS(WIDEN_ROW)};
 #undef WIDEN_ROW
-  return kRows[kind]();
+  return *kRows[kind];
 }
 
 }  // namespace widen::harness

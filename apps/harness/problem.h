@@ -59,6 +59,13 @@ Call call_of(widen_status (*entry)(const Library &, const Args *, widen_error *)
 // Throws std::invalid_argument if the request is at fault, and std::runtime_error otherwise.
 void require_ok(widen_status status, const widen_error &error);
 
+// The same for a function whose last argument is its error.
+template <typename Function, typename... Arguments>
+void call_or_throw(Function function, Arguments &&...arguments) {
+  widen_error error{};
+  require_ok(std::invoke(function, arguments..., &error), error);
+}
+
 widen_context make_context(widen_target target, int32_t threads = 1);
 
 // `known`, and the reference alone for any call that it does not cover.

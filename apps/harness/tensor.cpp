@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "apps/harness/problem.h"
@@ -33,9 +34,7 @@ std::string list_text(const Shape &list) {
 }  // namespace
 
 int64_t element_count(const Shape &shape) {
-  int64_t count = 1;
-  for (const int64_t extent : shape) count *= extent;
-  return count;
+  return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
 }
 
 Tensor::Tensor(widen_type type, Shape shape, Shape strides, Guard guard)
@@ -89,14 +88,16 @@ std::vector<double> Tensor::values() const {
   return found;
 }
 
-Tensor Tensor::decoded() const {
-  if (!is_block(type_)) return *this;
-  Tensor weights(WIDEN_F32, shape_);
+Tensor decoded(const widen_tensor &blocks) {
+  Tensor weights(WIDEN_F32, {blocks.shape, blocks.shape + blocks.rank});
   const widen_context context = make_context(WIDEN_TARGET_REFERENCE);
-  const widen_cast_args args{sizeof(args), &context, c_tensor(), weights.c_tensor()};
-  widen_error error{};
-  require_ok(cast(with_reference(), &args, &error), error);
+  const widen_cast_args args{sizeof(args), &context, blocks, weights.c_tensor()};
+  call_or_throw(cast, with_reference(), &args);
   return weights;
+}
+
+Tensor Tensor::decoded() const {
+  return is_block(type_) ? harness::decoded(c_tensor()) : *this;
 }
 
 const Tensor &Tensor::assign(const std::vector<double> &values) const {

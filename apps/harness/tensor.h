@@ -75,4 +75,7 @@ class Tensor {
 
 int64_t element_count(const Shape &shape);
 
+// A block format's weights, as f32.
+Tensor decoded(const widen_tensor &blocks);
+
 }  // namespace widen::harness

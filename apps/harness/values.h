@@ -1,7 +1,8 @@
-// Seeded element values. They are made from bits, so they are the same on every machine.
+// Seeded tensors. Their values are made from bits, so they are the same on every machine.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "apps/harness/random.h"
 #include "apps/harness/tensor.h"
@@ -30,5 +31,13 @@ Tensor ordinary(widen_type type, const Shape &shape);
 // An element's storage, zero-extended.
 uint64_t load_bits(widen_type type, const void *element);
 void store_bits(widen_type type, uint64_t bits, void *element);
+
+// An input may have zero strides. No two elements of an output share memory.
+enum class Role { kInput, kOutput };
+
+// Dense, transposed, padded, stepped, reversed or repeating. `unit_axis`, if given, gets stride 1.
+// It counts from the end: -1 is the last axis. A block format needs one.
+Tensor draw_layout(Random &random, widen_type type, const Shape &shape, Role role,
+                   std::optional<int> unit_axis = std::nullopt);
 
 }  // namespace widen::harness

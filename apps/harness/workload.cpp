@@ -9,8 +9,7 @@ namespace widen::harness {
 Runner::Runner(const Problem &problem, const Library &library, const widen_context &context)
     : problem_(problem), target_(context.target) {
   if (is_gpu(target_)) gpu_ = std::make_unique<GpuMemory>(context);
-  widen_error error{};
-  require_ok(problem.prepare(library, context, gpu_.get(), call_, &error), error);
+  call_or_throw(&Problem::prepare, problem, library, context, gpu_.get(), call_);
 }
 
 Timer Runner::timer(const Library &library) const {

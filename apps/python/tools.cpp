@@ -4,11 +4,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <optional>
-
 #include "apps/files/tensor_files.h"
 #include "apps/harness/exact/verdict.h"
-#include "apps/harness/gemm/oracle.h"
 #include "apps/python/arguments.h"
 #include "generators/compiler/jit.h"
 
@@ -55,49 +52,14 @@ files::Array borrowed(const widen_tensor &tensor) {
           {std::shared_ptr<char>(), static_cast<char *>(tensor.data)}};
 }
 
-template <typename Value>
-std::optional<Value> optional_of(const Value *value) {
-  return value != nullptr ? std::optional(*value) : std::nullopt;
-}
-
-harness::GemmProblem problem_of(const widen_gemm_args &args) {
-  using Problem = harness::GemmProblem;
-  Problem problem;
-  for (const auto &[field, tensor] : {std::pair{&Problem::a, args.a},
-                                      {&Problem::b, args.b},
-                                      {&Problem::c, args.c},
-                                      {&Problem::gate, args.gate},
-                                      {&Problem::bias, args.bias},
-                                      {&Problem::a_scale, args.a_scale},
-                                      {&Problem::b_scale, args.b_scale},
-                                      {&Problem::a_zero, args.a_zero},
-                                      {&Problem::b_zero, args.b_zero}}) {
-    problem.*field = harness::Tensor(borrowed(tensor));
-  }
-  problem.out = harness::Tensor(borrowed(args.out));
-  problem.alpha = optional_of(args.alpha);
-  problem.beta = optional_of(args.beta);
-  problem.scale = optional_of(args.scale);
-  problem.clamp_min = optional_of(args.clamp_min);
-  problem.clamp_max = optional_of(args.clamp_max);
-  problem.out_zero = optional_of(args.out_zero);
-  problem.accumulator = args.accumulator;
-  problem.order = args.order;
-  problem.activation = args.activation;
-  problem.batch_reduce = args.batch_reduce != 0;
-  problem.quantize_a = args.quantize_a != 0;
-  return problem;
-}
-
 // The number of elements of `got` that are outside their bounds, the likely cause, and the report.
 nb::tuple check(const nb::kwargs &given) {
   Arguments arguments(given);
   const widen_gemm_args args = arguments.gemm();
   const files::Array got = borrowed(arguments.tensor("got"));
-  const harness::GemmProblem problem = problem_of(args);
   const exact::Verdict verdict = [&] {
     const Unlocked unlocked;
-    return exact::judge(*exact::gemm_oracle(problem), got, *args.context);
+    return exact::judge(*exact::gemm_oracle(args), got, *args.context);
   }();
   return nb::make_tuple(verdict.outside, verdict.cause,
                         exact::verdict_text(verdict, got, args.out.type, 1));

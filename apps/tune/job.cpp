@@ -2,7 +2,6 @@
 
 #include <charconv>
 #include <cstring>
-#include <stdexcept>
 
 #include <algorithm>
 #include <sstream>

@@ -57,8 +57,7 @@ void Testbed::check_default() {
     const std::unique_ptr<harness::Problem> part = operands_.sample(random);
     const harness::Tensor got = part->out;
     part->out = harness::Tensor(got.type(), got.shape());
-    widen_error error{};
-    harness::require_ok(part->run_reference(&error), error);
+    harness::call_or_throw(&harness::Problem::run_reference, *part);
     const std::vector<double> tolerances = part->tolerances(part->out, job_.target);
     // The operands are alike everywhere, so the sample's bound stands for every element's.
     for (const double each : tolerances) tolerance_ = std::max(tolerance_, 2 * each);

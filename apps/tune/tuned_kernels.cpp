@@ -1,4 +1,4 @@
-#include "apps/tune/tuned_kernels.h"
+#include "apps/tune/tuner.h"
 
 #include <algorithm>
 #include <iostream>

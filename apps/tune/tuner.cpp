@@ -1,7 +1,6 @@
 #include "apps/tune/tuner.h"
 
 #include <algorithm>
-#include <cmath>
 #include <iostream>
 #include <set>
 

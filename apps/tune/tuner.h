@@ -1,4 +1,4 @@
-// A tuning run: shares a budget among jobs, tries candidates, and saves after each.
+// What the command line asks of the tuner: to find schedules, and to use those that it has found.
 #pragma once
 
 #include <string>
@@ -8,6 +8,7 @@
 
 namespace widen::tune {
 
+// Shares a budget among jobs, tries candidates, and saves after each.
 struct Run {
   std::vector<Job> jobs;
   std::string path;   // of the tuning file
@@ -20,5 +21,20 @@ struct Run {
 // Writes progress to standard error, and the results to standard output. Returns 0, or the signal
 // that stopped it. Throws std::invalid_argument, before it writes the file, for a wrong request.
 int tune(const Run &run);
+
+// From --tuning and --autoscheduler to the kernels that they ask for. A wrong request throws
+// std::invalid_argument, and warnings go to standard error.
+
+// The winners in a tuning file that belong in a library of `specs` for `targets`.
+std::vector<TunedSpec> tuned_for_library(const std::string &path, const std::vector<Spec> &specs,
+                                         const std::vector<widen_target> &targets);
+
+// Those that may serve a call.
+std::vector<TunedSpec> tuned_for_call(const std::string &path, const Spec &call,
+                                      widen_target target);
+
+// An autoscheduled kernel for each GEMM or reduction and each target, for calls of any shape.
+std::vector<TunedSpec> autoscheduled(const std::string &name, const std::vector<Spec> &specs,
+                                     const std::vector<widen_target> &targets);
 
 }  // namespace widen::tune

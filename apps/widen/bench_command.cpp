@@ -3,7 +3,7 @@
 
 #include "apps/harness/operation.h"
 #include "apps/tune/space.h"
-#include "apps/tune/tuned_kernels.h"
+#include "apps/tune/tuner.h"
 #include "apps/widen/options.h"
 #include "generators/compiler/jit.h"
 #include "runtime/core/execution.h"
@@ -23,18 +23,18 @@ struct BenchRequest {
 // Refuses the sizes that the operation does not take, and fills in those that are missing.
 void settle_sizes(const harness::Operation &operation, bool fixed_shape, Spec &spec,
                   harness::Dimensions &dimensions) {
-  if (operation.takes_shape() ? dimensions.batches != 1 || fixed_shape
-                              : !dimensions.shape.empty()) {
+  if (!operation.usual_shape.empty() ? dimensions.batches != 1 || fixed_shape
+                                     : !dimensions.shape.empty()) {
     throw std::invalid_argument(
         "a GEMM's size is --m, --n, --k and --batch, and any other kernel's is --shape");
   }
-  if (!operation.takes_axes() && !dimensions.axes.empty())
+  if (!operation.takes_axes && !dimensions.axes.empty())
     throw std::invalid_argument("only a reduction takes --axis");
   for (const SpecKey &key : spec_keys()) {
     const bool is_extent = key.value == SpecKey::kExtent && key.belongs_to(spec.kind);
     if (is_extent && spec.*key.field == 0) spec.*key.field = 1024;
   }
-  if (dimensions.shape.empty()) dimensions.shape = operation.usual_shape();
+  if (dimensions.shape.empty()) dimensions.shape = operation.usual_shape;
 }
 
 Library library_to_time(const BenchRequest &request, const Spec &kernel, const Spec &call) {

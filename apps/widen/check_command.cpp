@@ -1,10 +1,8 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
-#include <memory>
 
 #include "apps/harness/exact/verdict.h"
 #include "apps/widen/front_end.h"
-#include "apps/widen/inputs.h"
 
 namespace widen::cli {
 namespace {

@@ -1,12 +1,10 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
-#include <memory>
 #include <sstream>
 
 #include "apps/widen/front_end.h"
 #include "apps/widen/options.h"
 #include "generators/compiler/gpu_programs.h"
-#include "generators/compiler/pipelines.h"
 #include "generators/ops/spec_parser.h"
 
 namespace widen::cli {

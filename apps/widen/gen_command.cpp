@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "apps/harness/operation.h"
-#include "apps/tune/tuned_kernels.h"
+#include "apps/tune/tuner.h"
 #include "apps/widen/options.h"
 #include "generators/compiler/library_writer.h"
 #include "generators/ops/spec_parser.h"
@@ -40,7 +40,8 @@ NamedSpec parse_named_spec(const std::string &text) {
 
 void require_usable(const NamedSpec &kernel) {
   widen_error error{};
-  if (harness::operation(kernel.spec.kind).check_usable(kernel.spec, &error) == WIDEN_OK) return;
+  const auto check = harness::operation(kernel.spec.kind).check_usable;
+  if (check == nullptr || check(kernel.spec, &error) == WIDEN_OK) return;
   throw std::invalid_argument("kernel " + kernel.name + ": " + error.message);
 }
 
@@ -137,7 +138,7 @@ void add_gen_command(CLI::App &app) {
     const std::string name = kKindNames[kind];
     CLI::App *command = gen->add_subcommand(name, "Generate a " + name + " kernel");
     command->footer(std::string("Types: ") + type_names().c_str() + "\n\nExample:\n  widen gen " +
-                    name + " " + harness::operation(spec.kind).example() +
+                    name + " " + harness::operation(spec.kind).example +
                     " --target x86 -o kernels");
     add_spec_flags(*command, spec);
     add_library_options(*command, *request);

@@ -2,11 +2,10 @@
 
 #include <atomic>
 #include <deque>
-#include <stdexcept>
 #include <utility>
 
 #include "apps/tune/space.h"
-#include "apps/tune/tuned_kernels.h"
+#include "apps/tune/tuner.h"
 #include "generators/compiler/jit.h"
 #include "runtime/core/selection.h"
 

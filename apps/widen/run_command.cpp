@@ -1,11 +1,8 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
-#include <memory>
 
 #include "apps/files/array_text.h"
-#include "apps/files/tensor_files.h"
 #include "apps/widen/front_end.h"
-#include "apps/widen/inputs.h"
 #include "apps/widen/kernel_calls.h"
 
 namespace widen::cli {

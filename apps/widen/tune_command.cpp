@@ -1,6 +1,5 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
-#include <memory>
 
 #include "apps/files/file_io.h"
 #include "apps/tune/space.h"
@@ -47,9 +46,7 @@ void run_tuner(const TuneRequest &request) {
   run.autoschedulers = expand_autoschedulers(run.autoschedulers);
 
   Execution execution;
-  widen_error error{};
-  if (execution.prepare(&request.context, &error) != WIDEN_OK)
-    throw std::invalid_argument(error.message);
+  harness::call_or_throw(&Execution::prepare, execution, &request.context);
   tune::Job flags = request.flags;
   flags.threads = execution.threads();
   flags.target = request.context.target != WIDEN_TARGET_HOST ? request.context.target

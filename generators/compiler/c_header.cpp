@@ -5,7 +5,6 @@
 #include <regex>
 #include <set>
 #include <sstream>
-#include <stdexcept>
 
 #include "generators/compiler/process.h"
 #include "generators/compiler/toolchain.h"

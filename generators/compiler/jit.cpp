@@ -6,9 +6,6 @@
 #include <cstring>
 #include <deque>
 #include <map>
-#include <memory>
-#include <mutex>
-#include <stdexcept>
 
 #include "generators/compiler/cache.h"
 #include "generators/compiler/pipelines.h"
@@ -43,13 +40,13 @@ Pipeline load(const PipelineId &id) {
   const TemporaryFolder folder;
   const std::string object = folder.path() / "pipeline.o";
   const std::string library = folder.path() / ("pipeline" + std::to_string(loaded.size()) + ".so");
-  write_text_file(library, cached("shared " + pipeline_key(id, host_family()), [&] {
-                    const std::string linked = folder.path() / "linked.so";
-                    compile_pipeline(id, host_family(), object);
-                    run_family_tool(host_family(), "ld",
-                                    {"-shared", "-z", "noexecstack", "-o", linked, object});
-                    return read_text_file(linked);
-                  }));
+  write_text_file(
+      library, cached("shared " + pipeline_key(id, kHostFamily), [&] {
+        const std::string linked = folder.path() / "linked.so";
+        compile_pipeline(id, kHostFamily, object);
+        run_family_tool(kHostFamily, "ld", {"-shared", "-z", "noexecstack", "-o", linked, object});
+        return read_text_file(linked);
+      }));
   void *handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
     throw std::runtime_error(std::string("cannot load a compiled kernel: ") + dlerror() +
@@ -95,7 +92,7 @@ const Kernel &kernel_for(const Spec &spec, widen_target modelled) {
   JitKernel kernel{};
   kernel.modelled = modelled;
   for (const TargetInfo &row : kTargets) {
-    const bool of_host = strcmp(row.family, host_family()) == 0 || is_gpu(row.target);
+    const bool of_host = strcmp(row.family, kHostFamily) == 0 || is_gpu(row.target);
     if (modelled != WIDEN_TARGET_HOST ? row.target != modelled : !of_host) continue;
     TargetCode &code = kernel.owned_codes.emplace_back(plan_code(spec, row.target));
     code.gpu = gpu::calls_of(row.target);

@@ -126,7 +126,7 @@ std::string family_of(const std::vector<widen_target> &targets) {
     }
     family = own;
   }
-  return family.empty() ? host_family() : family;
+  return family.empty() ? kHostFamily : family;
 }
 
 void seal_objects(const std::string &family, const std::vector<std::string> &inputs,

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <functional>
 #include <future>
 #include <sstream>
-#include <stdexcept>
 #include <thread>
 
 #include "generators/compiler/c_header.h"

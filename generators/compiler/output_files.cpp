@@ -5,10 +5,8 @@
 #include <poll.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 #include <deque>
-#include <stdexcept>
 
 #include "generators/compiler/descriptor.h"
 #include "generators/compiler/process.h"

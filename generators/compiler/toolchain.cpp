@@ -5,13 +5,9 @@
 
 namespace widen {
 
-const char *host_family() {
-  return kHostFamily;
-}
-
 std::string run_family_tool(const std::string &family, const std::string &tool,
                             std::vector<std::string> arguments) {
-  const bool cross = family != host_family();
+  const bool cross = family != kHostFamily;
   const bool arm = family == "arm";
   const std::string prefix = !cross ? "" : arm ? "aarch64-linux-gnu-" : "x86_64-linux-gnu-";
   // The compiler's package brings the binutils.

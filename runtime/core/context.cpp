@@ -4,7 +4,6 @@
 #include <new>
 
 #include "runtime/core/execution.h"
-#include "runtime/core/thread_pool.h"
 
 namespace {
 

@@ -1,14 +1,11 @@
 #include "runtime/core/execution.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "runtime/core/float_mode.h"
 #include "runtime/core/scratch.h"
 #include "runtime/core/thread_count.h"
-#include "runtime/core/thread_pool.h"
 #include "runtime/core/view.h"
-#include "runtime/tables/targets.h"
 
 namespace widen {
 namespace {

@@ -1,10 +1,8 @@
 #include "runtime/core/thread_count.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>

@@ -1,4 +1,4 @@
-// A checked tensor, and the questions that argument checks ask of one.
+// A checked tensor, the questions that argument checks ask of one, and other views of its elements.
 #pragma once
 
 #include <cstdint>
@@ -50,6 +50,9 @@ widen_status follow_device(const View &view, const char *name, widen_target &tar
 // Stretches `view` to `shape` as NumPy does. Returns false, with `view` unchanged, if it cannot.
 bool broadcast(View &view, const int64_t *shape, int rank);
 
+// The reverse: each axis of stride 0 gets extent 1.
+View without_repeats(View view);
+
 bool same_shape(const View &first, const View &second);
 Text shape_text(const int64_t *shape, int rank);
 inline Text shape_text(const View &view) {
@@ -60,5 +63,17 @@ inline Text shape_text(const View &view) {
 void copy_matrix(const char *from, int64_t from_row_stride, int64_t from_column_stride, char *to,
                  int64_t to_row_stride, int64_t to_column_stride, int64_t rows, int64_t columns,
                  int bytes);
+
+// These rearrange a view's axes for a faster walk over the same elements. `twin` has the shape of
+// `view`, and changes in the same way, so that their elements still correspond. Neither may be
+// empty.
+void swap_axes(View &view, int first, int second);
+
+// Makes the strides of `view` positive and descending.
+void sort_axes(View &view, View &twin);
+
+// Joins neighbouring axes that step through memory as one, and drops those of extent 1. At least
+// one is left.
+void join_axes(View &view, View &twin);
 
 }  // namespace widen

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "runtime/core/scratch.h"
 #include "runtime/gpu/session.h"
 
 namespace widen::gpu {
@@ -38,7 +37,7 @@ View compacted(const View &view) {
 }
 
 void copy_view(View from, View to) {
-  sort_axes(to, from);
+  gpu::sort_axes(to, from);
   while (to.rank < 2) {
     from = with_axis(from, 1, 0);
     to = with_axis(to, 1, 0);
@@ -118,10 +117,7 @@ widen_status Session::transfer(const View &host, const Tensor &tensor, bool uplo
   const int64_t bytes = tensor.end - tensor.begin;
   const bool direct = std::equal(host.strides, host.strides + host.rank, tensor.strides);
   Scratch scratch(context_);
-  View strided = host;
-  for (int axis = 0; axis < host.rank; ++axis) {
-    if (host.strides[axis] == 0) strided.shape[axis] = 1;
-  }
+  const View strided = without_repeats(host);
   View dense = compacted(strided);
   if (!direct) {
     WIDEN_TRY(scratch.reserve(bytes, error_));

@@ -56,10 +56,7 @@ void sort_axes(View &first, View &second) {
   };
   for (int next = 1; next < first.rank; ++next) {
     for (int axis = next; axis > 0 && key(axis - 1) < key(axis); --axis) {
-      for (View *view : {&first, &second}) {
-        std::swap(view->shape[axis - 1], view->shape[axis]);
-        std::swap(view->strides[axis - 1], view->strides[axis]);
-      }
+      for (View *view : {&first, &second}) swap_axes(*view, axis - 1, axis);
     }
   }
 }

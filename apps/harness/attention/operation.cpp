@@ -4,7 +4,6 @@
 #include <stdexcept>
 
 #include "apps/harness/attention/problem.h"
-#include "apps/harness/layouts.h"
 #include "apps/harness/values.h"
 
 namespace widen::harness {
@@ -91,47 +90,41 @@ class AttentionDrawing {
   int64_t groups_, heads_, queries_, keys_, depth_, width_;
 };
 
-struct AttentionOperation : Operation {
-  std::unique_ptr<Problem> draw(const Spec &spec, const Sizes &sizes,
-                                Random &random) const override {
-    return AttentionDrawing(sizes.large, random).draw(spec);
-  }
+std::unique_ptr<Problem> draw_attention(const Spec &spec, const Sizes &sizes, Random &random) {
+  return AttentionDrawing(sizes.large, random).draw(spec);
+}
 
-  // It is causal, and only the products that a query sees count.
-  Workload workload(const Spec &spec, const Dimensions &dimensions) const override {
-    const Shape &shape = dimensions.shape;
-    if (shape.size() != 5 || shape[2] > shape[3])
-      throw std::invalid_argument("the shape of an attention is H,G,M,L,D, with M at most L");
-    const auto [heads, kv_heads, queries, keys, depth] =
-        std::tuple(shape[0], shape[1], shape[2], shape[3], shape[4]);
-    const auto problem = std::make_shared<AttentionProblem>();
-    problem->q = ordinary(spec.query, {heads, queries, depth});
-    problem->k = ordinary(spec.key, {kv_heads, keys, depth});
-    problem->v = ordinary(spec.value, {kv_heads, keys, depth});
-    problem->mask = ordinary(spec.mask, {queries, keys});
-    problem->out = Tensor(spec.out, problem->q.shape());
-    problem->causal = true;
-    // Scores of ordinary values would be far apart, and their weights subnormal.
-    problem->scale = 1.0 / static_cast<double>(depth);
-    const double seen = static_cast<double>(keys) - static_cast<double>(queries - 1) / 2;
-    return {problem, "q " + problem->q.text() + ", k " + problem->k.text() + ", causal",
-            4 * seen * static_cast<double>(element_count(problem->q.shape())), "GOP/s"};
-  }
+// It is causal, and only the products that a query sees count.
+Workload attention_workload(const Spec &spec, const Dimensions &dimensions) {
+  const Shape &shape = dimensions.shape;
+  if (shape.size() != 5 || shape[2] > shape[3])
+    throw std::invalid_argument("the shape of an attention is H,G,M,L,D, with M at most L");
+  const auto [heads, kv_heads, queries, keys, depth] =
+      std::tuple(shape[0], shape[1], shape[2], shape[3], shape[4]);
+  const auto problem = std::make_shared<AttentionProblem>();
+  problem->q = ordinary(spec.query, {heads, queries, depth});
+  problem->k = ordinary(spec.key, {kv_heads, keys, depth});
+  problem->v = ordinary(spec.value, {kv_heads, keys, depth});
+  problem->mask = ordinary(spec.mask, {queries, keys});
+  problem->out = Tensor(spec.out, problem->q.shape());
+  problem->causal = true;
+  // Scores of ordinary values would be far apart, and their weights subnormal.
+  problem->scale = 1.0 / static_cast<double>(depth);
+  const double seen = static_cast<double>(keys) - static_cast<double>(queries - 1) / 2;
+  return {problem, "q " + problem->q.text() + ", k " + problem->k.text() + ", causal",
+          4 * seen * static_cast<double>(element_count(problem->q.shape())), "GOP/s"};
+}
 
-  Shape usual_shape() const override { return {32, 8, 1024, 1024, 64}; }
-
-  Survey survey(const Spec &spec, int32_t side) const override {
-    return {{spec, {{4, 1, side, side, 64}}}, {spec, {{32, 8, 1, side, 64}}}};
-  }
-
-  const char *example() const override { return "--q f32 --k f16 --name attend"; }
-};
+Survey attention_survey(const Spec &spec, int32_t side) {
+  return {{spec, {{4, 1, side, side, 64}}}, {spec, {{32, 8, 1, side, 64}}}};
+}
 
 }  // namespace
 
-const Operation &attention_operation() {
-  static const AttentionOperation kOperation;
-  return kOperation;
-}
+const Operation kAttentionOperation = {"--q f32 --k f16 --name attend",
+                                       draw_attention,
+                                       attention_workload,
+                                       attention_survey,
+                                       {32, 8, 1024, 1024, 64}};
 
 }  // namespace widen::harness

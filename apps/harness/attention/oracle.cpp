@@ -1,8 +1,8 @@
-#include "apps/harness/attention/oracle.h"
+#include "apps/harness/exact/oracle.h"
 
 #include <algorithm>
 
-#include "apps/harness/exact/softmax.h"
+#include "apps/harness/attention/problem.h"
 #include "runtime/core/attention_call.h"
 #include "runtime/reference/convert.h"
 
@@ -16,7 +16,6 @@ class AttentionOracle : public Oracle {
   // A line is one query of one head.
   int64_t lines() const override { return call_.batches * call_.heads * call_.queries; }
   int64_t terms_per_element() const override { return call_.keys; }
-  Causes causes(int64_t /*element*/, Real /*got*/) const override { return {}; }
 
   void expect_line(int64_t line, const Visit &visit) const override {
     const int64_t query = line % call_.queries;
@@ -83,8 +82,7 @@ class AttentionOracle : public Oracle {
 std::unique_ptr<Oracle> attention_oracle(const harness::AttentionProblem &problem) {
   const widen_context context = harness::make_context(WIDEN_TARGET_REFERENCE);
   AttentionCall call{};
-  widen_error error{};
-  harness::require_ok(check_attention(problem.args(context), call, &error), error);
+  harness::call_or_throw(check_attention, problem.args(context), call);
   return std::make_unique<AttentionOracle>(call);
 }
 

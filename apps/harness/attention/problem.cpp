@@ -11,18 +11,16 @@
 namespace widen::harness {
 
 widen_attention_args AttentionProblem::args(const widen_context &context, GpuMemory *gpu) const {
-  const auto placed = [gpu](const Tensor &tensor) { return argument(tensor, gpu); };
-  widen_attention_args call{sizeof(call),
-                            &context,
-                            placed(q),
-                            placed(k),
-                            placed(v),
-                            placed(out),
-                            placed(mask),
-                            key_lengths.c_tensor(),
-                            scale ? &*scale : nullptr,
-                            causal ? 1 : 0};
-  return call;
+  return {sizeof(widen_attention_args),
+          &context,
+          argument(q, gpu),
+          argument(k, gpu),
+          argument(v, gpu),
+          argument(out, gpu),
+          argument(mask, gpu),
+          key_lengths.c_tensor(),
+          scale ? &*scale : nullptr,
+          causal ? 1 : 0};
 }
 
 std::string AttentionProblem::text() const {

@@ -1,6 +1,5 @@
 #include "apps/harness/operation.h"
 #include "apps/harness/cast/problem.h"
-#include "apps/harness/layouts.h"
 #include "apps/harness/values.h"
 #include "runtime/reference/convert.h"
 #include "runtime/tables/cast_spec.h"
@@ -33,48 +32,40 @@ void make_fit(const Tensor &in, widen_type format) {
   }
 }
 
-struct CastOperation : Operation {
-  std::unique_ptr<Problem> draw(const Spec &spec, const Sizes &sizes,
-                                Random &random) const override {
-    Shape shape = draw_cast_shape(sizes.large, random);
-    std::optional<int> axis;
-    if (has_block_format(spec)) {
-      if (shape.empty()) shape = {1};
-      axis = shape.size() > 1 && !sizes.large && random.one_in(4) ? -2 : -1;
-      const int64_t record = info(is_block(spec.in) ? spec.in : spec.out).record_elements;
-      shape.end()[*axis] = round_up(shape.end()[*axis], record);
-    }
-    auto problem = std::make_unique<CastProblem>();
-    problem->in =
-        draw_layout(random, spec.in, shape, Role::kInput, is_block(spec.in) ? axis : std::nullopt);
-    problem->out = draw_layout(random, spec.out, shape, Role::kOutput,
-                               is_block(spec.out) ? axis : std::nullopt);
-    Values values = random.pick({Values::kOrdinary, Values::kAnyBits, Values::kAnyBits});
-    // Among any bits, one value of a group dwarfs the rest.
-    if (is_block(spec.out) && !random.one_in(4))
-      values = random.pick({Values::kOrdinary, Values::kSmall, Values::kTiny});
-    fill(problem->in, values, random);
-    add_specials(problem->in, random);
-    if (is_block(spec.out)) make_fit(problem->in, spec.out);
-    problem->in.memory().forbid_writes();
-    return problem;
+std::unique_ptr<Problem> draw_cast(const Spec &spec, const Sizes &sizes, Random &random) {
+  Shape shape = draw_cast_shape(sizes.large, random);
+  std::optional<int> axis;
+  if (has_block_format(spec)) {
+    if (shape.empty()) shape = {1};
+    axis = shape.size() > 1 && !sizes.large && random.one_in(4) ? -2 : -1;
+    const int64_t record = info(is_block(spec.in) ? spec.in : spec.out).record_elements;
+    shape.end()[*axis] = round_up(shape.end()[*axis], record);
   }
+  auto problem = std::make_unique<CastProblem>();
+  problem->in =
+      draw_layout(random, spec.in, shape, Role::kInput, is_block(spec.in) ? axis : std::nullopt);
+  problem->out =
+      draw_layout(random, spec.out, shape, Role::kOutput, is_block(spec.out) ? axis : std::nullopt);
+  Values values = random.pick({Values::kOrdinary, Values::kAnyBits, Values::kAnyBits});
+  // Among any bits, one value of a group dwarfs the rest.
+  if (is_block(spec.out) && !random.one_in(4))
+    values = random.pick({Values::kOrdinary, Values::kSmall, Values::kTiny});
+  fill(problem->in, values, random);
+  add_specials(problem->in, random);
+  if (is_block(spec.out)) make_fit(problem->in, spec.out);
+  problem->in.memory().forbid_writes();
+  return problem;
+}
 
-  Workload workload(const Spec &spec, const Dimensions &dimensions) const override {
-    const auto problem = std::make_shared<CastProblem>();
-    problem->in = ordinary(spec.in, dimensions.shape);
-    problem->out = Tensor(spec.out, dimensions.shape);
-    return reading(problem, problem->in);
-  }
-
-  const char *example() const override { return "--in f32 --out bf16 --name to_bf16"; }
-};
+Workload cast_workload(const Spec &spec, const Dimensions &dimensions) {
+  const auto problem = std::make_shared<CastProblem>();
+  problem->in = ordinary(spec.in, dimensions.shape);
+  problem->out = Tensor(spec.out, dimensions.shape);
+  return reading(problem, problem->in);
+}
 
 }  // namespace
 
-const Operation &cast_operation() {
-  static const CastOperation kOperation;
-  return kOperation;
-}
+const Operation kCastOperation = {"--in f32 --out bf16 --name to_bf16", draw_cast, cast_workload};
 
 }  // namespace widen::harness

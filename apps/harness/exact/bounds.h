@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "apps/harness/exact/exact_sum.h"
 
@@ -66,5 +67,9 @@ class Expectation {
   Real near_low_, near_high_;
   Real overflows_[3];
 };
+
+// A softmax of scores that are each within `spread` of these, in f32, with an exp that is within 4
+// ulp.
+std::vector<Estimate> estimate_softmax(const std::vector<Real> &scores, Real spread);
 
 }  // namespace widen::exact

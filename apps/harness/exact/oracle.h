@@ -2,10 +2,17 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "apps/harness/exact/bounds.h"
+
+namespace widen::harness {
+struct AttentionProblem;
+struct ReduceProblem;
+struct RowProblem;
+}  // namespace widen::harness
 
 namespace widen::exact {
 
@@ -23,7 +30,20 @@ class Oracle {
 
   virtual int64_t terms_per_element() const = 0;
   // The faults that would give `got` for an element, the most telling first.
-  virtual Causes causes(int64_t element, Real got) const = 0;
+  virtual Causes causes(int64_t /*element*/, Real /*got*/) const { return {}; }
 };
+
+// Refers to the call's inputs, and never touches the elements of its out. Throws
+// std::invalid_argument for a call that widen_gemm would refuse.
+std::unique_ptr<Oracle> gemm_oracle(widen_gemm_args args);
+
+// Throws std::invalid_argument if the reduction has no result.
+std::unique_ptr<Oracle> reduce_oracle(const harness::ReduceProblem &problem);
+
+// The problem must be one that the reference takes.
+std::unique_ptr<Oracle> row_oracle(const harness::RowProblem &problem);
+
+// Throws std::invalid_argument if the attention has no result.
+std::unique_ptr<Oracle> attention_oracle(const harness::AttentionProblem &problem);
 
 }  // namespace widen::exact

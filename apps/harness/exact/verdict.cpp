@@ -6,20 +6,13 @@
 #include <tuple>
 
 #include "apps/files/array_text.h"
+#include "apps/harness/tensor.h"
 #include "runtime/core/execution.h"
 
 namespace widen::exact {
 namespace {
 
 constexpr size_t kKept = 16;
-
-files::Shape index_of(int64_t element, const files::Shape &shape) {
-  files::Shape index(shape.size());
-  for (size_t axis = shape.size(); axis-- > 0; element /= shape[axis]) {
-    index[axis] = element % shape[axis];
-  }
-  return index;
-}
 
 Real value_of(const files::Array &array, int64_t element) {
   int64_t offset = 0;
@@ -73,7 +66,7 @@ std::string finding_text(const Finding &finding, const files::Array &got, widen_
   const Expectation &expected = finding.expected;
   const auto text = [out](Real value) { return files::number_text(value, out); };
   const bool whole = is_integer(out) && expected.error == 0;
-  std::string line = files::list_text(index_of(finding.element, got.shape)) + ": got " +
+  std::string line = harness::Tensor(got).index_text(finding.element) + ": got " +
                      files::number_text(finding.got, got.type) + ", exact " +
                      files::number_text(expected.exact, whole ? WIDEN_I64 : WIDEN_F64) +
                      ", accepted " + text(expected.low);

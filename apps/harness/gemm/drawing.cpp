@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "apps/harness/gemm/problem.h"
-#include "apps/harness/layouts.h"
 #include "apps/harness/values.h"
 #include "runtime/tables/extents.h"
 #include "runtime/tables/gemm_variants.h"

@@ -27,49 +27,40 @@ void add_epilogue(const Spec &spec, GemmProblem &gemm) {
   if (spec.out_zero != 0) gemm.out_zero = 1;
 }
 
-struct GemmOperation : Operation {
-  std::unique_ptr<Problem> draw(const Spec &spec, const Sizes &sizes,
-                                Random &random) const override {
-    return std::make_unique<GemmProblem>(draw_gemm(spec, sizes, random));
-  }
+std::unique_ptr<Problem> draw_gemm_problem(const Spec &spec, const Sizes &sizes, Random &random) {
+  return std::make_unique<GemmProblem>(draw_gemm(spec, sizes, random));
+}
 
-  Workload workload(const Spec &spec, const Dimensions &dimensions) const override {
-    const int64_t batches = dimensions.batches;
-    Text shape;
-    if (batches > 1) shape.add("%lld of ", static_cast<long long>(batches));
-    shape.add("%d x %d x %d%s", spec.m, spec.n, spec.k, spec.b_layout == kPackedB ? " packed" : "");
-    return {std::make_shared<GemmProblem>(ordinary_gemm(spec, batches)), shape.c_str(),
-            2.0 * static_cast<double>(batches) * spec.m * spec.n * spec.k, "GOP/s"};
-  }
+Workload gemm_workload(const Spec &spec, const Dimensions &dimensions) {
+  const int64_t batches = dimensions.batches;
+  Text shape;
+  if (batches > 1) shape.add("%lld of ", static_cast<long long>(batches));
+  shape.add("%d x %d x %d%s", spec.m, spec.n, spec.k, spec.b_layout == kPackedB ? " packed" : "");
+  return {std::make_shared<GemmProblem>(ordinary_gemm(spec, batches)), shape.c_str(),
+          2.0 * static_cast<double>(batches) * spec.m * spec.n * spec.k, "GOP/s"};
+}
 
-  bool takes_shape() const override { return false; }
+// A square, and one row by packed weights.
+Survey gemm_survey(const Spec &spec, int32_t side) {
+  Spec square = spec;
+  square.m = square.n = square.k = side;
+  square.b_layout = is_block(spec.b) ? kTransposedB : kRowMajorB;
+  square.order = WIDEN_ORDER_FIXED;
+  Spec row = square;
+  row.m = 1;
+  row.b_layout = kPackedB;
+  return {{square, {}}, {row, {}}};
+}
 
-  // A square, and one row by packed weights.
-  Survey survey(const Spec &spec, int32_t side) const override {
-    Spec square = spec;
-    square.m = square.n = square.k = side;
-    square.b_layout = is_block(spec.b) ? kTransposedB : kRowMajorB;
-    square.order = WIDEN_ORDER_FIXED;
-    Spec row = square;
-    row.m = 1;
-    row.b_layout = kPackedB;
-    return {{square, {}}, {row, {}}};
-  }
-
-  // A call's zero points decide whether it could overflow. The kindest lie in the middle.
-  widen_status check_usable(const Spec &spec, widen_error *error) const override {
-    if (is_float(spec.acc)) return WIDEN_OK;
-    const auto least_reach = [](widen_type type, int32_t has_zero) {
-      return reach(type, has_zero != 0 ? (info(type).lowest() + info(type).highest()) / 2 : 0);
-    };
-    return check_sum_fits(spec, spec.k, least_reach(spec.a, spec.a_zero),
-                          least_reach(spec.b, spec.b_zero), error);
-  }
-
-  const char *example() const override {
-    return "--a f16 --b f16 --bias f32 --activation relu --name dense";
-  }
-};
+// A call's zero points decide whether it could overflow. The kindest lie in the middle.
+widen_status check_usable(const Spec &spec, widen_error *error) {
+  if (is_float(spec.acc)) return WIDEN_OK;
+  const auto least_reach = [](widen_type type, int32_t has_zero) {
+    return reach(type, has_zero != 0 ? (info(type).lowest() + info(type).highest()) / 2 : 0);
+  };
+  return check_sum_fits(spec, spec.k, least_reach(spec.a, spec.a_zero),
+                        least_reach(spec.b, spec.b_zero), error);
+}
 
 }  // namespace
 
@@ -89,9 +80,12 @@ GemmProblem ordinary_gemm(const Spec &spec, int64_t batches) {
   return gemm;
 }
 
-const Operation &gemm_operation() {
-  static const GemmOperation kOperation;
-  return kOperation;
-}
+const Operation kGemmOperation = {"--a f16 --b f16 --bias f32 --activation relu --name dense",
+                                  draw_gemm_problem,
+                                  gemm_workload,
+                                  gemm_survey,
+                                  {},
+                                  false,
+                                  check_usable};
 
 }  // namespace widen::harness

@@ -1,11 +1,12 @@
-#include "apps/harness/gemm/oracle.h"
+#include "apps/harness/exact/oracle.h"
 
 #include <algorithm>
-#include <stdexcept>
 #include <tuple>
+#include <utility>
 
 #include "apps/files/array.h"
 #include "apps/harness/exact/sum_faults.h"
+#include "apps/harness/problem.h"
 #include "runtime/core/gemm_call.h"
 #include "runtime/tables/block_formats.h"
 
@@ -226,19 +227,16 @@ class Gemm : public Oracle {
 
 }  // namespace
 
-std::unique_ptr<Oracle> gemm_oracle(const harness::GemmProblem &problem) {
-  const widen_context context = harness::make_context(WIDEN_TARGET_REFERENCE);
+std::unique_ptr<Oracle> gemm_oracle(widen_gemm_args args) {
   GemmCall call{};
-  widen_error error{};
-  if (check_gemm(problem.args(context), call, &error) != WIDEN_OK)
-    throw std::invalid_argument(error.message);
+  harness::call_or_throw(check_gemm, args, call);
   if (!is_block(call.spec.b)) return std::make_unique<Gemm>(call);
-  harness::GemmProblem dense = problem;
-  dense.b = problem.b.decoded();
-  dense.quantize_a = false;
-  harness::require_ok(check_gemm(dense.args(context), call, &error), error);
-  call.spec.quantize_a = problem.quantize_a ? 1 : 0;
-  return std::make_unique<Gemm>(call, dense.b);
+  const harness::Tensor weights = harness::decoded(args.b);
+  args.b = weights.c_tensor();
+  const int32_t quantize_a = std::exchange(args.quantize_a, 0);
+  harness::call_or_throw(check_gemm, args, call);
+  call.spec.quantize_a = quantize_a;
+  return std::make_unique<Gemm>(call, weights);
 }
 
 }  // namespace widen::exact

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "apps/harness/layouts.h"
 #include "apps/harness/reduce/problem.h"
 #include "apps/harness/values.h"
 #include "runtime/reference/convert.h"
@@ -98,7 +97,7 @@ void make_fit(ReduceProblem problem, int64_t length, Random &random) {
     shrink([&](int64_t x) { return random.one_in(2) ? x : x < 0 ? -1 : 1; });
 }
 
-ReduceProblem draw_reduce(const Spec &spec, const Sizes &sizes, Random &random) {
+std::unique_ptr<Problem> draw_reduce(const Spec &spec, const Sizes &sizes, Random &random) {
   ReduceProblem problem;
   problem.op = spec.op;
   problem.accumulator = spec.acc;
@@ -111,37 +110,28 @@ ReduceProblem draw_reduce(const Spec &spec, const Sizes &sizes, Random &random) 
   fill_input(spec.op, problem.in, random);
   if (wraps_in_i64(spec)) make_fit(problem, extents.length, random);
   problem.in.memory().forbid_writes();
-  return problem;
+  return std::make_unique<ReduceProblem>(problem);
 }
 
-struct ReduceOperation : Operation {
-  std::unique_ptr<Problem> draw(const Spec &spec, const Sizes &sizes,
-                                Random &random) const override {
-    return std::make_unique<ReduceProblem>(draw_reduce(spec, sizes, random));
-  }
+Workload reduce_workload(const Spec &spec, const Dimensions &dimensions) {
+  const auto problem = std::make_shared<ReduceProblem>(
+      ordinary_reduce(spec, dimensions.shape, dimensions.axes, false));
+  std::string axes;
+  for (const int32_t axis : dimensions.axes) axes += " axis " + std::to_string(axis);
+  return reading(problem, problem->in, axes);
+}
 
-  Workload workload(const Spec &spec, const Dimensions &dimensions) const override {
-    const auto problem = std::make_shared<ReduceProblem>(
-        ordinary_reduce(spec, dimensions.shape, dimensions.axes, false));
-    std::string axes;
-    for (const int32_t axis : dimensions.axes) axes += " axis " + std::to_string(axis);
-    return reading(problem, problem->in, axes);
-  }
-
-  bool takes_axes() const override { return true; }
-
-  Survey survey(const Spec &spec, int32_t side) const override {
-    return {{spec, {{side, side}, {0}}}, {spec, {{side, side}, {1}}}};
-  }
-
-  const char *example() const override { return "--op sum --in bf16 --name total"; }
-};
+Survey reduce_survey(const Spec &spec, int32_t side) {
+  return {{spec, {{side, side}, {0}}}, {spec, {{side, side}, {1}}}};
+}
 
 }  // namespace
 
-const Operation &reduce_operation() {
-  static const ReduceOperation kOperation;
-  return kOperation;
-}
+const Operation kReduceOperation = {"--op sum --in bf16 --name total",
+                                    draw_reduce,
+                                    reduce_workload,
+                                    reduce_survey,
+                                    {4096, 4096},
+                                    true};
 
 }  // namespace widen::harness

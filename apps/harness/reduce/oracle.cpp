@@ -1,8 +1,9 @@
-#include "apps/harness/reduce/oracle.h"
+#include "apps/harness/exact/oracle.h"
 
 #include <stdexcept>
 
 #include "apps/harness/exact/sum_faults.h"
+#include "apps/harness/reduce/problem.h"
 #include "runtime/core/view.h"
 
 namespace widen::exact {

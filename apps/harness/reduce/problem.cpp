@@ -10,18 +10,20 @@
 namespace widen::harness {
 
 widen_reduce_args ReduceProblem::args(const widen_context &context, GpuMemory *gpu) const {
-  widen_reduce_args call{
-      sizeof(call), &context,    argument(in, gpu), argument(out, gpu),
-      op,           accumulator, axes.data(),       static_cast<int32_t>(axes.size())};
-  return call;
+  return {sizeof(widen_reduce_args),
+          &context,
+          argument(in, gpu),
+          argument(out, gpu),
+          op,
+          accumulator,
+          axes.data(),
+          static_cast<int32_t>(axes.size())};
 }
 
 AxisSet ReduceProblem::reduced_axes() const {
   AxisSet resolved = 0;
-  widen_error error{};
-  require_ok(
-      resolve_axes(op, in.rank(), axes.data(), static_cast<int32_t>(axes.size()), resolved, &error),
-      error);
+  call_or_throw(resolve_axes, op, in.rank(), axes.data(), static_cast<int32_t>(axes.size()),
+                resolved);
   return resolved;
 }
 

@@ -1,5 +1,4 @@
 #include "apps/harness/operation.h"
-#include "apps/harness/layouts.h"
 #include "apps/harness/rows/problem.h"
 #include "apps/harness/values.h"
 
@@ -18,66 +17,50 @@ Shape draw_row_shape(bool large, Random &random) {
   return shape;
 }
 
-struct RowOperation : Operation {
-  explicit RowOperation(const char *flags) : flags_(flags) {}
-
-  std::unique_ptr<Problem> draw(const Spec &spec, const Sizes &sizes,
-                                Random &random) const override {
-    const Shape shape = draw_row_shape(sizes.large, random);
-    auto problem = std::make_unique<RowProblem>();
-    problem->op = spec.norm;
-    problem->out = draw_layout(random, spec.out, shape, Role::kOutput);
-    const bool in_place = spec.in == spec.out && random.one_in(4);
-    const auto filled = [&](const Tensor &tensor) {
-      fill(tensor,
-           random.pick({Values::kOrdinary, Values::kOrdinary, Values::kOrdinary, Values::kSmall,
-                        Values::kTiny, Values::kExtreme}),
-           random);
-      if (random.one_in(6)) add_specials(tensor, random);
-      return tensor;
-    };
-    problem->in =
-        filled(in_place ? problem->out : draw_layout(random, spec.in, shape, Role::kInput));
-    // Then some weights are subnormal, and some are 0.
-    if (spec.kind == kSoftmax && random.one_in(3)) scale_values(problem->in, 15);
-    if (!in_place) problem->in.memory().forbid_writes();
-    for (const auto &[type, vector] :
-         {std::pair{spec.weight, &problem->weight}, {spec.bias, &problem->bias}}) {
-      if (type == 0 || random.one_in(3)) continue;
-      *vector =
-          filled(draw_layout(random, type, {random.one_in(9) ? 1 : shape.back()}, Role::kInput));
-      vector->memory().forbid_writes();
-    }
-    if (spec.kind == kNorm && random.one_in(2)) problem->eps = random.pick({0.0, 1e-12, 0.3});
-    return problem;
+std::unique_ptr<Problem> draw_rows(const Spec &spec, const Sizes &sizes, Random &random) {
+  const Shape shape = draw_row_shape(sizes.large, random);
+  auto problem = std::make_unique<RowProblem>();
+  problem->op = spec.norm;
+  problem->out = draw_layout(random, spec.out, shape, Role::kOutput);
+  const bool in_place = spec.in == spec.out && random.one_in(4);
+  const auto filled = [&](const Tensor &tensor) {
+    fill(tensor,
+         random.pick({Values::kOrdinary, Values::kOrdinary, Values::kOrdinary, Values::kSmall,
+                      Values::kTiny, Values::kExtreme}),
+         random);
+    if (random.one_in(6)) add_specials(tensor, random);
+    return tensor;
+  };
+  problem->in = filled(in_place ? problem->out : draw_layout(random, spec.in, shape, Role::kInput));
+  // Then some weights are subnormal, and some are 0.
+  if (spec.kind == kSoftmax && random.one_in(3)) scale_values(problem->in, 15);
+  if (!in_place) problem->in.memory().forbid_writes();
+  for (const auto &[type, vector] :
+       {std::pair{spec.weight, &problem->weight}, {spec.bias, &problem->bias}}) {
+    if (type == 0 || random.one_in(3)) continue;
+    *vector =
+        filled(draw_layout(random, type, {random.one_in(9) ? 1 : shape.back()}, Role::kInput));
+    vector->memory().forbid_writes();
   }
+  if (spec.kind == kNorm && random.one_in(2)) problem->eps = random.pick({0.0, 1e-12, 0.3});
+  return problem;
+}
 
-  Workload workload(const Spec &spec, const Dimensions &dimensions) const override {
-    const auto problem = std::make_shared<RowProblem>();
-    problem->op = spec.norm;
-    problem->in = ordinary(spec.in, dimensions.shape);
-    problem->weight = ordinary(spec.weight, {dimensions.shape.back()});
-    problem->bias = ordinary(spec.bias, {dimensions.shape.back()});
-    problem->out = Tensor(spec.out, dimensions.shape);
-    return reading(problem, problem->in);
-  }
-
-  const char *example() const override { return flags_; }
-
- private:
-  const char *flags_;
-};
+Workload rows_workload(const Spec &spec, const Dimensions &dimensions) {
+  const auto problem = std::make_shared<RowProblem>();
+  problem->op = spec.norm;
+  problem->in = ordinary(spec.in, dimensions.shape);
+  problem->weight = ordinary(spec.weight, {dimensions.shape.back()});
+  problem->bias = ordinary(spec.bias, {dimensions.shape.back()});
+  problem->out = Tensor(spec.out, dimensions.shape);
+  return reading(problem, problem->in);
+}
 
 }  // namespace
 
-const Operation &softmax_operation() {
-  static const RowOperation kOperation("--in bf16 --out bf16 --name probabilities");
-  return kOperation;
-}
-
-const Operation &norm_operation() {
-  static const RowOperation kOperation("--op rms --in f32 --weight f32 --name rms_norm");
-  return kOperation;
-}
+const Operation kSoftmaxOperation = {"--in bf16 --out bf16 --name probabilities", draw_rows,
+                                     rows_workload};
+const Operation kNormOperation = {"--op rms --in f32 --weight f32 --name rms_norm", draw_rows,
+                                  rows_workload};
 
 }  // namespace widen::harness

@@ -1,8 +1,6 @@
-#include "apps/harness/rows/oracle.h"
+#include "apps/harness/exact/oracle.h"
 
-#include <algorithm>
-
-#include "apps/harness/exact/softmax.h"
+#include "apps/harness/rows/problem.h"
 #include "runtime/tables/row_spec.h"
 
 namespace widen::exact {
@@ -19,7 +17,6 @@ class RowOracle : public Oracle {
 
   int64_t lines() const override { return static_cast<int64_t>(values_.size()) / length_; }
   int64_t terms_per_element() const override { return length_; }
-  Causes causes(int64_t /*element*/, Real /*got*/) const override { return {}; }
 
   void expect_line(int64_t line, const Visit &visit) const override {
     const std::vector<Real> x(&values_[line * length_], &values_[line * length_] + length_);

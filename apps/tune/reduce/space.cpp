@@ -1,7 +1,7 @@
 #include "apps/tune/space.h"
 #include "apps/harness/reduce/problem.h"
 #include "runtime/core/thread_pool.h"
-#include "runtime/ops/reduce/whole_lines.h"
+#include "runtime/ops/reduce/drivers.h"
 #include "runtime/tables/gpu_program.h"
 #include "runtime/tables/reduce_variants.h"
 

@@ -3,8 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <cmath>
 
-#include "apps/harness/attention/oracle.h"
-#include "apps/widen/inputs.h"
+#include "apps/harness/attention/problem.h"
 #include "generators/ops/spec_parser.h"
 #include "runtime/tables/row_spec.h"
 

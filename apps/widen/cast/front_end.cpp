@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 
 #include "apps/harness/cast/problem.h"
-#include "apps/widen/inputs.h"
 #include "runtime/tables/block_formats.h"
 
 namespace widen::cli {

@@ -2,7 +2,6 @@
 #include <cinttypes>
 #include <cmath>
 
-#include "apps/widen/front_end.h"
 #include "apps/widen/gemm/request.h"
 #include "generators/compiler/gpu_programs.h"
 #include "runtime/core/view.h"

@@ -1,7 +1,8 @@
 // A GEMM as `run` and `check` are asked for it.
 #pragma once
 
-#include "apps/harness/gemm/oracle.h"
+#include "apps/harness/exact/oracle.h"
+#include "apps/harness/gemm/problem.h"
 #include "apps/widen/front_end.h"
 
 namespace widen::cli {
@@ -13,7 +14,9 @@ class GemmRequest : public Request {
   // The result has no axis for a vector's missing one, as in NumPy.
   const harness::Problem &load(const widen_context &context) override;
   void warn() const override;
-  std::unique_ptr<exact::Oracle> oracle() const override { return exact::gemm_oracle(problem_); }
+  std::unique_ptr<exact::Oracle> oracle() const override {
+    return exact::gemm_oracle(problem_.args({}));
+  }
 
  private:
   Input a_{"--a", ""}, b_{"--b", ""};

@@ -2,8 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "apps/harness/reduce/oracle.h"
-#include "apps/widen/inputs.h"
+#include "apps/harness/reduce/problem.h"
 #include "generators/ops/spec_parser.h"
 
 namespace widen::cli {

@@ -2,8 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "apps/harness/rows/oracle.h"
-#include "apps/widen/inputs.h"
+#include "apps/harness/rows/problem.h"
 #include "generators/ops/spec_parser.h"
 #include "runtime/tables/row_spec.h"
 
@@ -37,8 +36,7 @@ class RowRequest : public Request {
   }
 
   std::unique_ptr<exact::Oracle> oracle() const override {
-    widen_error error{};
-    harness::require_ok(problem_.run_reference(&error), error);
+    harness::call_or_throw(&harness::Problem::run_reference, problem_);
     return exact::row_oracle(problem_);
   }
 

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/core/axes.h"
 #include "runtime/core/pipeline_call.h"
 #include "runtime/reference/blocks.h"
 #include "runtime/reference/convert.h"

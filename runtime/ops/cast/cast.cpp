@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "runtime/core/axes.h"
 #include "runtime/core/float_mode.h"
 #include "runtime/core/gpu_calls.h"
 #include "runtime/core/overlap.h"

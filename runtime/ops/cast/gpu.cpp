@@ -2,7 +2,6 @@
 
 #include <initializer_list>
 
-#include "runtime/core/axes.h"
 #include "runtime/gpu/session.h"
 #include "runtime/ops/cast/blocks.h"
 

@@ -1,6 +1,5 @@
 // Whether the bf16 dot instruction gives a call the contract's bits, and what runs if not.
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
 
 #include "runtime/core/overlap.h"
@@ -16,10 +15,7 @@ constexpr int64_t kTaskElements = int64_t{1} << 17;
 // A view as a number of matrices, with no repeats, and with rows as long as they can be made.
 struct Scanned {
   Scanned() = default;
-  explicit Scanned(const View &operand) : view(operand) {
-    for (int axis = 0; axis < view.rank; ++axis) {
-      if (view.strides[axis] == 0) view.shape[axis] = 1;
-    }
+  explicit Scanned(const View &operand) : view(without_repeats(operand)) {
     const Strides strides(view);
     inner = {view.shape[view.rank - 1], strides.column};
     outer = {view.shape[view.rank - 2], strides.row};

@@ -248,9 +248,7 @@ int64_t largest_reach(widen_type type, View zeros) {
   if (!zeros.present()) return reach(type);
   // Reading these would wait for the GPU.
   if (zeros.device != WIDEN_DEVICE_CPU) return reach(type, info(type).lowest());
-  for (int axis = 0; axis < zeros.rank; ++axis) {
-    if (zeros.strides[axis] == 0) zeros.shape[axis] = 1;
-  }
+  zeros = without_repeats(zeros);
   int64_t largest = 0;
   for (int64_t index = 0, count = zeros.elements(); index < count; ++index) {
     const char *zero = zeros.at(zeros.offset_of(index, zeros.rank));

@@ -1,9 +1,8 @@
 // Other calls with the same result, which the pipelines run faster.
-#include <algorithm>
 #include <initializer_list>
 
-#include "runtime/core/axes.h"
 #include "runtime/core/pipeline_call.h"
+#include "runtime/core/view.h"
 #include "runtime/ops/gemm/plan.h"
 
 namespace widen {

@@ -3,7 +3,7 @@
 
 #include "runtime/gpu/session.h"
 #include "runtime/ops/gpu.h"
-#include "runtime/ops/reduce/range.h"
+#include "runtime/ops/reduce/drivers.h"
 #include "runtime/tables/reduce_variants.h"
 
 namespace widen::gpu {
@@ -34,7 +34,7 @@ class Reduction {
     const bool scans = call_.spec.op == WIDEN_REDUCE_CUMSUM;
     View lines = call_.lines;
     View out = call_.out;
-    sort_axes(lines, out);
+    gpu::sort_axes(lines, out);
     out = with_axis(out, scans ? length_ : 1, call_.out_step);
     WIDEN_TRY(session_.output(out, results_));
     WIDEN_TRY(place_elements(lines));
@@ -58,7 +58,7 @@ class Reduction {
       copy.variant = kCopy;
       copy.tensors[kElements] = elements_;
       WIDEN_TRY(session_.temporary(dense(in, in.type), elements_));
-      sort_axes(copy.tensors[kElements], copy.tensors[kResults] = elements_);
+      gpu::sort_axes(copy.tensors[kElements], copy.tensors[kResults] = elements_);
       WIDEN_TRY(session_.launch(copy));
     }
     elements_.rank = line_axes;

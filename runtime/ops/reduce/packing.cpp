@@ -1,4 +1,5 @@
-#include "runtime/ops/reduce/packing.h"
+// Copies between a caller's layout and the dense one that a pipeline works on.
+#include "runtime/ops/reduce/tiling.h"
 
 #include <algorithm>
 #include <cstring>

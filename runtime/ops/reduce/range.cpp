@@ -1,10 +1,10 @@
-#include "runtime/ops/reduce/range.h"
+#include "runtime/ops/reduce/drivers.h"
 
 #include <algorithm>
 #include <atomic>
 #include <cinttypes>
 
-#include "runtime/core/axes.h"
+#include "runtime/core/view.h"
 #include "runtime/tables/reduce_spec.h"
 
 namespace widen {
@@ -53,9 +53,7 @@ Wide accumulate(widen_reduce_op op, Wide total, Wide x) {
 
 // Every element lies from -1 - bound to bound.
 widen_status find_bound(View in, const Execution &execution, int64_t &bound, widen_error *error) {
-  for (int axis = 0; axis < in.rank; ++axis) {
-    if (in.strides[axis] == 0) in.shape[axis] = 1;
-  }
+  in = without_repeats(in);
   View twin = in;
   sort_axes(in, twin);
   join_axes(in, twin);

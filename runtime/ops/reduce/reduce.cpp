@@ -1,12 +1,9 @@
 #include "runtime/reference/reduce.h"
 
-#include "runtime/core/execution.h"
 #include "runtime/core/float_mode.h"
 #include "runtime/core/gpu_calls.h"
 #include "runtime/ops/entry_points.h"
 #include "runtime/ops/reduce/drivers.h"
-#include "runtime/ops/reduce/range.h"
-#include "runtime/ops/reduce/whole_lines.h"
 #include "runtime/tables/reduce_variants.h"
 
 namespace widen {

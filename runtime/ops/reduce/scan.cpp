@@ -5,7 +5,6 @@
 
 #include "runtime/core/scratch.h"
 #include "runtime/ops/reduce/drivers.h"
-#include "runtime/ops/reduce/packing.h"
 #include "runtime/ops/reduce/partials.h"
 
 namespace widen {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "runtime/core/axes.h"
 #include "runtime/core/pipeline_call.h"
+#include "runtime/core/view.h"
 
 namespace widen {
 namespace {

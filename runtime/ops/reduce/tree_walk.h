@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "runtime/ops/reduce/packing.h"
 #include "runtime/ops/reduce/partials.h"
+#include "runtime/ops/reduce/tiling.h"
 
 namespace widen {
 

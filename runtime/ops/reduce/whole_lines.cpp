@@ -1,4 +1,4 @@
-#include "runtime/ops/reduce/whole_lines.h"
+#include "runtime/ops/reduce/drivers.h"
 
 #include <algorithm>
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/core/axes.h"
 #include "runtime/core/pipeline_call.h"
+#include "runtime/core/view.h"
 #include "runtime/reference/rows.h"
 
 namespace widen {
