@@ -102,11 +102,11 @@ Array Array::without_axis(int from_end) const {
 }
 
 Array Array::transposed() const {
-  Array turned = *this;
-  if (rank() < 2) return turned;
-  std::swap(turned.shape.end()[-1], turned.shape.end()[-2]);
-  std::swap(turned.strides.end()[-1], turned.strides.end()[-2]);
-  return turned;
+  Array transposed = *this;
+  if (rank() < 2) return transposed;
+  std::swap(transposed.shape.end()[-1], transposed.shape.end()[-2]);
+  std::swap(transposed.strides.end()[-1], transposed.strides.end()[-2]);
+  return transposed;
 }
 
 widen_tensor Array::tensor() const {

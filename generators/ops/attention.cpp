@@ -24,7 +24,9 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
       add_buffer(weights_, "Weights", WIDEN_F32, 2);
     }
     if (whole || sums()) add_buffer(inputs_.v, "V", has.value, whole ? 3 : 2);
+    if (variant() >= kSkippingSums) add_scalar(v_scale_, "VScale", Float(32));
     if (variant() == kQuotients) {
+      add_scalar(is_scaled_, "IsScaled", Bool());
       add_buffer(sums_, "Sums", WIDEN_F32, 3);
       add_scalar(inputs_.heads, "Heads", Int(32));
     }
@@ -91,7 +93,8 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
     const AttentionSteps steps(inputs_, machine(), few, LoopLevel::root());
     if (scores())
       return steps.define_scores(few ? Halide::Internal::const_true() : reads_words_, out);
-    if (sums()) return steps.define_sums(reader(weights_), variant() >= kSkippingSums, 1, out);
+    if (sums())
+      return steps.define_sums(reader(weights_), variant() >= kSkippingSums, v_scale_, out);
     if (variant() == kWeights) return steps.define_weights(reader(weights_), out);
 
     const Var column("column");
@@ -100,7 +103,9 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
     const Expr row = position * inputs_.heads + head;
     const Expr sum = steps.define_totals(reader(sums_), {out, head})({column, row});
     const Expr inverse = steps.define_inverses(reader(weights_), {out, head})({row});
-    out(column, head, position) = inputs_.stored(AttentionInputs::average(sum, inverse));
+    out(column, head, position) = inputs_.stored(
+        select_exactly(is_scaled_, AttentionInputs::average_from_scaled(sum, inverse),
+                       AttentionInputs::average(sum, inverse)));
     out.vectorize(column, machine().vector_bytes / 4, TailStrategy::GuardWithIf);
     out.specialize(out.output_buffer().dim(0).stride() == 1);
   }
@@ -126,7 +131,7 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
 
   AttentionInputs inputs_;
   Halide::Parameter weights_, sums_;
-  Expr reads_words_;
+  Expr reads_words_, is_scaled_, v_scale_ = 1;
   Output<Buffer<>> *out_ = nullptr;
 };
 

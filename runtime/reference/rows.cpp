@@ -106,7 +106,8 @@ void norm_row(const RowCall &call, int64_t index) {
   const float variance = centre(call, x, centred);
   float square = variance + call.eps;
   const float eighth = centred.mean / 8;
-  if (!(square >= 0x1p-100F) || std::isinf(square) || variance < eighth * eighth) {
+  if (!(square >= 0x1p-100F) || std::isinf(square) ||
+      (centred.mean != 0 && variance <= eighth * eighth)) {
     float largest = std::sqrt(call.eps);
     for (int64_t i = 0; i < call.length(); ++i) largest = std::fmax(largest, std::fabs(x[i]));
     const float scale = std::ldexp(1.0F, -std::clamp(std::ilogb(largest), -126, 126));

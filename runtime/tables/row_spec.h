@@ -38,7 +38,8 @@ enum AttentionVariant : int32_t {
   kSums,       // (column, row, block): each block of keys' sum of weights times V
   kFewSums,    // the same in those tiles, for a V in place, whose dense rows are whole vectors
   kQuotients,  // the result, from the weights and those sums
-  // The two kinds of sums again, which leave a hidden key's V out in place of multiplying it by 0.
+  // The two kinds of sums again, which leave a hidden key's V out in place of multiplying it by 0,
+  // and scale the rest.
   kSkippingSums,
   kFewSkippingSums,
 };

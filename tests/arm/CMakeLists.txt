@@ -12,7 +12,7 @@ endif()
 file(STRINGS catalogue.txt specs REGEX "^[a-z]")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS catalogue.txt)
 if(NOT WIDEN_ALL_TESTS)
-  list(FILTER specs INCLUDE REGEX "b=f32 order|^gemm a=.8 b=i8$|q4_k|iq4|^cast|^softmax|layer|mask|^reduce.*=f32$")
+  list(FILTER specs INCLUDE REGEX "b=f32 order|^gemm a=(.8 b=i8|bf16 b=bf16)$|q4_k|iq4|^cast|^softmax|layer|mask|^reduce.*=f32$")
 endif()
 list(JOIN specs "\n" specs)
 file(CONFIGURE OUTPUT catalogue.txt CONTENT "${specs}\n")
@@ -33,7 +33,11 @@ ExternalProject_Add(widen_arm
 # The first CPU runs arm-neon alone. The second runs arm-neon-dot, and the tests that take both
 # instruction sets at once.
 set(program ${arm_build}/bin/widen_runtime_tests)
-widen_add_emulated_test(qemu-aarch64 cortex-a53 arm-neon "-Conversion.*:Catalogue.*" ${program})
+set(left_out "-Conversion.*:Catalogue.*")
+if(NOT WIDEN_ALL_TESTS)
+  string(APPEND left_out ":*/reference")
+endif()
+widen_add_emulated_test(qemu-aarch64 cortex-a53 arm-neon ${left_out} ${program})
 widen_add_emulated_test(qemu-aarch64 neoverse-n1 arm-neon-dot
   "*arm_neon_dot:Dispatch.*:Conversion.*:Catalogue.*" ${program})
 set_tests_properties(emulated.cortex-a53 emulated.neoverse-n1 PROPERTIES

@@ -12,6 +12,7 @@ import pytest
 from toolchain import ROOT, run
 
 WIDEN, DEVICE = os.environ["WIDEN"], os.environ["WIDEN_DEVICE"]
+IS_SAMPLE = os.environ["WIDEN_NATIVE"] == "ON"  # of the catalogue
 
 
 @pytest.fixture(autouse=True)
@@ -44,14 +45,17 @@ def test_the_report_times_the_main_kernels_and_verifies_the_whole_catalogue(targ
     command = [DEVICE, *f"report --target {target} --size 16 --cases {cases} --json".split()]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     report, saved = done.stderr, json.loads(done.stdout)
-    assert len(saved["speeds"]) == len(re.findall(r"^ *[\d.]+ G", report, re.M))
+    assert sum("rate" in row for row in saved["speeds"]) == len(
+        re.findall(r"^ *[\d.]+ G", report, re.M)
+    )
     assert {row["spec"].split()[0] for row in saved["speeds"]} >= {"attention", "norm", "softmax"}
     Path("report.json").write_text(done.stdout)
     table = run(sys.executable, "-B", ROOT / "apps/bench/gpu_report.py", "report.json")
     assert f"Of its kernels, {report.splitlines()[-1].split(',')[0]}" in table
     assert "| `gemm a=f32 b=f32 out=f32 b-layout=kn` | 16 x 16 x 16 | " in table
     assert "Validation" not in report
-    assert "not timed" not in report
+    refusals = [row["refusal"] for row in saved["speeds"] if "refusal" in row]
+    assert [each for each in refusals if not (IS_SAMPLE and "has no kernel" in each)] == []
     assert re.search(r"GOP/s +16 x 16 x 16 +gemm a=f32", report)
     assert " passed, 0 failed, " in report.splitlines()[-1]
     skipped = re.findall(r"^skipped .*", report, re.M)

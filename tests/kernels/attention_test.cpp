@@ -111,8 +111,10 @@ TEST_P(Rows, AVarianceIsNoDifferenceOfSquares) {
 }
 
 TEST_P(Rows, ALayerNormOfAConstantRowIsZero) {
-  for (const auto &[length, value, eps] :
-       {std::tuple{3, 1000000.1, 1e-5}, {768, 12.3, 1e-12}, {70001, -3.3e38, 1e-30}}) {
+  for (const auto &[length, value, eps] : {std::tuple{3, 1000000.1, 1e-5},
+                                           {768, 12.3, 1e-12},
+                                           {70001, -3.3e38, 1e-30},
+                                           {768, 1.1e-25, 1e-12}}) {
     RowProblem norm = rows_of(tensor_of(WIDEN_F32, {2, length}, {value}), WIDEN_NORM_LAYER);
     norm.eps = eps;
     EXPECT_TRUE(gives(norm, {0}));
@@ -163,6 +165,8 @@ TEST_P(Rows, BadArgumentsAreRefused) {
   RowProblem norm = rows_of(tensor_of(WIDEN_F32, {2, 4}, {1}), WIDEN_NORM_LAYER);
   norm.eps = -1;
   EXPECT_TRUE(refuses(norm, "eps is -1"));
+  norm.eps = 1e-50;
+  EXPECT_TRUE(refuses(norm, "eps is 1e-50"));
   norm.eps = {};
   norm.weight = line_of(WIDEN_F32, {1, 2});
   EXPECT_TRUE(refuses(norm, "weight has shape [2], but the rows of in need [4]"));
@@ -246,6 +250,11 @@ TEST_P(Attention, AnAverageOfHugeValuesDoesNotOverflow) {
                                    tensor_of(WIDEN_F32, {1, keys, 4}, v)),
                       v));
   }
+  const Tensor zeros = tensor_of(WIDEN_F32, {1, 4, 1}, {0});
+  AttentionProblem narrow =
+      attention_of(zeros, zeros, tensor_of(WIDEN_F32, {1, 4, 1}, {2e38, 2e38, -2e38, -2e38}));
+  narrow.out = Tensor(WIDEN_F16, narrow.out.shape());
+  EXPECT_TRUE(gives(narrow, {0}));
   AttentionProblem problem = random_attention(9, 300);
   problem.v.assign({FLT_MAX, -FLT_MAX});
   for (const double each : run(problem).values()) EXPECT_NEAR(std::fabs(each) / FLT_MAX, 1, 1e-5);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "generators/ops/spec_parser.h"
 #include "runtime/core/packed_weights.h"
 #include "runtime/ops/entry_points.h"
 #include "runtime/tables/gemm_variants.h"
@@ -204,15 +205,11 @@ TEST_P(Packed, WithoutAChecksumAnyFlippedBitOfTheLayoutIsRefused) {
 }
 
 TEST_P(Packed, AKernelRefusesWeightsOfAnotherType) {
-  GemmProblem gemm = random_product(WIDEN_F16, WIDEN_F16, {2, 20, 6});
-  Spec spec;
-  spec.a = spec.b = WIDEN_F16;
-  complete(spec, nullptr);
+  GemmProblem gemm = random_product(WIDEN_F32, WIDEN_F32, {2, 20, 6});
   Selection selection;
-  const widen_status status =
-      select_kernel(library_under_test(), spec, GetParam(), selection, nullptr);
-  if (status == WIDEN_NO_KERNEL) GTEST_SKIP() << "not in this program's catalogue";
-  ASSERT_EQ(status, WIDEN_OK);
+  ASSERT_EQ(select_kernel(library_under_test(), parse_spec("gemm a=f32 b=f32"), GetParam(),
+                          selection, nullptr),
+            WIDEN_OK);
   const Bytes other = copy_of(packed(random_product(WIDEN_BF16, WIDEN_BF16, {2, 20, 6})));
   EXPECT_TRUE(refused(gemm.run_packed({selection.kernel, 1}, context(), *other, &error_), error_,
                       WIDEN_NO_KERNEL, "b=bf16"));

@@ -107,6 +107,12 @@ TEST_P(Reduction, AMeanOfHugeValuesDoesNotOverflow) {
   EXPECT_TRUE(line_gives(WIDEN_REDUCE_MEAN, WIDEN_F32, {3e38, 3e38, -INFINITY}, -INFINITY));
 }
 
+TEST_P(Reduction, WideRowsHaveRoomForBothPartsOfTheirPartials) {
+  const Tensor ones = tensor_of(WIDEN_F64, {100, 1000}, {1});
+  for (const widen_reduce_op op : {WIDEN_REDUCE_MEAN, WIDEN_REDUCE_PROD})
+    EXPECT_TRUE(gives(reduction(op, ones, {0}), {1}));
+}
+
 TEST_P(Reduction, LongAlternatingProductStaysFinite) {
   EXPECT_TRUE(gives(reduction(WIDEN_REDUCE_PROD, tensor_of(WIDEN_F32, {20000}, {4, 0.25})), {1}));
 }

@@ -131,8 +131,23 @@ def test_a_default_output_never_saturates():
     for options in {"bias": [10**10]}, {"c": np.int32([[2**31 - 1]])}, {"out_zero": 2**31 - 1}:
         with pytest.raises(OverflowError, match="choose an out_dtype"):
             matmul(**options)
+    with pytest.raises(OverflowError, match="choose an out_dtype"):
+        matmul(clamp=(1e10, None))
     assert matmul(bias=[10**10], out_dtype="i64").item() == 10**10 + 1
     assert matmul(bias=[10**10], out_dtype="i32").item() == 2**31 - 1
+
+
+@pytest.mark.parametrize("alpha", [1e-50, 1e50])
+def test_a_factor_that_f32_cannot_hold_is_refused(alpha):
+    with pytest.raises(ValueError, match="alpha is 1e.50"):
+        widen.matmul(np.float32([[1]]), np.float32([[1]]), alpha=alpha)
+
+
+@pytest.mark.parametrize("hiding", [{"causal": True}, {"key_lengths": 2}])
+def test_a_vast_mask_at_a_hidden_key_changes_nothing(hiding):
+    q, k, v = np.zeros((2, 1)), np.zeros((3, 1)), [[1.0], [2], [3]]
+    got = widen.attention(q, k, v, mask=[1e9, 1e9 + 1, 1e18], **hiding)
+    assert got[0] == widen.attention(q, k[:2], v[:2], mask=[0.0, 1])[0]
 
 
 def test_any_byte_but_zero_is_true():

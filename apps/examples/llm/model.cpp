@@ -95,7 +95,7 @@ Model::Model(ModelFile &file, int64_t most_tokens, bool exact)
       width_(file.count("llama.embedding_length")),
       inner_width_(file.count("llama.feed_forward_length")),
       heads_(file.count("llama.attention.head_count")),
-      groups_(file.count("llama.attention.head_count_kv", heads_)),
+      kv_heads_(file.count("llama.attention.head_count_kv", heads_)),
       head_width_(file.count("llama.attention.key_length", width_ / heads_)),
       eps_(file.number("llama.attention.layer_norm_rms_epsilon")),
       embeddings_(file.tensor("token_embd.weight", {0, width_})),
@@ -114,13 +114,13 @@ Model::Model(ModelFile &file, int64_t most_tokens, bool exact)
     layers_.push_back({Floats(read_vector(file, start + "attn_norm.weight", width_)),
                        Floats(read_vector(file, start + "ffn_norm.weight", width_)),
                        linear("attn_q", heads_ * head_width_, width_),
-                       linear("attn_k", groups_ * head_width_, width_),
-                       linear("attn_v", groups_ * head_width_, width_),
+                       linear("attn_k", kv_heads_ * head_width_, width_),
+                       linear("attn_v", kv_heads_ * head_width_, width_),
                        linear("attn_output", width_, heads_ * head_width_),
                        linear("ffn_up", inner_width_, width_),
                        linear("ffn_gate", inner_width_, width_),
                        linear("ffn_down", width_, inner_width_),
-                       allocate(2 * groups_ * capacity_ * head_width_ * sizeof(uint16_t))});
+                       allocate(2 * kv_heads_ * capacity_ * head_width_ * sizeof(uint16_t))});
   }
   file.require_all_tensors_used();
 }
@@ -135,12 +135,15 @@ void Model::normalize(const float *x, int64_t rows, const Floats &weight) {
 
 uint16_t *Model::cache_of(const Layer &layer, bool of_values) const {
   return static_cast<uint16_t *>(layer.cache.get()) +
-         (of_values ? groups_ * capacity_ * head_width_ : 0);
+         (of_values ? kv_heads_ * capacity_ * head_width_ : 0);
 }
 
 void Model::remember(const float *values, int64_t rows, uint16_t *cache) const {
-  const View in{
-      values, WIDEN_F32, 3, {rows, groups_, head_width_}, {groups_ * head_width_, head_width_, 1}};
+  const View in{values,
+                WIDEN_F32,
+                3,
+                {rows, kv_heads_, head_width_},
+                {kv_heads_ * head_width_, head_width_, 1}};
   const View out{cache + position_ * head_width_,
                  WIDEN_F16,
                  3,
@@ -159,7 +162,7 @@ void Model::attend_to(const Layer &layer, int64_t rows, int64_t keys) {
   const View k{cache_of(layer, false),
                WIDEN_F16,
                3,
-               {groups_, keys, head_width_},
+               {kv_heads_, keys, head_width_},
                {capacity_ * head_width_, head_width_, 1}};
   const View v{cache_of(layer, true), WIDEN_F16, 3, k.shape, k.strides};
   const View out{work_.data(), WIDEN_F32, 3, q.shape, q.strides};
@@ -180,7 +183,7 @@ void Model::advance(const int32_t *tokens, int64_t count, int64_t wanted, float 
   if (count > room()) throw std::invalid_argument("the cache is full");
   normed_.reserve(count * width_);
   queries_.reserve(count * heads_ * head_width_);
-  work_.reserve(count * std::max(inner_width_, std::max(heads_, groups_) * head_width_));
+  work_.reserve(count * std::max(inner_width_, std::max(heads_, kv_heads_) * head_width_));
   const Floats stream = embed(tokens, count);
   const Floats angles(rotary_.table(position_, count));
   const float *angles_end = angles.data() + rotary_.table_size(count);
@@ -190,7 +193,7 @@ void Model::advance(const int32_t *tokens, int64_t count, int64_t wanted, float 
   for (const Layer &layer : layers_) {
     normalize(x, rows, layer.attention_norm);
     layer.key(normed_.data(), rows, work_.data());
-    rotary_.turn(angles_end, rows, groups_, head_width_, work_.data());
+    rotary_.turn(angles_end, rows, kv_heads_, head_width_, work_.data());
     remember(work_.data(), rows, cache_of(layer, false));
     layer.value(normed_.data(), rows, work_.data());
     remember(work_.data(), rows, cache_of(layer, true));
@@ -226,11 +229,11 @@ void Model::check_cache() {
   const int64_t count = (position_ - checked_) * head_width_;
   std::vector<uint16_t> copy(uses_cuda() ? count : 0);
   for (const Layer &layer : layers_) {
-    for (int64_t group = 0; group < 2 * groups_; ++group) {
+    for (int64_t group = 0; group < 2 * kv_heads_; ++group) {
       const uint16_t *fresh = cache_of(layer, false) + (group * capacity_ + checked_) * head_width_;
       if (uses_cuda()) download(copy.data(), std::exchange(fresh, copy.data()), 2 * count);
       if (std::none_of(fresh, fresh + count, is_infinite)) continue;
-      throw std::runtime_error(std::string(group < groups_ ? "a key" : "a value") + " of layer " +
+      throw std::runtime_error(std::string(group < kv_heads_ ? "a key" : "a value") + " of layer " +
                                std::to_string(&layer - layers_.data()) +
                                " is too large for the f16 cache, which holds up to 65504");
     }

@@ -39,7 +39,7 @@ class Model {
   Floats embed(const int32_t *tokens, int64_t count) const;
   void attend_to(const Layer &layer, int64_t rows, int64_t keys);
 
-  const int64_t capacity_, width_, inner_width_, heads_, groups_, head_width_;
+  const int64_t capacity_, width_, inner_width_, heads_, kv_heads_, head_width_;
   const double eps_;
   const Weights embeddings_;
   const Rotary rotary_;

@@ -93,7 +93,7 @@ def matmul(
                 source=arguments["packed"], **types, **where
             )
             run(_core.gemm, out=matrices, **arguments, **where)
-        if not output.code and product.options.keys() & {"bias", "c", "out_zero"}:
+        if not output.code and product.options.keys() & {"bias", "c", "out_zero", "clamp"}:
             _refuse_saturated(result)
 
     # These two may be exactly the output.

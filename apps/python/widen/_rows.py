@@ -43,8 +43,12 @@ def _scores(rows: Array) -> Array:
     return _less_largest(rows, lambda largest: largest >= 128).astype(np.float32)
 
 
-def _mask(rows: Array) -> Array:
-    """Only vast values move, since the largest may belong to a key that is hidden anyway."""
+def _mask(rows: Array, queries: int, keys: int, causal: bool, lengths: Any) -> Array:
+    """Only vast values move, by the largest among the keys that their query sees."""
+    if (causal or lengths is not None) and (np.abs(rows[np.isfinite(rows)]) >= 2**14).any():
+        ends = np.asarray(keys) if lengths is None else np.asarray(lengths)[..., None, None, None]
+        ends = ends - np.arange(queries)[::-1, None] if causal else ends
+        rows = np.where(np.arange(keys) < ends, rows, -np.inf)
     return _less_largest(np.atleast_1d(rows), lambda largest: largest >= 2**14).astype(np.float32)
 
 
@@ -212,7 +216,10 @@ def attention(
         if mask.dtype.kind in "iu":
             raise TypeError(f"mask is {mask.dtype}; give booleans, or floats to add to the scores")
         added = np.where(mask, np.float32(0), np.float32("-inf")) if mask.dtype == bool else mask
-        tensors["mask"] = _floats(as_array(added, "mask"), "mask", _mask)
+        sizes = shape[-2], tensors["k"].shape[-2]
+        tensors["mask"] = _floats(
+            as_array(added, "mask"), "mask", lambda rows: _mask(rows, *sizes, causal, key_lengths)
+        )
     output = Output(out, out_dtype, "out_dtype")
     types = {name: code_of(each) for name, each in tensors.items()}
     code = _core.result_type("attention", out=output.code, **types)

@@ -90,7 +90,7 @@ struct LaneSums {
 // order=any. The first coordinate is the lane. Operands must be 0 past the depth.
 LaneSums sum_in_lanes(Products products, int lanes);
 
-// Defines out(n, m) in its own coordinates, with nothing staged, and returns its blocks' sums.
+// Defines out(n, m) in its own coordinates, with nothing packed, and returns its blocks' sums.
 Halide::Func define_plain_gemm(const GemmInputs &inputs, Halide::Func out);
 
 }  // namespace widen

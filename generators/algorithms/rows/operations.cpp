@@ -60,7 +60,7 @@ Expr is_ordinary(const Expr &mean, const Expr &variance, const Expr &eps) {
   const Expr square = strict_float(variance + eps);
   const Expr eighth = strict_float(mean * 0.125F);
   return exponent_field(square) >= 127 - 100 && is_finite_float(square) &&
-         bits_of(variance) >= bits_of(strict_float(eighth * eighth));
+         (bits_of(mean) << 1 == 0 || bits_of(variance) > bits_of(strict_float(eighth * eighth)));
 }
 
 // The row's largest magnitude, or sqrt(eps), is scaled to about 1. A layer norm first subtracts

@@ -96,7 +96,7 @@ AttentionPlan::AttentionPlan(const AttentionCall &whole, const Selection &select
   const int64_t packed =
       std::max({(row_room + kColumnUnit) * round_up(call.depth, kRadix), row_stride,
                 std::clamp<int64_t>(longest, kRowUnit, kFloatBlock) * column_room + column_room});
-  workspace_bytes = 4 * packed + 16 * kScratchAlignment;
+  workspace_bytes = 4 * (packed + row_room * column_room) + 16 * kScratchAlignment;
 
   const Geometry &tile = selection.code->geometry;
   tile_columns = tile.panel_columns;
@@ -207,12 +207,13 @@ float *Band::sums_of(int64_t key) const {
 }
 
 bool Band::run_sums(const AttentionPlan::Product &product, int64_t first, int64_t count,
-                    Workspace workspace) const {
+                    Workspace workspace, float v_scale) const {
   const HeadStrides v(call_.v);
   PipelineCall arguments(workspace);
   arguments.buffer(scores_ + first, {{count, 1}, {rows(), plan_.row_stride}});
   arguments.buffer(element_of(call_.v, batch_, kv_head_, first),
                    {{call_.width, v.column}, {count, v.row}});
+  if (product.variant >= kSkippingSums) arguments.scalar(v_scale);
   arguments.buffer(sums_of(first),
                    {{round_up(call_.width, plan_.tile_columns), 1},
                     {round_up(rows(), product.tile_rows), plan_.column_room},
@@ -220,46 +221,43 @@ bool Band::run_sums(const AttentionPlan::Product &product, int64_t first, int64_
   return arguments.run(product.pipeline);
 }
 
-bool Band::finish(Workspace workspace) const {
-  if (keys_ == 0) {
-    for (int64_t row = 0; row < rows(); ++row) attend_by_reference(row);
-    return true;
-  }
-  const HeadStrides out(call_.out);
+bool Band::divide(bool is_scaled, char *out, int64_t column, int64_t head, int64_t position,
+                  Workspace workspace) const {
   PipelineCall arguments(workspace);
   arguments.buffer(scores_, {{keys_, 1}, {rows(), plan_.row_stride}});
+  arguments.scalar(is_scaled);
   arguments.buffer(sums_, {{plan_.column_room, 1},
                            {rows(), plan_.column_room},
                            {divide_up(keys_, kFloatBlock), plan_.row_room * plan_.column_room}});
   arguments.scalar(static_cast<int32_t>(heads_));
-  arguments.buffer(element_of(call_.out, batch_, head_, query_),
-                   {{call_.width, out.column}, {heads_, out.head}, {queries_, out.row}});
-  if (!arguments.run(plan_.quotients)) return false;
-  if (sum_may_overflow(call_.v.type, WIDEN_F32)) redo_overflows();
-  return true;
+  arguments.buffer(out, {{call_.width, column}, {heads_, head}, {queries_, position}});
+  return arguments.run(plan_.quotients);
+}
+
+bool Band::finish(Workspace workspace) const {
+  for (int64_t row = 0; keys_ == 0 && row < rows(); ++row)
+    reference::attend(call_, batch_, head_ + row % heads_, query_ + row / heads_);
+  if (keys_ == 0) return true;
+  const HeadStrides out(call_.out);
+  return divide(false, result_of(0), out.column, out.head, out.row, workspace) &&
+         (!may_have_overflowed() || redo_overflows(workspace));
+}
+
+char *Band::result_of(int64_t row) const {
+  return element_of(call_.out, batch_, head_ + row % heads_, query_ + row / heads_);
 }
 
 // Only a huge V overflows a sum. Any other NaN or infinity is the right result already.
-void Band::redo_overflows() const {
-  const auto fits = [&](int64_t row) {
-    return is_finite(call_.out.type,
-                     element_of(call_.out, batch_, head_ + row % heads_, query_ + row / heads_),
-                     call_.width, HeadStrides(call_.out).column);
-  };
+bool Band::may_have_overflowed() const {
+  if (!sum_may_overflow(call_.v.type, WIDEN_F32)) return false;
+  const int64_t step = HeadStrides(call_.out).column;
   int64_t row = 0;
-  while (row < rows() && fits(row)) ++row;
-  if (row == rows() || !has_huge_v()) return;
-  for (; row < rows(); ++row) {
-    if (!fits(row)) attend_by_reference(row);
-  }
-}
-
-bool Band::has_huge_v() const {
+  while (row < rows() && is_finite(call_.out.type, result_of(row), call_.width, step)) ++row;
   const TypeInfo &type = info(call_.v.type);
   const uint64_t least = (type.exponent_bias() + kLeastHugeExponent) << type.fraction_bits();
   const HeadStrides v(call_.v);
   const char *first = element_of(call_.v, batch_, kv_head_, 0);
-  for (int64_t key = 0; key < keys_; ++key) {
+  for (int64_t key = 0; row < rows() && key < keys_; ++key) {
     if (has_code_within(type.type, first + key * v.row * type.bytes(), call_.width, v.column, least,
                         type.largest_code()))
       return true;
@@ -267,8 +265,23 @@ bool Band::has_huge_v() const {
   return false;
 }
 
-void Band::attend_by_reference(int64_t row) const {
-  reference::attend(call_, batch_, head_ + row % heads_, query_ + row / heads_);
+bool Band::redo_overflows(Workspace workspace) const {
+  const widen_type type = call_.out.type;
+  const int64_t bytes = info(type).bytes();
+  const int64_t width = call_.width;
+  char *redone = workspace.take(rows() * width * bytes);
+  if (!run_sums(plan_.skipping_sums, 0, keys_, workspace, kHeadroom) ||
+      !divide(true, redone, 1, width, heads_ * width, workspace)) {
+    return false;
+  }
+  const int64_t step = HeadStrides(call_.out).column * bytes;
+  for (int64_t row = 0; row < rows(); ++row) {
+    char *result = result_of(row);
+    for (int64_t column = 0; column < width; ++column, result += step, redone += bytes) {
+      if (!is_finite(type, result, 1)) memcpy(result, redone, bytes);
+    }
+  }
+  return true;
 }
 
 }  // namespace widen

@@ -54,11 +54,14 @@ class Band {
   bool weigh(int64_t row, int64_t heads, int64_t queries, Workspace workspace) const;
   float *sums_of(int64_t key) const;
   bool run_sums(const AttentionPlan::Product &product, int64_t first, int64_t count,
-                Workspace workspace) const;
+                Workspace workspace, float v_scale = 1) const;
+  // `out` has (column, head, position), at these strides.
+  bool divide(bool is_scaled, char *out, int64_t column, int64_t head, int64_t position,
+              Workspace workspace) const;
   int64_t count_hidden(int64_t first, int64_t count) const;
-  bool has_huge_v() const;
-  void redo_overflows() const;
-  void attend_by_reference(int64_t row) const;
+  char *result_of(int64_t row) const;
+  bool may_have_overflowed() const;
+  bool redo_overflows(Workspace workspace) const;
 
   const AttentionPlan &plan_;
   const AttentionCall &call_;

@@ -212,6 +212,12 @@ widen_status read_scalars(const widen_gemm_args &args, GemmCall &call, widen_err
                          call.out_zero, out.name, out.lowest(), out.highest());
   }
   if (epilogue_type(call.spec) == WIDEN_F32) {
+    for (const auto &[factor, name] :
+         {std::pair{call.scale, "scale"}, {call.alpha, "alpha"}, {call.beta, "beta"}}) {
+      const auto rounded = static_cast<float>(factor);
+      if (std::isfinite(factor) && factor != 0 && (rounded == 0 || std::isinf(rounded)))
+        return WIDEN_INVALID(error, "%s is %g, which f32 cannot hold; use acc=f64", name, factor);
+    }
     for (double *scalar :
          {&call.scale, &call.alpha, &call.beta, &call.clamp_min, &call.clamp_max}) {
       *scalar = static_cast<float>(*scalar);

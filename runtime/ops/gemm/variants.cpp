@@ -36,12 +36,6 @@ struct Call : Product {
   int64_t column_bytes() const {
     return padded_k() * std::min(call.reduced, kFewRowsBytes) * geometry().packed_bytes;
   }
-  bool is_any_order() const {
-    return is_integer(kernel().acc) || call.spec.order == WIDEN_ORDER_ANY;
-  }
-  bool is_one_tile() const {
-    return call.m <= geometry().tile_rows && column_bytes() <= kFewRowsBytes / geometry().tile_rows;
-  }
   bool can_widen_a() const {
     const int64_t depth = round_up(call.k, kFloatBlock) * call.reduced;
     return is_plain && call.m <= kBandRows && depth <= kFewRowsBytes &&
@@ -62,6 +56,19 @@ struct Call : Product {
 
 bool always(const Call & /*call*/) {
   return true;
+}
+
+// Its lanes add in an order of their own.
+bool fits_dot_form(const Call &it) {
+  return it.a_along_k && it.b_along_k && it.call.m <= kDotFormRows &&
+         it.call.k >= 8 * it.geometry().lanes &&
+         (is_integer(it.kernel().acc) || it.call.spec.order == WIDEN_ORDER_ANY);
+}
+
+bool fits_streamed(const Call &it) {
+  const int64_t rows = it.geometry().tile_rows;
+  return it.a_along_k && it.a_in_rows && it.packed && it.call.m <= rows &&
+         it.column_bytes() <= kFewRowsBytes / rows;
 }
 
 // An operand that is not contiguous along k is gathered, which only the fewest lines pay for.
@@ -178,30 +185,27 @@ struct Choice {
 
 // clang-format off
 constexpr Choice kChoices[] = {
-    // variant             it fits if                                                       it pays if                scratch
-    {kGemmPlain,           always,                                                          always,                   plain_scratch},
-    {kGemmBlocksRow,       WIDEN_IF(it.call.m == 1 && it.packed),                           always,                   blocks_scratch},
-    {kGemmBlocksRowTransposed, WIDEN_IF(it.call.m == 1 && it.b_along_k),                        always,                   blocks_scratch},
-    {kGemmBlocks,          WIDEN_IF(it.packed),                                             always,                   blocks_scratch},
-    {kGemmBlocksTransposed,    always,                                                          always,                   blocks_scratch},
-    {kGemmDotForm,         WIDEN_IF(it.a_along_k && it.b_along_k && it.is_any_order() &&
-                                    it.call.m <= kDotFormRows &&
-                                    it.call.k >= 8 * it.geometry().lanes),                  always,                   tiled_scratch},
-    {kGemmLong,            WIDEN_IF(is_long_sum(it.call)),                                  lanes_would_idle,         totals_scratch},
-    {kGemmStreamed,        WIDEN_IF(it.a_along_k && it.a_in_rows && it.packed &&
-                                    it.is_one_tile()),                                      has_long_panels,          tiled_scratch},
-    {kGemmOneRowTransposed,       WIDEN_IF(it.call.m == 1 && it.b_along_k && it.can_widen_a()),        streaming_b_pays,         few_rows_scratch},
-    {kGemmFewRowsTransposed,      WIDEN_IF(it.b_along_k && it.can_widen_a()),                          streaming_b_pays,         few_rows_scratch},
-    {kGemmFewRows,            WIDEN_IF(it.b_along_n && it.can_widen_a()),                          streaming_b_pays,         few_rows_scratch},
-    {kGemmInPlace,         WIDEN_IF(it.a_in_rows && it.b_in_panels && it.is_one_block),     one_block_in_place_pays,  tiled_scratch},
-    {kGemmInPlaceKBlocked,     WIDEN_IF(it.a_in_rows && it.b_in_panels),                        packing_b_does_not_pay,   tiled_scratch},
-    {kGemmShort,           WIDEN_IF(it.a_in_rows && it.is_one_block),                       wide_b_fits_l2,           tiled_scratch},
-    {kGemmShortRagged,     WIDEN_IF(it.a_along_k && it.is_one_block),                       wide_b_fits_l2,           tiled_scratch},
-    {kGemmKBlockedRows,        WIDEN_IF(it.a_in_rows),                                          rows_of_a_do_not_collide, tiled_scratch},
-    {kGemmKBlocked,            always,                                                          always,                   tiled_scratch},
+    // variant                 it fits if                                                    it pays if                scratch
+    {kGemmPlain,               always,                                                       always,                   plain_scratch},
+    {kGemmBlocksRow,           WIDEN_IF(it.call.m == 1 && it.packed),                        always,                   blocks_scratch},
+    {kGemmBlocksRowTransposed, WIDEN_IF(it.call.m == 1 && it.b_along_k),                     always,                   blocks_scratch},
+    {kGemmBlocks,              WIDEN_IF(it.packed),                                          always,                   blocks_scratch},
+    {kGemmBlocksTransposed,    always,                                                       always,                   blocks_scratch},
+    {kGemmDotForm,             fits_dot_form,                                                always,                   tiled_scratch},
+    {kGemmLong,                WIDEN_IF(is_long_sum(it.call)),                               lanes_would_idle,         totals_scratch},
+    {kGemmStreamed,            fits_streamed,                                                has_long_panels,          tiled_scratch},
+    {kGemmOneRowTransposed,    WIDEN_IF(it.b_along_k && it.can_widen_a() && it.call.m == 1), streaming_b_pays,         few_rows_scratch},
+    {kGemmFewRowsTransposed,   WIDEN_IF(it.b_along_k && it.can_widen_a()),                   streaming_b_pays,         few_rows_scratch},
+    {kGemmFewRows,             WIDEN_IF(it.b_along_n && it.can_widen_a()),                   streaming_b_pays,         few_rows_scratch},
+    {kGemmInPlace,             WIDEN_IF(it.a_in_rows && it.b_in_panels && it.is_one_block),  one_block_in_place_pays,  tiled_scratch},
+    {kGemmInPlaceKBlocked,     WIDEN_IF(it.a_in_rows && it.b_in_panels),                     packing_b_does_not_pay,   tiled_scratch},
+    {kGemmShort,               WIDEN_IF(it.a_in_rows && it.is_one_block),                    wide_b_fits_l2,           tiled_scratch},
+    {kGemmShortRagged,         WIDEN_IF(it.a_along_k && it.is_one_block),                    wide_b_fits_l2,           tiled_scratch},
+    {kGemmKBlockedRows,        WIDEN_IF(it.a_in_rows),                                       rows_of_a_do_not_collide, tiled_scratch},
+    {kGemmKBlocked,            always,                                                       always,                   tiled_scratch},
     // These run only after another.
-    {kGemmExact,           nullptr,                                                         nullptr,                  tiled_scratch},
-    {kGemmTotals,          nullptr,                                                         nullptr,                  totals_scratch},
+    {kGemmExact,               nullptr,                                                      nullptr,                  tiled_scratch},
+    {kGemmTotals,              nullptr,                                                      nullptr,                  totals_scratch},
 };
 // clang-format on
 

@@ -207,10 +207,11 @@ int64_t TreeWalk::workspace_bytes(const Tiling &tiling, int64_t count) {
     const int64_t copied = tiling.packed ? chunk : std::min(chunk, tiling.block);
     bytes += storage_bytes(spec.in, tiling.widest * copied);
   }
-  // In 8-byte values for each line: kDown's bundle of lanes and its block, and the result twice.
+  // In values for each line: kDown's bundle of lanes and its block, and the result twice.
   const int64_t lines = tiling.widest * (tiling.interleaved ? kRadix : 1);
   const int64_t lanes = tiling.variant == kDown ? kLanesInBundle : 1;
-  return bytes + lines * (lanes + 5) * 8 + 8 * kScratchAlignment;
+  const int64_t value_bytes = second_type(spec) != WIDEN_NO_TYPE ? 16 : 8;
+  return bytes + lines * (lanes + 5) * value_bytes + 8 * kScratchAlignment;
 }
 
 }  // namespace widen

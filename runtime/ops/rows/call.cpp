@@ -91,8 +91,8 @@ widen_status norm(const Library &library, const widen_norm_args *given, widen_er
   call.spec.weight = call.weight.type;
   call.spec.bias = call.bias.type;
   call.eps = static_cast<float>(args.eps != nullptr ? *args.eps : kDefaultEps);
-  if (!(call.eps >= 0) || std::isinf(call.eps))
-    return WIDEN_INVALID(error, "eps is %g; it must be a finite f32, and not negative", *args.eps);
+  if (args.eps != nullptr && *args.eps != 0 && !(std::isnormal(call.eps) && call.eps > 0))
+    return WIDEN_INVALID(error, "eps is %g; it must be 0, or from 1.2e-38 to 3.4e38", *args.eps);
   return check_and_run(library, args.context, call, error);
 }
 

@@ -194,11 +194,12 @@ void AttentionSteps::define_sums(const StepReader &weights, bool skips_hidden, c
   };
   const Expr own = strip() * lanes_ + lane;
   Func values("values");
-  const Expr value = inputs_.as_f32(inputs_.spec.value,
-                                    select(is_along_rows(v), masked(own < width, read(own, step)),
-                                           read(min(own, width - 1), step)));
-  at(values, {lane, vector, step, panel}) =
-      is_const_one(v_scale) ? value : strict_float(value * v_scale);
+  const auto scaled = [&](const Expr &stored) {
+    const Expr value = inputs_.as_f32(inputs_.spec.value, stored);
+    return is_const_one(v_scale) ? value : strict_float(value * v_scale);
+  };
+  at(values, {lane, vector, step, panel}) = scaled(select(
+      is_along_rows(v), masked(own < width, read(own, step)), read(min(own, width - 1), step)));
   const Expr of = min(tile * rows_ + row, inputs_.rows - 1);
   Products products = tile_products(inputs_.keys);
   products.skips_minus_zero = skips_hidden;
@@ -209,9 +210,8 @@ void AttentionSteps::define_sums(const StepReader &weights, bool skips_hidden, c
       const Expr first = min(strip(), width / lanes_ - 1) * lanes_;
       const Expr stored = read(first + lane, term.step);
       const Expr hint = (cast<int64_t>(term.step + kKeysAhead) * stride_of(v, 1) + first) * bytes;
-      return inputs_.as_f32(inputs_.spec.value,
-                            select(row == 0 && vector * lanes_ * bytes % 64 == 0,
-                                   prefetching_byte(stored, v, hint), stored));
+      return scaled(select(row == 0 && vector * lanes_ * bytes % 64 == 0,
+                           prefetching_byte(stored, v, hint), stored));
     }
     return at(values, {lane, vector, term.step, panel});
   };

@@ -30,11 +30,6 @@ void schedule_pass(LanePass &pass, const Var &across, int unrolled, int lines = 
   }
 }
 
-// Unrolled, these would take the slow form of schedules/lowering/fma.cpp.
-bool sums_float_squares(const Spec &spec) {
-  return spec.op == WIDEN_REDUCE_SUMSQ && order_matters(spec);
-}
-
 // Takes `lines` at a time if there are as many, and otherwise one. Masks would be slower. The
 // scalar case comes first, or Halide would keep its values in the vector case's storage.
 void vectorize_if_wide(Func output, const Var &vectors, int lines) {
@@ -101,9 +96,7 @@ void schedule_blocks_along(BlockStages &stages, const Operation &operation, int 
 
   pass.lanes.compute_at(stages.lanes, block).reorder_storage(lane, line, block);
   const int unrolled = order_matters(spec) ? kRadix : 4 / lines;
-  // Narrow elements gain more by sharing their loads.
-  const bool rolled = sums_float_squares(spec) && info(spec.in).bytes() >= 4;
-  schedule_pass(pass, lane, rolled ? 1 : unrolled, lines);
+  schedule_pass(pass, lane, unrolled, lines);
   if (lines > 1) stages.lanes.unroll(line);
 
   stages.blocks.compute_at(partials, block);
@@ -150,7 +143,7 @@ void schedule_blocks_down(BlockStages &stages, const Operation &operation, int l
     }
     pass.lanes.compute_at(consumer, vectors);
     const int steps = operation.takes_pairs() ? kStreams / 2 : kStreams;
-    schedule_pass(pass, line, sums_float_squares(operation.spec()) ? 1 : steps);
+    schedule_pass(pass, line, steps);
   }
 }
 

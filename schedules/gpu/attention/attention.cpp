@@ -108,7 +108,10 @@ class AttentionKernel {
       if (!may_overflow) return Kernel::store(kAttended, place, inputs_.stored(average), inside);
       const Expr first =
           Kernel::load(kAttended, storage_type(spec_.out), place, inside && is_second);
-      const Expr is_done = is_second && is_finite_float(inputs_.as_f32(spec_.out, first));
+      // By its stored bits: in a comparison, Halide takes a widened f16 to be finite.
+      const Expr infinity =
+          Internal::make_const(bits_of(first).type(), info(spec_.out).infinity_code());
+      const Expr is_done = is_second && (bits_of(first) & infinity) != infinity;
       const Expr result =
           select_exactly(is_second, AttentionInputs::average_from_scaled(sum, inverse), average);
       return Kernel::store(kAttended, place, inputs_.stored(result),
