@@ -19,11 +19,15 @@ demo:
 llm-demo:
 	@apps/examples/llm/demo.sh
 
-test: BUILD = --tests
-test-all: BUILD = --tests --portable
-test test-all:
-	@scripts/build $(BUILD)
-	@.deps/bin/ctest --test-dir build --parallel $$(nproc) --output-on-failure --no-tests=error
+CTEST = .deps/bin/ctest --test-dir build --parallel $$(nproc) --output-on-failure --no-tests=error
+
+test:
+	@scripts/build --tests
+	@$(CTEST) --label-exclude long
+
+test-all:
+	@scripts/build --tests --portable
+	@$(CTEST)
 
 bench:
 	@apps/bench/run.sh

@@ -1,7 +1,8 @@
 include(GoogleTest)
 include(functions.cmake)
 
-# A build for this machine alone, as in `make test`, leaves the exhaustive sweeps to `make test-all`.
+# A build for this machine alone, as in `make test`, takes samples of the long catalogues.
+# That also leaves the tests labelled `long` to `make test-all`.
 if(NOT WIDEN_NATIVE)
   set(WIDEN_ALL_TESTS ON)
 endif()

@@ -54,3 +54,4 @@ if(qemu)
 endif()
 
 widen_add_binary_tests(arm ${arm_build}/lib/libwiden.a)
+set_tests_properties(link.arm PROPERTIES LABELS long)

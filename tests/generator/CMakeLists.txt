@@ -11,3 +11,4 @@ widen_add_test(drawn_specs "DrawnSpec.*" widen_generator_tests)
 widen_add_test(modelled_sets "ModelledSet.*" widen_generator_tests)
 set_tests_properties(kernels PROPERTIES
   ENVIRONMENT WIDEN_TEST_WEIGHTS=${weights_folder} FIXTURES_SETUP packed_weights COST 100)
+set_tests_properties(drawn_specs PROPERTIES LABELS long)

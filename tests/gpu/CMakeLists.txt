@@ -15,8 +15,9 @@ target_link_libraries(widen_gpu_tests PRIVATE widen_test_support widen_generator
 target_compile_definitions(widen_gpu_tests PRIVATE WIDEN_SPECS="${CMAKE_CURRENT_SOURCE_DIR}/specs.txt")
 set_target_properties(widen_device_gpu PROPERTIES EXCLUDE_FROM_ALL OFF)
 
-set(tools WIDEN_NATIVE=${WIDEN_NATIVE} WIDEN=$<TARGET_FILE:widen_cli> WIDEN_GEN=$<TARGET_FILE:widen_gen> STAND_IN=${stand_in}
-  WIDEN_DEVICE=$<TARGET_FILE:widen_device_gpu> WIDEN_OBJECTS=$<TARGET_PROPERTY:widen_device_gpu,BINARY_DIR>
+set(tools WIDEN_NATIVE=${WIDEN_NATIVE} WIDEN=$<TARGET_FILE:widen_cli> WIDEN_GEN=$<TARGET_FILE:widen_gen>
+  STAND_IN=${stand_in} WIDEN_DEVICE=$<TARGET_FILE:widen_device_gpu>
+  WIDEN_OBJECTS=$<TARGET_PROPERTY:widen_device_gpu,BINARY_DIR>
   WIDEN_CATALOGUE_TOOL=$<TARGET_FILE:widen_catalogue_tool>)
 foreach(subject banks code commands emulator libraries)
   widen_add_pytest(gpu.${subject} test_${subject}.py ${tools})
@@ -69,3 +70,4 @@ if(WIDEN_FAMILY STREQUAL "x86")
 endif()
 add_emulated_cuda_test(specs Gpu*:Cuda* widen_gpu_tests)
 add_emulated_cuda_test(cases Attention.*:Blocks.*:Rows.* widen_generator_tests)
+set_tests_properties(vulkan.cases vulkan.specs PROPERTIES LABELS long)

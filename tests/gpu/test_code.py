@@ -36,7 +36,7 @@ def kernel(request, tmp_path_factory):
     """The spec, and a file for each of its programs: .ptx or .spv."""
     spec, folder = request.param, tmp_path_factory.mktemp("code")
     compiled = Path(os.environ["WIDEN_OBJECTS"], re.sub(r"\W", "_", spec) + ".o")
-    if spec not in CATALOGUE:
+    if spec not in CATALOGUE and os.environ["WIDEN_NATIVE"] != "ON":
         compiled = folder / "kernel.o"
         run(os.environ["WIDEN_CATALOGUE_TOOL"], "object", compiled, "cuda,vulkan", spec)
     elif not compiled.exists():
