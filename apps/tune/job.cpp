@@ -19,7 +19,9 @@ void set_parameter(const std::string &name, const std::string &value, const Job 
   if (space.set(name, value, job, tuning)) return;
   if (name == "variant") {
     const std::map<std::string, int> variants = possible_variants(job);
-    const auto found = variants.find(present_variant_name(value));
+    auto found = variants.find(present_variant_name(value));
+    // Its successor is only for a kernel that reads A in place.
+    if (found == variants.end() && value == "shallow") found = variants.find("k-blocked-rows");
     if (found == variants.end()) {
       throw NoSuchSchedule("there is no variant '" + value + "' for this spec and shape");
     }

@@ -168,7 +168,7 @@ std::string present_variant_name(const std::string &name) {
   static const std::map<std::string, std::string> kFormer = {
       {"deep", "k-blocked"},
       {"deep-rows", "k-blocked-rows"},
-      {"shallow", "k-blocked-rows"},
+      {"shallow", "whole-k"},
       {"in-place-deep", "in-place-k-blocked"},
       {"thin", "few-rows"},
       {"thin-turned", "few-rows-transposed"},

@@ -33,6 +33,7 @@ enum GemmVariant : int32_t {
   kGemmTotals,
   kGemmBare,
   kGemmOneRowTransposed,
+  kGemmWholeK,
   kGemmPlain,
   kGemmVariantCount
 };
@@ -102,6 +103,8 @@ inline constexpr GemmVariantInfo kGemmVariants[kGemmVariantCount] = {
     {.name = "bare", .a = GemmVariantInfo::kRows, .is_short = true},
     // few-rows-transposed for one row, with B and the sums in registers.
     {.name = "one-row-transposed", .nest = GemmVariantInfo::kFewRowsNest, .one_row = true},
+    // short, for a sum of many blocks. Each tile reads its rows of A from end to end.
+    {.name = "whole-k", .a = GemmVariantInfo::kRows, .packs_b = true},
     // The algorithm as it is written, for an autoscheduler. It may keep every block's sums.
     {.name = "plain", .packs_b = true},
 };
@@ -124,6 +127,10 @@ constexpr bool takes_any_call(GemmVariant variant) {
 }
 constexpr bool is_short(GemmVariant variant) {
   return info(variant).is_short;
+}
+// Whether a tile takes all of K before the next begins.
+constexpr bool finishes_each_tile(GemmVariant variant) {
+  return is_short(variant) || variant == kGemmWholeK;
 }
 constexpr bool packs_b(GemmVariant variant) {
   return info(variant).packs_b;
@@ -192,10 +199,12 @@ constexpr bool has_whole_steps(const Spec &spec, const Geometry &geometry, int64
   return (k & (geometry.step_length - 1)) == 0 || !reads_a_in_place(spec, geometry);
 }
 
-// The longest sum that the short variants take. Bytes cannot overflow so soon, and past 8 KiB too
-// few panels fit in L2.
+// Of a packed column, in those variants. Past this, too few panels fit in L2.
+inline constexpr int kMostColumnBytes = 8192;
+
+// The longest sum that the short variants take. Bytes cannot overflow so soon.
 constexpr int short_depth(const Spec &spec, const Geometry &geometry) {
-  return block_length(spec) == kFloatBlock ? kFloatBlock : 8192 / geometry.packed_bytes;
+  return block_length(spec) == kFloatBlock ? kFloatBlock : kMostColumnBytes / geometry.packed_bytes;
 }
 
 // kGemmDotForm reads B once for each row, and takes no more rows than this.

@@ -42,7 +42,7 @@ inline constexpr VariantCase kVariantCases[] = {
     {kFloats, {70, 33, 40},   kTransposedA, kRowMajorB,   "short",                 "short",                 "k-blocked"},
     {kFloats, {2, 3, 5000},   kRowMajorA,   kTransposedB, "long",                  "long",                  "long"},
     {kFloats, {70, 33, 40},   kRowMajorA,   kTransposedB, "short",                 "short",                 "short"},
-    {kFloats, {70, 33, 300},  kRowMajorA,   kTransposedB, "k-blocked-rows",        "k-blocked-rows",        "k-blocked-rows"},
+    {kFloats, {70, 33, 300},  kRowMajorA,   kTransposedB, "whole-k",               "whole-k",               "k-blocked-rows"},
     {kFloats, {20, 17, 2100}, kRowMajorA,   kTransposedB, "k-blocked-rows",        "k-blocked-rows",        "k-blocked-rows"},
     {kFloats, {70, 32, 40},   kRowMajorA,   kRowMajorB,   "in-place",              "in-place",              "in-place"},
     {kFloats, {70, 33, 40},   kRowMajorA,   kPackedB,     "in-place",              "in-place",              "in-place"},

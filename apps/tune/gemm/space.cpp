@@ -179,10 +179,10 @@ struct GemmSpace : Space {
 
   std::vector<int> variants(const Job &job) const override {
     if (is_gpu(job.target) || job.spec.quantize_a != 0) return {};
-    return {kGemmKBlocked,        kGemmShort,       kGemmInPlace,
-            kGemmInPlaceKBlocked, kGemmFewRows,     kGemmFewRowsTransposed,
-            kGemmKBlockedRows,    kGemmShortRagged, kGemmStreamed,
-            kGemmOneRowTransposed};
+    return {kGemmKBlocked,        kGemmShort,           kGemmInPlace,
+            kGemmInPlaceKBlocked, kGemmFewRows,         kGemmFewRowsTransposed,
+            kGemmKBlockedRows,    kGemmShortRagged,     kGemmWholeK,
+            kGemmStreamed,        kGemmOneRowTransposed};
   }
 
   bool set(const std::string &name, const std::string &value, const Job &job,

@@ -15,7 +15,6 @@ constexpr int64_t kTotalBytes = int64_t{2} << 20;
 // Half of any L1.
 constexpr int64_t kFewRowsSumBytes = 16 << 10;
 constexpr int64_t kColumnsForPackingA = 64;
-constexpr int64_t kRowsForPackingB = 1024;
 // A macro-tile that passes through the workspace stays in L2.
 constexpr int64_t kCopiedRows = 4 * kBandRows;
 constexpr int64_t kCopiedColumns = 256;
@@ -124,8 +123,7 @@ class Planner {
     if (copies()) columns = std::min(columns, kCopiedColumns);
     const int64_t row_bytes =
         storage_bytes(kernel_.acc, std::min(columns, round_up(call_.n, shape_.panel_columns)));
-    int64_t rows = std::min(kTotalBytes / row_bytes, kRowsForPackingB);
-    if (is_short(plan_.variant)) rows = int64_t{1} << 30;
+    int64_t rows = finishes_each_tile(plan_.variant) ? int64_t{1} << 30 : kTotalBytes / row_bytes;
     if (quantizes_a()) rows = rounded_rows();
     if (tuning_.rows != 0) rows = tuning_.rows;
     if (copies()) rows = std::min(rows, kCopiedRows);

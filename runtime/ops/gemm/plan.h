@@ -36,7 +36,7 @@ struct Product {
   }
   // The k of which a variant holds B at once.
   int64_t depth_in_use(GemmVariant variant) const {
-    const bool holds_all = is_short(variant) || variant == kGemmStreamed;
+    const bool holds_all = finishes_each_tile(variant) || variant == kGemmStreamed;
     return holds_all ? padded_k() * call.reduced
                      : std::min<int64_t>(block_length(kernel()), padded_k());
   }

@@ -36,6 +36,7 @@ struct Call : Product {
   int64_t column_bytes() const {
     return padded_k() * std::min(call.reduced, kFewRowsBytes) * geometry().packed_bytes;
   }
+  bool has_short_columns() const { return column_bytes() <= kMostColumnBytes; }
   bool can_widen_a() const {
     const int64_t depth = round_up(call.k, kFloatBlock) * call.reduced;
     return is_plain && call.m <= kBandRows && depth <= kFewRowsBytes &&
@@ -108,7 +109,7 @@ bool packing_b_does_not_pay(const Call &it) {
 bool wide_b_fits_l2(const Call &it) {
   const int64_t wide = reads_a_in_place(it.kernel(), it.geometry()) ? 128 : 256;
   return !it.has(kGemmKBlocked) ||
-         (it.column_bytes() <= 8192 &&
+         (it.has_short_columns() &&
           it.column_bytes() * std::min(it.call.n, wide) <= level2_cache_bytes() / 2);
 }
 
@@ -127,6 +128,12 @@ bool rows_of_a_do_not_collide(const Call &it) {
   const Geometry &tile = it.geometry();
   return tile.panel_columns * tile.step_length * tile.packed_bytes > 64 || it.call.n < 256 ||
          !reads_a_in_place(it.kernel(), tile) || it.a.row * tile.packed_bytes % 4096 != 0;
+}
+
+// They pay for packing all of B, after which A is read in whole rows, and no total leaves L1.
+bool has_many_rows(const Call &it) {
+  return !it.packed && !it.is_one_block && !it.has_few_tiles() && wide_b_fits_l2(it) &&
+         rows_of_a_do_not_collide(it);
 }
 
 int64_t totals_scratch(const Product &it, const GemmPlan &plan) {
@@ -160,12 +167,13 @@ int64_t tiled_scratch(const Product &it, const GemmPlan &plan) {
   const int64_t lines = (takes_any_call(variant) ? kBandRows : it.geometry().tile_rows) +
                         (packs_b(variant) ? plan.columns : 0);
   const int64_t depth = it.depth_in_use(variant);
-  const bool by_block = !is_short(variant) && variant != kGemmStreamed;
+  const bool by_block = !finishes_each_tile(variant) && variant != kGemmStreamed;
   const int64_t blocks =
       by_block ? 1 : divide_up(it.call.k, block_length(it.kernel())) * it.call.reduced;
   const int64_t sums = is_integer(it.kernel().acc) ? blocks * lines + plan.columns : 0;
   return depth * lines * it.packed_bytes(variant) + record_scratch(it) +
-         (is_short(variant) ? 0 : totals_scratch(it, plan)) + (3 * plan.columns + sums) * 8;
+         (finishes_each_tile(variant) ? 0 : totals_scratch(it, plan)) +
+         (3 * plan.columns + sums) * 8;
 }
 
 // Every block's sums. It pads to its own vectors, however narrow the hand schedule's panel is.
@@ -198,6 +206,7 @@ constexpr Choice kChoices[] = {
     {kGemmFewRowsTransposed,   WIDEN_IF(it.b_along_k && it.can_widen_a()),                   streaming_b_pays,         few_rows_scratch},
     {kGemmFewRows,             WIDEN_IF(it.b_along_n && it.can_widen_a()),                   streaming_b_pays,         few_rows_scratch},
     {kGemmInPlace,             WIDEN_IF(it.a_in_rows && it.b_in_panels && it.is_one_block),  one_block_in_place_pays,  tiled_scratch},
+    {kGemmWholeK,              WIDEN_IF(it.a_in_rows && it.has_short_columns()),             has_many_rows,            tiled_scratch},
     {kGemmInPlaceKBlocked,     WIDEN_IF(it.a_in_rows && it.b_in_panels),                     packing_b_does_not_pay,   tiled_scratch},
     {kGemmShort,               WIDEN_IF(it.a_in_rows && it.is_one_block),                    wide_b_fits_l2,           tiled_scratch},
     {kGemmShortRagged,         WIDEN_IF(it.a_along_k && it.is_one_block),                    wide_b_fits_l2,           tiled_scratch},

@@ -31,7 +31,11 @@ uint32_t tiled_variants(const Spec &spec, const Geometry &geometry, const Machin
                        machine.streamed_panels != 0;
   const bool is_bare = takes_only_pointers(spec) && spec.b == spec.acc &&
                        reads_any_a(spec, geometry) && rows_serve_as_panels(spec, geometry, spec.n);
-  return only_if(!always_short, kGemmKBlocked) | only_if(rows && may_be_long, kGemmKBlockedRows) |
+  // It gains only where the tile reads A in place.
+  const bool whole_k = reads_any_a(spec, geometry) && spec.b_layout != kPackedB &&
+                       spec.k <= kMostColumnBytes / geometry.packed_bytes;
+  return only_if(rows && may_be_long && whole_k, kGemmWholeK) |
+         only_if(!always_short, kGemmKBlocked) | only_if(rows && may_be_long, kGemmKBlockedRows) |
          only_if(rows && may_be_short, kGemmShort) |
          only_if(along_k && may_be_short && may_be_ragged, kGemmShortRagged) |
          only_if(rows && in_panels && may_be_short, kGemmInPlace) |

@@ -1,7 +1,7 @@
 // One call computes one macro-tile of the output. The runtime sizes it so that the B in use, which
 // is packed or lies in panels already, fills about half of L2.
 //
-//   short                                    k-blocked
+//   short and whole-k                        k-blocked
 //     pack B                        L2        for block of K
 //     for tile of rows                           pack this block of B                L2
 //       pack its rows of A          L1          for tile, or band of tiles
@@ -56,7 +56,7 @@ class TiledGemm : TileCoordinates {
     const LoopLevel thread_level = threaded ? cut_macro_tiles(out, r) : LoopLevel::root();
     schedule_registers(blocks, thread_level);
 
-    if (!is_short(variant_)) {
+    if (!finishes_each_tile(variant_)) {
       total.total.store_in(MemoryType::Heap).compute_at(thread_level);
       // Only a band is tall enough to be transposed.
       const Var band("band");
