@@ -45,7 +45,8 @@ void schedule_line_loads(Halide::Pipeline pipeline, const std::string &input,
                          const Operation &operation, const Machine &machine) {
   const Spec &spec = operation.spec();
   const int bytes = info(spec.in).bytes();
-  const bool light = selects(spec.op) ? bytes == 1 && !finds_index(spec.op) : bytes >= 4;
+  const bool light = selects(spec.op) ? bytes == 1 && !finds_index(spec.op)
+                                      : bytes >= 4 && !keeps_scaled_sum(spec);
   if (machine.line_prefetch_bytes != 0 && !light)
     prefetch_ahead(pipeline, input, machine.line_prefetch_bytes);
 }
