@@ -12,7 +12,8 @@ inline constexpr int64_t kRadix = 16;  // stated apart from the kernels, so that
 // Reduces the `span` elements from `first` on, as 16 parts taken in order. The parts of a block of
 // 256 are its lanes, which interleave; those of anything larger are its consecutive sixteenths.
 template <typename Acc, typename Take, typename Merge>
-Acc reduce_span(int64_t length, const Take &take, const Merge &merge, Acc identity, int64_t first, int64_t span) {
+Acc reduce_span(int64_t length, const Take &take, const Merge &merge, Acc identity, int64_t first,
+                int64_t span) {
   const bool block = span == kRadix * kRadix;
   const int64_t end = std::min(first + span, length);
   const int64_t step = block ? 1 : span / kRadix;

@@ -65,14 +65,18 @@ void scan(const Line &line, char *out) {
 
 template <typename Acc>
 Acc product(const Line &line) {
-  const auto take = [&](Unbounded<Acc> lane, int64_t i) { return lane * Unbounded<Acc>::of(line.as<Acc>(i)); };
-  return in_fixed_order<Unbounded<Acc>>(line.length, take, std::multiplies<Unbounded<Acc>>(), {1}).rounded();
+  const auto take = [&](Unbounded<Acc> lane, int64_t i) {
+    return lane * Unbounded<Acc>::of(line.as<Acc>(i));
+  };
+  return in_fixed_order<Unbounded<Acc>>(line.length, take, std::multiplies<Unbounded<Acc>>(), {1})
+      .rounded();
 }
 
 template <typename Acc>
 double mean(const Line &line) {
   const auto sum_at = [&](Acc scale) {
-    return in_fixed_order<Acc>(line.length, [&](Acc lane, int64_t i) { return std::fma(line.as<Acc>(i), scale, lane); });
+    return in_fixed_order<Acc>(
+        line.length, [&](Acc lane, int64_t i) { return std::fma(line.as<Acc>(i), scale, lane); });
   };
   const Acc sum = sum_at(1);
   if (std::isfinite(sum)) return static_cast<double>(sum) / static_cast<double>(line.length);
@@ -90,7 +94,8 @@ void combine(const Line &line, char *out) {
   }
   const auto join = spec.op == WIDEN_REDUCE_PROD ? WIDEN_REDUCE_PROD : WIDEN_REDUCE_SUM;
   const auto merge = [&](Acc first, Acc second) { return accumulate(join, first, second); };
-  store(spec.out, in_fixed_order<Acc>(line.length, take, merge, join == WIDEN_REDUCE_PROD ? 1 : 0), out);
+  store(spec.out, in_fixed_order<Acc>(line.length, take, merge, join == WIDEN_REDUCE_PROD ? 1 : 0),
+        out);
 }
 
 template <typename Value>

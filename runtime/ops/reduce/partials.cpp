@@ -17,7 +17,9 @@ int64_t Partials::bytes(const Spec &spec, int64_t width, int64_t slots) {
 }
 
 Partials::Partials(const Spec &spec, int64_t width, int64_t slots, Workspace &workspace)
-    : width_(width), value_bytes_(info(partial_type(spec)).bytes()), second_bytes_(second_bytes(spec)) {
+    : width_(width),
+      value_bytes_(info(partial_type(spec)).bytes()),
+      second_bytes_(second_bytes(spec)) {
   values_ = workspace.take(width * slots * value_bytes_);
   seconds_ = workspace.take(width * slots * second_bytes_);
 }
