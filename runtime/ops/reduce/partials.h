@@ -17,9 +17,8 @@ class Partials {
 
   int64_t width() const { return width_; }
   char *values() const { return values_; }
-  int64_t *positions() const {
-    return reinterpret_cast<int64_t *>(seconds_);
-  }  // of argmin or argmax
+  // Of argmin or argmax.
+  int64_t *positions() const { return reinterpret_cast<int64_t *>(seconds_); }
 
   // Starts at a later slot, and a later line within it.
   Partials at(int64_t slot, int64_t line = 0) const;
