@@ -44,11 +44,12 @@ Record RecordReader::packed(const Expr &lane, const Expr &strip, const Expr &rec
 
 // Each panel is one stream, which the next panel continues.
 Expr RecordReader::with_packed_hints(Expr value, const Expr &strip, const Expr &group) const {
-  constexpr int kBytesAhead = 2048;
+  // A record's scales are read first, even if they lie at its end.
+  const int bytes_ahead = 2048 + format_.scale_at * kBlockPanelColumns;
   const int group_bytes =
       format_.words() * 4 * kBlockPanelColumns * kGroupLength / info(format_.type).record_elements;
   const Expr panel_bytes = cast<int64_t>(stride_of(inputs_.panels, 2)) * 4;
-  const Expr ahead = group * group_bytes + kBytesAhead;
+  const Expr ahead = group * group_bytes + bytes_ahead;
   // But where several are read side by side, the next of this stream is further on.
   const Expr skipped = select(ahead >= panel_bytes, columns_ / kBlockPanelColumns - 1, 0);
   const Expr panel = packed_panel(strip) + skipped;
@@ -61,7 +62,7 @@ Expr RecordReader::with_packed_hints(Expr value, const Expr &strip, const Expr &
   if (format_.loose_bytes() == 0) return value;
   const int groups = info(format_.type).record_elements / kGroupLength;
   const Expr loose = panel * stride_of(inputs_.loose, 2) +
-                     (group + kBytesAhead / group_bytes) / groups * kBlockPanelColumns;
+                     (group + bytes_ahead / group_bytes) / groups * kBlockPanelColumns;
   return select(
       strip % strips == 0,
       prefetching_byte(value, inputs_.loose, cast<int64_t>(loose) * format_.loose_bytes()), value);
