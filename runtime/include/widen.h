@@ -1,4 +1,4 @@
-/* libwiden.a: the kernels of the catalogue, for every code of the CPU family. C99.
+/* libwiden.a: the kernels of the catalogue, for the instruction sets of one CPU family. C99.
  *
  * A call that no catalogue kernel covers returns WIDEN_NO_KERNEL, and its message gives the
  * `widen gen` command that makes one. */

@@ -65,7 +65,7 @@ GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection,
       !has_vectors && !call.packed.present() && selection.tuning.variant == 0) {
     transpose(call);
     // Only the few-rows variants are free of the kernel's own shape and layouts.
-    if (const auto thin = choose_few_rows_variant(product)) return *thin;
+    if (const auto variant = choose_few_rows_variant(product)) return *variant;
     transpose(call);
   }
   return choose_variant(product);

@@ -29,7 +29,7 @@ bool may_overflow(const ReduceCall &call);
 // Reads the input, which must be on the host, once; and twice if its values are very large.
 widen_status check_sums_fit(const ReduceCall &call, const Execution &execution, widen_error *error);
 
-// The plain variants may store every pack of a line, so this bounds the scratch.
+// The plain variants may store every stage of a line, so this bounds the scratch.
 inline constexpr int64_t kLongestWholeLine = int64_t{1} << 22;
 
 // Runs those variants.

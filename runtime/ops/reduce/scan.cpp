@@ -15,7 +15,7 @@ struct Pipelines {
 };
 
 // How many carries a line of `count` positions needs.
-int sets_for(const Tiling &tiling, int64_t count) {
+int levels_for(const Tiling &tiling, int64_t count) {
   int levels = 0;
   for (int64_t node = tiling.chunk; node < count; node *= kRadix) ++levels;
   return levels;
@@ -23,7 +23,7 @@ int sets_for(const Tiling &tiling, int64_t count) {
 
 // Two slots for each level, and for one above them: its carry, and the total that joins it next.
 int64_t carry_slots(const Tiling &tiling) {
-  return 2 * (sets_for(tiling, tiling.length) + 1);
+  return 2 * (levels_for(tiling, tiling.length) + 1);
 }
 
 bool copies_out(const Tiling &tiling) {
@@ -58,7 +58,7 @@ class ScanWalk {
 
   // Writes the results from `first`, which is where the walk stands, up to `end`.
   void write(int64_t first, int64_t end) {
-    const int levels = sets_for(tiling_, tiling_.length);
+    const int levels = levels_for(tiling_, tiling_.length);
     for (; first < end; first += tiling_.chunk) {
       scan_chunk(first, levels, true);
       if (first + tiling_.chunk < end) carry_up(0, first / tiling_.chunk, levels);
@@ -67,7 +67,7 @@ class ScanWalk {
 
   // Stores the total of a whole span, as if the line began with it. Writes no result.
   void measure(int64_t first, int64_t span, char *total) {
-    const int level = sets_for(tiling_, span);
+    const int level = levels_for(tiling_, span);
     for (int64_t done = 0; done < span; done += tiling_.chunk) {
       scan_chunk(first + done, 0, false);
       carry_up(0, done / tiling_.chunk, level);
@@ -77,9 +77,9 @@ class ScanWalk {
 
   // Moves past the index-th span, given its total.
   void skip(int64_t index, int64_t span, const char *total) {
-    const int level = sets_for(tiling_, span);
+    const int level = levels_for(tiling_, span);
     memcpy(incoming(level).values(), total, slot_bytes());
-    carry_up(level, index, sets_for(tiling_, tiling_.length));
+    carry_up(level, index, levels_for(tiling_, tiling_.length));
   }
 
  private:

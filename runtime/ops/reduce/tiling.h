@@ -90,7 +90,7 @@ void copy_patch(Patch from, Patch to, int64_t width, int64_t count, widen_type t
 // A tile's input from position `first` on, where it lies. Valid to the end of that run.
 Patch input_patch(const Tiling &tiling, const Tile &tile, int64_t first);
 
-// Copies `count` positions of a tile's input, from any number of runs, to a dense patch at `pack`.
+// Copies `count` positions of a tile's input, from any number of runs, to a dense patch at `room`.
 Patch pack_input(const Tiling &tiling, const Tile &tile, int64_t first, int64_t count, char *room);
 
 }  // namespace widen

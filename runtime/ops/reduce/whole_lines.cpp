@@ -36,7 +36,7 @@ widen_status WholeLines::run(const Selection &selection, const Execution &execut
   Pipeline pipeline = nullptr;
   WIDEN_TRY(selection.pipeline(variant_, pipeline, error));
   const bool scans = call_.spec.op == WIDEN_REDUCE_CUMSUM;
-  // Room for each pack at its widest, and for the lanes of a block that is barely begun.
+  // Room for each stage at its widest, and for the lanes of a block that is barely begun.
   const int64_t line_bytes = length_ * (scans ? 48 : 16) + 8192;
   const int64_t lines = call_.lines.elements();
   const int32_t threads = execution.threads_for(
