@@ -3,22 +3,13 @@
 #include <limits>
 
 #include "generators/formats/conversions.h"
+#include "generators/formats/polynomial.h"
 #include "runtime/tables/gelu_constants.h"
 
 namespace widen {
 namespace {
 
 using namespace Halide;
-
-template <typename Float, size_t kCount>
-Expr polynomial(const Float (&coefficients)[kCount], const Expr &argument) {
-  return with_value(argument, [&](const Expr &x) {
-    Expr value;
-    for (const Float each : coefficients)
-      value = value.defined() ? value * x + Expr(each) : Expr(each);
-    return value;
-  });
-}
 
 // t Phi(-t), for t from 0 to the limit.
 template <typename Float>

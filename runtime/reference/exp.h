@@ -1,4 +1,4 @@
-// The contract's exp and SiLU, with every operation rounded.
+// The contract's exp, sigmoid and SiLU, with every operation rounded.
 #pragma once
 
 #include <cmath>
@@ -18,10 +18,20 @@ inline float exp(float x) {
   return std::ldexp(1 + (rest + square * curve), static_cast<int>(whole));
 }
 
-inline float silu(float x) {
-  if (x == -INFINITY) return -0.0F;
+inline float sigmoid(float x) {
   const float e = exp(-std::fabs(x));
+  return (x < 0 ? e : 1) / (1 + e);
+}
+
+// x sigmoid(logit), where the two have one sign.
+inline float times_sigmoid(float x, float logit) {
+  if (x == -INFINITY) return -0.0F;
+  const float e = exp(-std::fabs(logit));
   return (x < 0 ? x * e : x) / (1 + e);
+}
+
+inline float silu(float x) {
+  return times_sigmoid(x, x);
 }
 
 }  // namespace widen::reference
