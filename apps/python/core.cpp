@@ -110,6 +110,16 @@ size_t pack(const nb::kwargs &given) {
   return size;
 }
 
+void unpack(const nb::kwargs &given) {
+  Arguments arguments(given);
+  auto args = arguments.start<widen_unpack_args>();
+  const widen_tensor packed = arguments.tensor("packed");
+  args.packed = packed.data;
+  args.packed_size = packed.rank == 1 ? packed.shape[0] : 0;
+  args.b = arguments.tensor("b");
+  run(gemm_unpack, args);
+}
+
 template <typename Args>
 Args in_and_out(Arguments &arguments) {
   auto args = arguments.start<Args>();
@@ -193,6 +203,7 @@ void add_functions(nb::module_ &module) {
   module.def("result_type", result_type);
   module.def("plain_matmul", plain_matmul, nb::arg().none(), nb::arg().none());
   module.def("pack", pack);
+  module.def("unpack", unpack);
   module.def("reduce", run_reduce);
   module.def("norm", run_norm);
   module.def("attention", run_attention);

@@ -87,6 +87,8 @@ std::vector<CFunction> c_functions(const std::string &library,
     if (has_weights) {
       functions.push_back({name + "_pack", kind + "_pack", "widen_pack_args", index,
                            "Packs weights for " + name + "."});
+      functions.push_back({name + "_unpack", kind + "_unpack", "widen_unpack_args", index,
+                           "Gives back the weights that were packed."});
     }
     if (has_bare) {
       functions.push_back(

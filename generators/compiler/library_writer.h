@@ -10,7 +10,7 @@
 namespace widen {
 
 struct NamedSpec {
-  std::string name;  // of the C function; a GEMM also gets NAME_pack
+  std::string name;  // of the C function; a GEMM also gets NAME_pack and NAME_unpack
   Spec spec;
   bool has_bare = false;  // NAME_bare too; the spec must be one that takes_only_pointers()
 };

@@ -1,6 +1,7 @@
 #include "runtime/core/packed_weights.h"
 
 #include <algorithm>
+#include <array>
 #include <cinttypes>
 #include <cstring>
 #include <functional>
@@ -50,14 +51,92 @@ int64_t record_number(const PackedHeader &header, int64_t row, int64_t column) {
   return (column / kBlockPanelColumns * header.k + row) / info(header.type).record_elements;
 }
 
-// Calls move(offset in the packed weights, offset in the record, bytes) for each part of a record.
-template <typename Move>
-void for_each_part(const PackedHeader &header, int64_t row, int64_t column, const Move &move) {
-  const BlockFormat &format = block_format(header.type);
-  const int64_t first = header.words_offset(row, column);
-  for (int64_t word = 0; word < format.words(); ++word)
-    move(first + 4 * word * kBlockPanelColumns, format.words_at() + 4 * word, 4);
-  move(header.loose_offset(row, column), format.scale_at, format.loose_bytes());
+enum class Direction { kPack, kUnpack };
+
+// Four words from each of four places become the columns of four others.
+void transpose_words(const std::array<char *, 4> &from, const std::array<char *, 4> &to) {
+  using Words = uint32_t __attribute__((vector_size(16), aligned(1), may_alias));
+  const auto at = [](char *place) -> Words & { return *reinterpret_cast<Words *>(place); };
+  const auto low = [](Words a, Words b) { return Words{a[0], b[0], a[1], b[1]}; };
+  const auto high = [](Words a, Words b) { return Words{a[2], b[2], a[3], b[3]}; };
+  const Words even[] = {low(at(from[0]), at(from[2])), high(at(from[0]), at(from[2]))};
+  const Words odd[] = {low(at(from[1]), at(from[3])), high(at(from[1]), at(from[3]))};
+  at(to[0]) = low(even[0], odd[0]);
+  at(to[1]) = high(even[0], odd[0]);
+  at(to[2]) = low(even[1], odd[1]);
+  at(to[3]) = high(even[1], odd[1]);
+}
+
+// One record of each of four columns.
+template <Direction kDirection>
+void copy_four_records(const BlockFormat &format, const std::array<char *, 4> &records, char *words,
+                       char *loose) {
+  constexpr int64_t kLine = int64_t{4} * kBlockPanelColumns;
+  const int count = format.words();
+  const int words_at = format.words_at();
+  const int loose_bytes = format.loose_bytes();
+  const int loose_at = format.scale_at;
+  for (int next = 0; next < count; next += 4) {
+    const int64_t word = std::min(next, count - 4);
+    const int64_t at = words_at + 4 * word;
+    char *line = words + word * kLine;
+    const std::array stored{records[0] + at, records[1] + at, records[2] + at, records[3] + at};
+    const std::array lines{line, line + kLine, line + 2 * kLine, line + 3 * kLine};
+    kDirection == Direction::kPack ? transpose_words(stored, lines)
+                                   : transpose_words(lines, stored);
+  }
+#pragma GCC unroll 4
+  for (char *record : records) {
+    char *from = kDirection == Direction::kPack ? record + loose_at : loose;
+    char *to = kDirection == Direction::kPack ? loose : record + loose_at;
+    // With a constant size, each is one move.
+    if (loose_bytes == 1) memcpy(to, from, 1);
+    if (loose_bytes == 2) memcpy(to, from, 2);
+    loose += loose_bytes;
+  }
+}
+
+template <Direction kDirection>
+__attribute__((flatten)) void copy_records(const PackedHeader &header, int64_t first,
+                                           const View &matrix, char *packed) {
+  const BlockFormat format = block_format(header.type);
+  const int64_t bytes = info(header.type).bytes();
+  const int64_t stride = storage_bytes(header.type, matrix.strides[1]);
+  const int64_t columns = header.n - first;
+  char padding[kLargestRecordBytes] = {};
+  char *words = packed + header.words_offset(0, first);
+  char *loose = packed + header.loose_offset(0, first);
+  char *record = matrix.at(first * matrix.strides[1]);
+  for (char *end = record + storage_bytes(header.type, header.k); record < end; record += bytes) {
+    const auto of = [&](int64_t column) {
+      return column < columns ? record + column * stride : padding;
+    };
+    for (int64_t at = 0; at < kBlockPanelColumns; at += 4) {
+      copy_four_records<kDirection>(format, {of(at), of(at + 1), of(at + 2), of(at + 3)},
+                                    words + 4 * at, loose + at * format.loose_bytes());
+    }
+    words += int64_t{4} * kBlockPanelColumns * format.words();
+    loose += int64_t{kBlockPanelColumns} * format.loose_bytes();
+  }
+}
+
+// The rows that have the same place in their steps are evenly spaced on both sides.
+template <Direction kDirection>
+void copy_elements(const PackedHeader &header, int64_t first, const View &matrix, char *packed) {
+  const int64_t step = header.step_length;
+  const int64_t columns = std::min<int64_t>(header.panel_columns, header.n - first);
+  for (int64_t row = 0; row < std::min(step, header.k); ++row) {
+    struct {
+      char *data;
+      int64_t row_stride, column_stride;
+    } from{matrix.at(row * matrix.strides[0] + first * matrix.strides[1]), step * matrix.strides[0],
+           matrix.strides[1]},
+        to{packed + header.offset_of(row, first), step * header.panel_columns, step};
+    if (kDirection == Direction::kUnpack) std::swap(from, to);
+    copy_matrix(from.data, from.row_stride, from.column_stride, to.data, to.row_stride,
+                to.column_stride, divide_up(header.k - row, step), columns,
+                info(header.type).bytes());
+  }
 }
 
 }  // namespace
@@ -95,16 +174,23 @@ int64_t PackedHeader::loose_offset(int64_t row, int64_t column) const {
 }
 
 void PackedWeights::read_record(int64_t row, int64_t column, char *record) const {
-  for_each_part(header, row, column, [&](int64_t from, int64_t to, int bytes) {
-    memcpy(record + to, data + from, bytes);
-  });
+  const BlockFormat &format = block_format(header.type);
+  copy_matrix(data + header.words_offset(row, column), 0, kBlockPanelColumns,
+              record + format.words_at(), 0, 1, 1, format.words(), 4);
+  memcpy(record + format.scale_at, data + header.loose_offset(row, column), format.loose_bytes());
 }
 
-void pack_record(const PackedHeader &header, int64_t row, int64_t column, const char *record,
-                 char *packed) {
-  for_each_part(header, row, column, [&](int64_t to, int64_t from, int bytes) {
-    memcpy(packed + to, record + from, bytes);
-  });
+void pack_panel(const PackedHeader &header, int64_t panel, const View &matrix, char *packed) {
+  const int64_t first = panel * header.panel_columns;
+  if (is_block(header.type)) return copy_records<Direction::kPack>(header, first, matrix, packed);
+  copy_elements<Direction::kPack>(header, first, matrix, packed);
+}
+
+void unpack_panel(const PackedWeights &weights, int64_t panel, const View &matrix) {
+  const PackedHeader &header = weights.header;
+  const auto copy =
+      is_block(header.type) ? copy_records<Direction::kUnpack> : copy_elements<Direction::kUnpack>;
+  copy(header, panel * header.panel_columns, matrix, const_cast<char *>(weights.data));
 }
 
 int64_t PackedHeader::sums_offset() const {

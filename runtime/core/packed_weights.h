@@ -15,6 +15,8 @@ constexpr uint8_t packed_version(widen_type type) {
   return is_block(type) ? 2 : 1;
 }
 
+inline constexpr int kLargestRecordBytes = 256;
+
 // Little-endian. The elements follow as [panel][k / step_length][panel_columns][step_length],
 // padded with zeros. An integer type then has one i64 sum for each column of each panel, aligned to
 // 8 bytes. A block format has its records' words as [panel][record][word][panel_columns], and then
@@ -55,9 +57,10 @@ struct PackedWeights {
   void read_record(int64_t row, int64_t column, char *record) const;
 };
 
-// The reverse of read_record.
-void pack_record(const PackedHeader &header, int64_t row, int64_t column, const char *record,
-                 char *packed);
+// These copy one panel's columns between packed weights and their [K, N] matrix. Only a block
+// format's padding is written.
+void pack_panel(const PackedHeader &header, int64_t panel, const View &matrix, char *packed);
+void unpack_panel(const PackedWeights &weights, int64_t panel, const View &matrix);
 
 // A header without a checksum could name the wrong one of two known layouts. Weights would then
 // lie where the last panel's padding should.

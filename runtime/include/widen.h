@@ -13,6 +13,7 @@ extern "C" {
 
 WIDEN_API widen_status widen_gemm(const widen_gemm_args *args, widen_error *error);
 WIDEN_API widen_status widen_gemm_pack(const widen_pack_args *args, widen_error *error);
+WIDEN_API widen_status widen_gemm_unpack(const widen_unpack_args *args, widen_error *error);
 WIDEN_API widen_status widen_reduce(const widen_reduce_args *args, widen_error *error);
 WIDEN_API widen_status widen_cast(const widen_cast_args *args, widen_error *error);
 WIDEN_API widen_status widen_softmax(const widen_softmax_args *args, widen_error *error);

@@ -220,6 +220,15 @@ typedef struct widen_pack_args {
   size_t *packed_size; /* receives the number of bytes */
 } widen_pack_args;
 
+/* Gives back the very bytes that were packed, for any target and by any release. */
+typedef struct widen_unpack_args {
+  size_t struct_size;
+  const widen_context *context;
+  const void *packed;
+  size_t packed_size;
+  widen_tensor b; /* [K, N], of the type that was packed; written */
+} widen_unpack_args;
+
 /* out = narrow(in), element by element. The shapes are equal. */
 typedef struct widen_cast_args {
   size_t struct_size;

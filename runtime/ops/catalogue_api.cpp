@@ -11,3 +11,7 @@ WIDEN_OPERATIONS(WIDEN_DEFINE)
 widen_status widen_gemm_pack(const widen_pack_args *args, widen_error *error) {
   return widen::gemm_pack(widen::kCatalogue, args, error);
 }
+
+widen_status widen_gemm_unpack(const widen_unpack_args *args, widen_error *error) {
+  return widen::gemm_unpack(widen::kCatalogue, args, error);
+}

@@ -34,5 +34,7 @@ widen_status gemm_of(const Library &library, const widen_gemm_args *given, widen
 }
 
 widen_status gemm_pack(const Library &library, const widen_pack_args *given, widen_error *error);
+widen_status gemm_unpack(const Library &library, const widen_unpack_args *given,
+                         widen_error *error);
 
 }  // namespace widen

@@ -5,8 +5,6 @@
 
 namespace widen::reference {
 
-inline constexpr int kLargestRecordBytes = 256;
-
 // One group of weights.
 class WeightGroup {
  public:

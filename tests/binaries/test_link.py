@@ -82,6 +82,7 @@ def test_an_archive_goes_into_a_shared_library_and_hides_its_internals(first):
     assert {line.split()[0] for line in symbols.splitlines()} == {
         "first",
         "first_pack",
+        "first_unpack",
         "main",
         "widen_context_create",
         "widen_context_destroy",

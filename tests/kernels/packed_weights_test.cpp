@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdlib>
 #include <cstring>
@@ -23,6 +24,13 @@ Bytes copy_of(const std::string &bytes) {
   memcpy(copy->data(), bytes.data(), bytes.size());
   copy->forbid_writes();
   return copy;
+}
+
+std::string bytes_of(const Tensor &b) {
+  std::string bytes;
+  for (const char *each : b.with_axes_swapped().elements())
+    bytes.append(each, info(b.type()).bytes());
+  return bytes;
 }
 
 class Packed : public OnEveryTarget {
@@ -50,6 +58,19 @@ class Packed : public OnEveryTarget {
     return gemm.run_packed(library_under_test(), context(), *copy_of(weights), &error_);
   }
 
+  widen_status unpack(const GuardedMemory &weights, const widen_tensor &b) {
+    const widen_context where = context(2);
+    const widen_unpack_args args{sizeof(args), &where, weights.data(), weights.size(), b};
+    return gemm_unpack(library_under_test(), &args, &error_);
+  }
+
+  void expect_unpacked(const std::string &weights, const Tensor &b) {
+    const Tensor found(b.type(), b.shape(), b.strides());
+    ASSERT_EQ(unpack(*copy_of(weights), found.c_tensor()), WIDEN_OK) << error_.message;
+    EXPECT_TRUE(bytes_of(found) == bytes_of(b)) << b.text();
+    EXPECT_TRUE(found.canaries_intact());
+  }
+
   // Foreign weights either work as they are or ask to be repacked, and then always work.
   void expect_usable(const GemmProblem &gemm, const std::string &foreign) {
     const Tensor expected = run(gemm).clone();
@@ -60,6 +81,7 @@ class Packed : public OnEveryTarget {
       EXPECT_NE(GetParam(), WIDEN_TARGET_REFERENCE);
       EXPECT_TRUE(refused(status, error_, WIDEN_NEEDS_REPACK, "pack"));
     }
+    expect_unpacked(foreign, gemm.b);
     const std::string repacked = packed(gemm, foreign);
     EXPECT_TRUE(repacked == packed(gemm));
     ASSERT_EQ(multiply(gemm, repacked), WIDEN_OK) << error_.message;
@@ -150,6 +172,44 @@ TEST_P(Packed, FormatVersion1IsStillRead) {
                 from_hex("01 574944454E504B 04000000 02000000 02000000 01000000"
                          "0300000000000000 0200000000000000 7E000000" +
                          reserved + "4040 803F 8040 0040 0000 003F 0000 C0C0"));
+}
+
+TEST_P(Packed, UnpackingGivesBackTheBytesOfEveryType) {
+  std::vector<widen_type> types = {WIDEN_F64, WIDEN_F32, WIDEN_BF16, WIDEN_I8};
+  for (const BlockFormat &format : kBlockFormats) types.push_back(format.type);
+  Random random(1);
+  for (const widen_type type : types) {
+    const int64_t record = info(type).record_elements;
+    for (const auto &[k, n] : {std::pair{7 * record, 301}, {record, 1}, {2 * record, 32}, {0, 3}}) {
+      for (const int64_t stride : {k, -k - record}) {
+        const Tensor b = Tensor(type, {n, k}, {stride, 1}).with_axes_swapped();
+        for (char *each : b.with_axes_swapped().elements())
+          std::generate_n(each, info(type).bytes(),
+                          [&] { return static_cast<char>(random.bits()); });
+        const GemmProblem gemm = product(Tensor(is_block(type) ? WIDEN_F32 : type, {1, k}), b);
+        const std::string weights = packed(gemm);
+        expect_unpacked(weights, b);
+        EXPECT_TRUE(packed(gemm, weights) == weights);
+      }
+    }
+  }
+}
+
+TEST_P(Packed, UnpackingRefusesATensorThatCannotHoldTheWeights) {
+  const std::string sound = packed(random_product(WIDEN_F32, WIDEN_F32, {2, 20, 6}));
+  const Bytes weights = copy_of(sound);
+  const auto refuses = [&](const Tensor &b, const std::string &cause) {
+    return refused(unpack(*weights, b.c_tensor()), error_, WIDEN_INVALID_ARGUMENT, cause);
+  };
+  EXPECT_TRUE(refuses(Tensor(WIDEN_F32, {20, 6}), "packed holds f32[6, 20]"));
+  EXPECT_TRUE(refuses(Tensor(WIDEN_I32, {6, 20}), "b is i32[6, 20]"));
+  EXPECT_TRUE(refuses(Tensor(WIDEN_F32, {1, 20}).broadcast_to({6, 20}), "overlaps itself"));
+  const Tensor b(WIDEN_F32, {6, 20});
+  widen_tensor within = b.c_tensor();
+  within.data = weights->data();
+  EXPECT_TRUE(refused(unpack(*weights, within), error_, WIDEN_INVALID_ARGUMENT, "overlaps packed"));
+  EXPECT_TRUE(refused(unpack(*copy_of(sound.substr(0, sound.size() - 8)), b.c_tensor()), error_,
+                      WIDEN_INVALID_ARGUMENT, "cut short"));
 }
 
 TEST_P(Packed, UnsoundWeightsAreRefused) {

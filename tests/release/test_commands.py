@@ -42,7 +42,8 @@ def summary(path):
     """A tensor's type, shape and bytes, or the functions that a header declares."""
     if path.endswith(".h"):
         declared = re.findall(r"^(?:WIDEN_API \w+|int) (\w+\(.*\));", Path(path).read_text(), re.M)
-        return [each for each in declared if not each.startswith(("widen_", "halide_"))]
+        # That release had no function that unpacks.
+        return [each for each in declared if not re.match(r"widen_|halide_|\w+_unpack\(", each)]
     tensors = {"": np.load(path)} if path.endswith(".npy") else safetensors.numpy.load_file(path)
     return [
         f"{name} {each.dtype.str} {each.shape} {hashlib.sha256(each.tobytes()).hexdigest()[:16]}"

@@ -37,6 +37,9 @@ TEST(PublicLayout, FieldsAndSizesStayWhereTheyAre) {
   EXPECT_EQ(offsets(&P::struct_size, &P::context, &P::b, &P::source, &P::source_size, &P::a_type,
                     &P::accumulator, &P::packed, &P::packed_capacity, &P::packed_size),
             (Offsets{0, 8, 16, 56, 64, 72, 76, 80, 88, 96, 104}));
+  using U = widen_unpack_args;
+  EXPECT_EQ(offsets(&U::struct_size, &U::context, &U::packed, &U::packed_size, &U::b),
+            (Offsets{0, 8, 16, 24, 32, 72}));
   using C = widen_cast_args;
   EXPECT_EQ(offsets(&C::struct_size, &C::context, &C::in, &C::out), (Offsets{0, 8, 16, 56, 96}));
   using R = widen_reduce_args;

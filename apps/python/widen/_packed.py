@@ -1,9 +1,11 @@
 from typing import Any
 
+import numpy as np
+
 from widen import _core
 from widen._arrays import Array, Blocks, Shape, as_tensor, code_of, context, dense_bytes, native
 from widen._lazy import run
-from widen._types import CODES, NAMES, type_code
+from widen._types import CODES, NAMES, dtype_of, is_block, type_code
 
 
 class Packed:
@@ -13,6 +15,26 @@ class Packed:
 
     def __init__(self, data: Array, dtype: str, shape: Shape) -> None:
         self.data, self.dtype, self.shape = data, dtype, shape
+
+    def unpack(self) -> Array | Blocks:
+        """The [K, N] matrix that was packed, with the same bytes.
+
+        >>> import numpy as np, widen
+        >>> widen.pack(np.int8([[1, 2, 3]])).unpack()
+        array([[1, 2, 3]], dtype=int8)
+        >>> w = widen.cast(np.arange(96, dtype=np.float32).reshape(3, 32), "q4_0")
+        >>> np.array_equal(widen.pack(w.T).unpack().records, w.records)
+        True
+        """
+        code, (k, n) = CODES[self.dtype], self.shape
+        _, weights, size = _core.TYPES[self.dtype]
+        b = (
+            Blocks(dense_bytes((n, k // weights * size)), self.dtype, transposed=True)
+            if is_block(code)
+            else np.empty(self.shape, dtype_of(code))
+        )
+        run(_core.unpack, packed=self.data, b=native(b, code), **context(None, None))
+        return b
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_bytes, (self.data.tobytes(), self.dtype, self.shape)

@@ -6,7 +6,6 @@
 #include "runtime/core/overlap.h"
 #include "runtime/core/packed_weights.h"
 #include "runtime/ops/entry_points.h"
-#include "runtime/reference/blocks.h"
 #include "runtime/reference/convert.h"
 #include "runtime/tables/gemm_variants.h"
 
@@ -21,10 +20,6 @@ struct Source {
   widen_type type() const { return packed.present() ? packed.header.type : matrix.type; }
   int64_t k() const { return packed.present() ? packed.header.k : matrix.shape[0]; }
   int64_t n() const { return packed.present() ? packed.header.n : matrix.shape[1]; }
-  const char *at(int64_t row, int64_t column) const {
-    return packed.present() ? packed.at(row, column)
-                            : matrix.at(row * matrix.strides[0] + column * matrix.strides[1]);
-  }
 };
 
 widen_status open_source(const widen_pack_args &args, Source &source, widen_error *error) {
@@ -92,45 +87,46 @@ PackedHeader make_header(const Source &source, const Selection &selection) {
   return header;
 }
 
-void pack_records(const Source &source, const PackedHeader &header, int64_t panel, char *packed) {
-  const int64_t first = panel * kBlockPanelColumns;
-  for (int64_t row = 0; row < header.k; row += info(header.type).record_elements) {
-    for (int64_t column = first; column < first + kBlockPanelColumns; ++column) {
-      static constexpr char kPadding[reference::kLargestRecordBytes] = {};
-      char copy[reference::kLargestRecordBytes];
-      if (source.packed.present()) source.packed.read_record(row, column, copy);
-      const char *record = column >= header.n        ? kPadding
-                           : source.packed.present() ? copy
-                                                     : source.at(row, column);
-      pack_record(header, row, column, record, packed);
-    }
-  }
-}
-
-void pack_panel(const Source &source, const PackedHeader &header, int64_t panel, char *packed) {
+void pack_elements(const Source &source, const PackedHeader &header, int64_t panel, char *packed) {
   const int bytes = info(header.type).bytes();
   const int64_t first = panel * header.panel_columns;
   const int64_t columns = std::min<int64_t>(header.panel_columns, header.n - first);
+  const auto for_each_element = [&](const auto &visit) {
+    for (int64_t row = 0; row < header.k; ++row) {
+      char *elements = packed + header.offset_of(row, first);
+      for (int64_t column = 0; column < columns; ++column)
+        visit(row, first + column, elements + column * header.step_length * bytes);
+    }
+  };
   memset(packed + sizeof(header) + panel * header.panel_elements() * bytes, 0,
          header.panel_elements() * bytes);
-  auto *sums = reinterpret_cast<int64_t *>(packed + header.sums_offset());
-  if (is_integer(header.type)) std::fill_n(sums + first, header.panel_columns, 0);
-
-  for (int64_t row = 0; row < header.k; ++row) {
-    char *to = packed + header.offset_of(row, first);
-    if (source.packed.present()) {
-      for (int64_t column = 0; column < columns; ++column) {
-        memcpy(to + column * header.step_length * bytes, source.at(row, first + column), bytes);
-      }
-    } else {
-      copy_matrix(source.at(row, first), 0, source.matrix.strides[1], to, 0, header.step_length, 1,
-                  columns, bytes);
-    }
-    for (int64_t column = 0; column < columns && is_integer(header.type); ++column) {
-      sums[first + column] +=
-          reference::load_integer(header.type, to + column * header.step_length * bytes);
-    }
+  if (source.packed.present()) {
+    for_each_element([&](int64_t row, int64_t column, char *element) {
+      memcpy(element, source.packed.at(row, column), bytes);
+    });
+  } else {
+    pack_panel(header, panel, source.matrix, packed);
   }
+  if (!is_integer(header.type)) return;
+  auto *sums = reinterpret_cast<int64_t *>(packed + header.sums_offset());
+  std::fill_n(sums + first, header.panel_columns, 0);
+  for_each_element([&](int64_t /*row*/, int64_t column, const char *element) {
+    sums[column] += reference::load_integer(header.type, element);
+  });
+}
+
+// With K = 0, a bare header can describe 10^8 panels that hold nothing.
+template <typename Body>
+widen_status for_each_panel(const PackedHeader &header, const Execution &execution,
+                            const Body &body, widen_error *error) {
+  const int64_t elements = header.panels() * header.panel_elements();
+  const auto task = [&](int64_t panel, Workspace) {
+    body(panel);
+    return true;
+  };
+  return execution.run(elements > 0 || is_integer(header.type) ? header.panels() : 0,
+                       execution.threads_for(static_cast<double>(elements), 1 << 16), 0, task,
+                       error);
 }
 
 int32_t least_exponent(const char *elements, int64_t count) {
@@ -160,6 +156,21 @@ widen_status check_destination(const widen_pack_args &args, const Source &source
                           "source", error);
 }
 
+widen_status check_unpacked(const View &b, const PackedWeights &weights, widen_error *error) {
+  const PackedHeader &header = weights.header;
+  if (b.device != WIDEN_DEVICE_CPU)
+    return WIDEN_INVALID(error, "b is on a GPU; unpack on the host, and upload the result");
+  if (b.type != header.type || b.rank != 2 || b.shape[0] != header.k || b.shape[1] != header.n) {
+    return WIDEN_INVALID(error, "b is %s%s, but packed holds %s[%" PRId64 ", %" PRId64 "]",
+                         info(b.type).name, shape_text(b).c_str(), info(header.type).name, header.k,
+                         header.n);
+  }
+  WIDEN_TRY(check_records(b, 0, "b", error));
+  WIDEN_TRY(check_data(b, "b", error));
+  WIDEN_TRY(check_no_self_overlap(as_bytes(b, 0), error));
+  return check_no_overlap(as_bytes(b, 0), byte_range(weights.data, header.size()), "packed", error);
+}
+
 }  // namespace
 
 widen_status gemm_pack(const Library &library, const widen_pack_args *given, widen_error *error) {
@@ -181,14 +192,15 @@ widen_status gemm_pack(const Library &library, const widen_pack_args *given, wid
     char *packed = static_cast<char *>(args.packed);
     const int64_t elements = header.panels() * header.panel_elements();
     if (elements > 0) memset(packed + header.sums_offset() - sizeof(int64_t), 0, sizeof(int64_t));
-    const auto task = [&](int64_t panel, Workspace) {
-      (is_block(header.type) ? pack_records : pack_panel)(source, header, panel, packed);
-      return true;
-    };
-    const int32_t threads = execution.threads_for(static_cast<double>(elements), 1 << 16);
-    // With K = 0, a bare header can describe 10^8 panels that hold nothing.
-    const int64_t panels = elements > 0 || is_integer(header.type) ? header.panels() : 0;
-    WIDEN_TRY(execution.run(panels, threads, 0, task, error));
+    if (is_block(header.type) && source.packed.present()) {
+      memcpy(packed, source.packed.data, header.size());
+    } else {
+      const auto fill = [&](int64_t panel) {
+        is_block(header.type) ? pack_panel(header, panel, source.matrix, packed)
+                              : pack_elements(source, header, panel, packed);
+      };
+      WIDEN_TRY(for_each_panel(header, execution, fill, error));
+    }
     if (header.type == WIDEN_BF16) {
       header.least_exponent = least_exponent(packed + sizeof(header), elements);
     }
@@ -197,6 +209,23 @@ widen_status gemm_pack(const Library &library, const widen_pack_args *given, wid
   }
   if (args.packed_size != nullptr) *args.packed_size = header.size();
   return WIDEN_OK;
+}
+
+widen_status gemm_unpack(const Library & /*library*/, const widen_unpack_args *given,
+                         widen_error *error) {
+  widen_unpack_args args;
+  WIDEN_TRY(read_sized(given, args, "widen_unpack_args", error));
+  Execution execution;
+  WIDEN_TRY(execution.prepare(args.context, error));
+  if (args.packed == nullptr) return WIDEN_INVALID(error, "packed is NULL");
+  PackedWeights weights;
+  WIDEN_TRY(open_packed(args.packed, args.packed_size, "packed", weights, error));
+  WIDEN_TRY(check_padding(weights, "packed", error));
+  View b;
+  WIDEN_TRY(require_view(args.b, "b", b, error, Blocks::kAllowed));
+  WIDEN_TRY(check_unpacked(b, weights, error));
+  const auto copy = [&](int64_t panel) { unpack_panel(weights, panel, b); };
+  return for_each_panel(weights.header, execution, copy, error);
 }
 
 }  // namespace widen
