@@ -91,7 +91,7 @@ std::vector<double> Tensor::values() const {
 Tensor decoded(const widen_tensor &blocks) {
   Tensor weights(WIDEN_F32, {blocks.shape, blocks.shape + blocks.rank});
   const widen_context context = make_context(WIDEN_TARGET_REFERENCE);
-  const widen_cast_args args{sizeof(args), &context, blocks, weights.c_tensor()};
+  const widen_cast_args args{sizeof(args), &context, blocks, weights.c_tensor(), 0, {}};
   call_or_throw(cast, with_reference(), &args);
   return weights;
 }

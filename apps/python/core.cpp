@@ -210,7 +210,10 @@ void add_functions(nb::module_ &module) {
   module.def("gemm", [](const nb::kwargs &given) { run(gemm, Arguments(given).gemm()); });
   module.def("cast", [](const nb::kwargs &given) {
     Arguments arguments(given);
-    run(cast, in_and_out<widen_cast_args>(arguments));
+    auto args = in_and_out<widen_cast_args>(arguments);
+    args.activation = arguments.code("activation");
+    args.gate = arguments.tensor("gate");
+    run(cast, args);
   });
   module.def("softmax", [](const nb::kwargs &given) {
     Arguments arguments(given);

@@ -55,6 +55,19 @@ std::string narrowing(widen_type out) {
   return "round once to " + type_name(out) + ", to nearest even, " + beyond;
 }
 
+const char *activation_text(widen_activation activation) {
+  constexpr const char *kTexts[kAnyActivation + 1] = {"no activation",
+                                                      "ReLU",
+                                                      "GELU, within 3 u |x| of the erf form",
+                                                      "SiLU, with an exp that is within 2 ulp",
+                                                      "GELU, within 3 u |x| of the tanh form",
+                                                      "tanh, within 2 ulp",
+                                                      "the sigmoid, within 3 ulp",
+                                                      "exp, within 2 ulp",
+                                                      "the call's activation"};
+  return kTexts[activation];
+}
+
 std::string explain_accumulator(const Spec &spec, const std::string &why_default) {
   const widen_type usual = default_accumulator(spec);
   const std::string why =

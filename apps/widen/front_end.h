@@ -72,6 +72,7 @@ std::string labelled(const std::string &label, const std::vector<std::string> &p
 
 std::string roundoff_text(widen_type type);  // u = 2^-24
 std::string narrowing(widen_type out);
+const char *activation_text(widen_activation activation);
 // The labelled line. `why_default` is given unless the spec asks for another type.
 std::string explain_accumulator(const Spec &spec, const std::string &why_default);
 

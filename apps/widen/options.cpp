@@ -67,6 +67,19 @@ void add_spec_flags(CLI::App &command, Spec &spec, const std::vector<std::string
   }
 }
 
+void add_activation_option(CLI::App &command, Spec &spec, widen_activation last) {
+  std::vector<std::string> names = CLI::detail::split(kActivationChoices, '|');
+  names.resize(last + 1);
+  const auto set = [&spec, names](const std::string &name) {
+    if (std::count(names.begin(), names.end(), name) == 0) {
+      throw std::invalid_argument("unknown activation '" + name + "'; use one of " +
+                                  CLI::detail::join(names, ", "));
+    }
+    set_key(spec, "activation", name);
+  };
+  add_text(command, "--activation", CLI::detail::join(names, "|"), "Apply an activation", set);
+}
+
 Spec SpecWords::spec() const {
   if (words.empty()) {
     throw std::invalid_argument("name the kernel: one of " + CLI::detail::join(kKindNames, ", ") +

@@ -49,6 +49,9 @@ std::string with_default(const std::string &help, int64_t value);
 // A flag for each key of spec.kind, or for those named in `only`. The spec is not completed.
 void add_spec_flags(CLI::App &command, Spec &spec, const std::vector<std::string> &only = {});
 
+// --activation, for a call that takes those up to `last`.
+void add_activation_option(CLI::App &command, Spec &spec, widen_activation last);
+
 // A spec as it was typed: in its text form, as its kind and flags, or as both.
 struct SpecWords {
   std::vector<std::string> words, flags;

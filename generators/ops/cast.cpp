@@ -1,4 +1,5 @@
 #include "schedules/cpu/cast/cast.h"
+#include "generators/algorithms/cast/algorithm.h"
 #include "generators/ops/kernel_generator.h"
 #include "generators/ops/kinds.h"
 #include "runtime/tables/cast_spec.h"
@@ -6,23 +7,26 @@
 
 namespace widen {
 
-// Out(column, row) = narrow(In(column, row))
+// Out(column, row) = narrow(Gate(column, row) * activation(In(column, row)))
+// A variant is an activation, so that each pipeline computes only one.
 class CastGenerator : public KernelGenerator<CastGenerator, kCast, /*kIsPortable=*/true> {
  public:
   void configure() {
     read_parameters();
     in_ = add_input<Buffer<>>("In", storage_type(spec().in), 2);
+    if (spec().gate != 0) gate_ = add_input<Buffer<>>("Gate", storage_type(spec().gate), 2);
+    if (spec().gate != 0 && variant() != kWhole) add_scalar(has_gate_, "HasGate", Bool());
+    if (spec().activation == kAnyActivation && variant() == kWhole)
+      throw std::invalid_argument("activation=any needs `widen gen`");
     out_ = add_output<Buffer<>>("Out", storage_type(spec().out), 2);
   }
 
   void generate() {
-    const Var column("column");
-    const Var row("row");
+    bind_inputs();
     if (has_block_format(spec())) {
       convert_records();
     } else {
-      (*out_)(column, row) = conversions().convert(spec().in, (*in_)(column, row), spec().out);
-      if (!is_plain()) schedule_by_hand();
+      convert_elements();
     }
     add_lowering_passes();
   }
@@ -66,29 +70,47 @@ class CastGenerator : public KernelGenerator<CastGenerator, kCast, /*kIsPortable
     return checked;
   }
 
-  void schedule_by_hand() {
+  void convert_elements() {
+    const Var column("column");
+    const Var row("row");
+    const Expr gate = gate_ != nullptr ? Expr((*gate_)(column, row)) : Expr();
+    (*out_)(column, row) = cast_element(spec(), variant() == kWhole ? spec().activation : variant(),
+                                        conversions(), (*in_)(column, row), has_gate_, gate);
+    if (is_plain()) return;
     if (gpu_machine()) {
       gpu::schedule_elements(*out_);
     } else {
       schedule_cast(*out_, spec(), machine(), variant() == kWhole);
     }
+    // An absent gate must not be read.
+    if (!is_const(has_gate_)) Func(*out_).specialize(has_gate_);
   }
 
-  Input<Buffer<>> *in_ = nullptr;
+  Input<Buffer<>> *in_ = nullptr, *gate_ = nullptr;
+  Expr has_gate_ = Halide::Internal::const_true();
   Output<Buffer<>> *out_ = nullptr;
 };
 
+static TargetCode plan_cast(const Spec &spec, widen_target target) {
+  const uint32_t own = 1U << spec.activation;
+  return {target, {}, spec.activation == kAnyActivation ? own - 1 : own, {}};
+}
+
 KindInfo describe_cast() {
-  return {.plan =
-              [](const Spec &, const Machine &machine) {
-                return TargetCode{machine.target, {}, 1, {}};
+  const auto names = [](const char *plain) {
+    return std::vector{plain, "relu", "gelu", "silu", "gelu-tanh", "tanh", "sigmoid", "exp"};
+  };
+  return {.plan = [](const Spec &spec,
+                     const Machine &machine) { return plan_cast(spec, machine.target); },
+          .variant_names = names("rows"),
+          .part_read_by =
+              [](const Spec &spec, int variant) {
+                Spec part = spec;
+                part.activation = variant;
+                return part;
               },
-          .variant_names = {"rows"},
-          .plan_gpu =
-              [](const Spec &, widen_target target) {
-                return TargetCode{target, {}, 1, {}};
-              },
-          .gpu_variant_names = {"elements"},
+          .plan_gpu = plan_cast,
+          .gpu_variant_names = names("elements"),
           .schedule_gpu = gpu::schedule_cast};
 }
 

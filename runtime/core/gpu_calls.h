@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/core/attention_call.h"
+#include "runtime/core/cast_call.h"
 #include "runtime/core/gemm_call.h"
 #include "runtime/core/gpu_driver.h"
 #include "runtime/core/reduce_call.h"
@@ -30,8 +31,7 @@ struct Calls {
   widen_status (*gemm)(const GemmCall &, const Selection &, const widen_context &, widen_error *);
   widen_status (*reduce)(const ReduceCall &, const Selection &, const widen_context &,
                          widen_error *);
-  widen_status (*cast)(const View &in, const View &out, const Selection &, const widen_context &,
-                       widen_error *);
+  widen_status (*cast)(const CastCall &, const Selection &, const widen_context &, widen_error *);
   widen_status (*rows)(const RowCall &, const Selection &, const widen_context &, widen_error *);
   widen_status (*attention)(const AttentionCall &, const Selection &, const widen_context &,
                             widen_error *);

@@ -169,6 +169,13 @@ bool broadcast(View &view, const int64_t *shape, int rank) {
   return true;
 }
 
+widen_status stretch(View &view, const char *name, const int64_t *shape, int rank,
+                     widen_error *error) {
+  if (broadcast(view, shape, rank)) return WIDEN_OK;
+  return WIDEN_INVALID(error, "%s has shape %s, which does not broadcast to %s", name,
+                       shape_text(view).c_str(), shape_text(shape, rank).c_str());
+}
+
 View without_repeats(View view) {
   for (int axis = 0; axis < view.rank; ++axis) {
     if (view.strides[axis] == 0) view.shape[axis] = 1;
@@ -219,20 +226,22 @@ void sort_axes(View &view, View &twin) {
   }
 }
 
-void join_axes(View &view, View &twin) {
+void join_axes(std::initializer_list<View *> views) {
+  const View &view = **views.begin();
   int rank = 0;
   for (int axis = 0; axis < view.rank; ++axis) {
     const int64_t extent = view.shape[axis];
     if (extent == 1) continue;
-    const bool joins = rank > 0 && view.strides[rank - 1] == view.strides[axis] * extent &&
-                       twin.strides[rank - 1] == twin.strides[axis] * extent;
+    bool joins = rank > 0;
+    for (const View *each : views)
+      joins = joins && each->strides[rank - 1] == each->strides[axis] * extent;
     if (!joins) ++rank;
-    for (View *each : {&view, &twin}) {
+    for (View *each : views) {
       each->shape[rank - 1] = joins ? each->shape[rank - 1] * extent : extent;
       each->strides[rank - 1] = each->strides[axis];
     }
   }
-  for (View *each : {&view, &twin}) {
+  for (View *each : views) {
     each->rank = std::max(rank, 1);
     if (rank > 0) continue;
     each->shape[0] = 1;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 
 #include "runtime/tables/extents.h"
 #include "runtime/tables/status.h"
@@ -49,6 +50,9 @@ widen_status follow_device(const View &view, const char *name, widen_target &tar
 
 // Stretches `view` to `shape` as NumPy does. Returns false, with `view` unchanged, if it cannot.
 bool broadcast(View &view, const int64_t *shape, int rank);
+// The same, with a message.
+widen_status stretch(View &view, const char *name, const int64_t *shape, int rank,
+                     widen_error *error);
 
 // The reverse: each axis of stride 0 gets extent 1.
 View without_repeats(View view);
@@ -74,6 +78,9 @@ void sort_axes(View &view, View &twin);
 
 // Joins neighbouring axes that step through memory as one, and drops those of extent 1. At least
 // one is left.
-void join_axes(View &view, View &twin);
+void join_axes(std::initializer_list<View *> views);
+inline void join_axes(View &view, View &twin) {
+  join_axes({&view, &twin});
+}
 
 }  // namespace widen

@@ -165,7 +165,12 @@ enum {
   WIDEN_ACTIVATION_NONE = 0,
   WIDEN_ACTIVATION_RELU = 1,
   WIDEN_ACTIVATION_GELU = 2,
-  WIDEN_ACTIVATION_SILU = 3
+  WIDEN_ACTIVATION_SILU = 3,
+  WIDEN_ACTIVATION_GELU_TANH = 4,
+  /* These three are for casts alone. */
+  WIDEN_ACTIVATION_TANH = 5,
+  WIDEN_ACTIVATION_SIGMOID = 6,
+  WIDEN_ACTIVATION_EXP = 7
 };
 
 /* out = narrow(gate * activation(alpha * scale * sum_k (a - a_zero) (b - b_zero) + beta * c +
@@ -229,12 +234,15 @@ typedef struct widen_unpack_args {
   widen_tensor b; /* [K, N], of the type that was packed; written */
 } widen_unpack_args;
 
-/* out = narrow(in), element by element. The shapes are equal. */
+/* out = narrow(gate * activation(in)), element by element. With either step, the work is in f32,
+ * which must hold every value of the types of in and gate. */
 typedef struct widen_cast_args {
   size_t struct_size;
   const widen_context *context;
   widen_tensor in;
-  widen_tensor out;
+  widen_tensor out; /* of the same shape; may be exactly in or gate */
+  widen_activation activation;
+  widen_tensor gate; /* optional; broadcast to out */
 } widen_cast_args;
 
 typedef int32_t widen_reduce_op;

@@ -4,10 +4,9 @@
 #include <cmath>
 #include <type_traits>
 
+#include "runtime/reference/activation.h"
 #include "runtime/reference/blocks.h"
 #include "runtime/reference/convert.h"
-#include "runtime/reference/exp.h"
-#include "runtime/reference/gelu.h"
 
 namespace widen::reference {
 namespace {
@@ -54,9 +53,7 @@ void finish_in_floats(const GemmCall &call, int64_t batch, int64_t m, int64_t n,
     value += static_cast<Float>(call.beta) * load<Float>(call.c.type, element(call.c, batch, m, n));
   }
   if (adds(call.bias)) value += load_or<Float>(call.bias, batch, n, 0);
-  if (call.spec.activation == WIDEN_ACTIVATION_RELU && value <= 0) value = 0;
-  if (call.spec.activation == WIDEN_ACTIVATION_GELU) value = gelu(value);
-  if (call.spec.activation == WIDEN_ACTIVATION_SILU) value = silu(static_cast<float>(value));
+  value = activate(call.spec.activation, value);
   if (call.gate.present()) value *= load<Float>(call.gate.type, element(call.gate, batch, m, n));
   if (value < call.clamp_min) value = static_cast<Float>(call.clamp_min);
   if (value > call.clamp_max) value = static_cast<Float>(call.clamp_max);

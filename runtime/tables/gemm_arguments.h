@@ -42,6 +42,7 @@ enum GemmStep : uint32_t {
   kStepAScale = 32,
   kStepSilu = 64,
   kStepGate = 128,
+  kStepGeluTanh = 256,
 };
 
 class GemmSignature {

@@ -78,8 +78,16 @@ widen_status complete_gemm(Spec &spec, widen_error *error) {
     return WIDEN_INVALID(error, "the gate cannot be %s; it can be %s", info(spec.gate).name,
                          type_names([](const TypeInfo &t) { return t.is_float(); }).c_str());
   }
-  if (spec.activation == WIDEN_ACTIVATION_SILU && epilogue_type(spec) != WIDEN_F32)
-    return WIDEN_INVALID(error, "silu works in f32, but this product's epilogue is in f64");
+  if (spec.activation > WIDEN_ACTIVATION_GELU && spec.activation != kAnyActivation) {
+    Text name;
+    add_choice(name, kActivationChoices, spec.activation);
+    if (spec.activation > WIDEN_ACTIVATION_GELU_TANH)
+      return WIDEN_INVALID(error, "a product's activation cannot be %s; a cast's can",
+                           name.c_str());
+    if (epilogue_type(spec) != WIDEN_F32)
+      return WIDEN_INVALID(error, "%s works in f32, but this product's epilogue is in f64",
+                           name.c_str());
+  }
   if (spec.activation == kAnyActivation && is_integer(epilogue_type(spec))) {
     return WIDEN_INVALID(error,
                          "activation=any needs a float epilogue, and this sum stays an integer; "
@@ -98,10 +106,11 @@ const Rules gemm_rules = {
 
 widen_type epilogue_type(const Spec &spec) {
   if (is_float(spec.acc)) return spec.acc;
+  const bool is_curved =
+      spec.activation > WIDEN_ACTIVATION_RELU && spec.activation != kAnyActivation;
   const bool needs_float = spec.scale != 0 || spec.a_scale != 0 || spec.b_scale != 0 ||
-                           spec.alpha != 0 || spec.activation == WIDEN_ACTIVATION_GELU ||
-                           spec.activation == WIDEN_ACTIVATION_SILU || spec.gate != 0 ||
-                           is_float(spec.c) || is_float(spec.bias);
+                           spec.alpha != 0 || is_curved || spec.gate != 0 || is_float(spec.c) ||
+                           is_float(spec.bias);
   if (!needs_float) return WIDEN_I64;
   return spec.acc == WIDEN_I64 || spec.out == WIDEN_F64 ? WIDEN_F64 : WIDEN_F32;
 }

@@ -77,7 +77,8 @@ struct Arguments {
 
 // Whether a call may give its output's memory as an input too.
 constexpr bool may_work_in_place(const Spec &spec) {
-  return spec.c != 0 || spec.gate != 0 || spec.kind == kSoftmax || spec.kind == kNorm;
+  return spec.c != 0 || spec.gate != 0 || (spec.kind == kCast && !has_block_format(spec)) ||
+         spec.kind == kSoftmax || spec.kind == kNorm;
 }
 
 // Which neighbours one aligned load can take: kRun of them, or twice as many bytes along k.
@@ -129,8 +130,9 @@ inline constexpr int kEdgeRows = 64;
 // Softmax and the norms: x is the position and y the row. A norm's eps is in `alpha`.
 enum RowTensor { kRowsOut, kRowsIn, kRowWeight, kRowBias };
 
-// Reductions: x is a run of positions; y and z are lines. A cast has only the first two tensors.
+// Reductions: x is a run of positions; y and z are lines. A cast has the first two, and a gate.
 enum ReduceTensor { kResults, kElements, kPartials, kSeconds, kNextPartials, kNextSeconds };
+inline constexpr ReduceTensor kCastGate = kPartials;
 enum ReduceVariant {
   kCopy,      // makes the input dense, if its lines have no single stride
   kByThread,  // a thread for each block of 256; for a cumsum, the total of each 16 elements

@@ -24,7 +24,8 @@ enum BLayout : int32_t { kAnyB, kRowMajorB, kTransposedB, kPackedB };
 inline constexpr int32_t kEitherLayout = -1;
 
 // In a kernel's spec: each call chooses its activation.
-inline constexpr widen_activation kAnyActivation = 4;
+inline constexpr widen_activation kAnyActivation = WIDEN_ACTIVATION_EXP + 1;
+inline constexpr char kActivationChoices[] = "none|relu|gelu|silu|gelu-tanh|tanh|sigmoid|exp|any";
 
 // Zero is an omitted key. In a kernel's spec an epilogue key permits the step; a call may skip it.
 struct Spec {
@@ -88,6 +89,12 @@ WIDEN_OPERATIONS(WIDEN_DECLARE)
 
 // Appends the index-th of a key's choices.
 void add_choice(Text &text, const char *choices, int32_t index);
+
+// Refuses a call's activation that is none of the enum's.
+inline widen_status check_activation(widen_activation activation, widen_error *error) {
+  if (activation >= 0 && activation < kAnyActivation) return WIDEN_OK;
+  return WIDEN_INVALID(error, "activation is %d, which is no widen_activation", activation);
+}
 
 // Fills in the default accumulator and output, and refuses a spec that makes no sense.
 widen_status complete(Spec &spec, widen_error *error);

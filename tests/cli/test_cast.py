@@ -1,7 +1,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import DTYPES, assert_same, run, save, widen
+from harness import DTYPES, assert_same, refusal, run, save, widen
 
 NARROW = ["f16", "bf16", "e4m3", "e5m2"]
 
@@ -81,3 +81,25 @@ def test_a_type_flag_converts_a_large_file_too():
     x = np.arange(2**23 + 2, dtype=np.float32).reshape(2, -1).T
     want = x.astype(ml_dtypes.bfloat16).astype(np.float32)
     assert_same(run("cast x.npy --in bf16 --out f32", "host", x=x), want)
+
+
+ACTIVATIONS = {
+    "silu": lambda x: x / (1 + np.exp(-x)),
+    "gelu-tanh": lambda x: x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3))),
+    "tanh": np.tanh,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "exp": np.exp,
+}
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_an_activation_and_its_gate(name):
+    x, gate = np.linspace(-9, 9, 150, dtype="f4").reshape(3, 50), np.float32([[1], [-2], [0.3]])
+    got = run(f"cast x.npy --activation {name} --gate gate.npy", "host", x=x, gate=gate)
+    np.testing.assert_allclose(got, ACTIVATIONS[name](np.float64(x)) * gate, rtol=1e-6, atol=1e-7)
+
+
+def test_an_activation_of_f64_needs_its_rounding_asked_for():
+    save(x=np.float64([50]))
+    assert "--in" in refusal("run cast x.npy --activation tanh")
+    assert_same(run("cast x.npy --activation tanh --in f16"), np.float16([1]))

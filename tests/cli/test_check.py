@@ -215,6 +215,7 @@ def test_order_any_permits_flushing():
     "flags",
     [
         "--a f16 --b bf16 --out bf16 --scale 0.1 --bias n.npy --activation gelu",
+        "--scale 0.1 --activation gelu-tanh --out f16",
         "--a f64 --b f32 --activation gelu --alpha 0.01",
         "--a e4m3 --b tf32 --out e5m2 --alpha 0.3 --beta -1.7 --c c.npy --clamp -2,3",
         "--batch-reduce --scale 0.1 --a-scale m.npy --b-scale n.npy --activation relu",

@@ -96,6 +96,7 @@ INSTANTIATE_TEST_SUITE_P(
         SpecOnSet{"norm op=layer in=f16 out=f16 weight=bf16 bias=f16", WIDEN_TARGET_X86_AVX512},
         SpecOnSet{"gemm a=f32 b=q4_0 quantize-a c=f32 activation=silu gate=f32",
                   WIDEN_TARGET_X86_AVX512_VNNI},
+        SpecOnSet{"cast in=f16 out=bf16 activation=tanh gate=bf16", WIDEN_TARGET_X86_AVX512},
         // These have a tile that spans N.
         SpecOnSet{"gemm a=f64 b=f64 n=3 k=300 b-layout=kn", WIDEN_TARGET_X86_AVX512},
         SpecOnSet{"gemm a=u8 b=i8 n=7 k=70 b-layout=nk", WIDEN_TARGET_X86_AVX512_VNNI},

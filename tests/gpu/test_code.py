@@ -50,6 +50,7 @@ def kernel(request, tmp_path_factory):
         path.write_bytes(code.rstrip(b"\0") if found[1] else code)
     gemm, reduce = 3 if "quantize-a" in spec else 2, 3 if "cumsum" in spec else 4
     variants = {"gemm": gemm, "reduce": reduce, "attention": 5}.get(spec.split()[0], 1)
+    variants = 8 if re.match("cast.*activation=any", spec) else variants
     counts = [len(list(folder.glob(pattern))) for pattern in ("*.ptx", "*.spv")]
     in_spirv = 0 if re.match("cast.*=q", spec) else variants
     assert counts == [variants + has_float_mma(spec), in_spirv]

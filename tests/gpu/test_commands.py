@@ -65,7 +65,9 @@ def test_the_report_times_the_main_kernels_and_verifies_the_whole_catalogue(targ
         assert "on stand-in 0\npeak bandwidth 1 GB/s; cuBLAS found" in report
         assert re.search(r"GB/s +1 x 16 x 16 packed .* of peak bandwidth, .* of cuBLAS", report)
     else:
-        exact = re.findall(r"^passed.* (?:cast|reduce op=(?:arg)?m[ia][nx]) .*", report, re.M)
+        exact = re.findall(
+            r"^passed.* (?:cast(?!.*activation)|reduce op=(?:arg)?m[ia][nx]) .*", report, re.M
+        )
         assert exact
         assert all(line.endswith(": bit for bit") for line in exact)
 

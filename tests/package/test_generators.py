@@ -279,6 +279,14 @@ def test_a_block_format_is_a_buffer_of_bytes(rounds):
         np.testing.assert_array_equal(out, want)
 
 
+def test_a_cast_takes_an_activation_and_a_gate():
+    x, gate = random("f4", 3, 70), random("f4", 3, 70)[::-1].copy()
+    out = np.zeros_like(x)
+    assert pipeline("in=f32 activation=gelu-tanh gate=f32", name="cast")(x, gate, out) == 0
+    want = reference("cast x.npy --activation gelu-tanh --gate gate.npy", x=x, gate=gate)
+    np.testing.assert_array_equal(out, want)
+
+
 def test_a_cast_writes_a_block_format_as_bytes():
     x = random("f4", 5, 96)
     want = gguf.quantize(x, gguf.GGMLQuantizationType.Q8_0)

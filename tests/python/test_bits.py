@@ -40,6 +40,20 @@ def test_the_epilogue_of_floats():
     assert_bits(widen.matmul(**given, **options, out_dtype=np.float16), want)
 
 
+@pytest.mark.parametrize("name", ["silu", "gelu", "gelu-tanh", "tanh", "sigmoid", "exp"])
+def test_an_activation(name):
+    x, gate = random((3, 70)), random(70, seed=2)
+    options = {"approximate": "tanh"} if name == "gelu-tanh" else {}
+    function = functools.partial(getattr(widen, name.split("-")[0]), **options)
+    want = run(f"cast x.npy --activation {name} --gate gate.npy", x=x, gate=gate)
+    assert_bits(function(x, gate=gate), want)
+    assert_bits(function(np.float64(x.T)).T * gate, want)
+    assert function(-1e300) == (-1 if name == "tanh" else 0)
+    if name.endswith(("lu", "-tanh")):
+        assert_bits(widen.matmul(np.eye(3, dtype="f4"), x, activation=name) * gate, want)
+    assert_bits(function(x, gate=gate, out=x), want)
+
+
 def test_the_epilogue_of_bytes():
     given = {"a": random((9, 70), "u8"), "b": random((70, 5), "i8"), "b_scale": random(5)}
     flags = "--b-scale b_scale.npy --a-zero 131 --scale 0.001 --out-zero 7 --activation relu"

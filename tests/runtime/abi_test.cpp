@@ -41,7 +41,8 @@ TEST(PublicLayout, FieldsAndSizesStayWhereTheyAre) {
   EXPECT_EQ(offsets(&U::struct_size, &U::context, &U::packed, &U::packed_size, &U::b),
             (Offsets{0, 8, 16, 24, 32, 72}));
   using C = widen_cast_args;
-  EXPECT_EQ(offsets(&C::struct_size, &C::context, &C::in, &C::out), (Offsets{0, 8, 16, 56, 96}));
+  EXPECT_EQ(offsets(&C::struct_size, &C::context, &C::in, &C::out, &C::activation, &C::gate),
+            (Offsets{0, 8, 16, 56, 96, 104, 144}));
   using R = widen_reduce_args;
   EXPECT_EQ(offsets(&R::struct_size, &R::context, &R::in, &R::out, &R::op, &R::accumulator,
                     &R::axes, &R::axis_count),
@@ -77,7 +78,8 @@ TEST(PublicLayout, EnumsKeepTheirValues) {
           WIDEN_TARGET_ARM_NEON_DOT, WIDEN_TARGET_CUDA, WIDEN_TARGET_VULKAN});
   expect_numbered_from(0, {WIDEN_ORDER_FIXED, WIDEN_ORDER_ANY});
   expect_numbered_from(0, {WIDEN_ACTIVATION_NONE, WIDEN_ACTIVATION_RELU, WIDEN_ACTIVATION_GELU,
-                           WIDEN_ACTIVATION_SILU});
+                           WIDEN_ACTIVATION_SILU, WIDEN_ACTIVATION_GELU_TANH, WIDEN_ACTIVATION_TANH,
+                           WIDEN_ACTIVATION_SIGMOID, WIDEN_ACTIVATION_EXP});
   expect_numbered_from(1, {WIDEN_NORM_RMS, WIDEN_NORM_LAYER});
   expect_numbered_from(1, {WIDEN_REDUCE_SUM, WIDEN_REDUCE_PROD, WIDEN_REDUCE_MEAN,
                            WIDEN_REDUCE_SUMSQ, WIDEN_REDUCE_MIN, WIDEN_REDUCE_MAX,

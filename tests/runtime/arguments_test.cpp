@@ -60,8 +60,8 @@ TEST_F(Arguments, DlpacksNumberForTheCpuIsTaken) {
     args.a.device = args.b.device = args.out.device = 1;
     ASSERT_EQ(widen_gemm(&args, nullptr), WIDEN_OK);
     EXPECT_EQ(gemm.out.values(), std::vector<double>(side * side, 4.0 * side));
-    const widen_cast_args cast{sizeof(cast), nullptr, args.a,
-                               kept(Tensor(WIDEN_F16, {side, side}))};
+    const widen_cast_args cast{
+        sizeof(cast), nullptr, args.a, kept(Tensor(WIDEN_F16, {side, side})), 0, {}};
     EXPECT_EQ(widen_cast(&cast, nullptr), WIDEN_OK);
   }
 }

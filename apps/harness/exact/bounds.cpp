@@ -8,16 +8,22 @@ namespace {
 // Covers what is rounded in Real, which has 11 bits more than any accumulator.
 constexpr Real kSlack = 1 + 0x1p-8L;
 
+// Each smooth activation is x times this.
+Real share_kept(widen_activation activation, Real x) {
+  if (activation == WIDEN_ACTIVATION_GELU) return std::erfc(-x / std::sqrt(Real{2})) / 2;
+  if (activation == WIDEN_ACTIVATION_GELU_TANH)
+    x = std::sqrt(8 / M_PIl) * (x + 0.044715L * x * x * x);
+  return 1 / (1 + std::exp(-x));
+}
+
 Estimate curved(Estimate x, const Ending &ending) {
-  const bool is_silu = ending.activation == WIDEN_ACTIVATION_SILU;
-  if (ending.activation != WIDEN_ACTIVATION_GELU && !is_silu) return x;
+  if (ending.activation <= WIDEN_ACTIVATION_RELU) return x;
   constexpr Real kSteepestSlope = 1.13;
   constexpr Real kErfRoundoffs = 8;  // what a program's own erf or exp may be off by
   if (std::isfinite(x.value)) {
     x.error = x.error * kSteepestSlope +
               (std::fabs(x.value) + x.error) * kErfRoundoffs * ending.activation_roundoff;
-    x.value *=
-        is_silu ? 1 / (1 + std::exp(-x.value)) : std::erfc(-x.value / std::sqrt(Real{2})) / 2;
+    x.value *= share_kept(ending.activation, x.value);
   } else if (x.value < 0) {
     x = {0, 0, true};  // the limit is 0, but the formula gives NaN
   }

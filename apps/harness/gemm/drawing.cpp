@@ -39,7 +39,7 @@ Spec draw_call(const Spec &kernel, Random &random) {
     call.activation =
         random.pick({WIDEN_ACTIVATION_NONE, WIDEN_ACTIVATION_RELU, WIDEN_ACTIVATION_GELU});
     if (epilogue_type(kernel) == WIDEN_F32 && random.one_in(4))
-      call.activation = WIDEN_ACTIVATION_SILU;
+      call.activation = random.pick({WIDEN_ACTIVATION_SILU, WIDEN_ACTIVATION_GELU_TANH});
   }
   if (longest_sum(call) < std::max(call.k, 1)) call.a_zero = call.b_zero = 0;
   const int64_t odds_to_skip = random.pick({1, 2, 3, 100});

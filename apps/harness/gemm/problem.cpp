@@ -83,10 +83,8 @@ std::string GemmProblem::text() const {
     if (value) options.add(", %s %.17g", name, *value);
   }
   if (out_zero) options.add(", out-zero %" PRId64, *out_zero);
-  for (const auto &[name, on] : {std::pair{"relu", activation == WIDEN_ACTIVATION_RELU},
-                                 {"gelu", activation == WIDEN_ACTIVATION_GELU},
-                                 {"silu", activation == WIDEN_ACTIVATION_SILU},
-                                 {"order any", order == WIDEN_ORDER_ANY},
+  if (activation != 0) add_choice(options.add(", "), kActivationChoices, activation);
+  for (const auto &[name, on] : {std::pair{"order any", order == WIDEN_ORDER_ANY},
                                  {"batch-reduce", batch_reduce},
                                  {"quantize-a", quantize_a},
                                  {"b packed", packs_b}}) {

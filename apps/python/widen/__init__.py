@@ -7,6 +7,7 @@ array([[30000]], dtype=int32)
 """
 
 from widen import _core
+from widen._activations import exp, gelu, sigmoid, silu, tanh
 from widen._arrays import Blocks
 from widen._cast import cast
 from widen._check import Report, check
@@ -28,6 +29,8 @@ __all__ = [
     "cast",
     "check",
     "cumsum",
+    "exp",
+    "gelu",
     "layer_norm",
     "load",
     "matmul",
@@ -37,7 +40,10 @@ __all__ = [
     "pack",
     "prod",
     "rms_norm",
+    "sigmoid",
+    "silu",
     "softmax",
     "sum",
     "sumsq",
+    "tanh",
 ]

@@ -11,7 +11,8 @@ from widen._foreign import as_real
 from widen._packed import Packed
 from widen._types import CODES, choice, is_block, type_code
 
-_ACTIVATIONS = {None: 0, "none": 0, "relu": 1, "gelu": 2, "silu": 3}
+_ACTIVATIONS = {None: 0, "none": 0, "relu": 1, "gelu": 2, "silu": 3, "gelu-tanh": 4}
+ACTIVATIONS = _ACTIVATIONS | {"tanh": 5, "sigmoid": 6, "exp": 7}
 _ORDERS = {"fixed": 0, "any": 1}
 _TENSORS = ("c", "gate", "bias", "a_scale", "b_scale", "a_zero", "b_zero")
 _REALS = ("alpha", "beta", "scale")

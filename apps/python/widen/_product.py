@@ -61,8 +61,8 @@ def matmul(
     """The product, with NumPy's rules for vectors and batches. `b` may be `Blocks` or `Packed`.
 
     The sum of (a - a_zero) (b - b_zero) is multiplied by the scales and `alpha`. Then come
-    `beta * c`, `bias`, the activation ("relu", "gelu" or "silu"), `gate` and `clamp`. The result is
-    rounded once, to `out_dtype`, which by default is as wide as the sum.
+    `beta * c`, `bias`, the activation ("relu", "gelu", "gelu-tanh" or "silu"), `gate` and
+    `clamp`. The result is rounded once, to `out_dtype`, which by default is as wide as the sum.
 
     >>> import numpy as np, widen
     >>> a = np.full(2, 300, np.float16)

@@ -66,10 +66,7 @@ std::vector<std::string> gemm_epilogue(const Spec &spec) {
   step(spec.alpha != 0, "multiply by alpha");
   step(GemmSignature(spec).has(GemmArgument::kBeta), "add beta x C, unfused");
   step(spec.bias != 0 && !is_exact(spec.bias), "add the bias");
-  step(spec.activation == WIDEN_ACTIVATION_RELU, "ReLU");
-  step(spec.activation == WIDEN_ACTIVATION_GELU, "GELU, within 3 u |x| of the erf form");
-  step(spec.activation == WIDEN_ACTIVATION_SILU, "SiLU, with an exp that is within 2 ulp");
-  step(spec.activation == kAnyActivation, "the call's activation");
+  step(spec.activation != 0, activation_text(spec.activation));
   step(spec.gate != 0, "multiply by the gate");
   step(spec.clamp != 0, "clamp");
   step(spec.out != spec.acc || (is_integer(spec.out) && !steps.empty()) || spec.out_zero != 0,

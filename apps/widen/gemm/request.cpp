@@ -117,14 +117,6 @@ void set_clamp(harness::GemmProblem &problem, const std::string &text) {
   throw std::invalid_argument("--clamp is '" + text + "'; write LO,HI, as in 0,6 or -inf,1");
 }
 
-void set_activation(Spec &spec, const std::string &name) {
-  if (name != "none" && name != "relu" && name != "gelu" && name != "silu") {
-    throw std::invalid_argument("unknown activation '" + name +
-                                "'; use one of none, relu, gelu, silu");
-  }
-  set_key(spec, "activation", name);
-}
-
 }  // namespace
 
 void GemmRequest::add_options(CLI::App &command) {
@@ -137,8 +129,7 @@ void GemmRequest::add_options(CLI::App &command) {
   add_number(command, "--beta", problem_.beta, "Multiply C by X (default: 1)");
   add_input(command, "--c", c_, "Add beta * C, broadcast to the output");
   add_input(command, "--bias", bias_, "Add a bias per column, [..., N]");
-  add_text(command, "--activation", "relu|gelu|silu", "Apply an activation",
-           [this](const std::string &name) { set_activation(spec, name); });
+  add_activation_option(command, spec, WIDEN_ACTIVATION_GELU_TANH);
   add_input(command, "--gate", gate_, "Then multiply by this, broadcast to the output");
   add_text(command, "--clamp", "LO,HI", "Clamp after the activation",
            [this](const std::string &text) { set_clamp(problem_, text); });

@@ -4,6 +4,7 @@
 
 #include "generators/formats/exp.h"
 #include "generators/formats/gelu.h"
+#include "generators/formats/tanh.h"
 
 namespace widen {
 namespace {
@@ -69,10 +70,9 @@ Expr finish_in_integers(const GemmInputs &inputs, const std::vector<Expr> &terms
 }
 
 // Unlike select(), this skips the side that is not taken.
-Expr either(const GemmInputs &inputs, GemmStep step, const Expr &taken, const Expr &otherwise) {
+Expr either(const Expr &condition, const Expr &taken, const Expr &otherwise) {
   return Internal::Call::make(taken.type(), Internal::Call::if_then_else,
-                              {inputs.takes(step), taken, otherwise},
-                              Internal::Call::PureIntrinsic);
+                              {condition, taken, otherwise}, Internal::Call::PureIntrinsic);
 }
 
 Expr activate(const GemmInputs &inputs, const Expr &value) {
@@ -86,10 +86,14 @@ Expr activate(const GemmInputs &inputs, const Expr &value) {
     case WIDEN_ACTIVATION_RELU: return relu(Internal::const_true());
     case WIDEN_ACTIVATION_GELU: return gelu(value);
     case WIDEN_ACTIVATION_SILU: return silu(value);
+    case WIDEN_ACTIVATION_GELU_TANH: return times_sigmoid(value, gelu_tanh_logit(value));
     case kAnyActivation: {
-      Expr others = either(inputs, kStepGelu, gelu(value), relu(inputs.takes(kStepRelu)));
+      Expr others = either(inputs.takes(kStepGelu), gelu(value), relu(inputs.takes(kStepRelu)));
       if (value.type().bits() == 64) return others;
-      return either(inputs, kStepSilu, silu(value), others);
+      // SiLU and GELU's tanh form share all but their first steps.
+      const Expr logit = either(inputs.takes(kStepGeluTanh), gelu_tanh_logit(value), value);
+      return either(inputs.takes(kStepSilu) || inputs.takes(kStepGeluTanh),
+                    times_sigmoid(value, logit), others);
     }
     default: return value;
   }
@@ -163,7 +167,7 @@ Expr epilogue(const GemmInputs &inputs, const Expr &sum, const Expr &n, const Ex
     values.bias = column_bias(inputs, GemmInputs::read(inputs.bias, {n}));
   // Where beta is 0 the runtime gives a harmless C, but a whole pipeline has the caller's.
   if (inputs.is_checked && inputs.beta.defined())
-    values.c = either(inputs, kStepC, values.c, cast(values.c.type(), 0));
+    values.c = either(inputs.takes(kStepC), values.c, cast(values.c.type(), 0));
 
   std::vector<Expr> terms = {sum};
   if (is_added_exactly(spec, spec.bias)) terms.push_back(values.bias);

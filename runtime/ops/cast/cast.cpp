@@ -6,6 +6,7 @@
 #include "runtime/core/pipeline_call.h"
 #include "runtime/ops/cast/blocks.h"
 #include "runtime/ops/entry_points.h"
+#include "runtime/reference/activation.h"
 #include "runtime/reference/convert.h"
 
 namespace widen {
@@ -16,116 +17,167 @@ constexpr int64_t kTaskElements = 16384;
 // Shorter rows are gathered, so that the vectors are full.
 constexpr int64_t kShortRow = 16;
 
-struct Span {
-  int64_t extent, in_stride, out_stride;
-};
+// One tensor's part in a tile. The pipeline takes contiguous rows, so a tensor that is not direct
+// passes through the workspace.
+struct Side {
+  char *data;
+  widen_type type;
+  int64_t row_stride, column_stride;
+  bool is_direct;
 
-// Lists the fewest axes that cover both, from the innermost of out. At least two are left.
-int simplify(View &in, View &out, Span *spans) {
-  sort_axes(out, in);
-  join_axes(out, in);
-  int count = 0;
-  for (int axis = out.rank - 1; axis >= 0; --axis) {
-    spans[count++] = {out.shape[axis], in.strides[axis], out.strides[axis]};
+  char *at(int64_t row, int64_t column) const {
+    return data + storage_bytes(type, row * row_stride + column * column_stride);
   }
-  if (count == 1) spans[count++] = {1, 1, 1};
-  return count;
-}
-
-// A tile of both tensors.
-struct Piece {
-  const char *in;
-  char *out;
-  Span columns, rows;
 };
 
-void cast_with_reference(const Spec &spec, const Piece &piece) {
-  for (int64_t row = 0; row < piece.rows.extent; ++row) {
-    for (int64_t column = 0; column < piece.columns.extent; ++column) {
-      const int64_t from = row * piece.rows.in_stride + column * piece.columns.in_stride;
-      const int64_t to = row * piece.rows.out_stride + column * piece.columns.out_stride;
-      reference::convert(spec.in, piece.in + storage_bytes(spec.in, from), spec.out,
-                         piece.out + storage_bytes(spec.out, to));
+// An absent gate repeats `in`, and is not read.
+struct Tile {
+  int64_t rows, columns;
+  Side in, gate, out;
+};
+
+void cast_with_reference(const Spec &spec, const Tile &tile) {
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    for (int64_t column = 0; column < tile.columns; ++column) {
+      const auto load = [&](const Side &side) {
+        return static_cast<float>(reference::load_double(side.type, side.at(row, column)));
+      };
+      char *out = tile.out.at(row, column);
+      if (spec.activation == 0 && spec.gate == 0) {
+        reference::convert(spec.in, tile.in.at(row, column), spec.out, out);
+        continue;
+      }
+      const float value = reference::activate(spec.activation, load(tile.in));
+      reference::store_double(spec.out, spec.gate != 0 ? value * load(tile.gate) : value, out);
     }
   }
 }
 
-bool is_direct(int64_t column_stride, int64_t row_stride, const Span &columns, const Span &rows) {
-  return column_stride == 1 && fits_stride(row_stride) &&
-         (columns.extent >= kShortRow || rows.extent == 1);
+void copy_tile(const Tile &tile, const Side &from, const Side &to) {
+  copy_matrix(from.data, from.row_stride, from.column_stride, to.data, to.row_stride,
+              to.column_stride, tile.rows, tile.columns, info(to.type).bytes());
 }
 
-// The pipeline takes contiguous rows, so a side with other strides passes through the workspace.
-bool cast_with_pipeline(const Spec &spec, Pipeline pipeline, const Piece &piece, bool in_direct,
-                        bool out_direct, Workspace workspace) {
-  const Span &columns = piece.columns;
-  const Span &rows = piece.rows;
-  const int in_bytes = info(spec.in).bytes();
-  const int out_bytes = info(spec.out).bytes();
-  const int64_t count = rows.extent * columns.extent;
-  char *in_copy = in_direct ? nullptr : workspace.take(count * in_bytes);
-  char *out_copy = out_direct ? nullptr : workspace.take(count * out_bytes);
-  if (!in_direct) {
-    copy_matrix(piece.in, rows.in_stride, columns.in_stride, in_copy, columns.extent, 1,
-                rows.extent, columns.extent, in_bytes);
-  }
-  const int64_t height = in_direct || out_direct ? rows.extent : 1;
-  const Axis row{count / height, 1};
+bool cast_with_pipeline(const Spec &spec, const Spec &kernel, Pipeline pipeline, const Tile &tile,
+                        Workspace workspace) {
+  const int64_t count = tile.rows * tile.columns;
+  const auto contiguous = [&](const Side &side, bool is_input) {
+    if (side.is_direct) return side;
+    const Side copy{workspace.take(storage_bytes(side.type, count)), side.type, tile.columns, 1,
+                    false};
+    if (is_input) copy_tile(tile, side, copy);
+    return copy;
+  };
+  const Side in = contiguous(tile.in, true);
+  const Side gate = spec.gate != 0 ? contiguous(tile.gate, true) : in;
+  const Side out = contiguous(tile.out, false);
+  const int64_t height = in.is_direct || gate.is_direct || out.is_direct ? tile.rows : 1;
   PipelineCall call(workspace);
-  call.buffer(in_direct ? piece.in : in_copy,
-              {row, {height, in_direct ? rows.in_stride : row.extent}});
-  call.buffer(out_direct ? piece.out : out_copy,
-              {row, {height, out_direct ? rows.out_stride : row.extent}});
-  if (!call.run(pipeline)) return false;
-  if (!out_direct) {
-    copy_matrix(out_copy, columns.extent, 1, piece.out, rows.out_stride, columns.out_stride,
-                rows.extent, columns.extent, out_bytes);
+  const auto add = [&](const Side &side) {
+    call.buffer(side.data, {{count / height, 1}, {height, side.row_stride}});
+  };
+  add(in);
+  if (kernel.gate != 0) {
+    add(gate);
+    call.scalar(spec.gate != 0);
   }
+  add(out);
+  if (!call.run(pipeline)) return false;
+  if (!out.is_direct) copy_tile(tile, out, tile.out);
   return true;
 }
 
-widen_status run_cast(const Spec &spec, View in, View out, Pipeline pipeline,
+// Leaves the fewest axes that cover all three, of which the last is the innermost of out.
+void simplify(CastCall &call) {
+  if (!call.gate.present()) call.gate = call.in;
+  View order = call.out;
+  sort_axes(order, call.gate);
+  sort_axes(call.out, call.in);
+  join_axes({&call.out, &call.in, &call.gate});
+}
+
+widen_status run_cast(CastCall &call, const Spec &kernel, Pipeline pipeline,
                       const Execution &execution, widen_error *error) {
-  Span spans[WIDEN_MAX_RANK];
-  const int count = simplify(in, out, spans);
-  const Span &columns = spans[0];
-  const Span &rows = spans[1];
-  const bool in_direct = is_direct(columns.in_stride, rows.in_stride, columns, rows);
-  const bool out_direct = is_direct(columns.out_stride, rows.out_stride, columns, rows);
-  // A transposed input is read in whole cache lines only if a piece has many rows.
-  const int64_t least_height = in_direct ? 1 : std::min<int64_t>(rows.extent, 64);
-  const int64_t width = std::min(columns.extent, kTaskElements / least_height);
-  const int64_t height = std::min(rows.extent, kTaskElements / width);
-  const int64_t across = divide_up(columns.extent, width);
-  const int64_t down = divide_up(rows.extent, height);
+  simplify(call);
+  const int rank = call.out.rank;
+  const int64_t columns = call.out.shape[rank - 1];
+  const int64_t rows = rank > 1 ? call.out.shape[rank - 2] : 1;
+  const auto side_of = [&](const View &view) {
+    Side side{view.data, view.type, rank > 1 ? view.strides[rank - 2] : 0, view.strides[rank - 1],
+              false};
+    side.is_direct = side.column_stride == 1 && fits_stride(side.row_stride) &&
+                     (columns >= kShortRow || rows == 1);
+    return side;
+  };
+  const Tile whole{rows, columns, side_of(call.in), side_of(call.gate), side_of(call.out)};
+  // A transposed input is read in whole cache lines only if a tile has many rows.
+  const int64_t least_height =
+      whole.in.is_direct && whole.gate.is_direct ? 1 : std::min<int64_t>(rows, 64);
+  const int64_t width = std::min(columns, kTaskElements / least_height);
+  const int64_t height = std::min(rows, kTaskElements / width);
+  const int64_t across = divide_up(columns, width);
+  const int64_t down = divide_up(rows, height);
 
   const auto task = [&](int64_t index, Workspace workspace) {
-    int64_t from = 0;
-    int64_t to = 0;
-    const auto advance = [&](Span span, int64_t step) {
-      const int64_t steps = divide_up(span.extent, step);
-      const int64_t first = index % steps * step;
-      index /= steps;
-      from += first * span.in_stride;
-      to += first * span.out_stride;
-      span.extent = std::min(step, span.extent - first);
-      return span;
+    const int64_t column = index % across * width;
+    const int64_t row = index / across % down * height;
+    const auto part = [&](Side side, const View &view) {
+      side.data = view.at(view.offset_of(index / across / down, std::max(rank - 2, 0)));
+      side.data = side.at(row, column);
+      return side;
     };
-    Piece piece{nullptr, nullptr, advance(columns, width), advance(rows, height)};
-    for (int axis = 2; axis < count; ++axis) advance(spans[axis], 1);
-    piece.in = in.at(from);
-    piece.out = out.at(to);
-    if (pipeline == nullptr) cast_with_reference(spec, piece);
-    return pipeline == nullptr ||
-           cast_with_pipeline(spec, pipeline, piece, in_direct, out_direct, workspace);
+    const Tile tile{std::min(height, rows - row), std::min(width, columns - column),
+                    part(whole.in, call.in), part(whole.gate, call.gate),
+                    part(whole.out, call.out)};
+    if (pipeline != nullptr)
+      return cast_with_pipeline(call.spec, kernel, pipeline, tile, workspace);
+    cast_with_reference(call.spec, tile);
+    return true;
   };
-  const auto copy_bytes = [&](bool direct, widen_type type) {
-    return direct ? 0 : round_up(storage_bytes(type, width * height), 64);
+  const auto copy_bytes = [&](const Side &side) {
+    return side.is_direct ? 0
+                          : round_up(storage_bytes(side.type, width * height), kScratchAlignment);
   };
-  return execution.run(
-      out.elements() / columns.extent / rows.extent * across * down,
-      execution.threads_for(static_cast<double>(out.elements()), 4 * kTaskElements),
-      copy_bytes(in_direct, spec.in) + copy_bytes(out_direct, spec.out), task, error);
+  const int64_t elements = call.out.elements();
+  const double grain =
+      call.spec.activation > WIDEN_ACTIVATION_RELU ? kTaskElements : 4 * kTaskElements;
+  return execution.run(elements / columns / rows * across * down,
+                       execution.threads_for(static_cast<double>(elements), grain),
+                       copy_bytes(whole.in) + (call.spec.gate != 0 ? copy_bytes(whole.gate) : 0) +
+                           copy_bytes(whole.out),
+                       task, error);
+}
+
+widen_status read_tensors(const widen_cast_args &args, CastCall &call, widen_error *error) {
+  WIDEN_TRY(require_view(args.in, "in", call.in, error, Blocks::kAllowed));
+  WIDEN_TRY(require_view(args.out, "out", call.out, error, Blocks::kAllowed));
+  if (!same_shape(call.in, call.out)) {
+    return WIDEN_INVALID(error, "in has shape %s, but out has shape %s",
+                         shape_text(call.in).c_str(), shape_text(call.out).c_str());
+  }
+  WIDEN_TRY(make_view(args.gate, "gate", call.gate, error));
+  if (call.gate.present())
+    WIDEN_TRY(stretch(call.gate, "gate", call.out.shape, call.out.rank, error));
+  call.spec.kind = kCast;
+  call.spec.in = call.in.type;
+  call.spec.out = call.out.type;
+  call.spec.activation = args.activation;
+  call.spec.gate = call.gate.type;
+  return check_activation(args.activation, error);
+}
+
+widen_status check_memory(CastCall &call, widen_error *error) {
+  auto &[spec, in, gate, out, record_axis] = call;
+  WIDEN_TRY(check_data(in, "in", error));
+  WIDEN_TRY(check_data(gate, "gate", error));
+  WIDEN_TRY(check_data(out, "out", error));
+  if (is_block(in.type)) WIDEN_TRY(find_record_axis(in, "in", record_axis, error));
+  if (is_block(out.type)) WIDEN_TRY(find_record_axis(out, "out", record_axis, error));
+  const View written = as_bytes(out, record_axis);
+  WIDEN_TRY(check_no_self_overlap(written, error));
+  if (record_axis >= 0 || !same_elements(out, in))
+    WIDEN_TRY(check_no_overlap(written, as_bytes(in, record_axis), "in", error));
+  return same_elements(out, gate) ? WIDEN_OK : check_no_overlap(written, gate, "gate", error);
 }
 
 }  // namespace
@@ -136,42 +188,27 @@ widen_status cast(const Library &library, const widen_cast_args *given, widen_er
   WIDEN_TRY(read_sized(given, args, "widen_cast_args", error));
   Execution execution;
   WIDEN_TRY(execution.prepare(args.context, error));
-  View in;
-  View out;
-  WIDEN_TRY(require_view(args.in, "in", in, error, Blocks::kAllowed));
-  WIDEN_TRY(require_view(args.out, "out", out, error, Blocks::kAllowed));
-  if (!same_shape(in, out)) {
-    return WIDEN_INVALID(error, "in has shape %s, but out has shape %s", shape_text(in).c_str(),
-                         shape_text(out).c_str());
-  }
+  CastCall call;
+  auto &[spec, in, gate, out, record_axis] = call;
+  WIDEN_TRY(read_tensors(args, call, error));
   if (out.elements() == 0) return WIDEN_OK;
-  WIDEN_TRY(check_data(in, "in", error));
-  WIDEN_TRY(check_data(out, "out", error));
-  Spec spec;
-  spec.kind = kCast;
-  spec.in = in.type;
-  spec.out = out.type;
   WIDEN_TRY(complete(spec, error));
-  int record_axis = -1;
-  if (is_block(in.type)) WIDEN_TRY(find_record_axis(in, "in", record_axis, error));
-  if (is_block(out.type)) WIDEN_TRY(find_record_axis(out, "out", record_axis, error));
-  WIDEN_TRY(check_no_self_overlap(as_bytes(out, record_axis), error));
-  WIDEN_TRY(check_no_overlap(as_bytes(out, record_axis), as_bytes(in, record_axis), "in", error));
+  WIDEN_TRY(check_memory(call, error));
 
   widen_target target = execution.context().target;
   WIDEN_TRY(follow_device(in, "in", target, error));
+  WIDEN_TRY(follow_device(gate, "gate", target, error));
   WIDEN_TRY(follow_device(out, "out", target, error));
   Selection selection;
   WIDEN_TRY(select_kernel(library, spec, target, selection, error, execution.context()));
   if (is_block(out.type) && in.device == WIDEN_DEVICE_CPU)
     WIDEN_TRY(check_scales_fit(in, out.type, record_axis, execution, error));
-  if (const auto *gpu = selection.gpu()) {
-    return gpu->cast(in, out, selection, execution.context(), error);
-  }
+  if (const auto *gpu = selection.gpu())
+    return gpu->cast(call, selection, execution.context(), error);
   Pipeline pipeline = nullptr;
-  if (selection.code != nullptr) WIDEN_TRY(selection.pipeline(0, pipeline, error));
+  if (selection.code != nullptr) WIDEN_TRY(selection.pipeline(spec.activation, pipeline, error));
   if (record_axis >= 0) return cast_blocks(in, out, record_axis, pipeline, execution, error);
-  return run_cast(spec, in, out, pipeline, execution, error);
+  return run_cast(call, selection.kernel->spec, pipeline, execution, error);
 }
 
 }  // namespace widen

@@ -7,12 +7,9 @@
 
 namespace widen::gpu {
 
-widen_status run_cast(const View &in, const View &out, const Selection &selection,
+widen_status run_cast(const CastCall &call, const Selection &selection,
                       const widen_context &context, widen_error *error) {
-  int record_axis = -1;
-  for (const View *view : {&in, &out}) {
-    if (is_block(view->type)) WIDEN_TRY(find_record_axis(*view, "", record_axis, error));
-  }
+  const auto &[spec, in, gate, out, record_axis] = call;
   Session session(selection, context, error);
   WIDEN_TRY(session.open());
   // A refused call may write nothing, so this waits for the device.
@@ -25,12 +22,15 @@ widen_status run_cast(const View &in, const View &out, const Selection &selectio
     WIDEN_TRY(check_scales_fit(copy, out.type, record_axis, execution, error));
   }
   Launch launch;
+  launch.variant = spec.activation;
   Tensor &elements = launch.tensors[kElements];
   Tensor results;
   WIDEN_TRY(session.input(as_bytes(in, record_axis), elements));
   WIDEN_TRY(session.output(as_bytes(out, record_axis), results));
   launch.tensors[kResults] = results;
   if (record_axis < 0) {
+    WIDEN_TRY(session.input(gate, launch.tensors[kCastGate]));
+    if (View order = results; gate.present()) gpu::sort_axes(order, launch.tensors[kCastGate]);
     gpu::sort_axes(launch.tensors[kResults], elements);
   } else {
     for (const int slot : {kResults, kElements})

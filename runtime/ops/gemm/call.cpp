@@ -80,13 +80,6 @@ widen_status read_matrices(const widen_gemm_args &args, GemmCall &call, widen_er
   return WIDEN_OK;
 }
 
-widen_status stretch(View &view, const char *name, const int64_t *shape, int rank,
-                     widen_error *error) {
-  if (broadcast(view, shape, rank)) return WIDEN_OK;
-  return WIDEN_INVALID(error, "%s has shape %s, which does not broadcast to %s", name,
-                       shape_text(view).c_str(), shape_text(shape, rank).c_str());
-}
-
 widen_status broadcast_operands(bool reduces, GemmCall &call, widen_error *error) {
   const int rank = reduces ? std::max(call.a.rank, call.b.rank) : call.out.rank;
   call.batch_rank = rank - 2;
@@ -140,9 +133,7 @@ widen_status derive_spec(const widen_gemm_args &args, GemmCall &call, widen_erro
   if (args.order != WIDEN_ORDER_FIXED && args.order != WIDEN_ORDER_ANY) {
     return WIDEN_INVALID(error, "order is %d, which is no widen_order", args.order);
   }
-  if (args.activation < WIDEN_ACTIVATION_NONE || args.activation > WIDEN_ACTIVATION_SILU) {
-    return WIDEN_INVALID(error, "activation is %d, which is no widen_activation", args.activation);
-  }
+  WIDEN_TRY(check_activation(args.activation, error));
   // An axis of extent 1 suits either layout, and so does an empty matrix.
   const auto layout = [](const View &view) {
     const auto dense = [&](int axis) { return view.strides[axis] == 1 || view.shape[axis] == 1; };
@@ -306,6 +297,7 @@ uint32_t steps_of(const GemmCall &call) {
          step(call.spec.activation == WIDEN_ACTIVATION_RELU, kStepRelu) |
          step(call.spec.activation == WIDEN_ACTIVATION_GELU, kStepGelu) |
          step(call.spec.activation == WIDEN_ACTIVATION_SILU, kStepSilu) |
+         step(call.spec.activation == WIDEN_ACTIVATION_GELU_TANH, kStepGeluTanh) |
          step(call.gate.present(), kStepGate);
 }
 

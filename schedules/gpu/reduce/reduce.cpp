@@ -1,7 +1,7 @@
-// Reductions and casts. Their blocks of threads cover units: elements, or bundles of a line's
+// Reductions. Their blocks of threads cover units: elements, or bundles of a line's
 // positions. runtime/ops/reduce/gpu.cpp chains the kernels into the contract's tree.
 #include "generators/algorithms/reduce/algorithm.h"
-#include "schedules/gpu/kernel.h"
+#include "schedules/gpu/elements.h"
 
 namespace widen::gpu {
 namespace {
@@ -41,25 +41,6 @@ struct Unit {
   Kernel &kernel;
   Expr x, y, exists, first, count;
 };
-
-// Each thread has a few loads in flight before its first store.
-std::pair<int, int> schedule_elementwise(Kernel &kernel, bool converts) {
-  constexpr int kItems = 4;
-  const Spec &spec = kernel.spec;
-  const Expr number = kernel.item * kThreads + kernel.thread;
-  const Expr x = kernel.unit(number, 0);
-  const Expr y = kernel.unit(number, 1);
-  const Expr exists = kernel.has_unit(number);
-  Func loaded("loaded");
-  loaded(kernel.thread, kernel.item) =
-      Kernel::load(kElements, storage_type(spec.in), kernel.offset(kElements, x, y), exists);
-  Expr value = loaded(kernel.thread, kernel.item);
-  if (converts) value = kernel.conversions().convert(spec.in, value, spec.out);
-  kernel.define_work(Kernel::store(kResults, kernel.offset(kResults, x, y), value, exists), kItems);
-  kernel.work.unroll(kernel.item);
-  loaded.compute_at(kernel.thread_level()).unroll(kernel.item);
-  return {kItems * kThreads, 0};
-}
 
 // To the algorithm, each unit is a line of one block. With `by_lanes`, the threads load their
 // units into shared memory together, each sums one lane, and the lanes are combined in order.
@@ -165,14 +146,9 @@ std::pair<int, int> schedule_scan(Kernel &kernel, int variant) {
 
 }  // namespace
 
-std::pair<int, int> schedule_cast(Kernel &kernel, int /*variant*/, const Tuning & /*tuning*/) {
-  kernel.is_strict = true;
-  if (has_block_format(kernel.spec)) return schedule_block_cast(kernel);
-  return schedule_elementwise(kernel, true);
-}
-
 std::pair<int, int> schedule_reduce(Kernel &kernel, int variant, const Tuning & /*tuning*/) {
-  if (variant == kCopy) return schedule_elementwise(kernel, false);
+  if (variant == kCopy)
+    return schedule_elementwise(kernel, [](const Expr &element, auto &&...) { return element; });
   if (kernel.spec.op == WIDEN_REDUCE_CUMSUM) return schedule_scan(kernel, variant);
   const Operation operation(kernel.spec, kernel.conversions());
   return variant == kCombine ? schedule_combine(kernel, operation)
