@@ -139,7 +139,7 @@ def main() -> None:
         "By default, packed weights run at every M, unpacked at 1 and exact at 512. "
         "There are 5 rounds at M = 1, 2 of a long product, and else 3."
     )
-    parser.add_argument("--ggml", type=Path, default=Path(".deps/ggml"))
+    parser.add_argument("--ggml", type=Path, default=Path(".deps/llama/bin"))
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
     parser.add_argument("--m", nargs="+", type=int, default=[1, 4, 16, 128, 512])
     parser.add_argument("--shapes", nargs="+", default=SHAPES, metavar="NxK")

@@ -57,7 +57,7 @@ def errors(widen: Widen, ggml: Ggml, name: str, weights: Array, a: Array) -> lis
 
 def main() -> None:
     parser = parser_of(__doc__)
-    parser.add_argument("--ggml", type=Path, default=Path(".deps/ggml"))
+    parser.add_argument("--ggml", type=Path, default=Path(".deps/llama/bin"))
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
     options = parser.parse_args()
     widen, ggml, layers = Widen(options.build), Ggml(options.ggml), linear_layers()

@@ -1,4 +1,4 @@
-"""ggml's CPU backend, through its C interface. build_ggml.sh builds it."""
+"""ggml's CPU backend, through its C interface. `scripts/build-llama ggml` builds it."""
 
 import ctypes
 import itertools
@@ -20,6 +20,8 @@ FORMATS = {
     "q4_1": 3,
     "q5_0": 6,
     "q5_1": 7,
+    "q2_k": 10,
+    "q3_k": 11,
     "q4_k": 12,
     "q5_k": 13,
     "q6_k": 14,
@@ -58,11 +60,10 @@ class Traits(ctypes.Structure):
 
 class Ggml:
     def __init__(self, folder: Path) -> None:
-        if not (folder / "release").exists():
-            raise SystemExit(f"{folder} holds no ggml; run apps/bench/build_ggml.sh")
-        self.c = ctypes.CDLL(str((folder / "lib/libggml-cpu.so").resolve()))
-        release = (folder / "release").read_text().strip()
-        self.version = f"ggml {self.call('version', result=c_char_p).decode()} of {release}"
+        if not (folder / "libggml-cpu.so").exists():
+            raise SystemExit(f"{folder} holds no ggml; run scripts/build-llama ggml")
+        self.c = ctypes.CDLL(str((folder / "libggml-cpu.so").resolve()))
+        self.version = f"ggml {self.call('version', result=c_char_p).decode()}"
         self.call("cpu_init")
         registry = self.call("backend_cpu_reg")
         self.device = self.call("backend_reg_dev_get", registry, 0)

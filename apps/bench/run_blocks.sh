@@ -5,7 +5,7 @@ cd "$(dirname "$0")/../.."
 
 scripts/setup bench
 scripts/build widen_gen widen_bench
-apps/bench/build_ggml.sh
+scripts/build-llama ggml
 
 .deps/bin/python apps/bench/blocks_bench.py --json build/bench/blocks.json "$@"
 [[ " $* " =~ \ (-h|--help|--json) ]] ||

@@ -25,8 +25,8 @@ inline constexpr GgufType kGgufTypes[] = {
     readable_gguf_type(7, WIDEN_Q5_1),
     readable_gguf_type(8, WIDEN_Q8_0),
     {9, "q8_1"},  // ggml and the gguf package disagree on its size
-    {10, "q2_k", 256, 84},
-    {11, "q3_k", 256, 110},
+    readable_gguf_type(10, WIDEN_Q2_K),
+    readable_gguf_type(11, WIDEN_Q3_K),
     readable_gguf_type(12, WIDEN_Q4_K),
     readable_gguf_type(13, WIDEN_Q5_K),
     readable_gguf_type(14, WIDEN_Q6_K),

@@ -15,10 +15,10 @@ Expr field(const Record &record, const Plane &plane, const Expr &index, int coun
          in_each_byte(count, (1 << plane.bits) - 1);
 }
 
-// What a weight has above its low four bits, in their place.
+// What a weight has above its low bits, in their place.
 Expr high_bits(const Record &record, const Expr &index, int count) {
   const Plane &plane = record.format.high;
-  if (plane.run > 1) return field(record, plane, index, count) << 4;
+  if (plane.run > 1) return field(record, plane, index, count) << record.format.low.bits;
   // One word has a bit for each weight. The factor moves four of them to four bytes.
   const Expr bits = record.read(plane.at, 4) >> cast<uint32_t>(index) & ((1 << count) - 1);
   return bits * 0x02040810 & in_each_byte(count, 0x10);
@@ -33,6 +33,17 @@ Expr six_bits(const Record &record, const Expr &group, int side) {
   const Expr first = record.read(4 + 4 * side + group % 4, 1);
   const Expr low = record.read(12 + group % 4, 1) >> 4 * side & 15;
   return cast<float>(cast<int32_t>(select(group < 4, first & 63, low | first >> 6 << 4)));
+}
+
+Expr signed_six_bits(const Record &record, const Expr &index) {
+  const BlockFormat &format = record.format;
+  const Expr bits = field(record, format.factors, index) | field(record, format.high_factors, index)
+                                                               << 4;
+  return cast<int32_t>(bits) - 32;
+}
+
+Expr negated(const Expr &value) {
+  return reinterpret<float>(bits_of(value) ^ Internal::make_const(UInt(32), 1U << 31));
 }
 
 }  // namespace
@@ -50,11 +61,8 @@ Expr Record::unsigned_codes(const Expr &index, int count) const {
 Expr Record::scale(const Expr &group) const {
   switch (format.scales) {
     case Scales::kSixBitPairs: return strict_float(half_at(*this, 0) * six_bits(*this, group, 0));
-    case Scales::kSixBit: {
-      const Expr bits =
-          field(*this, format.factors, group) | field(*this, format.high_factors, group) << 4;
-      return strict_float(half_at(*this, 0) * cast<float>(cast<int32_t>(bits) - 32));
-    }
+    case Scales::kSixBit:
+      return strict_float(half_at(*this, 0) * cast<float>(signed_six_bits(*this, group)));
     case Scales::kPowerOfTwo: {
       const Expr exponent = read(0, 1);
       return reinterpret<float>(select(exponent < 2, (exponent + 1) << 21, (exponent - 1) << 23));
@@ -64,21 +72,38 @@ Expr Record::scale(const Expr &group) const {
 }
 
 Expr Record::offset(const Expr &group) const {
-  if (!format.has_offset()) return {};
-  if (format.scales == Scales::kHalfAndOffset) return half_at(*this, 2);
-  const Expr product = strict_float(half_at(*this, 2) * six_bits(*this, group, 1));
-  return reinterpret<float>(bits_of(product) ^ Internal::make_const(UInt(32), 1U << 31));
+  switch (format.scales) {
+    case Scales::kHalfAndOffset: return half_at(*this, 2);
+    case Scales::kSixBitPairs:
+      return negated(strict_float(half_at(*this, 2) * six_bits(*this, group, 1)));
+    case Scales::kNibblesPerSixteen: return negated(half_at(*this, format.scale_at + 2));
+    default: return {};
+  }
 }
 
 Expr Record::factor(const Expr &index) const {
-  if (format.scales != Scales::kBytePerSixteen) return {};
-  return reinterpret<int32_t>(read(format.factors.byte_of(index / 16), 1) << 24) >> 24;
+  switch (format.scales) {
+    case Scales::kBytePerSixteen:
+      return reinterpret<int32_t>(read(format.factors.byte_of(index / 16), 1) << 24) >> 24;
+    case Scales::kSixBitPerSixteen: return signed_six_bits(*this, index / 16);
+    case Scales::kNibblesPerSixteen: return cast<int32_t>(read(index / 16, 1) & 15);
+    default: return {};
+  }
+}
+
+Expr Record::offset_factor(const Expr &index) const {
+  return format.has_offset_factors() ? cast<int32_t>(read(index / 16, 1) >> 4) : Expr();
+}
+
+Expr Record::whole_offset(const Expr &index) const {
+  Expr shared = offset(index / kGroupLength);
+  if (!format.has_offset_factors()) return shared;
+  return strict_float(shared * cast<float>(offset_factor(index)));
 }
 
 Expr Record::weight(const Expr &index) const {
-  const Expr group = index / kGroupLength;
-  return decoded_weight(format, unsigned_codes(index, 1), scale(group), factor(index),
-                        offset(group));
+  return decoded_weight(format, unsigned_codes(index, 1), scale(index / kGroupLength),
+                        factor(index), whole_offset(index));
 }
 
 Expr joined_bytes(int count, const std::function<Expr(int)> &byte) {

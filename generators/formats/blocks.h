@@ -20,9 +20,12 @@ struct Record {
   // is a multiple of that.
   Halide::Expr unsigned_codes(const Halide::Expr &index, int count) const;
   Halide::Expr scale(const Halide::Expr &group) const;
-  // These are undefined in a format that lacks them. The factor is an i32.
+  // These are undefined in a format that lacks them. The factors are i32.
   Halide::Expr offset(const Halide::Expr &group) const;
   Halide::Expr factor(const Halide::Expr &index) const;
+  Halide::Expr offset_factor(const Halide::Expr &index) const;
+  // The offset times that factor, if it has one.
+  Halide::Expr whole_offset(const Halide::Expr &index) const;
   // As f32.
   Halide::Expr weight(const Halide::Expr &index) const;
 };

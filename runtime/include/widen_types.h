@@ -63,7 +63,9 @@ enum {
   WIDEN_Q6_K = 20,
   WIDEN_IQ4_NL = 21,
   WIDEN_IQ4_XS = 22,
-  WIDEN_MXFP4 = 23
+  WIDEN_MXFP4 = 23,
+  WIDEN_Q2_K = 24,
+  WIDEN_Q3_K = 25
 };
 
 typedef int32_t widen_target;

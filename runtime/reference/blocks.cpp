@@ -14,6 +14,10 @@ int field(const uint8_t *record, const Plane &plane, int index) {
   return record[plane.byte_of(index)] >> plane.shift_of(index) & ((1 << plane.bits) - 1);
 }
 
+int fields(const uint8_t *record, const Plane &low, const Plane &high, int index) {
+  return field(record, low, index) | field(record, high, index) << low.bits;
+}
+
 float half_at(const uint8_t *at) {
   return static_cast<float>(load_double(WIDEN_F16, at));
 }
@@ -40,12 +44,15 @@ WeightGroup::WeightGroup(widen_type type, const void *record, int64_t index) {
   const auto group = static_cast<int>(index % info(type).record_elements / kGroupLength);
   for (int k = 0; k < kGroupLength; ++k) {
     const int place = group * kGroupLength + k;
-    const int q = field(bytes, format.low, place) + 16 * field(bytes, format.high, place);
+    const int q = fields(bytes, format.low, format.high, place);
     codes_[k] = static_cast<int8_t>(format.table != nullptr ? format.table[q]
                                     : format.low.bits == 8  ? q
                                                             : q - format.zero_point);
   }
   scale = half_at(bytes + format.scale_at);
+  const auto factor = [&](int at) {
+    return fields(bytes, format.factors, format.high_factors, at);
+  };
   switch (format.scales) {
     case Scales::kHalf: break;
     case Scales::kHalfAndOffset: offset = half_at(bytes + 2); break;
@@ -53,14 +60,21 @@ WeightGroup::WeightGroup(widen_type type, const void *record, int64_t index) {
       scale *= six_bits(bytes, group, 0);
       offset = -(half_at(bytes + 2) * six_bits(bytes, group, 1));
       break;
-    case Scales::kSixBit:
-      scale *= static_cast<float>(field(bytes, format.factors, group) +
-                                  16 * field(bytes, format.high_factors, group) - 32);
-      break;
-    case Scales::kBytePerSixteen:
-      memcpy(factors_, bytes + format.factors.byte_of(2 * group), sizeof(factors_));
-      break;
+    case Scales::kSixBit: scale *= static_cast<float>(factor(group) - 32); break;
     case Scales::kPowerOfTwo: scale = std::ldexp(1.0F, bytes[0] - 128); break;
+    case Scales::kBytePerSixteen:
+      for (const int half : {0, 1}) factors_[half] = (factor(2 * group + half) ^ 128) - 128;
+      break;
+    case Scales::kSixBitPerSixteen:
+      for (const int half : {0, 1}) factors_[half] = factor(2 * group + half) - 32;
+      break;
+    case Scales::kNibblesPerSixteen:
+      offset = -half_at(bytes + format.scale_at + 2);
+      for (const int half : {0, 1}) {
+        factors_[half] = factor(2 * group + half);
+        offset_factors_[half] = factor(16 + 2 * group + half);
+      }
+      break;
   }
 }
 
@@ -68,7 +82,7 @@ WeightGroup::WeightGroup(widen_type type, const void *record, int64_t index) {
 float WeightGroup::weight(int64_t k) const {
   return scale * static_cast<float>(factors_[k / 16 % 2]) *
              static_cast<float>(codes_[k % kGroupLength]) +
-         offset;
+         offset * static_cast<float>(offset_factor(k));
 }
 
 RoundedGroup::RoundedGroup(const float *values) {

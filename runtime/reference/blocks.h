@@ -13,6 +13,7 @@ class WeightGroup {
   WeightGroup(widen_type type, const void *record, int64_t index);
 
   int code(int64_t k) const { return factors_[k / 16 % 2] * codes_[k % kGroupLength]; }
+  int offset_factor(int64_t k) const { return offset_factors_[k / 16 % 2]; }
   float weight(int64_t k) const;
 
   float scale = 0;
@@ -20,7 +21,8 @@ class WeightGroup {
 
  private:
   int8_t codes_[kGroupLength] = {};
-  int8_t factors_[2] = {1, 1};
+  int factors_[2] = {1, 1};
+  int offset_factors_[2] = {1, 1};
 };
 
 // A group of A, as quantize-a rounds it.

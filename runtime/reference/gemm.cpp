@@ -110,7 +110,7 @@ float add_group(const GemmCall &call, const float *a, const RoundedGroup &rounde
   int sum_of_a = 0;
   for (int k = 0; k < kGroupLength; ++k) {
     products += rounded.q[k] * b.code(k);
-    sum_of_a += rounded.q[k];
+    sum_of_a += rounded.q[k] * b.offset_factor(k);
   }
   sum = std::fma(static_cast<float>(products), rounded.step * b.scale, sum);
   if (!block_format(call.b.type).has_offset()) return sum;

@@ -26,12 +26,15 @@ struct Plane {
 };
 
 enum class Scales {
-  kHalf,            // an f16
-  kHalfAndOffset,   // two
-  kSixBitPairs,     // two f16, and a factor of each for every group
-  kSixBit,          // an f16, and a factor for every group
-  kBytePerSixteen,  // an f16, and a factor of the codes for every half of a group
-  kPowerOfTwo,      // an exponent byte
+  kHalf,           // an f16
+  kHalfAndOffset,  // two
+  kSixBitPairs,    // two f16, and a factor of each for every group
+  kSixBit,         // an f16, and a factor for every group
+  kPowerOfTwo,     // an exponent byte
+  // These have a factor of the codes for every half of a group.
+  kBytePerSixteen,     // an f16
+  kSixBitPerSixteen,   // likewise
+  kNibblesPerSixteen,  // two f16; the offset has such factors too, which follow in their plane
 };
 
 inline constexpr int8_t kNonLinearCodes[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
@@ -52,8 +55,11 @@ struct BlockFormat {
   bool is_written = false;  // by a cast
 
   constexpr bool has_offset() const {
-    return scales == Scales::kHalfAndOffset || scales == Scales::kSixBitPairs;
+    return scales == Scales::kHalfAndOffset || scales == Scales::kSixBitPairs ||
+           has_offset_factors();
   }
+  constexpr bool has_factors() const { return scales >= Scales::kBytePerSixteen; }
+  constexpr bool has_offset_factors() const { return scales == Scales::kNibblesPerSixteen; }
   // A record is 32-bit words, and up to two loose bytes at one end, which are its scale.
   constexpr int words() const { return info(type).bytes() / 4; }
   constexpr int loose_bytes() const { return info(type).bytes() % 4; }
@@ -88,6 +94,19 @@ inline constexpr BlockFormat kBlockFormats[] = {
      .zero_point = 12,
      .table = kDoubledE2m1,
      .scales = Scales::kPowerOfTwo},
+    {.type = WIDEN_Q2_K,
+     .low = {16, 32, 2},
+     .scales = Scales::kNibblesPerSixteen,
+     .scale_at = 80,
+     .factors = {0, 16, 4}},
+    {.type = WIDEN_Q3_K,
+     .low = {32, 32, 2},
+     .high = {0, 32, 1},
+     .zero_point = 4,
+     .scales = Scales::kSixBitPerSixteen,
+     .scale_at = 108,
+     .factors = {96, 8, 4},
+     .high_factors = {104, 4, 2}},
 };
 
 inline constexpr auto kFormatOfType = [] {

@@ -87,6 +87,8 @@ inline constexpr TypeInfo kTypes[] = {
     block_type(WIDEN_IQ4_NL, "iq4_nl",  32,     18),
     block_type(WIDEN_IQ4_XS, "iq4_xs", 256,    136),
     block_type(WIDEN_MXFP4,  "mxfp4",   32,     17),
+    block_type(WIDEN_Q2_K,   "q2_k",   256,     84),
+    block_type(WIDEN_Q3_K,   "q3_k",   256,    110),
 };
 // clang-format on
 

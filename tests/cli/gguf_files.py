@@ -12,6 +12,8 @@ SCALES = {
     **dict.fromkeys(["q4_1", "q5_1", "q4_k", "q5_k"], (0, 2)),
     "q6_k": (208,),
     "mxfp4": (),
+    "q2_k": (80, 82),
+    "q3_k": (108,),
 }
 FORMATS = list(SCALES)
 U8, U32, STRING, ARRAY, U64 = 0, 4, 8, 9, 10

@@ -33,7 +33,7 @@ def fma(x, y, z):
 
 
 def factors(name, data):
-    """Each group's codes, scale and offset, from the package's values for altered records."""
+    """Each group's c, s, o and u, from the package's values for altered records."""
     size = gguf.GGML_QUANT_SIZES[TYPES[name]][1]
 
     def values(*changes):
@@ -43,9 +43,17 @@ def factors(name, data):
         return gguf.dequantize(altered, TYPES[name]).reshape(len(data), -1, 32)
 
     one, d, m = np.float16([1]).view("u1"), np.s_[0:2], np.s_[2:4]
-    if name == "q6_k":
-        scale = data.reshape(len(data), -1, size)[..., 208:].copy().view("f2").astype("f4")
-        return values((np.s_[208:], one)), scale.repeat(8, 1)[..., 0], None
+
+    def half_at(at):
+        halves = data.reshape(len(data), -1, size)[..., at : at + 2].copy().view("f2")
+        return halves.astype("f4").repeat(8, 1)[..., 0]
+
+    if name in ("q3_k", "q6_k"):
+        return values((np.s_[-2:], one)), half_at(size - 2), None
+    if name == "q2_k":
+        d, m = np.s_[80:82], np.s_[82:]
+        offset_factors = -values((d, 0), (m, one))
+        return values((d, one), (m, 0)), half_at(80), -half_at(82), offset_factors
     # The bytes that make every scale 1, and those that make every code 1.
     unit, flat = {
         "q8_0": ([(d, one)], [(np.s_[2:], 1)]),
@@ -64,7 +72,8 @@ def factors(name, data):
     return values(*unit, (m, 0)), values(*flat, (m, 0))[..., 0], values((d, 0))[..., 0]
 
 
-def quantized_product(a, codes, scales, offsets):
+def quantized_product(a, codes, scales, offsets, offset_factors=1):
+    offset_factors = np.broadcast_to(offset_factors, codes.shape).astype("i8")
     a = a.astype("f4").reshape(len(a), -1, 32)
     largest = abs(a).max(-1)
     with np.errstate(divide="ignore"):
@@ -76,7 +85,8 @@ def quantized_product(a, codes, scales, offsets):
         for g in range(first, min(first + 8, a.shape[1])):
             block = fma(q[:, g] @ codes[:, g].astype("i8").T, step[:, [g]] * scales[:, g], block)
             if offsets is not None:
-                block = fma(step[:, [g]] * q[:, [g]].sum(-1).astype("f4"), offsets[:, g], block)
+                sums = (q[:, g] @ offset_factors[:, g].T).astype("f4")
+                block = fma(step[:, [g]] * sums, offsets[:, g], block)
         total += block
     return total
 

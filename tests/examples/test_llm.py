@@ -199,7 +199,7 @@ def test_keys_that_change_nothing_are_accepted(small, tmp_path):
 
 def spoil_type(writer):
     del writer.tensors[0]["output.weight"]
-    writer.add_tensor("output.weight", records("q2_k", (70, 256)), raw_dtype=TYPES["q2_k"])
+    writer.add_tensor("output.weight", records("tq2_0", (70, 256)), raw_dtype=TYPES["tq2_0"])
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ def spoil_type(writer):
         ({"change": lambda w: w.add_rope_scaling_attn_factors(2)}, [], "scaling.attn_factor'"),
         ({"change": lambda w: w.add_uint32("prism.hadamard.version", 1)}, [], "'prism.hadamard"),
         ({"change": lambda w: w.add_expert_count(8)}, [], "has experts"),
-        ({"change": spoil_type}, [], "has type q2_k"),
+        ({"change": spoil_type}, [], "has type tq2_0"),
         ({}, ["--tokens", ",".join("1" * 301)], "301 tokens, but the model's context has room"),
         ({}, ["--tokens", "1,70"], "token 70 is past"),
         ({}, ["--tokens", "1,,2"], "--tokens has ''"),

@@ -1,6 +1,7 @@
 // The faults that other libraries shipped in products by block formats, and packed blocks.
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "runtime/core/packed_weights.h"
 #include "runtime/tables/block_formats.h"
@@ -111,6 +112,22 @@ TEST_P(Blocks, TheUpperScalesKeepTheirTopBits) {
   const std::string record = record_of(WIDEN_Q4_K, {kHalfOne, 0}, 0x11).replace(4, 12, 12, '\xFF');
   EXPECT_EQ(decoded(rows_of(WIDEN_Q4_K, record, 1)), std::vector<double>(256, 63));
   expect_sums(127, rows_of(WIDEN_Q4_K, record), 256 * 127 * 63);
+}
+
+TEST_P(Blocks, EachSixteenWeightsHaveAFactorOfTheirOwn) {
+  std::string record = record_of(WIDEN_Q2_K, {}, 0x55).replace(80, 4, from_hex("003C 0000"));
+  std::iota(record.begin(), record.begin() + 16, 0);
+  std::vector<double> weights;
+  for (int factor = 0; factor < 16; ++factor) weights.insert(weights.end(), 16, factor);
+  EXPECT_EQ(decoded(rows_of(WIDEN_Q2_K, record, 1)), weights);
+  expect_sums(127, rows_of(WIDEN_Q2_K, record), 127 * 16 * 120);
+}
+
+TEST_P(Blocks, AClearHighBitTakesFourAway) {
+  const std::string scales = from_hex("1111111111111111 AAAAAAAA 003C");
+  const std::string record = record_of(WIDEN_Q3_K, {}, 0).replace(96, 14, scales);
+  EXPECT_EQ(decoded(rows_of(WIDEN_Q3_K, record, 1)), std::vector<double>(256, -4));
+  expect_sums(127, rows_of(WIDEN_Q3_K, record), 127 * 256 * -4);
 }
 
 TEST_P(Blocks, APartialRecordIsRefused) {

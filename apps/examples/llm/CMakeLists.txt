@@ -7,7 +7,7 @@ set(kernels
   "attend: attention q=f32 k=f16"
   "gemm_f32: gemm a=f32 b=f32 a-layout=mk ${epilogue}"
   "from_f32: cast in=f32 out=f32")
-foreach(type f16 bf16 q8_0 q4_0 q4_1 q5_0 q5_1 q4_k q5_k q6_k iq4_nl iq4_xs mxfp4)
+foreach(type f16 bf16 q8_0 q4_0 q4_1 q5_0 q5_1 q4_k q5_k q6_k iq4_nl iq4_xs mxfp4 q2_k q3_k)
   set(mode quantize-a)
   if(type MATCHES "f16")
     set(mode "")

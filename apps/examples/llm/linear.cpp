@@ -31,7 +31,8 @@ const std::map<widen_type, Kernels> kKernels = {
     LLM_KERNELS(WIDEN_Q5_0, q5_0),     LLM_KERNELS(WIDEN_Q5_1, q5_1),
     LLM_KERNELS(WIDEN_Q4_K, q4_k),     LLM_KERNELS(WIDEN_Q5_K, q5_k),
     LLM_KERNELS(WIDEN_Q6_K, q6_k),     LLM_KERNELS(WIDEN_IQ4_NL, iq4_nl),
-    LLM_KERNELS(WIDEN_IQ4_XS, iq4_xs), LLM_KERNELS(WIDEN_MXFP4, mxfp4)};
+    LLM_KERNELS(WIDEN_IQ4_XS, iq4_xs), LLM_KERNELS(WIDEN_MXFP4, mxfp4),
+    LLM_KERNELS(WIDEN_Q2_K, q2_k),     LLM_KERNELS(WIDEN_Q3_K, q3_k)};
 
 View transposed(const void *data, widen_type type, int64_t rows, int64_t columns) {
   return {data, type, 2, {columns, rows}, {1, columns}};
@@ -128,7 +129,7 @@ void Linear::operator()(const float *x, int64_t rows, float *out, Ending ending)
     return multiply(weights_.type, args, 0, n);
   }
 
-  // An exact product has the bits of a cast and an f32 product, which saves eleven kernels.
+  // An exact product has the bits of a cast and an f32 product, which saves 13 kernels.
   const int64_t width = std::min<int64_t>(uses_cuda() ? 8192 : 256, n);
   Floats strip;
   strip.reserve(width * k);

@@ -71,8 +71,10 @@ Tensor sizes_of_weights(const Tensor &b) {
   for (const char *record : rows.elements()) {
     for (int first = 0; first < info(b.type()).record_elements; first += kGroupLength) {
       const reference::WeightGroup group(b.type(), record, first);
-      for (int k = 0; k < kGroupLength; ++k)
-        sizes.push_back(std::abs(double{group.scale} * group.code(k)) + std::abs(group.offset));
+      for (int k = 0; k < kGroupLength; ++k) {
+        sizes.push_back(std::abs(double{group.scale} * group.code(k)) +
+                        std::abs(double{group.offset} * group.offset_factor(k)));
+      }
     }
   }
   return Tensor(WIDEN_F64, rows.shape()).assign(sizes).with_axes_swapped();

@@ -24,8 +24,10 @@ std::vector<std::string> quantized_sum(const Spec &spec) {
   std::vector<std::string> steps = {
       "in each group of 32 k of a row: step = max |a| / 127, and q = a / step, rounded to a byte",
       "in each block of 256 k: from +0, for each group, fma(sum(q x code), step x scale, sum)"};
-  if (block_format(spec.b).has_offset())
-    steps.emplace_back("and after it fma(step x sum(q), offset, sum)");
+  if (const BlockFormat &format = block_format(spec.b); format.has_offset()) {
+    const std::string terms = format.has_offset_factors() ? "q x the offset's factor" : "q";
+    steps.push_back("and after it fma(step x sum(" + terms + "), offset, sum)");
+  }
   steps.emplace_back("from +0, add the block sums, ascending");
   return steps;
 }

@@ -32,6 +32,14 @@ static Expr sum_products(const Products &products, const GroupSplit &split,
   return total;
 }
 
+// What the offset is multiplied by. The sum of integers is exact in f32.
+static Expr offset_weight(const QuantizedOperands &operands) {
+  if (operands.sum_of_a.defined()) return operands.sum_of_a;
+  const Expr first = strict_float(operands.half_sums[0] * operands.offset_factors[0]);
+  return sum_of_rounded(
+      operands.step, fused_multiply_add(operands.half_sums[1], operands.offset_factors[1], first));
+}
+
 // Each block of k starts from 0, and takes its groups in ascending order.
 QuantizedSums accumulate_groups(const Products &products, const GroupSplit &split,
                                 const QuantizedOperands &operands, bool whole_blocks) {
@@ -47,7 +55,8 @@ QuantizedSums accumulate_groups(const Products &products, const GroupSplit &spli
   Expr sum =
       fused_multiply_add(strict_float(operands.step * operands.scale),
                          cast<float>(sum_products(products, split, operands, segments)), sums(at));
-  if (operands.offset.defined()) sum = fused_multiply_add(operands.sum_of_a, operands.offset, sum);
+  if (operands.offset.defined())
+    sum = fused_multiply_add(offset_weight(operands), operands.offset, sum);
   sums(at) = Internal::substitute(operands.group.name(), r, sum);
   return {{sums, {r}}, segments};
 }
@@ -61,7 +70,7 @@ GroupSplit::GroupSplit(const BlockFormat &format, ByteDot instruction) : dot(ins
     return dot.products == 4 || words * dot.products * magnitude * 127 <= INT16_MAX;
   };
   const auto add = [&](int shift, int bits, int zero_point, int largest) {
-    int words = format.scales == Scales::kBytePerSixteen ? kGroupWords / 2 : kGroupWords;
+    int words = format.has_factors() ? kGroupWords / 2 : kGroupWords;
     while (!fits(words, std::max(zero_point, largest - zero_point))) words /= 2;
     for (int first = 0; first < kGroupWords; first += words) {
       const bool corrects = zero_point != 0 && dot.unsigned_codes;

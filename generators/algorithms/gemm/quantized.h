@@ -3,6 +3,7 @@
 //
 //   sum(q[k] c[k]) (step scale) + (step sum(q[k])) offset
 //
+// or, if the offset has factors u, the same with sum(q[k] u[k]) in place of sum(q[k]).
 // generators/formats rounds A and decodes B. A schedule says only where those values lie.
 #pragma once
 
@@ -53,6 +54,9 @@ struct QuantizedOperands {
   std::function<OfSegment(const Segment &, const Halide::Expr &word)> of_segment;
   Halide::Expr step, scale;
   Halide::Expr sum_of_a, offset;  // only in a format with an offset
+  // In place of sum_of_a, if the offset has factors: sum(q) and u of each half of the group, as
+  // f32.
+  std::array<Halide::Expr, 2> half_sums, offset_factors;
 };
 
 // QuantizedOperands::sum_of_a, from the i32 sum of q.

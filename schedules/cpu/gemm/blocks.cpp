@@ -68,7 +68,7 @@ class BlockGemm {
     if (one_row()) {
       for (Func each : {total.total, blocks.sums}) each.bound(tile, 0, 1);
       // These groups take their low bits from the same words, by constant shifts. More would spill.
-      const int sharing = 2 * format_.low.run / kGroupLength;
+      const int sharing = 8 / format_.low.bits * format_.low.run / kGroupLength;
       if (has_long_records() && sharing > 1)
         blocks.sums.update().unroll(blocks.terms[0].x, sharing);
       blocks.sums.store_in(MemoryType::Stack).bound_extent(panel, 1).unroll(part);
@@ -136,7 +136,15 @@ class BlockGemm {
     all.step = reinterpret<float>(a_word(kStepWord));
     all.scale = kept(record().scale(group_in_record()));
     all.offset = kept(record().offset(group_in_record()));
-    if (format_.has_offset()) all.sum_of_a = reinterpret<float>(a_word(kSumWord));
+    if (format_.has_offset_factors()) {
+      for (const int half : {0, 1}) {
+        const Expr factor = record().offset_factor(group * kGroupLength + 16 * half);
+        all.half_sums[half] = reinterpret<float>(a_word(kSumWord + half));
+        all.offset_factors[half] = kept(cast<float>(factor));
+      }
+    } else if (format_.has_offset()) {
+      all.sum_of_a = reinterpret<float>(a_word(kSumWord));
+    }
     return all;
   }
 

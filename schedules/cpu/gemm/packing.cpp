@@ -278,8 +278,10 @@ Func Packing::pack_decoded() const {
   };
   const Expr code = at(codes, step % kGroupLength / 4) >> cast<uint32_t>(step % 4 * 8) & 0xFF;
   const Expr scale = kept(of_step.scale(in_record), 0);
-  const Expr factor = kept(of_step.factor(in_record * kGroupLength + 16 * line), step / 16 % 2);
-  const Expr offset = kept(of_step.offset(in_record), 0);
+  const Expr half = in_record * kGroupLength + 16 * line;
+  const Expr factor = kept(of_step.factor(half), step / 16 % 2);
+  const Expr offset =
+      kept(of_step.whole_offset(half), format.has_offset_factors() ? step / 16 % 2 : 0);
 
   Func packed(kPackedNames[1]);
   packed(column, step, panel, batch) = decoded_weight(format, code, scale, factor, offset);

@@ -10,7 +10,7 @@ namespace widen {
 // A group of rounded A is its words of q, then these, and then its corrections.
 enum RoundedWord { kStepWord = kGroupWords, kSumWord };
 constexpr int correction_word(const BlockFormat &format, int correction) {
-  return kSumWord + (format.has_offset() ? 1 : 0) + correction;
+  return kSumWord + (format.has_offset_factors() ? 2 : format.has_offset() ? 1 : 0) + correction;
 }
 
 // A strip is the columns of one vector.

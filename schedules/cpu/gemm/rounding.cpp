@@ -48,10 +48,15 @@ void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool th
   std::vector<Expr> words(kGroupWords);
   for (int at = 0; at < kGroupWords; ++at) words[at] = q_words(at, group, row);
   words.push_back(bits_of(groups.step(group, row)));
-  if (format.has_offset()) {
-    const std::vector<Expr> sums = sums_over(0, kGroupWords);
-    words.push_back(
-        bits_of(sum_of_rounded(groups.step(group, row), sums[0] + sums[1] + sums[2] + sums[3])));
+  const auto total_over = [&](int first_word, int count) {
+    const std::vector<Expr> sums = sums_over(first_word, count);
+    return sums[0] + sums[1] + sums[2] + sums[3];
+  };
+  if (format.has_offset_factors()) {
+    for (const int first : {0, kGroupWords / 2})
+      words.push_back(bits_of(cast<float>(total_over(first, kGroupWords / 2))));
+  } else if (format.has_offset()) {
+    words.push_back(bits_of(sum_of_rounded(groups.step(group, row), total_over(0, kGroupWords))));
   }
   for (const Segment &segment : split.segments) {
     if (segment.correction >= 0)

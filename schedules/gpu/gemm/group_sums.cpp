@@ -16,6 +16,21 @@ Expr half_of(const Expr &pair, const Expr &half) {
   return cast<uint32_t>(pair >> cast<uint32_t>(32 * half));
 }
 
+Expr two_shorts(const Expr &low, const Expr &high) {
+  return (low & 0xFFFF) | high << 16;
+}
+Expr short_of(const Expr &word, int half) {
+  return cast<int32_t>(cast<int16_t>(word >> 16 * half));
+}
+
+// An f32 that was an f16 has room in its low byte for two factors of four bits.
+Expr with_nibbles(const Expr &value, const Expr &low, const Expr &high) {
+  return bits_of(value) >> 8 << 8 | cast<uint32_t>(low | high << 4);
+}
+Expr nibble_of(const Expr &word, int half) {
+  return cast<int32_t>(word >> 4 * half & 15);
+}
+
 }  // namespace
 
 std::pair<int, int> schedule_rounding(Kernel &kernel) {
@@ -25,19 +40,22 @@ std::pair<int, int> schedule_rounding(Kernel &kernel) {
   const auto store = [&](int at, const Expr &word) {
     return store_in_group(kernel, kOut, kRoundedWords, at, word);
   };
-  Expr sum_of_q = 0;
+  Expr half_sums[] = {0, 0};
   Expr stores = 0;
   for (int at = 0; at < kGroupShares; ++at) {
     Expr word = cast<uint64_t>(0);
     for (int byte = 0; byte < kWordBytes; ++byte) {
       const Expr q = groups.q(at * kWordBytes + byte, 0, thread);
       word = word | cast<uint64_t>(cast<uint8_t>(q)) << 8 * byte;
-      sum_of_q += q;
+      half_sums[2 * at / kGroupShares] += q;
     }
     stores += store(at, word);
   }
   const Expr step = groups.step(0, thread);
-  stores += store(kGroupShares, pair_of(step, sum_of_rounded(step, sum_of_q)));
+  const Expr sums = block_format(kernel.spec.b).has_offset_factors()
+                        ? two_shorts(half_sums[0], half_sums[1])
+                        : sum_of_rounded(step, half_sums[0] + half_sums[1]);
+  stores += store(kGroupShares, pair_of(step, sums));
   return schedule_groups(kernel, groups, stores);
 }
 
@@ -100,8 +118,14 @@ GroupSums::Packed GroupSums::pack_b() const {
     return pair_of(signed_codes(0), signed_codes(4));
   };
   const auto factors = [&](const Record &record) {
+    if (format_.has_offset_factors()) {
+      return within_depth(pair_of(
+          with_nibbles(record.scale(group), record.factor(first), record.factor(first + 16)),
+          with_nibbles(record.offset(group), record.offset_factor(first),
+                       record.offset_factor(first + 16))));
+    }
     Expr second = format_.has_offset() ? record.offset(group) : Expr(0);
-    if (has_factors()) second = (record.factor(first) & 0xFFFF) | record.factor(first + 16) << 16;
+    if (format_.has_factors()) second = two_shorts(record.factor(first), record.factor(first + 16));
     return within_depth(pair_of(record.scale(group), second));
   };
   const auto read = [&](const auto &field) {
@@ -149,18 +173,28 @@ QuantizedOperands GroupSums::operands() const {
   const Expr of_b = packed(b_.factors, 0, tile_.columns.place(seat.across, column_));
   QuantizedOperands all;
   all.of_segment = [this, of_b](const Segment &segment, const Expr &word) {
-    const Expr factor =
-        cast<int16_t>(half_of(of_b, 1) >> 16 * (segment.first_word / segment.words));
+    const int half = segment.first_word / segment.words;
+    const Expr factor = format_.has_offset_factors() ? nibble_of(half_of(of_b, 0), half)
+                                                     : short_of(half_of(of_b, 1), half);
     return QuantizedOperands::OfSegment{word_of(kA, segment, word),
                                         word_of(kB, segment, word),
                                         {},
-                                        has_factors() ? cast<int32_t>(factor) : Expr()};
+                                        format_.has_factors() ? factor : Expr()};
+  };
+  const auto float_of_b = [&](int half) {
+    const int nibble_bits = format_.has_offset_factors() ? 8 : 0;
+    return reinterpret<float>(half_of(of_b, half) >> nibble_bits << nibble_bits);
   };
   all.step = reinterpret<float>(half_of(of_a, 0));
-  all.scale = reinterpret<float>(half_of(of_b, 0));
-  if (format_.has_offset()) {
+  all.scale = float_of_b(0);
+  if (format_.has_offset()) all.offset = float_of_b(1);
+  if (format_.has_offset_factors()) {
+    for (const int half : {0, 1}) {
+      all.half_sums[half] = cast<float>(short_of(half_of(of_a, 1), half));
+      all.offset_factors[half] = cast<float>(nibble_of(half_of(of_b, 1), half));
+    }
+  } else if (format_.has_offset()) {
     all.sum_of_a = reinterpret<float>(half_of(of_a, 1));
-    all.offset = reinterpret<float>(half_of(of_b, 1));
   }
   return all;
 }

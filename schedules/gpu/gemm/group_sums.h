@@ -31,7 +31,6 @@ class GroupSums : TileTotals {
   };
 
   bool is_shared() const { return tile_.blocks == 1; }  // a chunk, between the threads
-  bool has_factors() const { return format_.scales == Scales::kBytePerSixteen; }
   Halide::Expr first_k() const;
   Halide::Expr within_depth(const Halide::Expr &factors) const;
   Packed pack_a() const;

@@ -111,7 +111,7 @@ inline GemmTile choose_tile(const Spec &spec, const Machine &machine, GemmVarian
     tile.columns.longest_run = tile.rows.longest_run = tile.columns.padding = tile.rows.padding = 2;
   if (spec.quantize_a != 0) {
     // A group's products take registers beside the sums, and twice as many if it has two factors.
-    if (block_format(spec.b).scales == Scales::kBytePerSixteen && tiled) tile.columns.each /= 2;
+    if (block_format(spec.b).has_factors() && tiled) tile.columns.each /= 2;
     if (variant == kFewRows) tile.rows.each = 1;
     tile.step_length = kGroupLength;
     tile.steps = tiled ? 2 : 4;
