@@ -160,6 +160,8 @@ void run_attention(const nb::kwargs &given) {
   args.key_lengths = arguments.tensor("key_lengths");
   args.scale = arguments.real("scale");
   args.causal = arguments.code("causal");
+  args.softcap = arguments.real("softcap");
+  args.sinks = arguments.tensor("sinks");
   run(attention, args);
 }
 

@@ -5,8 +5,12 @@
 
 namespace widen {
 
+static bool scores_keys(int variant) {
+  return variant == kScores || variant == kFewScores;
+}
+
 static bool sums_v(int variant) {
-  return variant == kSums || variant == kFewSums || variant >= kSkippingSums;
+  return variant == kSums || variant == kFewSums;
 }
 
 // Out(column, position, head) = softmax(Q K' x Scale + Mask) V, or one step of that for one band.
@@ -14,26 +18,7 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
  public:
   void configure() {
     read_parameters();
-    const Spec &has = spec();
-    const bool whole = variant() == kWhole;
-    if (whole || scores()) {
-      add_buffer(inputs_.q, "Q", has.query, 3);
-      add_buffer(inputs_.k, "K", has.key, whole ? 3 : 2);
-      if (!whole) add_scalar(reads_words_, "ReadsWords", Bool());
-    } else {
-      add_buffer(weights_, "Weights", WIDEN_F32, 2);
-    }
-    if (whole || sums()) add_buffer(inputs_.v, "V", has.value, whole ? 3 : 2);
-    if (variant() >= kSkippingSums) add_scalar(v_scale_, "VScale", Float(32));
-    if (variant() == kQuotients) {
-      add_scalar(is_scaled_, "IsScaled", Bool());
-      add_buffer(sums_, "Sums", WIDEN_F32, 3);
-      add_scalar(inputs_.heads, "Heads", Int(32));
-    }
-    if (whole || variant() == kWeights) declare_weighing(whole);
-    const bool finishes = whole || variant() == kQuotients;
-    out_ = add_output<Buffer<>>("Out", finishes ? storage_type(has.out) : Float(32),
-                                finishes || sums() ? 3 : 2);
+    variant() == kWhole ? declare_whole() : declare_step();
   }
 
   void generate() {
@@ -46,22 +31,56 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
     for (int axis = 0; axis < out.dimensions(); ++axis) out_->dim(axis).set_min(0);
     if (variant() == kQuotients) out_->dim(0).set_stride(Expr());
     if (variant() == kWhole) require_matching_extents();
-    if (Halide::Pipeline pipeline = get_pipeline(); scores()) align_spills(pipeline);
+    if (Halide::Pipeline pipeline = get_pipeline(); scores_keys(variant())) align_spills(pipeline);
     add_lowering_passes();
   }
 
  private:
-  bool scores() const { return variant() == kScores || variant() == kFewScores; }
-  bool sums() const { return sums_v(variant()); }
-
-  void declare_weighing(bool whole) {
-    if (spec().mask != 0) add_buffer(inputs_.mask, "Mask", spec().mask, 3);
-    if (spec().mask != 0 && !whole) add_scalar(inputs_.has_mask, "HasMask", Bool());
+  void declare_whole() {
+    const Spec &has = spec();
+    add_buffer(inputs_.q, "Q", has.query, 3);
+    add_buffer(inputs_.k, "K", has.key, 3);
+    add_buffer(inputs_.v, "V", has.value, 3);
+    if (has.mask != 0) add_buffer(inputs_.mask, "Mask", has.mask, 3);
+    if (has.sinks != 0) add_buffer(inputs_.sinks, "Sinks", has.sinks, 1);
     add_scalar(inputs_.scale, "Scale", Float(32));
+    if (has.softcap != 0) add_scalar(inputs_.softcap, "Softcap", Float(32));
     add_scalar(inputs_.causal, "Causal", Bool());
-    if (whole) return;
-    add_scalar(inputs_.first_seen, "FirstSeen", Int(32));
-    add_scalar(inputs_.heads, "Heads", Int(32));
+    out_ = add_output<Buffer<>>("Out", storage_type(has.out), 3);
+  }
+
+  void declare_step() {
+    const Spec &has = spec();
+    if (scores_keys(variant())) {
+      add_buffer(inputs_.q, "Q", has.query, 3);
+      add_buffer(inputs_.k, "K", has.key, 2);
+      add_scalar(reads_words_, "ReadsWords", Bool());
+      add_scalar(inputs_.scale, "Scale", Float(32));
+      out_ = add_output<Buffer<>>("Out", Float(32), 2);
+    } else if (variant() == kBiases) {
+      add_buffer(earlier_, "Scores", WIDEN_F32, 1);
+      if (is_float(has.mask)) add_buffer(inputs_.mask, "Mask", has.mask, 1);
+      if (is_float(has.mask)) add_scalar(inputs_.has_mask, "HasMask", Bool());
+      if (has.softcap != 0) add_scalar(inputs_.softcap, "Softcap", Float(32));
+      if (has.softcap != 0) add_scalar(inputs_.has_softcap, "HasSoftcap", Bool());
+      out_ = add_output<Buffer<>>("Out", Float(32), 1);
+    } else if (variant() == kWeights) {
+      add_buffer(earlier_, "Scores", WIDEN_F32, 1);
+      add_scalar(sink_, "Sink", Float(32));
+      out_ = add_output<Buffer<>>("Out", Float(32), 1);
+      inverse_ = add_output<Buffer<>>("Inverse", Float(32), 0);
+    } else if (sums_v(variant())) {
+      add_buffer(earlier_, "Weights", WIDEN_F32, 2);
+      add_buffer(inputs_.v, "V", has.value, 2);
+      add_scalar(v_scale_, "VScale", Float(32));
+      out_ = add_output<Buffer<>>("Out", Float(32), 2);
+    } else {
+      add_buffer(earlier_, "Sums", WIDEN_F32, 3);
+      add_buffer(inverses_, "Inverses", WIDEN_F32, 1);
+      add_scalar(is_scaled_, "IsScaled", Bool());
+      add_scalar(inputs_.heads, "Heads", Int(32));
+      out_ = add_output<Buffer<>>("Out", storage_type(has.out), 3);
+    }
   }
 
   void generate_whole(const Func &out) {
@@ -71,43 +90,37 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
     inputs_.keys = extent_of(inputs_.k, 1);
     inputs_.kv_head = inputs_.head.front() / (extent_of(inputs_.q, 2) / extent_of(inputs_.k, 2));
     inputs_.first_seen = inputs_.keys - inputs_.rows + 1;
-    inputs_.has_mask = Halide::Internal::const_true();
+    inputs_.has_mask = inputs_.has_softcap = Halide::Internal::const_true();
     schedule_whole_attention(inputs_, machine(), out);
   }
 
-  void generate_step(Func out) {
-    const bool few =
-        variant() == kFewScores || variant() == kFewSums || variant() == kFewSkippingSums;
-    for (Halide::Parameter *any : {&inputs_.q, &inputs_.k, &inputs_.v, &inputs_.mask}) {
+  void generate_step(const Func &out) {
+    const bool few = takes_few_rows(variant());
+    for (Halide::Parameter *any : {&inputs_.q, &inputs_.k, &inputs_.v}) {
       if (any->defined() && (!few || any == &inputs_.q)) any->set_stride_constraint(0, {});
     }
-    if (scores()) inputs_.heads = extent_of(inputs_.q, 1);
-    inputs_.rows = scores() ? inputs_.heads * extent_of(inputs_.q, 2) : extent_of(weights_, 1);
-    inputs_.keys = scores() ? extent_of(inputs_.k, 1) : extent_of(weights_, 0);
-    // The runtime pads these.
-    const auto reader = [](const Halide::Parameter &buffer) -> StepReader {
-      return [buffer](const std::vector<Expr> &at) {
-        return Halide::Internal::Call::make(buffer, at);
-      };
-    };
+    for (Halide::Parameter *dense : {&earlier_, &inputs_.mask}) {
+      if (dense->defined()) dense->set_stride_constraint(0, 1);
+    }
     const AttentionSteps steps(inputs_, machine(), few, LoopLevel::root());
-    if (scores())
+    if (scores_keys(variant())) {
+      inputs_.heads = extent_of(inputs_.q, 1);
+      inputs_.rows = inputs_.heads * extent_of(inputs_.q, 2);
+      inputs_.keys = extent_of(inputs_.k, 1);
       return steps.define_scores(few ? Halide::Internal::const_true() : reads_words_, out);
-    if (sums())
-      return steps.define_sums(reader(weights_), variant() >= kSkippingSums, v_scale_, out);
-    if (variant() == kWeights) return steps.define_weights(reader(weights_), out);
-
-    const Var column("column");
-    const Var head("head");
-    const Var position("position");
-    const Expr row = position * inputs_.heads + head;
-    const Expr sum = steps.define_totals(reader(sums_), {out, head})({column, row});
-    const Expr inverse = steps.define_inverses(reader(weights_), {out, head})({row});
-    out(column, head, position) = inputs_.stored(
-        select_exactly(is_scaled_, AttentionInputs::average_from_scaled(sum, inverse),
-                       AttentionInputs::average(sum, inverse)));
-    out.vectorize(column, machine().vector_bytes / 4, TailStrategy::GuardWithIf);
-    out.specialize(out.output_buffer().dim(0).stride() == 1);
+    }
+    inputs_.keys = extent_of(earlier_, 0);
+    if (variant() == kBiases) return steps.define_biases(earlier_, out);
+    if (variant() == kQuotients)
+      return steps.define_quotients(earlier_, inverses_, is_scaled_, out);
+    if (variant() == kWeights) {
+      const Func inverse("Inverse");
+      steps.define_weights(earlier_, sink_, out, inverse);
+      *inverse_ = inverse;
+      return;
+    }
+    inputs_.rows = extent_of(earlier_, 1);
+    steps.define_sums(earlier_, v_scale_, out);
   }
 
   // Reads are promised to be in bounds, so without the runtime nothing else would check these.
@@ -121,6 +134,13 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
       if (spec().mask != 0) inputs_.mask.set_extent_constraint(axis, extent_of(q, axis));
     }
     if (spec().mask != 0) inputs_.mask.set_extent_constraint(0, inputs_.keys);
+    if (spec().sinks != 0) inputs_.sinks.set_extent_constraint(0, extent_of(q, 2));
+    if (spec().softcap != 0) {
+      get_pipeline().add_requirement(
+          bits_of(inputs_.softcap) >= bits_of(Expr(kLeastSoftcap)) &&
+              bits_of(inputs_.softcap) <= bits_of(Expr(1 / kLeastSoftcap)),
+          "Softcap must be from 1.2e-38 to 8.5e37");
+    }
     out_->dim(0).set_extent(extent_of(inputs_.v, 0));
     get_pipeline().add_requirement(extent_of(k, 2) > 0 && extent_of(q, 2) % extent_of(k, 2) == 0,
                                    "the KV heads of K do not divide the heads of Q");
@@ -130,35 +150,36 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
   }
 
   AttentionInputs inputs_;
-  Halide::Parameter weights_, sums_;
-  Expr reads_words_, is_scaled_, v_scale_ = 1;
-  Output<Buffer<>> *out_ = nullptr;
+  Halide::Parameter earlier_, inverses_;  // the first is the result of the step before
+  Expr reads_words_, is_scaled_, v_scale_, sink_;
+  Output<Buffer<>> *out_ = nullptr, *inverse_ = nullptr;
 };
 
 static Spec attention_part_read_by(const Spec &spec, int variant) {
-  const bool scores = variant == kScores || variant == kFewScores;
+  const bool scores = scores_keys(variant);
   Spec part;
   part.kind = kAttention;
   part.query = scores ? spec.query : WIDEN_F32;
   if (scores) part.key = spec.key;
-  if (variant == kWeights) part.mask = spec.mask;
+  if (variant == kBiases && is_float(spec.mask)) part.mask = spec.mask;
+  if (variant == kBiases) part.softcap = spec.softcap;
   if (sums_v(variant)) part.value = spec.value;
   if (variant == kQuotients) part.out = spec.out;
   return part;
 }
 
 KindInfo describe_attention() {
-  const std::vector<const char *> names = {"scores",        "few-scores",       "weights",
-                                           "sums",          "few-sums",         "quotients",
-                                           "skipping-sums", "few-skipping-sums"};
   return {.plan = plan_attention,
-          .variant_names = names,
+          .variant_names = {"scores", "few-scores", "weights", "sums", "few-sums", "quotients",
+                            "biases"},
           .part_read_by = attention_part_read_by,
           .plan_gpu =
-              [](const Spec &, widen_target target) {
-                return TargetCode{target, {}, (1U << kQuotients) - 1, {}};
+              [](const Spec &spec, widen_target target) {
+                const int last = spec.mask != 0 ? int{gpu::kGatheredSums} : kFewSums;
+                return TargetCode{target, {}, (2U << last) - 1, {}};
               },
-          .gpu_variant_names = names,
+          .gpu_variant_names = {"scores", "few-scores", "weights", "sums", "few-sums", "visible",
+                                "gathered-sums"},
           .schedule_gpu = gpu::schedule_attention};
 }
 

@@ -41,11 +41,7 @@ class RowGenerator : public KernelGenerator<Derived, kKind> {
     const RowStages stages = (kKind == kNorm ? define_norm : define_softmax)(inputs_, out);
     schedule_rows(inputs_, stages, this->machine(), whole, out);
     // An absent vector must not be read.
-    std::vector<Halide::Stage> cases = {out};
-    for (const Halide::Expr &flag : {inputs_.has_weight, inputs_.has_bias}) {
-      for (size_t at = cases.size(); !is_const(flag) && at-- > 0;)
-        cases.push_back(cases[at].specialize(flag));
-    }
+    specialize_each(out, {inputs_.has_weight, inputs_.has_bias});
     *out_ = out;
     for (int axis = 0; axis < 2; ++axis) out_->dim(axis).set_bounds(0, extent_of(in_, axis));
     for (Halide::Parameter *vector : {&weight_, &bias_}) {
@@ -71,10 +67,10 @@ KindInfo describe_softmax() {
   return {.plan = plan_rows,
           .variant_names = {"rows"},
           .plan_gpu =
-              [](const Spec &, widen_target target) {
-                return TargetCode{target, {}, 1, {}};
+              [](const Spec &spec, widen_target target) {
+                return TargetCode{target, {}, spec.kind == kSoftmax ? 3U : 1U, {}};
               },
-          .gpu_variant_names = {"rows"},
+          .gpu_variant_names = {"rows", "visible"},
           .schedule_gpu = gpu::schedule_rows};
 }
 

@@ -277,7 +277,8 @@ typedef struct widen_reduce_args {
 
 /* The tensors of the next three are f32, f16 or bf16, on the host. They are worked on in f32. */
 
-/* out = exp(in - max(in)), over its sum, along the last axis. */
+/* out = exp(in - max(in)), over its sum, along the last axis. Elements of -infinity give +0, and
+ * the others have the bits of a row without them. */
 typedef struct widen_softmax_args {
   size_t struct_size;
   const widen_context *context;
@@ -304,7 +305,8 @@ typedef struct widen_norm_args {
 /* out = softmax(q k' * scale + mask) v
  *
  * G divides H, and head h reads group h / (H / G). Every input is broadcast to the batches of out.
- * A hidden key has no effect, whatever it holds, and a query that sees no key gives +0. */
+ * A query's result has the bits of the same call without its hidden keys, whatever those hold, and
+ * is +0 if it sees no key. A mask of u8 is boolean: it adds nothing, and 0 hides a key. */
 typedef struct widen_attention_args {
   size_t struct_size;
   const widen_context *context;
@@ -316,6 +318,8 @@ typedef struct widen_attention_args {
   widen_tensor key_lengths; /* optional; [...], of an integer type: each batch's own L */
   const double *scale;      /* 1 / sqrt(D) by default */
   int32_t causal;           /* nonzero: query i sees the keys up to L - M + i */
+  const double *softcap;    /* optional; before the mask, a score s becomes this * tanh(s / this) */
+  widen_tensor sinks;       /* optional; [..., H]: one more score for each head, which has no v */
 } widen_attention_args;
 
 #ifdef __cplusplus

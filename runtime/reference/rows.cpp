@@ -2,12 +2,12 @@
 
 #include <array>
 #include <cfloat>
-#include <optional>
 
 #include "runtime/reference/convert.h"
 #include "runtime/reference/exp.h"
 #include "runtime/reference/fixed_order.h"
 #include "runtime/reference/range.h"
+#include "runtime/reference/tanh.h"
 
 namespace widen::reference {
 namespace {
@@ -57,15 +57,14 @@ class Scores {
   Scores(const AttentionCall &call, int64_t batch, int64_t head, int64_t query)
       : call_(call), batch_(batch), head_(head), query_(query) {}
 
-  int64_t count() const { return call_.keys_seen(batch_, query_); }
+  Row of_query(const View &view) const { return {view, element_of(view, batch_, head_, query_)}; }
   Row of_key(const View &view, int64_t key) const {
     return {view, element_of(view, batch_, head_ / (call_.heads / call_.kv_heads), key)};
   }
 
-  // Nothing for a key that the mask hides.
-  std::optional<float> operator[](int64_t key) const {
-    const float added = call_.mask.present() ? of_query(call_.mask)[key] : 0;
-    if (added == -INFINITY) return {};
+  float added(int64_t key) const { return call_.added_to(batch_, head_, query_, key); }
+
+  float operator[](int64_t key) const {
     const Row q = of_query(call_.q);
     const Row k = of_key(call_.k, key);
     float total = 0;
@@ -75,16 +74,46 @@ class Scores {
         block = std::fma(q[d], k[d], block);
       total += block;
     }
-    return total * call_.scale + added;
+    float score = total * call_.scale;
+    if (call_.softcap != 0) score = call_.softcap * tanh(score * (1 / call_.softcap));
+    return score + added(key);
   }
-
-  Row of_query(const View &view) const { return {view, element_of(view, batch_, head_, query_)}; }
 
   static constexpr int64_t kKeyBlock = 256;
 
  private:
   const AttentionCall &call_;
   int64_t batch_, head_, query_;
+};
+
+// The places of a row at which `value` is not -infinity, numbered from 0. The sums ask for nearby
+// numbers in turn, so it walks from the last one, and needs no scratch.
+template <typename Value>
+class Visible {
+ public:
+  Visible(int64_t length, const Value &value) : value_(value) {
+    for (int64_t place = 0; place < length; ++place) count_ += is_hidden(place) ? 0 : 1;
+    is_whole_ = count_ == length;
+  }
+
+  int64_t count() const { return count_; }
+
+  int64_t operator[](int64_t number) {
+    if (is_whole_) return number;
+    const int step = number > number_ ? 1 : -1;
+    while (number_ != number) {
+      place_ += step;
+      if (!is_hidden(place_)) number_ += step;
+    }
+    return place_;
+  }
+
+ private:
+  bool is_hidden(int64_t place) const { return value_(place) == -INFINITY; }
+
+  Value value_;
+  bool is_whole_;
+  int64_t count_ = 0, number_ = -1, place_ = -1;
 };
 
 }  // namespace
@@ -94,8 +123,9 @@ void softmax_row(const RowCall &call, int64_t index) {
   const Row out(index, call.out);
   float largest = -INFINITY;
   for (int64_t i = 0; i < call.length(); ++i) largest = greater_or_nan(largest, x[i]);
-  const auto take = [&](float lane, int64_t i) { return lane + exp(x[i] - largest); };
-  const float inverse = 1 / in_fixed_order<float>(call.length(), take);
+  Visible places(call.length(), [&](int64_t i) { return x[i]; });
+  const auto take = [&](float lane, int64_t i) { return lane + exp(x[places[i]] - largest); };
+  const float inverse = 1 / in_fixed_order<float>(places.count(), take);
   for (int64_t i = 0; i < call.length(); ++i) out.store(i, exp(x[i] - largest) * inverse);
 }
 
@@ -126,19 +156,15 @@ void norm_row(const RowCall &call, int64_t index) {
 
 void attend(const AttentionCall &call, int64_t batch, int64_t head, int64_t query) {
   const Scores scores(call, batch, head, query);
-  const int64_t count = scores.count();
-  bool sees_any = false;
-  float largest = -INFINITY;
-  for (int64_t key = 0; key < count; ++key) {
-    const std::optional<float> score = scores[key];
-    if (score) largest = greater_or_nan(largest, *score);
-    sees_any |= score.has_value();
-  }
-  const auto take = [&](float lane, int64_t key) {
-    const std::optional<float> score = scores[key];
-    return score ? lane + exp(*score - largest) : lane;
-  };
-  const float inverse = sees_any ? 1 / in_fixed_order<float>(count, take) : 0;
+  Visible keys(call.keys_seen(batch, query), [&](int64_t key) { return scores.added(key); });
+  const int64_t count = keys.count();
+  const float sink = call.sink_of(batch, head);
+  float largest = sink;
+  for (int64_t i = 0; i < count; ++i) largest = greater_or_nan(largest, scores[keys[i]]);
+  const auto weight_of = [&](int64_t i) { return exp(scores[keys[i]] - largest); };
+  const auto take = [&](float lane, int64_t i) { return lane + weight_of(i); };
+  const float inverse =
+      count > 0 ? 1 / (in_fixed_order<float>(count, take) + exp(sink - largest)) : 0;
 
   // Columns are taken in strips, only so that no scratch is needed.
   constexpr int64_t kStrip = 256;
@@ -148,11 +174,9 @@ void attend(const AttentionCall &call, int64_t batch, int64_t head, int64_t quer
       std::array<float, kStrip> totals{};
       for (int64_t first = 0; first < count; first += Scores::kKeyBlock) {
         float blocks[kStrip] = {};
-        for (int64_t key = first; key < std::min(first + Scores::kKeyBlock, count); ++key) {
-          const std::optional<float> score = scores[key];
-          if (!score) continue;
-          const float weight = exp(*score - largest);
-          const Row v = scores.of_key(call.v, key);
+        for (int64_t i = first; i < std::min(first + Scores::kKeyBlock, count); ++i) {
+          const float weight = weight_of(i);
+          const Row v = scores.of_key(call.v, keys[i]);
           for (int64_t e = 0; e < columns; ++e)
             blocks[e] = std::fma(weight, v[left + e] * v_scale, blocks[e]);
         }

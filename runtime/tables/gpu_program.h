@@ -119,16 +119,36 @@ constexpr GemmVariant gemm_variant(int64_t m, bool in_any_order = false) {
   return m <= kFewRowsLimit ? kFewRows : in_any_order ? kAnyOrder : kTiled;
 }
 
+// A temporary of i32 says which positions of a row count. A row of it has their number, and then
+// the first of them if they are a run, or else -1 and a list of them.
+inline constexpr int kVisibleHead = 2;
+
 // Attention takes the first five of AttentionVariant. y is a row of a band and z its KV head; x is
-// a key, or for the sums a column of V. Q, the mask and the result have positions along y, and
-// their head_strides. K and V have keys along y. For the sums, `scale` multiplies V. kInverses has
-// two values for a row: the inverse, and whether a sum of its tile was not finite.
-enum AttentionTensor { kAttended, kQueries, kKeys, kValues, kMask, kBandWeights, kInverses };
+// a key, or for the sums a column of V. Q, the mask, the sinks and the result have positions along
+// y, and their head_strides. K and V have keys along y. The softcap, or 0, is in `alpha`. For the
+// sums, `scale` multiplies V. kInverses has two values for a row: the inverse, and whether a sum of
+// its tile was not finite.
+enum AttentionTensor {
+  kAttended,
+  kQueries,
+  kKeys,
+  kValues,
+  kMask,
+  kSinks,
+  kBandWeights,
+  kInverses,
+  kVisibleKeys,
+};
+// With a mask, the first runs before the weights. The second takes the sums of the rows that tiles
+// cannot, whose keys are no run from the first.
+enum MaskedVariant { kFindingKeys = 5, kGatheredSums };
 // So many rows share their causal edge: that of the last.
 inline constexpr int kEdgeRows = 64;
 
 // Softmax and the norms: x is the position and y the row. A norm's eps is in `alpha`.
-enum RowTensor { kRowsOut, kRowsIn, kRowWeight, kRowBias };
+enum RowTensor { kRowsOut, kRowsIn, kRowWeight, kRowBias, kVisibleElements };
+// A softmax runs the second first.
+enum RowVariant { kWholeRows, kFindingElements };
 
 // Reductions: x is a run of positions; y and z are lines. A cast has the first two, and a gate.
 enum ReduceTensor { kResults, kElements, kPartials, kSeconds, kNextPartials, kNextSeconds };

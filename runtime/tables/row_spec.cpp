@@ -18,8 +18,10 @@ static widen_status complete_rows(Spec &spec, widen_error *error) {
   for (const SpecKey &key : spec_keys()) {
     const widen_type type = spec.*key.field;
     if (key.value != SpecKey::kType || type == 0 || is_row_type(info(type))) continue;
-    return WIDEN_INVALID(error, "%s is %s, but %s takes only %s", key.name, info(type).name, kind,
-                         type_names(is_row_type).c_str());
+    const bool is_mask = key.field == &Spec::mask;
+    if (is_mask && type == kBooleanMask) continue;
+    return WIDEN_INVALID(error, "%s is %s, but %s takes only %s%s", key.name, info(type).name, kind,
+                         type_names(is_row_type).c_str(), is_mask ? ", or u8 for booleans" : "");
   }
   return WIDEN_OK;
 }

@@ -15,15 +15,24 @@ constexpr bool is_row_type(const TypeInfo &type) {
   return type.type == WIDEN_F32 || type.type == WIDEN_F16 || type.type == WIDEN_BF16;
 }
 
+// It adds nothing to the scores.
+inline constexpr widen_type kBooleanMask = WIDEN_U8;
+
+// The stored bits that hide a key: false, or -infinity.
+constexpr uint32_t hiding_code(widen_type mask) {
+  if (mask == kBooleanMask) return 0;
+  return uint32_t{1} << (info(mask).storage_bits - 1) | info(mask).infinity_code();
+}
+
 inline constexpr double kDefaultEps = 1e-5;
+// A softcap and its inverse are normal numbers.
+inline constexpr float kLeastSoftcap = 0x1p-126F;
 inline double default_scale(int64_t depth) {
   return depth > 0 ? 1 / std::sqrt(static_cast<double>(depth)) : 1;
 }
 
 // No pipeline sums more elements.
 inline constexpr int kLongestRow = 1 << 24;
-// So many values of V below 2 to this power cannot overflow their sum.
-inline constexpr int kLeastHugeExponent = 100;
 
 // Short rows go through each pass together, so that their chains of additions overlap.
 inline constexpr int kMostStripRows = 16;
@@ -32,18 +41,27 @@ inline constexpr int kStripElements = 2048;
 // A band is the queries that go through these together: some heads of one group, at some positions.
 // Its row r is head r % heads at position r / heads.
 enum AttentionVariant : int32_t {
-  kScores,     // (key, row), before the scale
+  kScores,     // (key, row), times the scale
   kFewScores,  // the same in tiles of kFewRows, for a K that reads_words()
-  kWeights,    // exp(score - the row's largest), in their place; -0 for a hidden key
-  kSums,       // (column, row, block): each block of keys' sum of weights times V
-  kFewSums,    // the same in those tiles, for a V in place, whose dense rows are whole vectors
-  kQuotients,  // the result, from the weights and those sums
-  // The two kinds of sums again, which leave a hidden key's V out in place of multiplying it by 0,
-  // and scale the rest.
-  kSkippingSums,
-  kFewSkippingSums,
+  kWeights,    // of one row: exp(score - the largest), in their place, and their sum's inverse
+  kSums,       // (column, row): one block's sum of weights times V, which it may scale
+  kFewSums,    // the same in those tiles, for an unscaled V whose dense rows are whole vectors
+  kQuotients,  // the result, from the blocks' sums and the inverses
+  kBiases,     // of one row: its scores, capped and with the mask added, in their place
 };
 
+constexpr bool takes_few_rows(int variant) {
+  return variant == kFewScores || variant == kFewSums;
+}
+constexpr bool has_biases(const Spec &spec) {
+  return spec.softcap != 0 || is_float(spec.mask);
+}
+
+// kWeights takes this many vectors side by side, since exp is a long chain. Its row is padded to
+// that with -infinity.
+inline constexpr int kExpVectors = 4;
+// The keys that kSums takes at once: a block's, and among them others that have no weight.
+inline constexpr int kMostSummedKeys = 768;
 inline constexpr int kAttentionBandRows = 48;
 inline constexpr int kFewRows = 4;
 inline constexpr int kFewColumns = 256;  // of V, at most

@@ -46,7 +46,8 @@ struct Spec {
   int32_t quantize_a = 0;
   widen_type gate = 0;
   widen_norm_op norm = 0;
-  widen_type weight = 0, query = 0, key = 0, value = 0, mask = 0;
+  widen_type weight = 0, query = 0, key = 0, value = 0, mask = 0, sinks = 0;
+  int32_t softcap = 0;
 };
 
 struct SpecKey {

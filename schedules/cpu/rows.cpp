@@ -12,6 +12,11 @@ namespace widen {
 
 using namespace Halide;
 
+// A lone row has no loop of its own.
+static Var innermost(const Func &of_rows) {
+  return of_rows.dimensions() > 0 ? of_rows.args().front() : Var::outermost();
+}
+
 void schedule_row_sum(RowSum sum, const Func &consumer) {
   const Var lane = RowVars().lane;
   const auto hold = [](Func held, const LoopLevel &level, size_t first_fixed) {
@@ -21,7 +26,7 @@ void schedule_row_sum(RowSum sum, const Func &consumer) {
     for (int at = 0; at < held.num_update_definitions(); ++at)
       held.update(at).never_partition_all();
   };
-  LoopLevel level(consumer, consumer.args().front());
+  LoopLevel level(consumer, innermost(consumer));
   for (auto merged = sum.merges.rbegin(); merged != sum.merges.rend(); ++merged) {
     hold(*merged, level, 0);
     level = LoopLevel(*merged, merged->rvars(0).front());
@@ -34,10 +39,25 @@ void schedule_row_sum(RowSum sum, const Func &consumer) {
 void schedule_row_largest(RowLargest peak, const LoopLevel &level) {
   const Var lane = RowVars().lane;
   peak.largest.compute_at(level).update().unscheduled();
-  peak.largest.store_in(MemoryType::Stack).bound_storage(peak.largest.args()[0], kMostStripRows);
-  peak.lanes.compute_at(peak.largest, peak.largest.args().front());
-  peak.lanes.bound(lane, 0, kRadix).vectorize(lane);
+  peak.largest.store_in(MemoryType::Stack);
+  if (peak.largest.dimensions() > 0)
+    peak.largest.bound_storage(innermost(peak.largest), kMostStripRows);
+  peak.lanes.compute_at(peak.largest, innermost(peak.largest)).vectorize(lane);
   peak.lanes.update().reorder(lane, peak.steps).vectorize(lane);
+}
+
+void schedule_scan(VisibleScan scan, const LoopLevel &level) {
+  scan.numbers.compute_at(level).store_in(MemoryType::Heap);
+  scan.positions.compute_at(level).store_in(MemoryType::Heap).update().unscheduled();
+  scan.positions.vectorize(RowVars().position, kRadix, TailStrategy::RoundUp);
+}
+
+void specialize_each(const Func &out, const std::vector<Expr> &flags) {
+  std::vector<Stage> cases = {out};
+  for (const Expr &flag : flags) {
+    for (size_t at = cases.size(); flag.defined() && !is_const(flag) && at-- > 0;)
+      cases.push_back(cases[at].specialize(flag));
+  }
 }
 
 TargetCode plan_rows(const Spec & /*spec*/, const Machine &machine) {
@@ -58,6 +78,7 @@ void schedule_rows(const RowInputs &inputs, const RowStages &stages, const Machi
   if (threaded) out.parallel(strip);
   const auto place = [&](const RowPasses &passes, const LoopLevel &level) {
     for (const RowLargest &peak : passes.peaks) schedule_row_largest(peak, level);
+    for (const VisibleScan &scan : passes.scans) schedule_scan(scan, level);
     for (Func kept : passes.rows) {
       kept.compute_at(level).store_in(MemoryType::Heap).align_storage(position, kRadix);
       kept.vectorize(position, kExpVectors * machine.vector_bytes / 4, TailStrategy::GuardWithIf);
@@ -67,10 +88,13 @@ void schedule_rows(const RowInputs &inputs, const RowStages &stages, const Machi
       schedule_row_sum(sum, value);
     }
   };
-  place(stages.every_row, {out, strip});
-  if (!stages.choice.defined()) return;
-  Func(stages.choice).compute_at(out, strip).store_in(MemoryType::Heap);
-  place(stages.rare_row, {stages.choice, inputs.row});
+  LoopLevel level(out, strip);
+  place(stages.every_row, level);
+  for (auto [choice, passes] : stages.choices) {
+    choice.compute_at(level).store_in(MemoryType::Stack).bound_storage(inputs.row, kMostStripRows);
+    level = LoopLevel(choice, inputs.row);
+    place(passes, level);
+  }
 }
 
 }  // namespace widen

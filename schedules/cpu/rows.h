@@ -7,12 +7,12 @@
 
 namespace widen {
 
-// exp is a long chain, so this many vectors take it side by side.
-inline constexpr int kExpVectors = 4;
-
 // `consumer` has one value for each row, and takes the sum's.
 void schedule_row_sum(RowSum sum, const Halide::Func &consumer);
 void schedule_row_largest(RowLargest peak, const Halide::LoopLevel &level);
+void schedule_scan(VisibleScan scan, const Halide::LoopLevel &level);
+// Gives `out` a loop for each case of the flags that are defined and not constant.
+void specialize_each(const Halide::Func &out, const std::vector<Halide::Expr> &flags);
 
 TargetCode plan_rows(const Spec &spec, const Machine &machine);
 // Of softmax or a norm.

@@ -77,6 +77,10 @@ class MakeKernel : public IRMutator {
   // overlapping. Only a tensor that may be absent needs one.
   Expr visit(const Call *call) override {
     if (call->name == Kernel::kLoadWord) return part_of_word(call->args);
+    if (call->name == Kernel::kStore) {
+      stores_.push_back(stores_in(call));
+      return 0;
+    }
     if (call->name != Kernel::kLoad) return IRMutator::visit(call);
     Expr zero = make_zero(call->type);
     if (is_const_zero(call->args[2])) return zero;
@@ -108,10 +112,15 @@ class MakeKernel : public IRMutator {
   }
 
   Stmt visit(const Store *store) override {
-    return starts_with(store->name, "work") ? stores_in(store->value) : IRMutator::visit(store);
+    if (starts_with(store->name, "work")) return stores_in(store->value);
+    if (!starts_with(store->name, Kernel::kStoring)) return IRMutator::visit(store);
+    const Stmt own = IRMutator::visit(substitute_in_all_lets(Stmt(store)).as<Store>());
+    stores_.push_back(own);
+    return Block::make(std::exchange(stores_, {}));
   }
 
   const Machine &machine_;
+  std::vector<Stmt> stores_;  // of the value in hand
   DeviceAPI api_ = DeviceAPI::None;
 };
 

@@ -31,6 +31,8 @@ class Kernel {
   static constexpr const char *kLoad = "widen_load";
   static constexpr const char *kLoadWord = "widen_load_word";
   static constexpr const char *kStore = "widen_store";
+  // The name of a Func that may call store() too. There it gives 0.
+  static constexpr const char *kStoring = "storing";
 
   Kernel(const Spec &spec, const Machine &machine) : spec(spec), machine(machine) {}
 

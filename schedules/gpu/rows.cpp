@@ -8,6 +8,7 @@
 
 #include "generators/algorithms/rows/operations.h"
 #include "runtime/tables/reduce_variants.h"
+#include "schedules/gpu/rows_visible.h"
 
 namespace widen::gpu {
 namespace {
@@ -51,7 +52,7 @@ void schedule_sum(const Kernel &kernel, const Func &value, RowSum sum) {
   }
 }
 
-std::pair<int, int> schedule_rows(Kernel &kernel, int /*variant*/, const Tuning & /*tuning*/) {
+std::pair<int, int> schedule_rows(Kernel &kernel, int variant, const Tuning & /*tuning*/) {
   kernel.is_strict = true;
   const Spec &spec = kernel.spec;
   RowInputs inputs;
@@ -65,8 +66,14 @@ std::pair<int, int> schedule_rows(Kernel &kernel, int /*variant*/, const Tuning 
   };
   inputs.element = [&](const Expr &position) {
     return Kernel::load(kRowsIn, storage_type(spec.in), offset(kRowsIn, position),
-                        position < inputs.length);
+                        position >= 0 && position < inputs.length);
   };
+  if (variant == kFindingElements) {
+    define_visible(kernel, kVisibleElements, inputs.length,
+                   [&](const Expr &position) { return hides(spec.in, inputs.element(position)); });
+    return {1, 1};
+  }
+  if (spec.kind == kSoftmax) inputs.visible = VisibleRow(kernel, kVisibleElements, kernel.block(1));
   const auto vector = [&](RowTensor tensor, widen_type type, Expr &is_present) {
     is_present = kernel.has_tensor(tensor);
     return [&, tensor, type](const Expr &position) {
@@ -83,11 +90,15 @@ std::pair<int, int> schedule_rows(Kernel &kernel, int /*variant*/, const Tuning 
   kernel.define_work(Kernel::store(kRowsOut, offset(kRowsOut, position), out(position, 0),
                                    position < inputs.length),
                      (inputs.length + kThreads - 1) / kThreads);
-  for (const RowPasses &passes : {stages.every_row, stages.rare_row}) {
+  const auto place = [&](const RowPasses &passes) {
     for (const RowLargest &peak : passes.peaks) schedule_largest(kernel, peak);
     for (const auto &[value, sum] : passes.values) schedule_sum(kernel, value, sum);
+  };
+  place(stages.every_row);
+  for (const auto &[choice, passes] : stages.choices) {
+    place(passes);
+    hold(choice, kernel.block_level(), 0);
   }
-  if (stages.choice.defined()) hold(stages.choice, kernel.block_level(), 0);
   return {1, 1};
 }
 

@@ -186,7 +186,7 @@ def test_block_formats_multiply_whole_vectors_of_bytes_and_their_tiles_spill_non
 
 def test_attentions_tiles_spill_none_and_exp_takes_whole_vectors(functions):
     for function in kernels(functions, "attention") + kernels(functions, "softmax"):
-        if "skipping" in function.variant:
+        if function.variant == "biases":
             continue
         vector = {"x86_avx2": r".*%ymm\d+", "x86_avx512": r".*%zmm\d+"}.get(
             function.level, r".*4s.*"

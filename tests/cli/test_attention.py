@@ -19,9 +19,12 @@ def rms(x, eps=1e-5):
     return x / np.sqrt((x.astype("f8") ** 2).mean(-1, keepdims=True) + eps)
 
 
-def attention(added=0, scale=0.25):
+def attention(added=0, scale=0.25, softcap=None, sinks=-np.inf):
     k, v = K.repeat(2, 1).astype("f8"), V.repeat(2, 1)
-    return softmax(Q @ k.swapaxes(2, 3) * scale + added) @ v
+    s = Q @ k.swapaxes(2, 3) * scale
+    s = (softcap * np.tanh(s / softcap) if softcap else s) + added
+    sinks = np.broadcast_to(np.reshape(sinks, (-1, 1, 1)), (*s.shape[:-1], 1))
+    return softmax(np.concatenate([s, sinks], -1))[..., :-1] @ v
 
 
 def silu(x):
@@ -39,6 +42,9 @@ CASES = {
     "attention q.npy k.npy v.npy --causal --scale 0.1": attention(EDGE, 0.1),
     "attention q.npy k.npy v.npy --mask mask.npy": attention(MASK),
     "attention q.npy k.npy v.npy --mask seen.npy": attention(np.where(MASK < 0, -np.inf, 0)),
+    "attention q.npy k.npy v.npy --mask half.npy": attention(MASK.astype("f2")),
+    "attention q.npy k.npy v.npy --mask mask.npy --softcap 0.5": attention(MASK, softcap=0.5),
+    "attention q.npy k.npy v.npy --sinks sinks.npy": attention(sinks=W[:4]),
     "attention q.npy k.npy v.npy --key-lengths lengths.npy": attention(HIDDEN),
     "gemm x.npy y.npy --scale 0.0625 --activation silu": silu(PRODUCT),
     "gemm x.npy y.npy --scale 0.0625 --activation silu --gate g.npy": silu(PRODUCT) * W[:5],
@@ -49,7 +55,7 @@ CASES = {
 @pytest.fixture(autouse=True)
 def inputs(in_an_empty_folder):
     save(x=X, y=X[0].T, w=W, b=B, g=W[:5], q=Q, k=K, v=V, mask=MASK, lengths=[9, 4])
-    save(seen=np.asfortranarray(MASK >= 0))
+    save(seen=np.asfortranarray(MASK >= 0), half=MASK.astype("f2"), sinks=W[:4])
 
 
 @pytest.mark.parametrize("command", CASES)
@@ -89,6 +95,8 @@ def test_one_head_needs_no_axis_and_a_result_is_narrowed_once():
         ("attention w.npy k.npy v.npy", "at least two axes"),
         ("attention q.npy v.npy v.npy", "differ in D"),
         ("attention q.npy k.npy v.npy --mask flags.npy", "save booleans, or floats"),
+        ("attention q.npy k.npy v.npy --softcap 0", "softcap is 0"),
+        ("attention q.npy k.npy v.npy --sinks g.npy", "does not broadcast to [2, 4]"),
         ("attention q.npy k.npy v.npy --key-lengths g.npy", "integer type"),
         ("gemm wide.npy y.npy --activation silu", "silu works in f32"),
         ("gemm x.npy y.npy --gate lengths.npy", "cannot be a gate"),

@@ -49,8 +49,8 @@ def kernel(request, tmp_path_factory):
         path = folder / f"{start}.{'ptx' if found[1] else 'spv'}"
         path.write_bytes(code.rstrip(b"\0") if found[1] else code)
     gemm, reduce = 3 if "quantize-a" in spec else 2, 3 if "cumsum" in spec else 4
-    variants = {"gemm": gemm, "reduce": reduce, "attention": 5}.get(spec.split()[0], 1)
-    variants = 8 if re.match("cast.*activation=any", spec) else variants
+    variants = {"gemm": gemm, "reduce": reduce, "softmax": 2, "attention": 7}
+    variants = 8 if re.match("cast.*activation=any", spec) else variants.get(spec.split()[0], 1)
     counts = [len(list(folder.glob(pattern))) for pattern in ("*.ptx", "*.spv")]
     in_spirv = 0 if re.match("cast.*=q", spec) else variants
     assert counts == [variants + has_float_mma(spec), in_spirv]
@@ -93,7 +93,7 @@ def test_ptx_rounds_as_the_contract_says_and_sums_in_registers(kernel):
         # ptxas would fuse a float operation that names no rounding.
         assert not re.search(r"(add|sub|mul)\.f(32|64)", ptx)
     in_floats = not re.search(r" (a|in)=[iu]", spec)
-    fusing = {"norm": 1, "attention": 4}.get(spec.split()[0], 0)
+    fusing = {"norm": 1, "attention": 5}.get(spec.split()[0], 0)
     fusing += 2 * bool(in_floats and re.match("gemm|reduce op=sumsq", spec))
     fusing += 2 * bool(re.match("reduce op=mean in=(f32|bf16|f64)", spec))
     assert sum("fma.rn" in ptx for ptx in texts) == fusing

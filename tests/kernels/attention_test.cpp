@@ -2,6 +2,7 @@
 // that fusing changes no bit.
 #include <cfloat>
 #include <cmath>
+#include <functional>
 
 #include "apps/harness/attention/problem.h"
 #include "apps/harness/rows/problem.h"
@@ -94,6 +95,22 @@ TEST_P(Rows, ANormEqualsItsSteps) {
       return over(each, std::sqrt(squares / n + 1e-5F));
     });
     EXPECT_EQ(difference(run(rows_of(x, WIDEN_NORM_LAYER)), wanted), "");
+  }
+}
+
+TEST_P(Rows, APaddedRowKeepsTheBitsOfItsSoftmax) {
+  Random random(1);
+  const Tensor x = random_tensor(WIDEN_F32, {300}, random);
+  const std::vector<double> values = x.values();
+  const std::vector<double> shares = run(rows_of(x)).values();
+  for (const auto &[first, step] : {std::pair{0, 1}, {1, 1}, {277, 1}, {0, 2}, {5, 3}}) {
+    std::vector<double> padded(1000, -INFINITY);
+    std::vector<double> wanted(1000, 0);
+    for (size_t at = 0; at < values.size(); ++at) {
+      padded[first + at * step] = values[at];
+      wanted[first + at * step] = shares[at];
+    }
+    EXPECT_TRUE(gives(rows_of(tensor_of(WIDEN_F32, {3, 1000}, padded)), wanted)) << first;
   }
 }
 
@@ -220,13 +237,103 @@ TEST_P(Attention, TheFirstKeysMayAllBeHidden) {
       run(attention_of(problem.q, problem.k.slice(1, 300, 10), problem.v.slice(1, 300, 10)));
   problem.mask = tensor_of(WIDEN_F32, {310}, {0});
   problem.mask.slice(0, 0, 300).assign({-INFINITY});
-  // The ten lie in other lanes of the sum, so its last bit may differ.
-  const Tensor got = run(problem).clone();
-  const std::vector<double> values = wanted.values();
-  EXPECT_EQ(difference(got, wanted, std::vector<double>(values.size(), 0x1p-20)), "");
-  EXPECT_TRUE(equals_reference(problem));
   for (const Tensor *cache : {&problem.k, &problem.v}) cache->slice(1, 0, 300).assign({NAN});
-  EXPECT_EQ(difference(run(problem), got), "");
+  EXPECT_EQ(difference(run(problem), wanted), "");
+}
+
+TEST_P(Attention, PaddingOnTheLeftChangesNoBit) {
+  AttentionProblem problem = random_attention(1, 41);
+  const Tensor wanted =
+      run(attention_of(problem.q, problem.k.slice(1, 1, 40), problem.v.slice(1, 1, 40)));
+  for (const widen_type type : {WIDEN_F32, WIDEN_BF16, WIDEN_U8}) {
+    problem.mask = tensor_of(type, {41}, {type == kBooleanMask ? 1.0 : 0});
+    problem.mask.slice(0, 0, 1).assign({type == kBooleanMask ? 0 : -INFINITY});
+    EXPECT_EQ(difference(run(problem), wanted), "") << info(type).name;
+  }
+}
+
+// The keys at these places, of one KV head.
+Tensor keys_at(const Tensor &cache, const std::vector<int64_t> &places) {
+  const int64_t width = cache.shape().back();
+  const std::vector<double> all = cache.values();
+  std::vector<double> kept;
+  for (const int64_t key : places)
+    kept.insert(kept.end(), &all[key * width], &all[key * width] + width);
+  return tensor_of(cache.type(), {1, static_cast<int64_t>(places.size()), width}, kept);
+}
+
+TEST_P(Attention, AQueryHasTheBitsOfTheCallWithoutItsHiddenKeys) {
+  constexpr int64_t kKeys = 1100;
+  Random random(3);
+  using Sees = std::function<bool(int64_t query, int64_t key)>;
+  const std::pair<const char *, Sees> masks[] = {
+      {"a short window", [](int64_t i, int64_t j) { return j > 900 + i && j < 1000 + i; }},
+      {"a long window", [](int64_t i, int64_t j) { return j > 400 + i && j < 1000 + i; }},
+      {"first keys and a window", [](int64_t i, int64_t j) { return j < 4 || j > 700 + i; }},
+      {"a shared cache", [](int64_t i, int64_t j) { return j / 7 % 3 == i / 3 % 3; }},
+      {"documents", [](int64_t i, int64_t j) { return i % 9 < 4 ? j < 300 : j >= 800; }},
+      {"any holes", [&](int64_t i, int64_t) { return random.one_in(1 + i % 5); }}};
+  for (const auto &[name, sees] : masks) {
+    const int64_t queries = random.pick({1, 4, 27, 27});
+    AttentionProblem problem = random_attention(queries, kKeys, WIDEN_F16);
+    problem.softcap = 5;
+    problem.sinks = line_of(WIDEN_F32, {0.5, -1});
+    problem.v.slice(1, 905, 1).slice(2, 3, 1).assign({NAN});
+    const double unit = random.pick({0.0, 0.125});
+    std::vector<double> mask;
+    std::vector<AttentionProblem> alone;
+    for (int64_t query = 0; query < queries; ++query) {
+      std::vector<int64_t> places;
+      std::vector<double> added;
+      for (int64_t key = 0; key < kKeys; ++key) {
+        mask.push_back(sees(query, key) ? unit * random.between(-9, 9) : -INFINITY);
+        if (std::isinf(mask.back())) continue;
+        places.push_back(key);
+        added.push_back(mask.back());
+      }
+      AttentionProblem &own = alone.emplace_back(attention_of(
+          problem.q.slice(1, query, 1), keys_at(problem.k, places), keys_at(problem.v, places)));
+      own.mask = line_of(WIDEN_F16, added);
+      own.softcap = problem.softcap;
+      own.sinks = problem.sinks;
+    }
+    problem.mask = tensor_of(WIDEN_F16, {queries, kKeys}, mask);
+    const Tensor got = run(problem, random.pick({1, 7}));
+    for (int64_t query = 0; query < queries; ++query)
+      EXPECT_EQ(difference(got.slice(1, query, 1), run(alone[query])), "") << name << query;
+    EXPECT_TRUE(equals_reference(problem)) << name;
+  }
+}
+
+TEST_P(Attention, AWindowHasBothItsEdges) {
+  AttentionProblem problem =
+      attention_of(tensor_of(WIDEN_F32, {1, 2, 1}, {0}), tensor_of(WIDEN_F32, {1, 4, 1}, {1}),
+                   tensor_of(WIDEN_F32, {1, 4, 1}, {3, 6, 9, 12}));
+  problem.causal = true;
+  problem.mask = tensor_of(kBooleanMask, {2, 4}, {0, 1, 1, 1, 0, 0, 1, 1});
+  EXPECT_TRUE(gives(problem, {7.5, 10.5}));
+}
+
+TEST_P(Attention, ASinkBringsNoValue) {
+  const Tensor zero = tensor_of(WIDEN_F32, {1, 1, 1}, {0});
+  AttentionProblem problem = attention_of(tensor_of(WIDEN_F32, {3, 1, 1}, {0}), zero,
+                                          tensor_of(WIDEN_F32, {1, 1, 1}, {6}));
+  problem.sinks = line_of(WIDEN_F32, {0, -INFINITY, 3e38});
+  problem.scale = 4;
+  problem.softcap = 0.5;
+  EXPECT_TRUE(gives(problem, {3, 6, 0}));
+  problem.mask = line_of(WIDEN_F32, {-INFINITY});
+  EXPECT_TRUE(gives(problem, {0}));
+}
+
+TEST_P(Attention, TheCapComesBeforeTheMask) {
+  AttentionProblem problem = attention_of(tensor_of(WIDEN_F32, {1, 1, 1}, {1}),
+                                          tensor_of(WIDEN_F32, {1, 3, 1}, {1e30, 1, -1e30}),
+                                          tensor_of(WIDEN_F32, {1, 3, 1}, {2, NAN, 4}));
+  problem.softcap = 30;
+  problem.sinks = line_of(WIDEN_F32, {-INFINITY});
+  problem.mask = line_of(WIDEN_F32, {0, -INFINITY, 60});
+  EXPECT_TRUE(gives(problem, {3}));
 }
 
 TEST_P(Attention, ANanInVReachesOnlyTheRowsThatSeeIt) {
@@ -263,12 +370,12 @@ TEST_P(Attention, AnAverageOfHugeValuesDoesNotOverflow) {
 
 // The reference, which is far slower, would mend a pipeline that gave NaN.
 TEST_P(Attention, AVisibleNanLeavesEveryRowToThePipelines) {
-  AttentionProblem problem = random_attention(60, 300);
+  AttentionProblem problem = random_attention(60, 300, WIDEN_F16);
   problem.causal = true;
   problem.v.slice(1, 270, 1).slice(2, 3, 1).assign({NAN});
   EXPECT_TRUE(equals_reference(problem));
   Selection selection;
-  ASSERT_EQ(select_kernel(library_under_test(), parse_spec("attention q=f32"), GetParam(),
+  ASSERT_EQ(select_kernel(library_under_test(), parse_spec("attention q=f32 k=f16"), GetParam(),
                           selection, nullptr),
             WIDEN_OK);
   if (selection.code == nullptr || is_gpu(GetParam())) return;
@@ -331,6 +438,17 @@ TEST_P(Attention, BadArgumentsAreRefused) {
   problem = sound;
   problem.scale = 1e300;
   EXPECT_TRUE(refuses(problem, "scale is 1e+300"));
+  problem = sound;
+  for (const double softcap : {0.0, -1.0, 1e-40, 1e38, double{NAN}}) {
+    problem.softcap = softcap;
+    EXPECT_TRUE(refuses(problem, "it must be from 1.2e-38 to 8.5e37"));
+  }
+  problem = sound;
+  problem.sinks = line_of(WIDEN_F32, {0, 0, 0});
+  EXPECT_TRUE(refuses(problem, "sinks has shape [3], which does not broadcast to [2]"));
+  problem = sound;
+  problem.mask = line_of(WIDEN_I32, {1});
+  EXPECT_TRUE(refuses(problem, "or u8 for booleans"));
   problem = sound;
   problem.out = sound.q.slice(2, 0, 16);
   EXPECT_TRUE(refuses(problem, "q"));

@@ -305,8 +305,10 @@ def test_a_cast_refuses_a_value_too_large_for_a_block_format():
 def test_a_softmax_and_a_norm():
     x, w = random("f4", 37, 300), random("f4", 300)
     out = np.zeros_like(x)
-    assert pipeline("in=f32", name="softmax")(x, out) == 0
-    np.testing.assert_array_equal(out, reference("softmax x.npy", x=x))
+    padded = x.copy()
+    padded[0, :3] = padded[1, 1::3] = padded[2, -5:] = -np.inf
+    assert pipeline("in=f32", name="softmax")(padded, out) == 0
+    np.testing.assert_array_equal(out, reference("softmax x.npy", x=padded))
     os.mkdir("norm")
     x[3], x[20] = x[3] * 1e30, x[20] + 1e6
     os.chdir("norm")
@@ -324,15 +326,17 @@ def test_an_attention_of_huge_values():
 
 
 def test_an_attention_with_hidden_keys():
-    attend = pipeline("q=f32 k=f16 mask=f32", name="attention")
+    attend = pipeline("q=f32 k=f16 mask=f32 softcap=yes sinks=f32", name="attention")
     q, k, v = random("f4", 4, 53, 20), random("f2", 2, 300, 20), random("f2", 2, 300, 9)
     mask, out = random("f4", 4, 53, 300), np.zeros((4, 53, 9), "f4")
     mask[1, 2], mask[..., 7], v[:, 7], v[:, -1] = -np.inf, -np.inf, np.nan, np.inf
-    flags = "--causal --scale 0.3 --mask mask.npy"
-    want = reference(f"attention q.npy k.npy v.npy {flags}", q=q, k=k, v=v, mask=mask)
-    rest = ctypes.c_float(0.3), ctypes.c_bool(True), out
-    assert attend(q, k.view("u2"), v.view("u2")[:, 1:], mask, *rest) != 0
-    assert attend(q, k.view("u2"), v.view("u2"), mask, *rest) == 0
+    sinks, flags = random("f4", 4), "--causal --scale 0.3 --softcap 2 --mask m.npy --sinks s.npy"
+    want = reference(f"attention q.npy k.npy v.npy {flags}", q=q, k=k, v=v, m=mask, s=sinks)
+    k, v, scale, rest = k.view("u2"), v.view("u2"), ctypes.c_float(0.3), (ctypes.c_bool(True), out)
+    assert attend(q, k, v[:, 1:], mask, sinks, scale, ctypes.c_float(2), *rest) != 0
+    assert attend(q, k, v, mask, sinks[1:], scale, ctypes.c_float(2), *rest) != 0
+    assert attend(q, k, v, mask, sinks, scale, ctypes.c_float(0), *rest) != 0
+    assert attend(q, k, v, mask, sinks, scale, ctypes.c_float(2), *rest) == 0
     np.testing.assert_array_equal(out, want)
 
 

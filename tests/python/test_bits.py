@@ -137,6 +137,10 @@ def test_attention():
     for each in mask, seen:
         got = widen.attention(q, k, v, causal=True, scale=0.3, mask=each, key_lengths=lengths)
         assert_bits(got, want)
+    sinks = random(4)
+    want = run("attention q.npy k.npy v.npy --mask m.npy --softcap 0.5 --sinks s.npy", s=sinks)
+    for each in seen, mask.astype("f2"):
+        assert_bits(widen.attention(q, k, v, mask=each, softcap=0.5, sinks=sinks), want)
 
 
 def test_check_names_the_fault():

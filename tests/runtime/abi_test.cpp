@@ -55,8 +55,8 @@ TEST(PublicLayout, FieldsAndSizesStayWhereTheyAre) {
       (Offsets{0, 8, 16, 56, 96, 136, 176, 184, 192}));
   using A = widen_attention_args;
   EXPECT_EQ(offsets(&A::struct_size, &A::context, &A::q, &A::k, &A::v, &A::out, &A::mask,
-                    &A::key_lengths, &A::scale, &A::causal),
-            (Offsets{0, 8, 16, 56, 96, 136, 176, 216, 256, 264, 272}));
+                    &A::key_lengths, &A::scale, &A::causal, &A::softcap, &A::sinks),
+            (Offsets{0, 8, 16, 56, 96, 136, 176, 216, 256, 264, 272, 280, 320}));
 }
 
 void expect_numbered_from(int first, const std::vector<int> &values) {

@@ -5,6 +5,7 @@
 
 #include "apps/harness/attention/problem.h"
 #include "apps/harness/values.h"
+#include "runtime/tables/row_spec.h"
 
 namespace widen::harness {
 namespace {
@@ -40,7 +41,9 @@ class AttentionDrawing {
         draw_layout(random_, spec.out, batched({heads_, queries_, width_}), Role::kOutput);
     problem->causal = random_.one_in(2);
     if (random_.one_in(2)) problem->scale = random_.pick({1.0, 0.1, -0.3, 0.0, 4.0});
-    if (spec.mask != 0 && random_.one_in(2)) problem->mask = draw_mask(spec.mask);
+    if (spec.mask != 0 && !random_.one_in(3)) problem->mask = draw_mask(spec.mask);
+    if (spec.softcap != 0 && random_.one_in(2)) problem->softcap = random_.pick({0.7, 30.0, 1e30});
+    if (spec.sinks != 0 && random_.one_in(2)) problem->sinks = input(spec.sinks, {heads_});
     if (random_.one_in(4)) {
       problem->key_lengths = Tensor(random_.pick({WIDEN_I32, WIDEN_I64}), batches_);
       for (char *length : problem->key_lengths.elements())
@@ -77,10 +80,23 @@ class AttentionDrawing {
                                              {queries_, 1},
                                              batched({heads_, queries_, keys_})});
     Tensor mask = draw_layout(random_, type, shape, Role::kInput);
-    const int64_t odds_to_see = random_.pick({1, 2, 30});
+    const int64_t odds_to_see = random_.pick({1, 1, 2, 30});
+    const bool is_boolean = type == kBooleanMask;
+    const double unit = random_.pick({0.0, 0.37});
+    // Each row may see only a window, which slides from one row to the next.
+    const int64_t window = random_.one_in(2) ? keys_ : random_.between(0, keys_);
+    const int64_t slide = random_.pick({0, 1, 1, 97});
+    const int64_t start = random_.between(0, keys_);
     std::vector<double> values(element_count(shape) + 1);
-    for (double &value : values)
-      value = random_.one_in(odds_to_see) ? 0.37 * random_.between(-9, 9) : -INFINITY;
+    const int64_t length = std::max<int64_t>(shape.back(), 1);
+    for (int64_t at = 0; at < static_cast<int64_t>(values.size()); ++at) {
+      const int64_t first = (start + at / length * slide) % (keys_ - window + 1);
+      const bool is_seen =
+          at % length >= first && at % length < first + window && random_.one_in(odds_to_see);
+      values[at] = is_boolean ? (is_seen ? random_.pick({1, 255}) : 0)
+                   : is_seen  ? unit * random_.between(-9, 9)
+                              : -INFINITY;
+    }
     mask.assign(values).memory().forbid_writes();
     return mask;
   }
@@ -106,6 +122,9 @@ Workload attention_workload(const Spec &spec, const Dimensions &dimensions) {
   problem->k = ordinary(spec.key, {kv_heads, keys, depth});
   problem->v = ordinary(spec.value, {kv_heads, keys, depth});
   problem->mask = ordinary(spec.mask, {queries, keys});
+  if (spec.mask == kBooleanMask) problem->mask.assign({1});
+  problem->sinks = ordinary(spec.sinks, {heads});
+  if (spec.softcap != 0) problem->softcap = 30;
   problem->out = Tensor(spec.out, problem->q.shape());
   problem->causal = true;
   // Scores of ordinary values would be far apart, and their weights subnormal.

@@ -31,18 +31,30 @@ class AttentionOracle : public Oracle {
     std::vector<Real> scores;
     std::vector<Real> errors;
     for (int64_t key = 0; key < call_.keys_seen(batch, query); ++key) {
-      Real score = call_.mask.present() ? read(call_.mask, head, query, key) : 0;
-      if (score == -INFINITY) continue;
-      Real magnitude = std::fabs(score);
+      const Real added = call_.added_to(batch, head, query, key);
+      if (added == -INFINITY) continue;
+      Real score = 0;
+      Real magnitude = 0;
       for (int64_t d = 0; d < call_.depth; ++d) {
         const Real term =
             read(call_.q, head, query, d) * read(call_.k, kv_head, key, d) * call_.scale;
         score += term;
         magnitude += std::fabs(term);
       }
+      Real error = (magnitude + std::fabs(added)) * (arithmetic.growth(call_.depth + 6) - 1);
+      // tanh is nowhere steeper than its argument, and may be off by 4 ulp.
+      if (call_.softcap != 0) {
+        score = call_.softcap * std::tanh(score / call_.softcap);
+        error += magnitude * (arithmetic.growth(12) - 1) + call_.softcap * arithmetic.absolute;
+      }
       seen.push_back(key);
-      scores.push_back(score);
-      errors.push_back(magnitude * (arithmetic.growth(call_.depth + 6) - 1));
+      scores.push_back(score + added);
+      errors.push_back(error);
+    }
+    // Its share has no value.
+    if (call_.sinks.present()) {
+      scores.push_back(call_.sink_of(batch, head));
+      errors.push_back(0);
     }
     const std::vector<Estimate> shares = estimate_softmax(scores, spread_of(scores, errors));
     const Real roundings = arithmetic.growth(static_cast<Real>(seen.size() + 4)) - 1;

@@ -6,7 +6,6 @@
 #include "apps/harness/compare.h"
 #include "runtime/core/attention_call.h"
 #include "runtime/ops/entry_points.h"
-#include "runtime/reference/convert.h"
 
 namespace widen::harness {
 
@@ -20,13 +19,21 @@ widen_attention_args AttentionProblem::args(const widen_context &context, GpuMem
           argument(mask, gpu),
           key_lengths.c_tensor(),
           scale ? &*scale : nullptr,
-          causal ? 1 : 0};
+          causal ? 1 : 0,
+          softcap ? &*softcap : nullptr,
+          argument(sinks, gpu)};
 }
 
 std::string AttentionProblem::text() const {
-  std::string line = tensors_text(
-      {{"q", q}, {"k", k}, {"v", v}, {"out", out}, {"mask", mask}, {"key lengths", key_lengths}});
+  std::string line = tensors_text({{"q", q},
+                                   {"k", k},
+                                   {"v", v},
+                                   {"out", out},
+                                   {"mask", mask},
+                                   {"key lengths", key_lengths},
+                                   {"sinks", sinks}});
   if (scale) line += Text().add(", scale %.17g", *scale).c_str();
+  if (softcap) line += Text().add(", softcap %.17g", *softcap).c_str();
   return causal ? line + ", causal" : line;
 }
 
@@ -42,8 +49,8 @@ static double greatest_mask(const AttentionCall &call, int64_t row) {
   const int64_t batch = row / call.queries / call.heads;
   double greatest = -INFINITY;
   for (int64_t key = 0; call.mask.present() && key < call.keys_seen(batch, query); ++key) {
-    const char *added = element_of(call.mask, batch, row / call.queries % call.heads, query, key);
-    greatest = std::max(greatest, reference::load_double(call.mask.type, added));
+    greatest = std::max<double>(greatest,
+                                call.added_to(batch, row / call.queries % call.heads, query, key));
   }
   return std::isfinite(greatest) ? std::abs(greatest) : 0;
 }
@@ -76,8 +83,9 @@ std::vector<double> AttentionProblem::tolerances(const Tensor &expected,
   const double flushed = kF32Spacing * kF32Floor * all_values;
   std::vector<double> found = expected.values();
   for (size_t at = 0; at < found.size(); ++at) {
-    const double spread = kF32Spacing * ((depth + 8) * product * std::abs(call.scale) +
-                                         2 * greatest_mask(call, at / call.width) + 256);
+    const double spread =
+        kF32Spacing * ((depth + (softcap ? 64 : 8)) * product * std::abs(call.scale) +
+                       call.softcap * kF32Floor + 2 * greatest_mask(call, at / call.width) + 256);
     const bool has_bound =
         spread < 1 && product < 0x1p127 && all_values < 0x1p127 && !std::isinf(sizes[at]);
     found[at] = has_bound ? (std::expm1(2 * spread) + (keys + 512) * kF32Spacing) * sizes[at] +

@@ -8,8 +8,8 @@
 namespace widen::harness {
 
 struct AttentionProblem : Problem {
-  Tensor q, k, v, mask, key_lengths;
-  std::optional<double> scale;
+  Tensor q, k, v, mask, key_lengths, sinks;
+  std::optional<double> scale, softcap;
   bool causal = false;
 
   // Valid for as long as this object and `context` are.

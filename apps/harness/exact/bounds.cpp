@@ -124,7 +124,9 @@ std::vector<Estimate> estimate_softmax(const std::vector<Real> &scores, Real spr
   Real sum = 0;
   for (const Real score : scores) sum += std::exp(score - largest);
   // The sum's terms lose as much as the share does, but those far below the largest are small.
-  const auto roundings = static_cast<Real>(2 * scores.size() + 20);
+  const auto count =
+      std::count_if(scores.begin(), scores.end(), [](Real each) { return each != -INFINITY; });
+  const auto roundings = static_cast<Real>(2 * count + 20);
   std::vector<Estimate> shares(scores.size());
   for (size_t at = 0; at < scores.size(); ++at) {
     const Real below = std::min<Real>(largest - scores[at], 200);

@@ -1,4 +1,7 @@
 #include "apps/harness/operation.h"
+
+#include <cmath>
+
 #include "apps/harness/rows/problem.h"
 #include "apps/harness/values.h"
 
@@ -15,6 +18,22 @@ Shape draw_row_shape(bool large, Random &random) {
   const int64_t unit = random.pick({4, 16, 16, 256});
   shape.back() = random.one_in(3) ? random.between(0, 70) : random.near_multiple(unit, 3);
   return shape;
+}
+
+// Each row keeps a run of its elements, which may have holes.
+void hide_some(const Tensor &rows, Random &random) {
+  const int64_t length = rows.shape().back();
+  std::vector<double> values = rows.values();
+  for (auto row = values.begin(); row != values.end(); row += length) {
+    const int64_t first = random.one_in(3) ? 0 : random.between(0, length / 2);
+    const int64_t end = random.one_in(3) ? length : random.between(length / 2, length);
+    const int64_t odds_of_hole = random.pick<int64_t>({0, 0, 2, length});
+    for (int64_t at = 0; at < length; ++at) {
+      if (at < first || at >= end || (odds_of_hole != 0 && random.one_in(odds_of_hole)))
+        row[at] = -INFINITY;
+    }
+  }
+  if (!values.empty()) rows.assign(values);
 }
 
 std::unique_ptr<Problem> draw_rows(const Spec &spec, const Sizes &sizes, Random &random) {
@@ -34,6 +53,7 @@ std::unique_ptr<Problem> draw_rows(const Spec &spec, const Sizes &sizes, Random 
   problem->in = filled(in_place ? problem->out : draw_layout(random, spec.in, shape, Role::kInput));
   // Then some weights are subnormal, and some are 0.
   if (spec.kind == kSoftmax && random.one_in(3)) scale_values(problem->in, 15);
+  if (spec.kind == kSoftmax && random.one_in(2)) hide_some(problem->in, random);
   if (!in_place) problem->in.memory().forbid_writes();
   for (const auto &[type, vector] :
        {std::pair{spec.weight, &problem->weight}, {spec.bias, &problem->bias}}) {

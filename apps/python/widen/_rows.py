@@ -182,6 +182,8 @@ def attention(
     scale: float | None = None,
     mask: Any = None,
     key_lengths: Any = None,
+    softcap: float | None = None,
+    sinks: Any = None,
     out_dtype: Any = None,
     out: Any = None,
     threads: int | None = None,
@@ -191,6 +193,8 @@ def attention(
 
     G divides H, and three matrices are one head. With `causal`, query i sees the keys up to
     L - M + i. In a mask, -inf or False hides a key. `key_lengths` gives each batch its own L.
+    Before the mask, a score s becomes softcap tanh(s / softcap). `sinks` [..., H] gives each head
+    one more score, which has no value.
 
     >>> import numpy as np, widen
     >>> widen.attention(np.zeros((2, 1)), np.ones((4, 1)), [[3], [6], [9], [12]], causal=True)
@@ -215,17 +219,25 @@ def attention(
         mask = as_ndarray(mask)
         if mask.dtype.kind in "iu":
             raise TypeError(f"mask is {mask.dtype}; give booleans, or floats to add to the scores")
-        added = np.where(mask, np.float32(0), np.float32("-inf")) if mask.dtype == bool else mask
         sizes = shape[-2], tensors["k"].shape[-2]
-        tensors["mask"] = _floats(
-            as_array(added, "mask"), "mask", lambda rows: _mask(rows, *sizes, causal, key_lengths)
-        )
+
+        def prepare(rows: Array) -> Array:
+            # A sink would have to move with its row.
+            return rows if sinks is not None else _mask(rows, *sizes, causal, key_lengths)
+
+        if mask.dtype == bool:
+            tensors["mask"] = mask.view(np.uint8)
+        else:
+            tensors["mask"] = _floats(as_array(mask, "mask"), "mask", prepare)
+    if sinks is not None:
+        tensors["sinks"] = _floats(as_array(sinks, "sinks"), "sinks")
     output = Output(out, out_dtype, "out_dtype")
     types = {name: code_of(each) for name, each in tensors.items()}
     code = _core.result_type("attention", out=output.code, **types)
     if key_lengths is not None:
         tensors["key_lengths"] = as_array(key_lengths, "key_lengths")
     scalars = {"scale": scale, "causal": int(bool(causal))}
+    scalars["softcap"] = None if softcap is None else as_real(softcap)
     arguments = {**tensors, **scalars, **context(threads, target)}
     return output.fill(
         shape[is_one_head:],

@@ -1,7 +1,6 @@
 #include "apps/widen/front_end.h"
 
 #include <CLI/CLI.hpp>
-#include <cmath>
 
 #include "apps/harness/attention/problem.h"
 #include "generators/ops/spec_parser.h"
@@ -33,6 +32,10 @@ class AttentionRequest : public Request {
     command.add_flag("--causal", problem_.causal, "Query i sees the keys up to L - M + i");
     add_number(command, "--scale", problem_.scale,
                "Multiply the scores by X (default: 1 / sqrt(D))");
+    add_number(command, "--softcap", problem_.softcap,
+               "Before the mask, a score s becomes X * tanh(s / X)");
+    add_input(command, "--sinks", sinks_,
+              "One more score for each head, [..., H], which has no value");
     add_input(command, "--mask", mask_,
               "Add this to the scores, [..., H, M, L]; -inf or False hides a key");
     add_file_option(command, "--key-lengths", lengths_.address, "Each batch's own L, as integers");
@@ -60,6 +63,8 @@ class AttentionRequest : public Request {
     problem_.v = harness::Tensor(v);
     problem_.out = harness::Tensor(out);
     problem_.mask = harness::Tensor(read_mask(context));
+    if (!sinks_.address.empty())
+      problem_.sinks = harness::Tensor(load_floats(sinks_, "sinks", context, operand_types()));
     const Array lengths = load_input(lengths_, context);
     const bool is_one = lengths.present() && lengths.shape == files::Shape{1};
     problem_.key_lengths = harness::Tensor(is_one ? lengths.without_axis(-1) : lengths);
@@ -74,13 +79,7 @@ class AttentionRequest : public Request {
   Array read_mask(const widen_context &context) const {
     if (mask_.address.empty()) return {};
     Array mask = read_input(mask_, operand_types());
-    if (mask.is_boolean) {
-      Array added = Array::allocate(WIDEN_F32, mask.shape);
-      added.strides = mask.strides;
-      auto *scores = reinterpret_cast<float *>(added.at(0));
-      for (const char is_seen : mask.bytes()) *scores++ = is_seen != 0 ? 0 : -INFINITY;
-      mask = added;
-    }
+    if (mask.is_boolean) return mask;
     // Converted, a mask of ones and zeros would add 1 to some scores and hide nothing.
     if (is_integer(mask.type)) {
       throw std::invalid_argument(mask_.address +
@@ -92,28 +91,30 @@ class AttentionRequest : public Request {
   }
 
   Input q_{"--q", ""}, k_{"--k", ""}, v_{"--v", ""};
-  Input mask_{"--mask-type", ""}, lengths_{"--key-lengths", ""};
+  Input mask_{"--mask-type", ""}, sinks_{"--sinks-type", ""}, lengths_{"--key-lengths", ""};
   harness::AttentionProblem problem_;
 };
 
 std::string attention_arithmetic(const Spec &spec) {
-  std::vector<std::string> steps = {
-      std::string("s = (Q K') * scale") + (spec.mask != 0 ? " + mask" : ""),
-      "e = exp(s - max(s)), within 2 ulp, and 0 for a hidden key", "out = (e V) * (1 / sum(e))",
-      "the products are summed in the order of `gemm`, and e in that of `reduce`"};
+  std::vector<std::string> steps = {"s = (Q K') * scale, of the keys that are not hidden"};
+  if (spec.softcap != 0) steps.emplace_back("s = softcap * tanh(s * (1 / softcap))");
+  if (is_float(spec.mask)) steps.emplace_back("s = s + mask");
+  steps.emplace_back("e = exp(s - max(s)), within 2 ulp");
+  if (spec.sinks != 0) steps.emplace_back("a sink joins max(s), and its e is added to sum(e) last");
+  steps.emplace_back("out = (e V) * (1 / sum(e))");
+  steps.emplace_back("the products are summed in the order of `gemm`, and e in that of `reduce`");
   if (spec.out != WIDEN_F32) steps.push_back(narrowing(spec.out));
   return labelled("Accumulator", {"f32, as is every step"}) + labelled("Order", steps);
 }
 
 std::string attention_schedule(const PipelineId &id, const TargetCode &code) {
   if (is_gpu(code.target)) return "";
-  const bool few =
-      id.variant == kFewScores || id.variant == kFewSums || id.variant == kFewSkippingSums;
   const Geometry &tile = code.geometry;
-  return labelled("Tile", {Text()
-                               .add("%d rows by %d keys, or columns of V",
-                                    few ? kFewRows : tile.tile_rows, tile.panel_columns)
-                               .c_str()});
+  return labelled(
+      "Tile", {Text()
+                   .add("%d rows by %d keys, or columns of V",
+                        takes_few_rows(id.variant) ? kFewRows : tile.tile_rows, tile.panel_columns)
+                   .c_str()});
 }
 
 }  // namespace

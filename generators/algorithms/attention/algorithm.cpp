@@ -1,8 +1,8 @@
 #include "generators/algorithms/attention/algorithm.h"
 
-#include <cmath>
-
+#include "generators/formats/exp.h"
 #include "generators/formats/range.h"
+#include "generators/formats/tanh.h"
 
 namespace widen {
 
@@ -30,33 +30,25 @@ Expr AttentionInputs::keys_seen(const Expr &row) const {
   return select(causal, min(first_seen + row / heads, keys), keys);
 }
 
-Expr AttentionInputs::is_hidden(const Expr &key, const Expr &row, const Expr &added) const {
-  Expr beyond = key >= keys_seen(row);
-  if (!added.defined()) return beyond;
-  // Widened within a comparison, an f16 would be promised to LLVM to be finite.
-  const TypeInfo &mask = info(spec.mask);
-  const Expr bits = bits_of(added);
-  const uint64_t minus_infinity = uint64_t{1} << (mask.storage_bits - 1) | mask.infinity_code();
-  return beyond || (has_mask && bits == Internal::make_const(bits.type(), minus_infinity));
+Expr AttentionInputs::scaled(const Expr &product) const {
+  return strict_float(product * scale);
 }
 
-Expr AttentionInputs::score(const Expr &product, const Expr &key, const Expr &row,
-                            const Expr &added) const {
-  Expr scaled = strict_float(product * scale);
-  if (added.defined())
-    scaled = select_exactly(has_mask, strict_float(scaled + as_f32(spec.mask, added)), scaled);
-  return select_exactly(is_hidden(key, row, added), -INFINITY, scaled);
+Expr AttentionInputs::biased(const Expr &scaled, const Expr &added) const {
+  Expr score = scaled;
+  if (spec.softcap != 0) {
+    const Expr capped = softcap * hyperbolic_tangent(strict_float(score * (1.0F / softcap)));
+    score = select_exactly(has_softcap, strict_float(capped), score);
+  }
+  if (!is_float(spec.mask)) return score;
+  return with_value(score, [&](const Expr &named) {
+    return select_exactly(has_mask, strict_float(named + as_f32(spec.mask, added)), named);
+  });
 }
 
-Expr AttentionInputs::marked(const Expr &weight, const Expr &key, const Expr &row,
-                             const Expr &added) const {
-  // Halide's constants do not tell -0 from +0, so the sign is put there at run time.
-  const Expr minus_zero = (opaque_zero() + 1) << 31;
-  return reinterpret<float>(select(is_hidden(key, row, added), minus_zero, bits_of(weight)));
-}
-
-Expr AttentionInputs::inverse_of_marked(const RowSum &weights) {
-  return select_exactly(bits_of(weights.value) == 0, 0.0F, inverse_of(weights));
+Expr AttentionInputs::inverse_with_sink(const RowSum &weights, const Expr &largest,
+                                        const Expr &sink) {
+  return inverse_of(weights, exp_of_negative(strict_float(sink - largest)));
 }
 
 Expr AttentionInputs::average(const Expr &sum, const Expr &inverse) {

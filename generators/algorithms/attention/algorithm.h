@@ -10,15 +10,15 @@ namespace widen {
 struct AttentionInputs {
   Spec spec;
   Conversions conversions;
-  // In the runtime's pipelines (d, head, position), (d, key), (column, key), (key, head, position).
-  Halide::Parameter q, k, v, mask;
-  Halide::Expr has_mask, scale, causal;
+  // In the runtime's pipelines (d, head, position), (d, key), (column, key) and (key).
+  Halide::Parameter q, k, v, mask, sinks;
+  Halide::Expr has_mask, has_softcap, scale, softcap, causal;
   Halide::Expr first_seen;  // the keys within the causal edge at the first position
   Halide::Expr heads, rows, keys;
 
   // A whole pipeline has one row for each position, and this as the last axis of every Func. Its
   // buffers are (d, position, head), (d, key, kv_head), (column, key, kv_head), (key, position,
-  // head).
+  // head) and (head).
   std::vector<Halide::Var> head;
   Halide::Expr kv_head;
 
@@ -35,18 +35,13 @@ struct AttentionInputs {
   Halide::Expr opaque_zero() const;
   // The keys within a row's causal edge. It may be negative.
   Halide::Expr keys_seen(const Halide::Expr &row) const;
-  // `added` is the mask's stored element, if the spec has one.
-  Halide::Expr is_hidden(const Halide::Expr &key, const Halide::Expr &row,
-                         const Halide::Expr &added) const;
-  // From Q times K. It is -infinity for a hidden key.
-  Halide::Expr score(const Halide::Expr &product, const Halide::Expr &key, const Halide::Expr &row,
-                     const Halide::Expr &added) const;
-
-  // A weight, or -0 for a hidden key, which Products::skips_minus_zero passes over.
-  Halide::Expr marked(const Halide::Expr &weight, const Halide::Expr &key, const Halide::Expr &row,
-                      const Halide::Expr &added) const;
-  // The inverse of the sum of those, or 0 if the row sees no key.
-  static Halide::Expr inverse_of_marked(const RowSum &weights);
+  // Q times K becomes a score in these two steps. `added` is the mask's stored element, if the spec
+  // has one.
+  Halide::Expr scaled(const Halide::Expr &product) const;
+  Halide::Expr biased(const Halide::Expr &scaled, const Halide::Expr &added) const;
+  // Of the sum of a row's weights and its sink's. `largest` covers the sink too.
+  static Halide::Expr inverse_with_sink(const RowSum &weights, const Halide::Expr &largest,
+                                        const Halide::Expr &sink);
   // Of weights times V, from that sum. If it is not finite, the sum by V times kHeadroom is used.
   static Halide::Expr average(const Halide::Expr &sum, const Halide::Expr &inverse);
   static Halide::Expr average_from_scaled(const Halide::Expr &sum, const Halide::Expr &inverse);

@@ -1,7 +1,6 @@
 #include "generators/algorithms/rows/algorithm.h"
 
-#include <cmath>
-
+#include "generators/formats/conversions.h"
 #include "generators/formats/exp.h"
 #include "generators/formats/fma.h"
 
@@ -37,7 +36,8 @@ RowSum::RowSum(const RowValues &rows, bool of_squares) {
   steps = RDom(0, kRadix, "steps");
   steps.where(steps < whole - part * kRadix);
   take(lane, part * kRadix + steps);
-  RDom rest(0, rows.length % kRadix, "rest");
+  RDom rest(0, kRadix, "rest");
+  rest.where(rest < rows.length % kRadix);
   rest.where(part == whole / kRadix);
   take(rest, whole);
 
@@ -59,13 +59,13 @@ RowSum::RowSum(const RowValues &rows, bool of_squares) {
   value = sum_of(0);
 }
 
-RowLargest::RowLargest(const RowValues &rows, int lane_count)
+RowLargest::RowLargest(const RowValues &rows, int lane_count, const Expr &least)
     : steps(0, rows.length / lane_count, "steps") {
   const Var lane = RowVars().lane;
   const auto greater = [](const Expr &first, const Expr &second) {
     return strict_float(max(first, second));
   };
-  of_row(lanes, {lane}, rows.at) = -INFINITY;
+  of_row(lanes, {lane}, rows.at) = least;
   of_row(lanes, {lane}, rows.at) =
       greater(of_row(lanes, {lane}, rows.at), read_within(rows, steps * lane_count + lane));
   std::vector<Expr> left(lane_count);
@@ -78,12 +78,47 @@ RowLargest::RowLargest(const RowValues &rows, int lane_count)
   largest(rows.at) = greater(largest(rows.at), read_within(rows, rows.length - 1 - rest));
 }
 
+// Widened within a comparison, an f16 would be promised to LLVM to be finite.
+Expr hides(widen_type type, const Expr &stored) {
+  const Expr bits = bits_of(stored);
+  return bits == Internal::make_const(bits.type(), uint64_t{hiding_code(type)});
+}
+
+RowValues Visible::of(const RowValues &rows) const {
+  return {rows.at, count, [rows, position = position](const Expr &number) {
+            return rows.read(unsafe_promise_clamped(position(number), 0, rows.length - 1));
+          }};
+}
+
+RowValues Visible::padded(const RowValues &rows, float filler) const {
+  return {rows.at, rows.length, [filler, kept = of(rows)](const Expr &number) {
+            return select_exactly(number < kept.length, kept.read(number), filler);
+          }};
+}
+
+VisibleScan::VisibleScan(const RowValues &hidden) {
+  const Var place = RowVars().position;
+  const auto &[at, length, is_hidden] = hidden;
+  const RDom r(0, length, "scan");
+  of_row(numbers, {place}, at) = undef<int32_t>();
+  of_row(numbers, {0}, at) = 0;
+  of_row(numbers, {r + 1}, at) = of_row(numbers, {r}, at) + select(is_hidden(r), 0, 1);
+  // Of the positions that share a number, the last is the one that counts.
+  of_row(positions, {place}, at) = 0;
+  of_row(positions, {unsafe_promise_clamped(of_row(numbers, {r}, at), 0, length - 1)}, at) = r;
+  count = of_row(numbers, {length}, at);
+  position = [hidden, positions = positions](const Expr &number) {
+    return Expr(
+        of_row(positions, {unsafe_promise_clamped(number, 0, hidden.length - 1)}, hidden.at));
+  };
+}
+
 Expr softmax_weight(const RowValues &rows, const RowLargest &peak) {
   return exp_of_negative(strict_float(rows.read(RowVars().position) - peak.largest(rows.at)));
 }
 
-Expr inverse_of(const RowSum &weights) {
-  return strict_float(1.0F / weights.value);
+Expr inverse_of(const RowSum &weights, const Expr &sink_weight) {
+  return strict_float(1.0F / (sink_weight.defined() ? weights.value + sink_weight : weights.value));
 }
 
 }  // namespace widen

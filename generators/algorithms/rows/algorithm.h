@@ -1,6 +1,7 @@
 // All the arithmetic of softmax and the norms.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <vector>
 
@@ -13,7 +14,7 @@ namespace widen {
 // Rows of up to kLongestRow f32.
 struct RowValues {
   std::vector<Halide::Var> at;  // which row
-  Halide::Expr length;
+  Halide::Expr length;          // it may differ from row to row
   std::function<Halide::Expr(const Halide::Expr &position)> read;
 };
 
@@ -35,11 +36,34 @@ struct RowSum {
 // It may pass over a NaN, which spoils its row's sum anyway.
 struct RowLargest {
   // No value depends on the number of lanes, which is a power of two.
-  explicit RowLargest(const RowValues &rows, int lane_count = kRadix);
+  explicit RowLargest(const RowValues &rows, int lane_count = kRadix,
+                      const Halide::Expr &least = -INFINITY);
 
   Halide::Func lanes{"peaks"};  // (lane, at...), over whole steps
   Halide::RDom steps;
   Halide::Func largest{"largest"};  // (at...)
+};
+
+// Whether an element, as it is stored, is -infinity or a false of kBooleanMask.
+Halide::Expr hides(widen_type type, const Halide::Expr &stored);
+
+// The positions of a row that count, numbered from 0.
+struct Visible {
+  Halide::Expr count;
+  std::function<Halide::Expr(const Halide::Expr &number)> position;
+
+  // The row that those alone make.
+  RowValues of(const RowValues &rows) const;
+  // The same, filled up to the old length.
+  RowValues padded(const RowValues &rows, float filler) const;
+};
+
+// Finds them one after another. Where `hidden` reads true, a position does not count.
+struct VisibleScan : Visible {
+  explicit VisibleScan(const RowValues &hidden);
+
+  Halide::Func numbers{"numbers"};      // (position, at...): how many before it count
+  Halide::Func positions{"positions"};  // (number, at...)
 };
 
 // f(first..., at...)
@@ -50,6 +74,7 @@ RowValues rows_in(const Halide::Func &values, const RowValues &like);
 
 // exp(x - the row's largest), at `position`.
 Halide::Expr softmax_weight(const RowValues &rows, const RowLargest &peak);
-Halide::Expr inverse_of(const RowSum &weights);
+// Of the sum of those, to which that of a sink is added last.
+Halide::Expr inverse_of(const RowSum &weights, const Halide::Expr &sink_weight = {});
 
 }  // namespace widen

@@ -81,6 +81,47 @@ Normalization measure_rescaled(const RowInputs &inputs, RowPasses &passes) {
   return row;
 }
 
+Expr kept_inverse(RowPasses &passes, const RowValues &weights) {
+  const RowSum sum(weights, false);
+  return kept_value(passes, "inverse", weights, sum, Tuple(inverse_of(sum)));
+}
+
+// A softmax's sum skips the elements of -infinity. Those at a row's end add only zeros, so the
+// `plain` inverse serves unless a run starts later. A lone run is read in place.
+Expr inverse_of_visible(const RowInputs &inputs, const RowValues &weights, const Expr &plain,
+                        RowStages &stages) {
+  const RowValues x = rows_of(inputs);
+  const auto hidden = [&](const Expr &at) { return hides(WIDEN_F32, x.read(at)); };
+  const auto largest = [&](RowPasses &passes, const Expr &length, const auto &read) -> Expr {
+    return passes.peaks.emplace_back(RowValues{x.at, length, read}).largest(x.at);
+  };
+  // The last position at which a run starts, of those from 1 to `last`, or else 0.
+  const auto last_start = [&](RowPasses &passes, const Expr &last) {
+    return cast<int32_t>(max(0.0F, largest(passes, x.length - 1, [&](const Expr &at) {
+                               return select(hidden(at) && !hidden(at + 1) && at < last,
+                                             cast<float>(at + 1), 0.0F);
+                             })));
+  };
+  stages.choices.resize(3);
+  auto &[padded, padded_passes] = stages.choices[0];
+  auto &[shifted, shifted_passes] = stages.choices[1];
+  auto &[holed, holed_passes] = stages.choices[2];
+
+  const Expr deepest = largest(stages.every_row, x.length, [&](const Expr &at) {
+    return reinterpret<float>(bits_of(x.read(at)) ^ Expr(uint32_t{1} << 31));
+  });
+  const Expr start = last_start(padded_passes, x.length);
+  const Expr has_holes = !hidden(0) || last_start(shifted_passes, start - 1) > 0;
+  const Visible run{x.length - start, [&](const Expr &number) { return start + number; }};
+  const Visible &scan = holed_passes.scans.emplace_back(RowValues{x.at, x.length, hidden});
+  holed(x.at) = select_exactly(has_holes, kept_inverse(holed_passes, scan.of(weights)),
+                               kept_inverse(holed_passes, run.of(weights)));
+  shifted(x.at) = select_exactly(start == 0, plain, holed(x.at));
+  // A NaN may hide an infinity from this test, but spoils every sum alike.
+  padded(x.at) = select_exactly(bits_of(deepest) != bits_of(INFINITY), plain, shifted(x.at));
+  return padded(x.at);
+}
+
 }  // namespace
 
 RowStages define_softmax(const RowInputs &inputs, Func out) {
@@ -90,8 +131,10 @@ RowStages define_softmax(const RowInputs &inputs, Func out) {
   const RowValues x = rows_of(inputs);
   const Func e = passes.rows.emplace_back("weights");
   e(position, inputs.row) = softmax_weight(x, passes.peaks.emplace_back(x, inputs.peak_lanes));
-  const RowSum sum(rows_in(e, x), false);
-  const Expr inverse = kept_value(passes, "inverse", x, sum, Tuple(inverse_of(sum)));
+  const RowValues weights = rows_in(e, x);
+  const Expr inverse =
+      inputs.visible ? kept_inverse(passes, inputs.visible->padded(weights, 0.0F))
+                     : inverse_of_visible(inputs, weights, kept_inverse(passes, weights), stages);
   out(position, inputs.row) =
       inputs.conversions.narrow(strict_float(e(position, inputs.row) * inverse), inputs.spec.out);
   return stages;
@@ -104,16 +147,16 @@ RowStages define_norm(const RowInputs &inputs, Func out) {
   Normalization usual;
   const Expr variance = measure(inputs, inputs.eps, stages.every_row, usual);
   const Expr ordinary = is_ordinary(usual.mean, variance, inputs.eps);
-  Normalization rare = measure_rescaled(inputs, stages.rare_row);
+  auto &[choice, rare_passes] = stages.choices.emplace_back();
+  Normalization rare = measure_rescaled(inputs, rare_passes);
   // An ordinary row keeps zeros, so that nothing else is computed for it.
   std::vector<Expr *> kept = {&rare.scale, &rare.factor};
   if (spec.norm == WIDEN_NORM_LAYER) kept.insert(kept.end(), {&rare.pivot, &rare.mean});
   std::vector<Expr> values(kept.size());
   for (size_t at = 0; at < kept.size(); ++at)
     values[at] = select_exactly(ordinary, 0.0F, *kept[at]);
-  stages.choice(inputs.row) = Tuple(values);
-  for (size_t at = 0; at < kept.size(); ++at)
-    *kept[at] = stages.choice(inputs.row)[static_cast<int>(at)];
+  choice(inputs.row) = Tuple(values);
+  for (size_t at = 0; at < kept.size(); ++at) *kept[at] = choice(inputs.row)[static_cast<int>(at)];
 
   const Expr x = rows_of(inputs).read(position);
   // A select would compute both.

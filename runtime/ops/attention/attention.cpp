@@ -1,4 +1,6 @@
 // Spreads an attention's bands over threads.
+#include <new>
+
 #include "runtime/core/float_mode.h"
 #include "runtime/core/gpu_calls.h"
 #include "runtime/core/scratch.h"
@@ -25,40 +27,45 @@ widen_status attend_by_reference(const AttentionCall &call, const Execution &exe
 widen_status run_whole_bands(const AttentionPlan &plan, const Execution &execution, int32_t threads,
                              widen_error *error) {
   const auto task = [&](int64_t index, Workspace workspace) {
-    const Band band(plan, index, workspace.take(plan.band_bytes));
-    return band.score(0, band.keys(), workspace) && band.weigh(workspace) &&
-           band.sum(0, band.keys(), workspace) && band.finish(workspace);
+    Band band(plan, index, workspace.take(plan.band_bytes));
+    bool fits = band.score(0, band.keys(), workspace);
+    for (int64_t row = 0; row < band.rows(); ++row) fits &= band.weigh(row, workspace);
+    for (int64_t block = 0; block < band.blocks(); ++block) fits &= band.sum(block, workspace);
+    return fits && band.finish(workspace);
   };
   return execution.run(plan.bands, threads, plan.band_bytes + plan.workspace_bytes, task, error);
 }
 
 // Too few bands would leave threads idle, so they share each step, by blocks of keys or by rows.
 widen_status run_shared_bands(const AttentionPlan &plan, const Execution &execution,
-                              int32_t threads, int64_t blocks, widen_error *error) {
+                              int32_t threads, widen_error *error) {
   Scratch scratch(execution.context());
-  const int64_t shared_bytes = plan.bands * plan.band_bytes;
-  WIDEN_TRY(scratch.reserve(
-      shared_bytes + threads * round_up(plan.workspace_bytes, kScratchAlignment), error));
-  const Execution reserved = execution.with_scratch(scratch.data() + shared_bytes);
+  const int64_t own_bytes = threads * round_up(plan.workspace_bytes, kScratchAlignment);
+  WIDEN_TRY(scratch.reserve(own_bytes + plan.bands * (plan.band_bytes + sizeof(Band)), error));
+  char *shared = scratch.data() + own_bytes;
+  auto *bands = reinterpret_cast<Band *>(shared + plan.bands * plan.band_bytes);
+  int64_t blocks = 1;
+  for (int64_t index = 0; index < plan.bands; ++index) {
+    new (&bands[index]) Band(plan, index, shared + index * plan.band_bytes);
+    blocks = std::max(blocks, divide_up(bands[index].keys(), kFloatBlock));
+  }
+  const Execution reserved = execution.with_scratch(scratch.data());
   const auto share = [&](int64_t parts, const auto &step) {
     const auto task = [&](int64_t index, Workspace workspace) {
-      const Band band(plan, index / parts, scratch.data() + index / parts * plan.band_bytes);
-      return step(band, index % parts, workspace);
+      return step(bands[index / parts], index % parts, workspace);
     };
     return reserved.run(plan.bands * parts, threads, plan.workspace_bytes, task, error);
   };
-  WIDEN_TRY(share(blocks, [](const Band &band, int64_t block, Workspace workspace) {
+  WIDEN_TRY(share(blocks, [](Band &band, int64_t block, Workspace workspace) {
     return band.score(block * kFloatBlock, kFloatBlock, workspace);
   }));
-  WIDEN_TRY(
-      share(plan.heads * plan.queries, [](const Band &band, int64_t row, Workspace workspace) {
-        return band.weigh_row(row, workspace);
-      }));
-  WIDEN_TRY(share(blocks, [](const Band &band, int64_t block, Workspace workspace) {
-    return band.sum(block * kFloatBlock, kFloatBlock, workspace);
+  WIDEN_TRY(share(plan.heads * plan.queries, [](Band &band, int64_t row, Workspace workspace) {
+    return row >= band.rows() || band.weigh(row, workspace);
   }));
-  return share(
-      1, [](const Band &band, int64_t, Workspace workspace) { return band.finish(workspace); });
+  WIDEN_TRY(share(blocks, [](Band &band, int64_t block, Workspace workspace) {
+    return block >= band.blocks() || band.sum(block, workspace);
+  }));
+  return share(1, [](Band &band, int64_t, Workspace workspace) { return band.finish(workspace); });
 }
 
 }  // namespace
@@ -83,6 +90,11 @@ widen_status attention(const Library &library, const widen_attention_args *given
 
   AttentionPlan plan(call, selection);
   WIDEN_TRY(plan.find_pipelines(selection, error));
+  Scratch spans(execution.context());
+  if (call.mask.present()) {
+    WIDEN_TRY(spans.reserve(plan.spans.bytes(), error));
+    WIDEN_TRY(plan.spans.find(spans.data(), execution, error));
+  }
   // Reading K and V from memory takes about as long as multiplying them by this many rows.
   constexpr int64_t kReadingRows = 4;
   constexpr double kVectorsForAThread = 12000;
@@ -91,9 +103,8 @@ widen_status attention(const Library &library, const widen_attention_args *given
       static_cast<double>(plan.bands * (plan.heads * plan.queries + kReadingRows)) *
           static_cast<double>(vectors),
       kVectorsForAThread);
-  const int64_t blocks = divide_up(plan.longest, kFloatBlock);
-  if (blocks > 1 && plan.bands < 4 * threads && plan.bands % threads != 0)
-    return run_shared_bands(plan, execution, threads, blocks, error);
+  if (plan.longest > kFloatBlock && plan.bands < 4 * threads && plan.bands % threads != 0)
+    return run_shared_bands(plan, execution, threads, error);
   return run_whole_bands(plan, execution, threads, error);
 }
 

@@ -2,121 +2,19 @@
 
 #include <algorithm>
 #include <cstring>
-#include <limits>
 
+#include "runtime/core/magnitudes.h"
 #include "runtime/core/pipeline_call.h"
-#include "runtime/reference/rows.h"
 #include "runtime/tables/headroom.h"
-#include "runtime/tables/reduce_variants.h"
 
 namespace widen {
 namespace {
 
-// Long rows of scores make a band lower, down to one tile.
-constexpr int64_t kMostScoreBytes = int64_t{4} << 20;
-// Multiples of every tile's.
-constexpr int64_t kRowUnit = 12;
-constexpr int64_t kColumnUnit = 64;
-
-// Of a view's last three axes.
-struct HeadStrides {
-  explicit HeadStrides(const View &view)
-      : head(view.strides[view.rank - 3]),
-        row(view.strides[view.rank - 2]),
-        column(view.shape[view.rank - 1] > 1 ? view.strides[view.rank - 1] : 1) {}
-  int64_t head, row, column;
-};
-
-// Whether an element's magnitude, as a code, is from `low` to `high`.
-template <typename Bits>
-bool has_code_within(const char *row, int64_t count, int64_t stride, Bits low, Bits high) {
-  Bits found = 0;
-  const auto take = [&](int64_t at) {
-    Bits bits = 0;
-    memcpy(&bits, row + at * static_cast<int64_t>(sizeof(Bits)), sizeof(Bits));
-    const Bits magnitude = bits & std::numeric_limits<Bits>::max();
-    found |= -static_cast<Bits>(magnitude >= low) & -static_cast<Bits>(magnitude <= high);
-  };
-  // The compiler makes vectors of so fixed a loop.
-  constexpr int64_t kRun = 16;
-  int64_t done = 0;
-  for (; stride == 1 && done + kRun <= count; done += kRun) {
-    for (int64_t at = 0; at < kRun; ++at) take(done + at);
-  }
-  for (; done < count; ++done) take(done * stride);
-  return found != 0;
-}
-
-bool has_code_within(widen_type type, const void *row, int64_t count, int64_t stride, uint64_t low,
-                     uint64_t high) {
-  const auto *bytes = static_cast<const char *>(row);
-  return info(type).bytes() == 4 ? has_code_within<int32_t>(bytes, count, stride, low, high)
-                                 : has_code_within<int16_t>(bytes, count, stride, low, high);
-}
-
 bool is_finite(widen_type type, const void *row, int64_t count, int64_t stride = 1) {
-  return !has_code_within(type, row, count, stride, info(type).infinity_code(),
-                          info(type).nan_code());
+  return !any_reaches(type, row, count, stride, static_cast<int64_t>(info(type).infinity_code()));
 }
 
 }  // namespace
-
-bool AttentionPlan::can_take(const AttentionCall &call) {
-  constexpr int64_t kWidest = 1 << 16;
-  const auto fits = [](const View *view) {
-    return !view->present() ||
-           std::all_of(view->strides + view->rank - 3, view->strides + view->rank,
-                       [](int64_t stride) { return fits_stride(4 * stride); });
-  };
-  const auto views = {&call.q, &call.k, &call.v, &call.mask, &call.out};
-  return call.depth > 0 && call.depth <= kWidest && call.width <= kWidest && call.keys > 0 &&
-         call.keys <= kLongestRow && std::all_of(views.begin(), views.end(), fits);
-}
-
-AttentionPlan::AttentionPlan(const AttentionCall &whole, const Selection &selection)
-    : call(whole),
-      takes_mask(selection.kernel->spec.mask != 0),
-      lanes(selection.code->geometry.lanes) {
-  for (int64_t batch = 0; batch < (call.key_lengths.present() ? call.batches : 1); ++batch)
-    longest = std::max(longest, call.keys_of(batch));
-  // The excess spreads the rows over the sets of L1.
-  row_stride = round_up(longest, kColumnUnit) + kRadix;
-  const int64_t most_rows = std::clamp<int64_t>(
-      kMostScoreBytes / (4 * row_stride) / kRowUnit * kRowUnit, kRowUnit, kAttentionBandRows);
-  const int64_t sharing = call.heads / call.kv_heads;
-  across = divide_up(sharing, most_rows);
-  heads = divide_up(sharing, across);
-  queries = std::min(most_rows / heads, call.queries);
-  down = divide_up(call.queries, queries);
-  bands = call.batches * call.kv_heads * across * down;
-
-  row_room = round_up(heads * queries, kRowUnit);
-  column_room = round_up(call.width, kColumnUnit);
-  band_bytes = 4 * row_room * (row_stride + divide_up(longest, kFloatBlock) * column_room);
-  const int64_t packed =
-      std::max({(row_room + kColumnUnit) * round_up(call.depth, kRadix), row_stride,
-                std::clamp<int64_t>(longest, kRowUnit, kFloatBlock) * column_room + column_room});
-  workspace_bytes = 4 * (packed + row_room * column_room) + 16 * kScratchAlignment;
-
-  const Geometry &tile = selection.code->geometry;
-  tile_columns = tile.panel_columns;
-  const bool is_few = heads * queries <= 2 * kFewRows;
-  scores = is_few && reads_words(call.k.type, call.depth, HeadStrides(call.k).column)
-               ? Product{kFewScores, kFewRows}
-               : Product{kScores, tile.tile_rows};
-  sums = is_few && HeadStrides(call.v).column == 1 && call.width % lanes == 0 &&
-                 call.width <= kFewColumns
-             ? Product{kFewSums, kFewRows}
-             : Product{kSums, tile.tile_rows};
-  skipping_sums = {sums.variant == kSums ? kSkippingSums : kFewSkippingSums, sums.tile_rows};
-}
-
-widen_status AttentionPlan::find_pipelines(const Selection &selection, widen_error *error) {
-  for (Product *each : {&scores, &sums, &skipping_sums})
-    WIDEN_TRY(selection.pipeline(each->variant, each->pipeline, error));
-  WIDEN_TRY(selection.pipeline(kWeights, weights, error));
-  return selection.pipeline(kQuotients, quotients, error);
-}
 
 // The last queries come first. Behind a causal edge, they have the most work.
 Band::Band(const AttentionPlan &plan, int64_t index, char *memory) : plan_(plan), call_(plan.call) {
@@ -129,151 +27,262 @@ Band::Band(const AttentionPlan &plan, int64_t index, char *memory) : plan_(plan)
   head_ = kv_head_ * sharing + among_sharers;
   heads_ = std::min(plan.heads, sharing - among_sharers);
   queries_ = std::min(plan.queries, call_.queries - query_);
-  keys_ = std::max<int64_t>(call_.keys_seen(batch_, query_ + queries_ - 1), 0);
-  scores_ = reinterpret_cast<float *>(memory);
-  sums_ = scores_ + plan.row_room * plan.row_stride;
-}
-
-bool Band::score(int64_t first, int64_t count, Workspace workspace) const {
-  count = std::min(count, keys_ - first);
-  if (count <= 0) return true;
-  const HeadStrides q(call_.q);
-  const HeadStrides k(call_.k);
-  PipelineCall arguments(workspace);
-  arguments.buffer(element_of(call_.q, batch_, head_, query_),
-                   {{call_.depth, q.column}, {heads_, q.head}, {queries_, q.row}});
-  arguments.buffer(element_of(call_.k, batch_, kv_head_, first),
-                   {{call_.depth, k.column}, {count, k.row}});
-  arguments.scalar(reads_words(call_.k.type, call_.depth, k.column));
-  arguments.buffer(scores_ + first, {{round_up(count, plan_.tile_columns), 1},
-                                     {round_up(rows(), plan_.scores.tile_rows), plan_.row_stride}});
-  return arguments.run(plan_.scores.pipeline);
-}
-
-bool Band::weigh(int64_t row, int64_t heads, int64_t queries, Workspace workspace) const {
-  if (keys_ == 0 || row >= rows()) return true;
-  const int64_t query = query_ + row / heads_;
-  float *first = scores_ + row * plan_.row_stride;
-  PipelineCall arguments(workspace);
-  arguments.buffer(first, {{keys_, 1}, {heads * queries, plan_.row_stride}});
-  if (call_.mask.present()) {
-    const HeadStrides mask(call_.mask);
-    arguments.buffer(element_of(call_.mask, batch_, head_ + row % heads_, query),
-                     {{keys_, mask.column}, {heads, mask.head}, {queries, mask.row}});
-  } else if (plan_.takes_mask) {
-    arguments.buffer(nullptr, {{keys_, 0}, {heads, 0}, {queries, 0}});
-  }
-  if (plan_.takes_mask) arguments.scalar(call_.mask.present());
-  arguments.scalar(call_.scale);
-  arguments.scalar(call_.causal);
-  arguments.scalar(static_cast<int32_t>(call_.keys_seen(batch_, query)));
-  arguments.scalar(static_cast<int32_t>(heads));
-  arguments.buffer(first,
-                   {{round_up(keys_, 4 * plan_.lanes), 1}, {heads * queries, plan_.row_stride}});
-  return arguments.run(plan_.weights);
-}
-
-bool Band::sum(int64_t first, int64_t count, Workspace workspace) const {
-  count = std::min(count, keys_ - first);
-  if (count <= 0) return true;
-  if (!run_sums(plan_.sums, first, count, workspace)) return false;
-  // A hidden key's V may hold anything. Its product by 0 spoils every row, so the first tells.
-  for (int64_t key = first; key < first + count; key += kFloatBlock) {
-    if (is_finite(WIDEN_F32, sums_of(key), call_.width)) continue;
-    const int64_t in_block = std::min<int64_t>(kFloatBlock, keys_ - key);
-    const int64_t hidden = count_hidden(key, in_block);
-    if (hidden == rows() * in_block) {
-      std::fill_n(sums_of(key), rows() * plan_.column_room, 0);
-    } else if (hidden > 0 && !run_sums(plan_.skipping_sums, key, in_block, workspace)) {
-      return false;
+  BandRow *row = rows_;
+  for (int64_t query = query_; query < query_ + queries_; ++query) {
+    for (int64_t head = head_; head < head_ + heads_; ++head, ++row) {
+      row->span = plan.spans.of(batch_, head, query);
+      row->mask = call_.mask.present() ? element_of(call_.mask, batch_, head, query) : nullptr;
+      blocks_ = std::max(blocks_, divide_up(row->span.count, kFloatBlock));
     }
   }
-  return true;
+  scores_ = reinterpret_cast<float *>(memory);
+  sums_ = scores_ + plan.row_room * plan.row_stride;
+  keys_ = join_keys(call_.mask, rows_, rows(), reinterpret_cast<int32_t *>(sums_of(0, blocks_)),
+                    plan.longest);
 }
 
-int64_t Band::count_hidden(int64_t first, int64_t count) const {
-  constexpr uint32_t kMinusZero = 1U << 31;
-  int32_t hidden = 0;
-  for (int64_t row = 0; row < rows(); ++row) {
-    uint32_t weights[kFloatBlock] = {};
-    memcpy(weights, scores_ + row * plan_.row_stride + first, count * sizeof(float));
-    for (const uint32_t weight : weights) hidden += weight == kMinusZero ? 1 : 0;
+// A run of keys is read where it lies, and others are gathered.
+Band::Matrix Band::matrix_of(const View &view, const Indices &places, Workspace &workspace) const {
+  const HeadStrides strides(view);
+  const int64_t first = keys_[places.first];
+  const char *from = element_of(view, batch_, kv_head_, first);
+  if (keys_[places.end() - 1] - first == places.count - 1)
+    return {from, strides.column, strides.row};
+  const int64_t width = view.shape[view.rank - 1];
+  const int bytes = info(view.type).bytes();
+  char *gathered = workspace.take(places.count * width * bytes);
+  for (int64_t at = 0; at < places.count; ++at) {
+    const char *line = from + (keys_[places[at]] - first) * strides.row * bytes;
+    char *to = gathered + at * width * bytes;
+    if (strides.column == 1) {
+      memcpy(to, line, width * bytes);
+    } else {
+      copy_matrix(line, 0, strides.column, to, 0, 1, 1, width, bytes);
+    }
   }
-  return hidden;
+  return {gathered, 1, width};
 }
 
-float *Band::sums_of(int64_t key) const {
-  return sums_ + key / kFloatBlock * plan_.row_room * plan_.column_room;
+float *Band::weights_of(int64_t row) const {
+  return scores_ + row * plan_.row_stride + rows_[row].places.first;
 }
 
-bool Band::run_sums(const AttentionPlan::Product &product, int64_t first, int64_t count,
-                    Workspace workspace, float v_scale) const {
-  const HeadStrides v(call_.v);
-  PipelineCall arguments(workspace);
-  arguments.buffer(scores_ + first, {{count, 1}, {rows(), plan_.row_stride}});
-  arguments.buffer(element_of(call_.v, batch_, kv_head_, first),
-                   {{call_.width, v.column}, {count, v.row}});
-  if (product.variant >= kSkippingSums) arguments.scalar(v_scale);
-  arguments.buffer(sums_of(first),
-                   {{round_up(call_.width, plan_.tile_columns), 1},
-                    {round_up(rows(), product.tile_rows), plan_.column_room},
-                    {divide_up(count, kFloatBlock), plan_.row_room * plan_.column_room}});
-  return arguments.run(product.pipeline);
+Indices Band::block_of(int64_t row, int64_t block) const {
+  return rows_[row].places.part(block * kFloatBlock, kFloatBlock);
 }
 
-bool Band::divide(bool is_scaled, char *out, int64_t column, int64_t head, int64_t position,
-                  Workspace workspace) const {
-  PipelineCall arguments(workspace);
-  arguments.buffer(scores_, {{keys_, 1}, {rows(), plan_.row_stride}});
-  arguments.scalar(is_scaled);
-  arguments.buffer(sums_, {{plan_.column_room, 1},
-                           {rows(), plan_.column_room},
-                           {divide_up(keys_, kFloatBlock), plan_.row_room * plan_.column_room}});
-  arguments.scalar(static_cast<int32_t>(heads_));
-  arguments.buffer(out, {{call_.width, column}, {heads_, head}, {queries_, position}});
-  return arguments.run(plan_.quotients);
-}
-
-bool Band::finish(Workspace workspace) const {
-  for (int64_t row = 0; keys_ == 0 && row < rows(); ++row)
-    reference::attend(call_, batch_, head_ + row % heads_, query_ + row / heads_);
-  if (keys_ == 0) return true;
-  const HeadStrides out(call_.out);
-  return divide(false, result_of(0), out.column, out.head, out.row, workspace) &&
-         (!may_have_overflowed() || redo_overflows(workspace));
+float *Band::sums_of(int64_t row, int64_t block) const {
+  return sums_ + (block * plan_.row_room + row) * plan_.column_room;
 }
 
 char *Band::result_of(int64_t row) const {
   return element_of(call_.out, batch_, head_ + row % heads_, query_ + row / heads_);
 }
 
-// Only a huge V overflows a sum. Any other NaN or infinity is the right result already.
-bool Band::may_have_overflowed() const {
-  if (!sum_may_overflow(call_.v.type, WIDEN_F32)) return false;
-  const int64_t step = HeadStrides(call_.out).column;
-  int64_t row = 0;
-  while (row < rows() && is_finite(call_.out.type, result_of(row), call_.width, step)) ++row;
-  const TypeInfo &type = info(call_.v.type);
-  const uint64_t least = (type.exponent_bias() + kLeastHugeExponent) << type.fraction_bits();
-  const HeadStrides v(call_.v);
-  const char *first = element_of(call_.v, batch_, kv_head_, 0);
-  for (int64_t key = 0; row < rows() && key < keys_; ++key) {
-    if (has_code_within(type.type, first + key * v.row * type.bytes(), call_.width, v.column, least,
-                        type.largest_code()))
-      return true;
+bool Band::score(int64_t first, int64_t count, Workspace workspace) const {
+  const Indices places = Indices{0, keys_.count}.part(first, count);
+  if (places.count == 0) return true;
+  if (places.count > kFloatBlock && !keys_.part(first, count).is_run()) {
+    for (int64_t at = first; at < places.end(); at += kFloatBlock) {
+      if (!score(at, kFloatBlock, workspace)) return false;
+    }
+    return true;
   }
-  return false;
+  const HeadStrides q(call_.q);
+  const Matrix k = matrix_of(call_.k, places, workspace);
+  PipelineCall arguments(workspace);
+  arguments.buffer(element_of(call_.q, batch_, head_, query_),
+                   {{call_.depth, q.column}, {heads_, q.head}, {queries_, q.row}});
+  arguments.buffer(k.data, {{call_.depth, k.column}, {places.count, k.row}});
+  arguments.scalar(reads_words(call_.k.type, call_.depth, k.column));
+  arguments.scalar(call_.scale);
+  arguments.buffer(scores_ + first, {{round_up(places.count, plan_.tile_columns), 1},
+                                     {round_up(rows(), plan_.scores.tile_rows), plan_.row_stride}});
+  return arguments.run(plan_.scores.pipeline);
+}
+
+bool Band::bias(int64_t row, Workspace workspace) const {
+  const auto &[span, mask, places] = rows_[row];
+  const char *added = nullptr;
+  if (span.adds) {
+    const int bytes = info(call_.mask.type).bytes();
+    const int64_t step = HeadStrides(call_.mask).column * bytes;
+    added = mask + span.first * step;
+    if (step != bytes || span.has_holes()) {
+      char *gathered = workspace.take(int64_t{span.count} * bytes);
+      for (int64_t at = 0; at < span.count; ++at) {
+        const char *element = mask + keys_[places[at]] * step;
+        bytes == 2 ? memcpy(gathered + 2 * at, element, 2) : memcpy(gathered + 4 * at, element, 4);
+      }
+      added = gathered;
+    }
+  }
+  PipelineCall arguments(workspace);
+  arguments.buffer(weights_of(row), {{span.count, 1}});
+  if (is_float(plan_.kernel.mask)) {
+    arguments.buffer(added, {{span.count, 1}});
+    arguments.scalar(span.adds);
+  }
+  if (plan_.kernel.softcap != 0) {
+    arguments.scalar(call_.softcap);
+    arguments.scalar(call_.softcap != 0);
+  }
+  arguments.buffer(weights_of(row), {{span.count, 1}});
+  return arguments.run(plan_.biases);
+}
+
+bool Band::weigh(int64_t row, Workspace workspace) {
+  const Indices &places = rows_[row].places;
+  float *scores = scores_ + row * plan_.row_stride;
+  float *own = weights_of(row);
+  for (int64_t at = 0; places.list != nullptr && at < places.count; ++at)
+    own[at] = scores[places[at]];
+  const int64_t padded = round_up(places.count, kExpVectors * plan_.lanes);
+  std::fill(scores, own, 0);
+  std::fill(own + std::min<int64_t>(padded, keys() - places.first), scores + keys(), 0);
+  inverses_[row] = 0;
+  if (places.count == 0) return true;
+
+  if ((rows_[row].span.adds || call_.softcap != 0) && !bias(row, workspace)) return false;
+  std::fill(own + places.count, own + padded, -INFINITY);
+  PipelineCall arguments(workspace);
+  arguments.buffer(own, {{padded, 1}});
+  arguments.scalar(call_.sink_of(batch_, head_ + row % heads_));
+  arguments.buffer(own, {{padded, 1}});
+  arguments.buffer(&inverses_[row], {});
+  return arguments.run(plan_.weights);
+}
+
+Band::Group Band::alike_from(int64_t top, int64_t block) const {
+  Group group{block, top, 1, block_of(top, block), false};
+  while (top + group.rows < rows() && rows_[top + group.rows].places == rows_[top].places)
+    ++group.rows;
+  return group;
+}
+
+// Rows whose blocks lie near each other share the run of places that covers them.
+Band::Group Band::group_from(int64_t top, int64_t block) const {
+  const Group alike = alike_from(top, block);
+  Group group{block, top, 0, {}, false};
+  int32_t fewest = INT32_MAX;
+  for (; top + group.rows < rows(); ++group.rows) {
+    const Indices own = block_of(top + group.rows, block);
+    Indices &hull = group.places;
+    if (own.count > 0) {
+      const int32_t first = hull.count > 0 ? std::min(hull.first, own.first) : own.first;
+      const int32_t end = std::max(hull.end(), own.end());
+      if (end - first > kMostSummedKeys) break;
+      hull = {first, end - first};
+    }
+    fewest = std::min(fewest, own.count);
+  }
+  group.is_mixed = fewest < group.places.count;
+  return group.rows > alike.rows ? group : alike;
+}
+
+// One for each of the group's places. They are copied only if others lie among them.
+Band::Matrix Band::weights_of(const Group &group, Workspace &workspace) const {
+  const int64_t skipped = group.block * kFloatBlock;
+  const auto matrix = [](const float *first, int64_t stride) {
+    return Matrix{reinterpret_cast<const char *>(first), 1, stride};
+  };
+  if (group.places == block_of(group.top, group.block) && group.places.list != nullptr)
+    return matrix(weights_of(group.top) + skipped, plan_.row_stride);
+  const Indices &hull = group.places;
+  bool is_in_place = true;
+  for (int64_t row = group.top; row < group.top + group.rows; ++row) {
+    const Indices &all = rows_[row].places;
+    const int32_t within = std::min(all.end(), hull.end()) - std::max(all.first, hull.first);
+    is_in_place &= all.list == nullptr && std::max(within, 0) == block_of(row, group.block).count;
+  }
+  if (is_in_place)
+    return matrix(scores_ + group.top * plan_.row_stride + hull.first, plan_.row_stride);
+
+  auto *spread = reinterpret_cast<float *>(workspace.take(4 * group.rows * hull.count));
+  std::fill_n(spread, group.rows * hull.count, 0);
+  for (int64_t at = 0; at < group.rows; ++at) {
+    const Indices own = block_of(group.top + at, group.block);
+    if (own.count == 0) continue;
+    const float *from = weights_of(group.top + at) + skipped;
+    float *to = spread + at * hull.count;
+    if (own.is_run()) {
+      std::copy_n(from, own.count, to + (own.first - hull.first));
+    } else {
+      for (int64_t each = 0; each < own.count; ++each) to[own[each] - hull.first] = from[each];
+    }
+  }
+  return matrix(spread, hull.count);
+}
+
+// Its last tile spoils the sums of the next rows, so groups must be taken from the top down.
+bool Band::sum(const Group &group, float v_scale, Workspace workspace) const {
+  float *sums = sums_of(group.top, group.block);
+  const int64_t count = group.places.count;
+  if (count == 0) {
+    std::fill_n(sums, group.rows * plan_.column_room, 0);
+    return true;
+  }
+  const AttentionPlan::Product &product = v_scale == 1 ? plan_.sums : plan_.scaled_sums;
+  const Matrix weights = weights_of(group, workspace);
+  const Matrix v = matrix_of(call_.v, group.places, workspace);
+  PipelineCall arguments(workspace);
+  arguments.buffer(weights.data, {{count, 1}, {group.rows, weights.row}});
+  arguments.buffer(v.data, {{call_.width, v.column}, {count, v.row}});
+  arguments.scalar(v_scale);
+  arguments.buffer(sums, {{round_up(call_.width, plan_.tile_columns), 1},
+                          {round_up(group.rows, product.tile_rows), plan_.column_room}});
+  return arguments.run(product.pipeline);
+}
+
+bool Band::sum(int64_t block, float v_scale, Workspace workspace) const {
+  for (int64_t top = 0; top < rows();) {
+    const Group group = group_from(top, block);
+    if (!sum(group, v_scale, workspace)) return false;
+    const int64_t end = top + group.rows;
+    // A key that one row sees may hold NaN in V. Its product by 0 spoils every row, so the first
+    // tells. Then each takes only its own keys.
+    if (!group.is_mixed || is_finite(WIDEN_F32, sums_of(top, block), call_.width)) top = end;
+    while (top < end) {
+      const Group alike = alike_from(top, block);
+      if (!sum(alike, v_scale, workspace)) return false;
+      top += alike.rows;
+    }
+  }
+  return true;
+}
+
+bool Band::divide(bool is_scaled, char *out, int64_t column, int64_t head, int64_t position,
+                  Workspace workspace) const {
+  PipelineCall arguments(workspace);
+  arguments.buffer(sums_, {{plan_.column_room, 1},
+                           {rows(), plan_.column_room},
+                           {blocks_, plan_.row_room * plan_.column_room}});
+  arguments.buffer(inverses_, {{rows(), 1}});
+  arguments.scalar(is_scaled);
+  arguments.scalar(static_cast<int32_t>(heads_));
+  arguments.buffer(out, {{call_.width, column}, {heads_, head}, {queries_, position}});
+  return arguments.run(plan_.quotients);
+}
+
+bool Band::finish(Workspace workspace) const {
+  const HeadStrides out(call_.out);
+  if (!divide(false, result_of(0), out.column, out.head, out.row, workspace)) return false;
+  for (int64_t row = 0; sum_may_overflow(call_.v.type, WIDEN_F32) && row < rows(); ++row) {
+    if (!is_finite(call_.out.type, result_of(row), call_.width, out.column))
+      return redo_overflows(workspace);
+  }
+  return true;
 }
 
 bool Band::redo_overflows(Workspace workspace) const {
   const widen_type type = call_.out.type;
   const int64_t bytes = info(type).bytes();
   const int64_t width = call_.width;
-  char *redone = workspace.take(rows() * width * bytes);
-  if (!run_sums(plan_.skipping_sums, 0, keys_, workspace, kHeadroom) ||
-      !divide(true, redone, 1, width, heads_ * width, workspace)) {
-    return false;
+  for (int64_t block = 0; block < blocks_; ++block) {
+    if (!sum(block, kHeadroom, workspace)) return false;
   }
+  char *redone = workspace.take(rows() * width * bytes);
+  if (!divide(true, redone, 1, width, heads_ * width, workspace)) return false;
   const int64_t step = HeadStrides(call_.out).column * bytes;
   for (int64_t row = 0; row < rows(); ++row) {
     char *result = result_of(row);

@@ -72,6 +72,7 @@ widen_status check_attention_memory(AttentionCall &call, widen_error *error) {
                                    {&call.k, "k"},
                                    {&call.v, "v"},
                                    {&call.mask, "mask"},
+                                   {&call.sinks, "sinks"},
                                    {&call.key_lengths, "key_lengths"}}) {
     WIDEN_TRY(check_data(*view, name, error));
     WIDEN_TRY(follow_device(*view, name, call.target, error));
@@ -95,6 +96,18 @@ int64_t AttentionCall::keys_of(int64_t batch) const {
                                  key_lengths.at(key_lengths.offset_of(batch, key_lengths.rank)));
 }
 
+float AttentionCall::sink_of(int64_t batch, int64_t head) const {
+  if (!sinks.present()) return -INFINITY;
+  return static_cast<float>(reference::load_double(sinks.type, element_of(sinks, batch, head, 0)));
+}
+
+float AttentionCall::added_to(int64_t batch, int64_t head, int64_t query, int64_t key) const {
+  if (!mask.present()) return 0;
+  const char *element = element_of(mask, batch, head, query, key);
+  if (mask.type == kBooleanMask) return *element != 0 ? 0 : -INFINITY;
+  return static_cast<float>(reference::load_double(mask.type, element));
+}
+
 widen_status check_attention(const widen_attention_args &args, AttentionCall &call,
                              widen_error *error) {
   WIDEN_TRY(require_heads(args.q, "q", "H, M, D", call.q, error));
@@ -102,6 +115,7 @@ widen_status check_attention(const widen_attention_args &args, AttentionCall &ca
   WIDEN_TRY(require_heads(args.v, "v", "G, L, E", call.v, error));
   WIDEN_TRY(require_heads(args.out, "out", "H, M, E", call.out, error));
   WIDEN_TRY(make_view(args.mask, "mask", call.mask, error));
+  WIDEN_TRY(make_view(args.sinks, "sinks", call.sinks, error));
   WIDEN_TRY(make_view(args.key_lengths, "key_lengths", call.key_lengths, error));
   if (call.key_lengths.present() && !is_integer(call.key_lengths.type)) {
     return WIDEN_INVALID(error, "key_lengths is %s, but it must have an integer type",
@@ -114,16 +128,27 @@ widen_status check_attention(const widen_attention_args &args, AttentionCall &ca
   WIDEN_TRY(to_batches(out, {call.kv_heads, call.keys, call.width}, "v", call.v, error));
   WIDEN_TRY(to_batches(out, {call.heads, call.queries, call.keys}, "mask", call.mask, error));
   WIDEN_TRY(to_batches(out, {}, "key_lengths", call.key_lengths, error));
+  WIDEN_TRY(to_batches(out, {call.heads}, "sinks", call.sinks, error));
+  for (View &sinks = call.sinks; sinks.present() && sinks.rank < out.rank; ++sinks.rank) {
+    sinks.shape[sinks.rank] = 1;
+    sinks.strides[sinks.rank] = 0;
+  }
   call.spec.kind = kAttention;
   call.spec.query = call.q.type;
   call.spec.key = call.k.type;
   call.spec.value = call.v.type;
   call.spec.mask = call.mask.type;
+  call.spec.softcap = args.softcap != nullptr ? 1 : 0;
+  call.spec.sinks = call.sinks.type;
   call.spec.out = out.type;
   WIDEN_TRY(complete(call.spec, error));
   call.scale = static_cast<float>(args.scale != nullptr ? *args.scale : default_scale(call.depth));
   if (args.scale != nullptr && !std::isfinite(call.scale))
     return WIDEN_INVALID(error, "scale is %g, but it must be finite in f32", *args.scale);
+  call.softcap = static_cast<float>(args.softcap != nullptr ? *args.softcap : 0);
+  if (args.softcap != nullptr &&
+      !(call.softcap >= kLeastSoftcap && call.softcap <= 1 / kLeastSoftcap))
+    return WIDEN_INVALID(error, "softcap is %g; it must be from 1.2e-38 to 8.5e37", *args.softcap);
   call.causal = args.causal != 0;
   call.batches = 0;
   if (out.elements() == 0) return WIDEN_OK;

@@ -1,5 +1,5 @@
 // A band here is the heads that share a KV head, at some positions. Several KV heads' bands go
-// through the three kernels together, with their weights in a temporary.
+// through the kernels together, with their weights in a temporary.
 #include "runtime/ops/gpu.h"
 
 #include <algorithm>
@@ -25,7 +25,7 @@ class Bands {
     WIDEN_TRY(session_.output(call_.out, results));
     whole_[kAttended] = results;
     int slot = kQueries;
-    for (const View *view : {&call_.q, &call_.k, &call_.v, &call_.mask})
+    for (const View *view : {&call_.q, &call_.k, &call_.v, &call_.mask, &call_.sinks})
       WIDEN_TRY(session_.input(*view, whole_[slot++]));
     const int axes = count_kv_heads();
     const int64_t kv_heads = axes > 0 ? whole_[kAttended].shape[axes - 1] : 1;
@@ -35,6 +35,10 @@ class Bands {
         std::clamp<int64_t>(kMostWeights / one_position / positions, 1, kv_heads);
     WIDEN_TRY(reserve(together, heads_ * positions, row_length_, launch_.tensors[kBandWeights]));
     WIDEN_TRY(reserve(together, heads_ * positions, 2, launch_.tensors[kInverses]));
+    if (call_.mask.present()) {
+      WIDEN_TRY(reserve(together, heads_ * positions, row_length_ + kVisibleHead,
+                        launch_.tensors[kVisibleKeys], WIDEN_I32));
+    }
 
     for (int64_t outer = 0; outer < call_.batches * call_.kv_heads / kv_heads; ++outer) {
       for (int64_t kv_head = 0; kv_head < kv_heads; kv_head += together) {
@@ -55,23 +59,24 @@ class Bands {
   // Returns how many axes number the KV heads.
   int count_kv_heads() {
     const int axis = call_.out.rank - 3;
-    for (int slot = 0; slot <= kMask; ++slot) {
+    for (int slot = 0; slot <= kSinks; ++slot) {
       Tensor &tensor = whole_[slot];
       if (!tensor.present() || !has_heads(slot)) continue;
       launch_.arguments.head_strides[slot] = tensor.strides[axis];
       tensor.shape[axis] = call_.kv_heads;
       tensor.strides[axis] *= heads_;
     }
-    return call_.key_lengths.present() ? axis + 1 : merge_axes(whole_, kMask + 1, axis + 1);
+    return call_.key_lengths.present() ? axis + 1 : merge_axes(whole_, kSinks + 1, axis + 1);
   }
 
-  widen_status reserve(int64_t kv_heads, int64_t rows, int64_t length, Tensor &tensor) {
+  widen_status reserve(int64_t kv_heads, int64_t rows, int64_t length, Tensor &tensor,
+                       widen_type type = WIDEN_F32) {
     return session_.temporary(
-        {nullptr, WIDEN_F32, 3, {kv_heads, rows, length}, {rows * length, length, 1}}, tensor);
+        {nullptr, type, 3, {kv_heads, rows, length}, {rows * length, length, 1}}, tensor);
   }
 
   void take(int64_t kv_head, int64_t kv_heads, int64_t position) {
-    for (int slot = 0; slot <= kMask; ++slot) {
+    for (int slot = 0; slot <= kSinks; ++slot) {
       const Tensor &whole = whole_[slot];
       if (whole.begin == nullptr) continue;
       const int axes = whole.rank - 2;
@@ -102,6 +107,7 @@ class Bands {
     arguments.keys = std::max<int64_t>(first_seen + (call_.causal ? positions - 1 : 0), 0);
     arguments.count = call_.depth;
     memcpy(&arguments.scale, &call_.scale, sizeof(call_.scale));
+    memcpy(&arguments.alpha, &call_.softcap, sizeof(call_.softcap));
     arguments.extents[1] = rows;
     const auto launch = [&](int variant, int64_t columns, Runs a, Runs b) {
       launch_.variant = variant;
@@ -114,6 +120,7 @@ class Bands {
     // A band's rows are not evenly spaced, so Q has no runs across them.
     WIDEN_TRY(launch(kScores + few, arguments.keys, runs(kQueries, 2, call_.depth, 1),
                      runs(kKeys, 2, call_.depth, call_.keys)));
+    if (call_.mask.present()) WIDEN_TRY(launch(kFindingKeys, 1, kNoRuns, kNoRuns));
     WIDEN_TRY(launch(kWeights, 1, kNoRuns, kNoRuns));
     const auto sum = [&](float v_scale) {
       memcpy(&arguments.scale, &v_scale, sizeof(v_scale));
@@ -121,14 +128,15 @@ class Bands {
                     runs(kValues, 1, call_.keys, call_.width));
     };
     WIDEN_TRY(sum(1));
-    return sum_may_overflow(call_.v.type, WIDEN_F32) ? sum(kHeadroom) : WIDEN_OK;
+    if (sum_may_overflow(call_.v.type, WIDEN_F32)) WIDEN_TRY(sum(kHeadroom));
+    return call_.mask.present() ? launch(kGatheredSums, call_.width, kNoRuns, kNoRuns) : WIDEN_OK;
   }
 
   const AttentionCall &call_;
   Session &session_;
   const int64_t heads_ = call_.heads / call_.kv_heads;
   const int64_t row_length_ = round_up(std::max<int64_t>(call_.keys, 1), kRun);
-  Tensor whole_[kMask + 1];
+  Tensor whole_[kSinks + 1];
   Launch launch_;
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
-#include <limits>
 
+#include "runtime/core/magnitudes.h"
 #include "runtime/core/pipeline_call.h"
 #include "runtime/reference/blocks.h"
 #include "runtime/reference/convert.h"
@@ -58,30 +58,11 @@ bool cast_with_pipeline(Pipeline pipeline, const Run &in, const Run &out, int64_
   return true;
 }
 
-// Whether the bits of a float in the group, but for its sign, reach those of `least`.
-template <typename Bits>
-bool any_reaches(const Run &group, int64_t least) {
-  constexpr Bits kMagnitude = std::numeric_limits<Bits>::max();
-  const auto *bits = reinterpret_cast<const Bits *>(group.data);
-  Bits largest = 0;
-  // Only this loop is vectorized.
-  for (int k = 0; group.is_direct() && k < kGroupLength; ++k)
-    largest = std::max<Bits>(largest, bits[k] & kMagnitude);
-  for (int k = 0; !group.is_direct() && k < kGroupLength; ++k)
-    largest = std::max<Bits>(largest, bits[k * group.stride] & kMagnitude);
-  return largest >= least;
-}
-
 // A quick test, which clears nearly every group.
 bool may_reach(const Run &group, int64_t least) {
   const TypeInfo &type = info(group.type);
   if (type.is_integer()) return type.bytes() > 2;
-  switch (type.bytes()) {
-    case 1: return any_reaches<int8_t>(group, least);
-    case 2: return any_reaches<int16_t>(group, least);
-    case 4: return any_reaches<int32_t>(group, least);
-    default: return any_reaches<int64_t>(group, least);
-  }
+  return any_reaches(group.type, group.data, kGroupLength, group.stride, least);
 }
 
 }  // namespace

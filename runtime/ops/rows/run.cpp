@@ -66,7 +66,8 @@ widen_status run_pipeline(const RowCall &call, const Spec &kernel, Pipeline pipe
   const int64_t down = divide_up(rows, height);
   const Rows weight(call.weight, 0, 1);
   const Rows bias(call.bias, 0, 1);
-  const int64_t own_bytes = 4 * (std::max<int64_t>(call.length(), kStripElements) + 1024);
+  // A softmax keeps a strip's weights, and for a row with holes two rows of numbers.
+  const int64_t own_bytes = 3 * 4 * (std::max<int64_t>(call.length(), kStripElements) + 1024);
   const int64_t copy_bytes = Rows(call.in, ins.strides[axis], height).copy_bytes() +
                              Rows(call.out, outs.strides[axis], height).copy_bytes() +
                              weight.copy_bytes() + bias.copy_bytes();

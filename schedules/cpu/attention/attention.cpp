@@ -1,15 +1,13 @@
 // Lanes are keys in the first product, and columns of V in the second.
 //
 //   scores                                      sums
-//     widen the band's queries          L1        for block of keys
-//     for panel of keys                             widen its V, unless the rows are few    L2
-//       widen and transpose them        L1          for panel of columns, for tile of rows
-//       for tile of rows                              for key: multiply-add          registers
+//     widen the band's queries          L1        widen the block's V, unless the rows are few
+//     for panel of keys                           for panel of columns                        L1
+//       widen and transpose them        L1          for tile of rows
+//       for tile of rows                              for key: multiply-add            registers
 //         for d: multiply-add    registers
 #include "schedules/cpu/attention/attention.h"
 
-#include "generators/formats/range.h"
-#include "runtime/tables/headroom.h"
 #include "runtime/tables/reduce_variants.h"
 #include "schedules/cpu/rows.h"
 #include "schedules/lowering/cpu.h"
@@ -40,7 +38,7 @@ TargetCode plan_attention(const Spec &spec, const Machine &machine) {
   TargetCode code = plan_rows(spec, machine);
   code.geometry.tile_rows = kTileRows;
   code.geometry.panel_columns = attention_vectors(machine) * code.geometry.lanes;
-  code.variants = (2U << kFewSkippingSums) - 1;
+  code.variants = (2U << (has_biases(spec) ? kBiases : kQuotients)) - 1;
   return code;
 }
 
@@ -52,10 +50,6 @@ AttentionSteps::AttentionSteps(const AttentionInputs &inputs, const Machine &mac
       vectors_(attention_vectors(machine)),
       rows_(few ? kFewRows : kTileRows),
       band_(band) {}
-
-Expr AttentionSteps::padded_keys() const {
-  return (inputs_.keys + kRadix - 1) / kRadix * kRadix;
-}
 
 Products AttentionSteps::tile_products(const Expr &depth) const {
   Products products = inputs_.products(depth);
@@ -135,7 +129,7 @@ void AttentionSteps::define_scores(const Expr &reads_words, Func out) const {
   };
   const BlockSums blocks = multiply_accumulate(products);
   Total total = add_blocks(products, blocks);
-  at(out, {column, line}) = total(in_tile());
+  at(out, {column, line}) = inputs_.scaled(total(in_tile()));
 
   cut_into_tiles(out);
   total.total.update().reorder(lane, vector, row, total.blocks.x, total.blocks.y);
@@ -154,71 +148,63 @@ void AttentionSteps::define_scores(const Expr &reads_words, Func out) const {
       .unroll(step, 16 / info(inputs_.spec.key).bytes(), TailStrategy::RoundUp);
 }
 
-// Undefined if the spec has no mask.
-Expr AttentionSteps::mask_value(const Expr &key, const Expr &of) const {
-  if (inputs_.spec.mask == 0) return {};
-  const auto read = [&](const Expr &place) {
-    return GemmInputs::read(inputs_.mask, inputs_.of_query(place, min(of, inputs_.rows - 1)));
-  };
-  return select(is_along_rows(inputs_.mask), masked(key < inputs_.keys, read(key)),
-                read(min(key, inputs_.keys - 1)));
+void AttentionSteps::define_biases(const Parameter &scores, Func out) const {
+  const Expr added = inputs_.mask.defined() ? GemmInputs::read(inputs_.mask, {column}) : Expr();
+  out(column) = inputs_.biased(GemmInputs::read(scores, {column}), added);
+  out.vectorize(column, 2 * lanes_, TailStrategy::GuardWithIf);
+  specialize_each(out, {inputs_.has_softcap, inputs_.has_mask});
 }
 
-void AttentionSteps::define_weights(const StepReader &scores, Func out) const {
+void AttentionSteps::define_weights(const Parameter &scores, const Expr &sink, Func out,
+                                    Func inverse) const {
   const Var position = RowVars().position;
-  RowValues rows{{line}, padded_keys(), {}};
-  rows.at.insert(rows.at.end(), inputs_.head.begin(), inputs_.head.end());
-  Func scaled("scaled");
-  at(scaled, {position, line}) =
-      inputs_.score(scores({position, line}), position, line, mask_value(position, line));
-  rows = rows_in(scaled, rows);
-  const RowLargest peak(rows);
-  at(out, {position, line}) =
-      inputs_.marked(softmax_weight(rows, peak), position, line, mask_value(position, line));
+  const int unit = kExpVectors * lanes_;
+  const RowValues row{{}, inputs_.keys / unit * unit, [&](const Expr &key) {
+                        return GemmInputs::read(scores, {key});
+                      }};
+  const RowLargest peak(row, unit, sink);
+  out(position) = softmax_weight(row, peak);
+  const RowSum sum(rows_in(out, row), false);
+  inverse() = AttentionInputs::inverse_with_sink(sum, peak.largest(), sink);
 
-  out.vectorize(position, kExpVectors * lanes_, TailStrategy::RoundUp).never_partition_all();
-  schedule_row_largest(peak, {out, line});
-  scaled.compute_at(out, line).store_in(MemoryType::Heap).never_partition_all();
-  scaled.vectorize(position, lanes_, TailStrategy::RoundUp);
-  if (inputs_.spec.mask == 0 || !inputs_.head.empty()) return;
-  for (Func stage : {scaled, out})
-    stage.specialize(inputs_.has_mask).specialize(is_along_rows(inputs_.mask));
+  out.vectorize(position, unit, TailStrategy::RoundUp).never_partition_all();
+  schedule_row_largest(peak, LoopLevel::root());
+  schedule_row_sum(sum, inverse);
 }
 
-void AttentionSteps::define_sums(const StepReader &weights, bool skips_hidden, const Expr &v_scale,
-                                 Func out) const {
+void AttentionSteps::define_sums(const Parameter &weights, const Expr &v_scale, Func out) const {
   const Parameter &v = inputs_.v;
   const Expr width = extent_of(v, 0);
-  const auto read = [&](const Expr &place, const Expr &key) {
-    return GemmInputs::read(v, inputs_.of_key(place, key));
+  const auto widened = [&](const Expr &stored) {
+    return inputs_.as_f32(inputs_.spec.value, stored);
   };
-  const Expr own = strip() * lanes_ + lane;
   Func values("values");
-  const auto scaled = [&](const Expr &stored) {
-    const Expr value = inputs_.as_f32(inputs_.spec.value, stored);
-    return is_const_one(v_scale) ? value : strict_float(value * v_scale);
-  };
-  at(values, {lane, vector, step, panel}) = scaled(select(
-      is_along_rows(v), masked(own < width, read(own, step)), read(min(own, width - 1), step)));
-  const Expr of = min(tile * rows_ + row, inputs_.rows - 1);
   Products products = tile_products(inputs_.keys);
-  products.skips_minus_zero = skips_hidden;
-  products.a = [&](const Term &term) { return weights({term.step, of}); };
-  products.b = [&](const Term &term) -> Expr {
-    if (few_) {
+  products.block_length = kMostSummedKeys;
+  products.a = [&](const Term &term) {
+    return GemmInputs::read(weights, {term.step, min(tile * rows_ + row, inputs_.rows - 1)});
+  };
+  if (few_) {
+    products.b = [&](const Term &term) {
       const int bytes = info(inputs_.spec.value).bytes();
       const Expr first = min(strip(), width / lanes_ - 1) * lanes_;
-      const Expr stored = read(first + lane, term.step);
+      const Expr stored = GemmInputs::read(v, {first + lane, term.step});
       const Expr hint = (cast<int64_t>(term.step + kKeysAhead) * stride_of(v, 1) + first) * bytes;
-      return scaled(select(row == 0 && vector * lanes_ * bytes % 64 == 0,
-                           prefetching_byte(stored, v, hint), stored));
-    }
-    return at(values, {lane, vector, term.step, panel});
-  };
+      return widened(select(row == 0 && vector * lanes_ * bytes % 64 == 0,
+                            prefetching_byte(stored, v, hint), stored));
+    };
+  } else {
+    const Expr own = strip() * lanes_ + lane;
+    const Expr stored =
+        select(is_along_rows(v), masked(own < width, GemmInputs::read(v, {own, step})),
+               GemmInputs::read(v, {min(own, width - 1), step}));
+    values(lane, vector, step, panel) = strict_float(widened(stored) * v_scale);
+    products.b = [&](const Term &term) { return values(lane, vector, term.step, panel); };
+  }
   const BlockSums blocks = multiply_accumulate(products);
   std::vector<Expr> place = in_tile();
-  place.insert(place.end(), {block, 0});
-  at(out, {column, line, block}) = blocks.sums(place);
+  place.insert(place.end(), {0, 0});
+  out(column, line) = blocks.sums(place);
 
   cut_into_tiles(out);
   schedule_sums(blocks);
@@ -234,79 +220,34 @@ void AttentionSteps::define_sums(const StepReader &weights, bool skips_hidden, c
     return;
   }
   in_registers(blocks.sums, {out, tile});
-  values.compute_at(out, block).store_in(MemoryType::Heap).never_partition_all();
+  values.compute_root().store_in(MemoryType::Heap).never_partition_all();
   values.bound(lane, 0, lanes_).bound(vector, 0, vectors_).reorder(lane, vector, panel, step);
-  values.vectorize(lane).unroll(vector);
-  if (inputs_.head.empty()) values.specialize(is_along_rows(v));
+  values.vectorize(lane).unroll(vector).specialize(is_along_rows(v));
 }
 
-StepReader AttentionSteps::define_inverses(const StepReader &weights,
-                                           const LoopLevel &row_level) const {
-  RowValues rows{{line}, padded_keys(), [&](const Expr &key) { return weights({key, line}); }};
-  rows.at.insert(rows.at.end(), inputs_.head.begin(), inputs_.head.end());
-  const RowSum sum(rows, false);
-  Func inverse("inverse");
-  inverse(rows.at) = AttentionInputs::inverse_of_marked(sum);
-  schedule_row_sum(sum, inverse.compute_at(row_level));
-  return [this, inverse](const std::vector<Expr> &place) { return Expr(at(inverse, place)); };
-}
-
-StepReader AttentionSteps::define_totals(const StepReader &sums, const LoopLevel &row_level) const {
-  Products products = inputs_.products(inputs_.keys);
+void AttentionSteps::define_quotients(const Parameter &sums, const Parameter &inverses,
+                                      const Expr &is_scaled, Func out) const {
+  const Var head("head");
+  const Var position("position");
+  Products products = inputs_.products(extent_of(sums, 2) * kFloatBlock);
   products.at = {column, line};
-  products.at.insert(products.at.end(), inputs_.head.begin(), inputs_.head.end());
-  std::vector<Var> of_block = products.at;
-  of_block.insert(of_block.end(), {block, step});
   const BlockSums blocks{Func("block_sum"), {}};
-  blocks.sums(of_block) = sums({column, line, block});
+  // The runtime pads the columns.
+  blocks.sums(column, line, block, step) =
+      Internal::Call::make(sums, std::vector<Expr>{column, line, block});
   Total total = add_blocks(products, blocks);
-  total.total.compute_at(row_level).store_in(MemoryType::Heap);
+  const Expr own = position * inputs_.heads + head;
+  const Expr sum = total({column, own});
+  const Expr inverse = GemmInputs::read(inverses, {own});
+  out(column, head, position) =
+      inputs_.stored(select_exactly(is_scaled, AttentionInputs::average_from_scaled(sum, inverse),
+                                    AttentionInputs::average(sum, inverse)));
+
+  total.total.compute_at(out, head).store_in(MemoryType::Heap);
   total.total.update().never_partition_all().reorder(column, total.blocks.x, total.blocks.y);
   total.total.update().vectorize(column, lanes_, TailStrategy::RoundUp);
-  return [this, total](const std::vector<Expr> &place) { return Expr(at(total.total, place)); };
-}
-
-void schedule_whole_attention(const AttentionInputs &inputs, const Machine &machine, Func out) {
-  const Var column("column");
-  const Var position("position");
-  const Var band("band");
-  const Var task("task");
-  const Var &head = inputs.head.front();
-  const LoopLevel band_level(out, task);
-  const LoopLevel row_level(out, position);
-  const AttentionSteps steps(inputs, machine, false, band_level);
-  const auto kept = [&](Func func) -> StepReader {
-    func.compute_at(band_level).store_in(MemoryType::Heap);
-    return [=](const std::vector<Expr> &place) { return Expr(of_row(func, place, {head})); };
-  };
-  const Func scores("scores");
-  const Func weights("weights");
-  steps.define_scores({}, scores);
-  steps.define_weights(kept(scores), weights);
-  const auto total_at = [&](const Expr &v_scale) {
-    const Func sums("sums");
-    steps.define_sums(kept(weights), true, v_scale, sums);
-    return steps.define_totals(kept(sums), row_level)({column, position});
-  };
-  const Expr inverse = steps.define_inverses(kept(weights), row_level)({position});
-  const Expr total = total_at(1);
-  Expr average = AttentionInputs::average(total, inverse);
-  if (sum_may_overflow(inputs.spec.value, WIDEN_F32)) {
-    // Halide skips the scaled sums, unless V has a value that could need them.
-    const RDom r(0, extent_of(inputs.v, 0), 0, inputs.keys, 0, extent_of(inputs.v, 2));
-    Func largest("largest_field");
-    largest() = 0;
-    const Expr v = inputs.as_f32(inputs.spec.value, GemmInputs::read(inputs.v, {r.x, r.y, r.z}));
-    largest() = max(largest(), select(is_finite_float(v), exponent_field(v), 0));
-    largest.compute_root().update().atomic().vectorize(r.x, kRadix, TailStrategy::GuardWithIf);
-    const Expr rescued = AttentionInputs::average_from_scaled(total_at(float{kHeadroom}), inverse);
-    average = select_exactly(largest() < 127 + kLeastHugeExponent, average,
-                             select_exactly(is_finite_float(total), average, rescued));
-  }
-  out(column, position, head) = inputs.stored(average);
-  out.split(position, band, position, kAttentionBandRows, TailStrategy::GuardWithIf);
-  out.never_partition_all().fuse(band, head, task).parallel(task);
-  out.vectorize(column, machine.vector_bytes / 4, TailStrategy::GuardWithIf);
+  out.vectorize(column, lanes_, TailStrategy::GuardWithIf);
+  out.specialize(out.output_buffer().dim(0).stride() == 1 && !is_scaled);
 }
 
 }  // namespace widen

@@ -10,9 +10,6 @@ namespace widen {
 
 TargetCode plan_attention(const Spec &spec, const Machine &machine);
 
-// A value of an earlier step, at its coordinates but for the head.
-using StepReader = std::function<Halide::Expr(const std::vector<Halide::Expr> &)>;
-
 class AttentionSteps {
  public:
   // What a step keeps for the whole band is computed at `band`.
@@ -21,13 +18,15 @@ class AttentionSteps {
 
   // `reads_words` says at run time whether K allows that.
   void define_scores(const Halide::Expr &reads_words, Halide::Func out) const;
-  void define_weights(const StepReader &scores, Halide::Func out) const;
-  // Of weights times V times `v_scale`.
-  void define_sums(const StepReader &weights, bool skips_hidden, const Halide::Expr &v_scale,
+  // These two take one row, at (key).
+  void define_biases(const Halide::Parameter &scores, Halide::Func out) const;
+  void define_weights(const Halide::Parameter &scores, const Halide::Expr &sink, Halide::Func out,
+                      Halide::Func inverse) const;
+  // Of weights times V, which is first multiplied by `v_scale` unless the rows are few.
+  void define_sums(const Halide::Parameter &weights, const Halide::Expr &v_scale,
                    Halide::Func out) const;
-  // Both are computed at `row_level`: (column, row) from the blocks' sums, and (row).
-  StepReader define_totals(const StepReader &sums, const Halide::LoopLevel &row_level) const;
-  StepReader define_inverses(const StepReader &weights, const Halide::LoopLevel &row_level) const;
+  void define_quotients(const Halide::Parameter &sums, const Halide::Parameter &inverses,
+                        const Halide::Expr &is_scaled, Halide::Func out) const;
 
  private:
   using Expr = Halide::Expr;
@@ -35,8 +34,6 @@ class AttentionSteps {
   Halide::FuncRef at(const Halide::Func &func, const std::vector<Expr> &first) const {
     return of_row(func, first, inputs_.head);
   }
-  Expr padded_keys() const;
-  Expr mask_value(const Expr &key, const Expr &of) const;
   Expr key_value(const Expr &reads_words) const;
   Expr strip() const { return panel * vectors_ + vector; }
   Products tile_products(const Expr &depth) const;
@@ -56,6 +53,6 @@ class AttentionSteps {
 
 // Defines out(column, position, head), with every step in one threaded pipeline.
 void schedule_whole_attention(const AttentionInputs &inputs, const Machine &machine,
-                              Halide::Func out);
+                              const Halide::Func &out);
 
 }  // namespace widen

@@ -6,11 +6,16 @@
 //
 // Each stops at the causal edge of its kEdgeRows rows. Where a sum can overflow, the last kernel
 // runs again on a scaled V, and only those rows work that have noted the need.
+//
+// The rows of a tile must count their blocks of keys alike. So with a mask, one more kernel finds
+// each row's keys, and another sums the rows whose keys are no run from the first, with a thread
+// for each result.
 #include "generators/algorithms/attention/algorithm.h"
 #include "generators/formats/range.h"
 #include "runtime/tables/headroom.h"
 #include "schedules/gpu/gemm/matrices.h"
 #include "schedules/gpu/rows.h"
+#include "schedules/gpu/rows_visible.h"
 
 namespace widen::gpu {
 namespace {
@@ -28,6 +33,8 @@ class AttentionKernel {
     inputs_.causal = Internal::const_true();
     inputs_.first_seen = WIDEN_FIELD(kernel, Int(32), first_seen);
     inputs_.scale = WIDEN_FIELD(kernel, Float(32), scale);
+    inputs_.softcap = WIDEN_FIELD(kernel, Float(32), alpha);
+    inputs_.has_softcap = bits_of(inputs_.softcap) != 0;
     inputs_.has_mask = kernel.has_tensor(kMask);
   }
 
@@ -50,36 +57,48 @@ class AttentionKernel {
                     });
   }
 
+  std::pair<int, int> define_visible_keys() {
+    const Expr row = kernel_.block(1);
+    define_visible(kernel_, kVisibleKeys, keys_seen(row),
+                   [&](const Expr &key) { return hides(spec_.mask, added(key, row)); });
+    return {1, 1};
+  }
+
   std::pair<int, int> define_weights() {
     kernel_.is_strict = true;
     const Expr row = kernel_.block(1);
     const Expr length = max(edge(row), 1);
-    const auto added = [&](const Expr &key) {
-      if (spec_.mask == 0) return Expr();
-      return kernel_.load_optional(kMask, storage_type(spec_.mask), of_query(kMask, key, row),
-                                   key < inputs_.keys);
-    };
     const auto place = [&](const Expr &key) { return kernel_.offset(kBandWeights, key, row); };
     const Var only("only");
-    const RowValues scores{{only}, length, [&](const Expr &key) {
+    const RowValues by_key{{only}, length, [&](const Expr &key) {
                              const Expr product =
                                  Kernel::load(kBandWeights, Float(32), place(key), key < length);
-                             return inputs_.score(product, key, cast<int32_t>(row), added(key));
+                             return inputs_.biased(inputs_.scaled(product),
+                                                   is_float(spec_.mask) ? added(key, row) : Expr());
                            }};
-    const RowLargest peak(scores, kThreads);
+    const Visible keys = visible(row);
+    const RowValues scores = keys.padded(by_key, -INFINITY);
+    const RowLargest peak(scores, kThreads, sink(row));
     const Var position = RowVars().position;
     Func weights("weights");
-    weights(position, only) =
-        inputs_.marked(softmax_weight(scores, peak), position, cast<int32_t>(row), added(position));
+    weights(position, only) = softmax_weight(scores, peak);
     const RowSum sum(rows_in(weights, scores), false);
     Func inverse("inverse");
-    inverse(only) = AttentionInputs::inverse_of_marked(sum);
+    inverse(only) = select_exactly(
+        keys.count > 0, AttentionInputs::inverse_with_sink(sum, peak.largest(only), sink(row)),
+        0.0F);
 
-    const Expr key = kernel_.item * kThreads + kernel_.thread;
+    // A tile passes over -0. Halide's constants do not tell that from +0, so it is made at run
+    // time.
+    const Expr minus_zero = reinterpret<float>((inputs_.opaque_zero() + 1) << 31);
+    const Expr number = kernel_.item * kThreads + kernel_.thread;
+    const Expr counts = number < keys.count;
     kernel_.define_work(
-        Kernel::store(kBandWeights, place(key), weights(key, 0), key < length) +
-            Kernel::store(kInverses, kernel_.offset(kInverses, 0, row), inverse(0), key == 0) +
-            Kernel::store(kInverses, kernel_.offset(kInverses, 1, row), 0.0F, key == 0),
+        Kernel::store(kBandWeights, place(keys.position(number)),
+                      select_exactly(counts, weights(number, 0), minus_zero),
+                      counts || (is_prefix(row) && number < length)) +
+            Kernel::store(kInverses, kernel_.offset(kInverses, 0, row), inverse(0), number == 0) +
+            Kernel::store(kInverses, kernel_.offset(kInverses, 1, row), 0.0F, number == 0),
         (length + kThreads - 1) / kThreads);
     schedule_largest(kernel_, peak);
     schedule_sum(kernel_, inverse, sum);
@@ -93,7 +112,8 @@ class AttentionKernel {
     const Expr is_second = may_overflow ? inputs_.scale < 1 : Internal::const_false();
     const Expr note = kernel_.offset(kInverses, 1, top);
     const Expr is_idle =
-        is_second && bits_of(Kernel::load(kInverses, Float(32), note, is_second)) == 0;
+        !is_prefix(top / kEdgeRows * kEdgeRows) ||
+        (is_second && bits_of(Kernel::load(kInverses, Float(32), note, is_second)) == 0);
     TileOperands operands =
         operands_of(kernel_, tile, select(is_idle, 0, edge(top)),
                     lines_of(kBandWeights, WIDEN_F32, 1), lines_of(kValues, spec_.value, 0));
@@ -105,7 +125,8 @@ class AttentionKernel {
           Kernel::load(kInverses, Float(32), kernel_.offset(kInverses, 0, row), inside);
       const Expr place = of_query(kAttended, column, row);
       const Expr average = AttentionInputs::average(sum, inverse);
-      if (!may_overflow) return Kernel::store(kAttended, place, inputs_.stored(average), inside);
+      if (!may_overflow)
+        return Kernel::store(kAttended, place, inputs_.stored(average), inside && !is_idle);
       const Expr first =
           Kernel::load(kAttended, storage_type(spec_.out), place, inside && is_second);
       // By its stored bits: in a comparison, Halide takes a widened f16 to be finite.
@@ -121,7 +142,90 @@ class AttentionKernel {
     return multiply(WIDEN_F32, spec_.value, tile, operands, store);
   }
 
+  std::pair<int, int> define_gathered_sums() {
+    kernel_.is_strict = true;
+    constexpr int kColumns = 64;
+    constexpr int kRows = kThreads / kColumns;
+    const Var thread = kernel_.thread;
+    const Expr column = kernel_.block(0) * kColumns + kernel_.index(thread % kColumns);
+    const Expr own = kernel_.block(1) * kRows + kernel_.index(thread / kColumns);
+    const Expr row = min(own, kernel_.extent(1) - 1);
+    const Expr is_wanted = column < kernel_.extent(0) && own < kernel_.extent(1) &&
+                           !(is_prefix(row) && is_prefix(row / kEdgeRows * kEdgeRows));
+    const Visible keys = VisibleRow(kernel_, kVisibleKeys, row);
+    Func count("count");
+    count(thread) = select(is_wanted, keys.count, 0);
+
+    // Where a sum may overflow, its twin has V times kHeadroom.
+    const Var twin("twin");
+    const bool may_overflow = sum_may_overflow(spec_.value, WIDEN_F32);
+    const auto load = [](AttentionTensor tensor, widen_type type, const Expr &offset) {
+      return Kernel::load(tensor, storage_type(type), offset, Internal::const_true());
+    };
+    Products products = inputs_.products(count(thread));
+    products.at = {twin, thread};
+    products.a = [&](const Term &term) {
+      return load(kBandWeights, WIDEN_F32,
+                  kernel_.offset(kBandWeights, keys.position(term.step), row));
+    };
+    products.b = [&](const Term &term) {
+      const Expr value = inputs_.as_f32(
+          spec_.value,
+          load(kValues, spec_.value, kernel_.offset(kValues, column, keys.position(term.step))));
+      return select_exactly(twin == 0, value, strict_float(value * float{kHeadroom}));
+    };
+    BlockSums blocks = multiply_accumulate(products);
+    // The blocks past the last visible key add 0.
+    products.depth = max(inputs_.keys, 1);
+    Total total = add_blocks(products, blocks);
+
+    const Expr inverse = load(kInverses, WIDEN_F32, kernel_.offset(kInverses, 0, row));
+    Expr average = AttentionInputs::average(total({0, thread}), inverse);
+    if (may_overflow) {
+      average = select_exactly(is_finite_float(total({0, thread})), average,
+                               AttentionInputs::average_from_scaled(total({1, thread}), inverse));
+    }
+    kernel_.define_work(Kernel::store(kAttended, of_query(kAttended, column, row),
+                                      inputs_.stored(average), is_wanted));
+    count.compute_at(kernel_.thread_level());
+    total.total.compute_at(kernel_.thread_level());
+    total.total.update().reorder(twin, total.blocks.x, total.blocks.y);
+    blocks.sums.compute_at(total.total, total.blocks.x);
+    blocks.sums.update().reorder(twin, blocks.terms[0].x, blocks.terms[0].y);
+    for (Func each : {total.total, blocks.sums}) {
+      each.store_in(MemoryType::Stack).bound(twin, 0, may_overflow ? 2 : 1).bound_extent(thread, 1);
+      each.unroll(twin).update().never_partition_all().unroll(twin);
+    }
+    return {kColumns, kRows};
+  }
+
  private:
+  // Within its own causal edge.
+  Expr keys_seen(const Expr &row) const { return max(inputs_.keys_seen(cast<int32_t>(row)), 0); }
+
+  Expr added(const Expr &key, const Expr &row) {
+    return kernel_.load_optional(kMask, storage_type(spec_.mask), of_query(kMask, key, row),
+                                 key >= 0 && key < inputs_.keys);
+  }
+
+  Expr sink(const Expr &row) {
+    if (spec_.sinks == 0) return -INFINITY;
+    const Expr stored = kernel_.load_optional(kSinks, storage_type(spec_.sinks),
+                                              of_query(kSinks, 0, row), Internal::const_true());
+    return select_exactly(kernel_.has_tensor(kSinks), inputs_.as_f32(spec_.sinks, stored),
+                          -INFINITY);
+  }
+
+  Visible visible(const Expr &row) {
+    if (spec_.mask == 0) return {keys_seen(row), [](const Expr &number) { return number; }};
+    return VisibleRow(kernel_, kVisibleKeys, row, keys_seen(row));
+  }
+
+  Expr is_prefix(const Expr &row) {
+    if (spec_.mask == 0) return Internal::const_true();
+    return VisibleRow(kernel_, kVisibleKeys, row, keys_seen(row)).is_prefix;
+  }
+
   static Spec product_of(widen_type a, widen_type b) {
     Spec product;
     product.a = a;
@@ -139,8 +243,7 @@ class AttentionKernel {
 
   // The keys that a row's kernels take.
   Expr edge(const Expr &row) {
-    return max(inputs_.keys_seen(cast<int32_t>(min(row | (kEdgeRows - 1), kernel_.extent(1) - 1))),
-               0);
+    return keys_seen(min(row | (kEdgeRows - 1), kernel_.extent(1) - 1));
   }
 
   Expr of_query(AttentionTensor tensor, const Expr &column, const Expr &row) {
@@ -177,6 +280,8 @@ class AttentionKernel {
 
 std::pair<int, int> schedule_attention(Kernel &kernel, int variant, const Tuning & /*tuning*/) {
   AttentionKernel attention(kernel);
+  if (variant == kFindingKeys) return attention.define_visible_keys();
+  if (variant == kGatheredSums) return attention.define_gathered_sums();
   if (variant == kWeights) return attention.define_weights();
   if (variant < kWeights) return attention.define_scores(variant == kFewScores);
   return attention.define_sums(variant == kFewSums);
