@@ -24,9 +24,9 @@ Expr hyperbolic_tangent(const Expr &x) {
   }));
 }
 
-Expr gelu_tanh_logit(const Expr &x) {
+Expr gelu_tanh(const Expr &x) {
   return strict_float(with_value(x, [](const Expr &given) {
-    return given * (GeluTanh::linear + GeluTanh::cubic * (given * given));
+    return times_sigmoid(given, given * (GeluTanh::linear + GeluTanh::cubic * (given * given)));
   }));
 }
 

@@ -7,8 +7,6 @@ namespace widen {
 
 // Not named tanh, which argument-dependent lookup would confuse with Halide's own.
 Halide::Expr hyperbolic_tangent(const Halide::Expr &x);
-
-// GELU's tanh form is times_sigmoid(x, gelu_tanh_logit(x)).
-Halide::Expr gelu_tanh_logit(const Halide::Expr &x);
+Halide::Expr gelu_tanh(const Halide::Expr &x);
 
 }  // namespace widen

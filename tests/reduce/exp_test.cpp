@@ -105,7 +105,7 @@ TEST(Exp, HalidesFormsHaveTheReferencesBits) {
       {sigmoid(x), reference::sigmoid},
       {silu(x), reference::silu},
       {hyperbolic_tangent(x), reference::tanh},
-      {times_sigmoid(x, gelu_tanh_logit(x)), reference::gelu_tanh}};
+      {gelu_tanh(x), reference::gelu_tanh}};
   for (const auto &form : forms) {
     Halide::Func vectors;
     vectors(at) = form.first;

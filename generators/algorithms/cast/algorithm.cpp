@@ -16,7 +16,7 @@ static Expr activation_of(widen_activation activation, const Expr &x) {
       return select_exactly(reinterpret<int32_t>(x) <= kMinusInfinity, 0.0F, x);
     case WIDEN_ACTIVATION_GELU: return gelu(x);
     case WIDEN_ACTIVATION_SILU: return silu(x);
-    case WIDEN_ACTIVATION_GELU_TANH: return times_sigmoid(x, gelu_tanh_logit(x));
+    case WIDEN_ACTIVATION_GELU_TANH: return gelu_tanh(x);
     case WIDEN_ACTIVATION_TANH: return hyperbolic_tangent(x);
     case WIDEN_ACTIVATION_SIGMOID: return sigmoid(x);
     case WIDEN_ACTIVATION_EXP: return exponential(x);

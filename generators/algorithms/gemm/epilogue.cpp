@@ -86,14 +86,14 @@ Expr activate(const GemmInputs &inputs, const Expr &value) {
     case WIDEN_ACTIVATION_RELU: return relu(Internal::const_true());
     case WIDEN_ACTIVATION_GELU: return gelu(value);
     case WIDEN_ACTIVATION_SILU: return silu(value);
-    case WIDEN_ACTIVATION_GELU_TANH: return times_sigmoid(value, gelu_tanh_logit(value));
+    case WIDEN_ACTIVATION_GELU_TANH: return gelu_tanh(value);
     case kAnyActivation: {
       Expr others = either(inputs.takes(kStepGelu), gelu(value), relu(inputs.takes(kStepRelu)));
       if (value.type().bits() == 64) return others;
-      // SiLU and GELU's tanh form share all but their first steps.
-      const Expr logit = either(inputs.takes(kStepGeluTanh), gelu_tanh_logit(value), value);
-      return either(inputs.takes(kStepSilu) || inputs.takes(kStepGeluTanh),
-                    times_sigmoid(value, logit), others);
+      // Halide computes all that is used twice first, and LLVM moves it back under a branch only if
+      // it holds no branch itself. So these two cannot share their code.
+      const Expr sigmoidal = either(inputs.takes(kStepSilu), silu(value), gelu_tanh(value));
+      return either(inputs.takes(kStepSilu) || inputs.takes(kStepGeluTanh), sigmoidal, others);
     }
     default: return value;
   }
