@@ -6,7 +6,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/catalogue_api\\.cpp$")
 
 # The generators need only these, so an edit elsewhere in the runtime regenerates no kernel.
-set(table_pattern "/runtime/tables/[a-z_]*\\.cpp$")
+set(table_pattern "/runtime/(system|tables)/[a-z_]*\\.cpp$")
 set(table_sources ${sources})
 list(FILTER table_sources INCLUDE REGEX ${table_pattern})
 list(FILTER sources EXCLUDE REGEX ${table_pattern})

@@ -7,11 +7,11 @@
 #include <cstdlib>
 #include <initializer_list>
 
-#include "runtime/core/float_mode.h"
 #include "runtime/core/thread_count.h"
 #include "runtime/core/view.h"
 #include "runtime/include/widen.h"
 #include "runtime/reference/convert.h"
+#include "runtime/system/float_mode.h"
 
 namespace widen::blas {
 namespace {

@@ -1,6 +1,5 @@
-// Contexts that own a pool. Both functions are weak, since every Widen library brings them.
+// Contexts that own a pool. Every Widen library brings both functions.
 #include <cmath>
-#include <cstdlib>
 #include <new>
 
 #include "runtime/core/execution.h"
@@ -18,15 +17,15 @@ void run_on_pool(void *pool, int32_t count, widen_task task, void *closure) {
 
 }  // namespace
 
-__attribute__((weak)) widen_status widen_context_create(int32_t threads, widen_context **context,
-                                                        widen_error *error) {
+WIDEN_SHARED widen_status widen_context_create(int32_t threads, widen_context **context,
+                                               widen_error *error) {
   if (context == nullptr) return WIDEN_INVALID(error, "the context pointer is NULL");
   widen_context wanted{};
   wanted.struct_size = sizeof(wanted);
   wanted.threads = threads;
   widen::Execution execution;
   WIDEN_TRY(execution.prepare(&wanted, error));
-  void *memory = malloc(sizeof(OwningContext));
+  void *memory = widen::os::allocate(alignof(OwningContext), sizeof(OwningContext));
   if (memory == nullptr) return widen::fail(error, WIDEN_OUT_OF_MEMORY, "no memory for a context");
   auto *owner = new (memory) OwningContext{wanted, {}};
   owner->context.threads = execution.threads_for(INFINITY, 1);
@@ -36,8 +35,8 @@ __attribute__((weak)) widen_status widen_context_create(int32_t threads, widen_c
   return WIDEN_OK;
 }
 
-__attribute__((weak)) void widen_context_destroy(widen_context *context) {
+WIDEN_SHARED void widen_context_destroy(widen_context *context) {
   if (context == nullptr) return;
   reinterpret_cast<OwningContext *>(context)->pool.stop();
-  free(context);
+  widen::os::release(context);
 }

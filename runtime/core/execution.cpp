@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "runtime/core/float_mode.h"
 #include "runtime/core/scratch.h"
 #include "runtime/core/thread_count.h"
 #include "runtime/core/view.h"
+#include "runtime/system/float_mode.h"
 
 namespace widen {
 namespace {

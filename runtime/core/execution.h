@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "runtime/core/thread_count.h"
 #include "runtime/core/thread_pool.h"
 #include "runtime/tables/status.h"
 #include "runtime/tables/targets.h"

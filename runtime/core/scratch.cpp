@@ -1,17 +1,15 @@
 #include "runtime/core/scratch.h"
 
-#include <sys/mman.h>
-
 #include <atomic>
 #include <cinttypes>
-#include <cstdlib>
 
 #include "runtime/core/view.h"
+#include "runtime/system/system.h"
 
 namespace widen {
 namespace {
 
-constexpr int64_t kHugePageBytes = int64_t{2} << 20;
+using os::kHugePageBytes;
 
 // Each block starts with its capacity. Exchanges need no lock, so a fork cannot strand one.
 std::atomic<int64_t *> idle_blocks[8];
@@ -21,15 +19,14 @@ int64_t *take_block(int64_t bytes) {
     int64_t *block = slot.exchange(nullptr);
     if (block == nullptr) continue;
     if (*block >= bytes) return block;
-    free(block);
+    os::release(block);
     break;
   }
   // In scattered small pages, a block that is sized for L2 collides with itself there.
   const int64_t alignment = bytes >= kHugePageBytes / 8 ? kHugePageBytes : kScratchAlignment;
   bytes = round_up(bytes, alignment);
-  auto *block = static_cast<int64_t *>(aligned_alloc(alignment, bytes));
+  auto *block = static_cast<int64_t *>(os::allocate(alignment, bytes));
   if (block == nullptr) return nullptr;
-  if (alignment == kHugePageBytes) madvise(block, bytes, MADV_HUGEPAGE);
   *block = bytes;
   return block;
 }
@@ -37,16 +34,16 @@ int64_t *take_block(int64_t bytes) {
 // A GEMM's scratch grows with its threads. Anything larger came of one unusual call, whose work
 // dwarfs the cost of fresh pages.
 void return_block(int64_t *block, int32_t threads) {
-  if (*block > (8 + 2 * threads) * kHugePageBytes) return free(block);
+  if (*block > (8 + 2 * threads) * kHugePageBytes) return os::release(block);
   for (std::atomic<int64_t *> &slot : idle_blocks) {
     int64_t *empty = nullptr;
     if (slot.compare_exchange_strong(empty, block)) return;
   }
-  free(block);
+  os::release(block);
 }
 
 __attribute__((destructor)) void free_idle_blocks() {
-  for (std::atomic<int64_t *> &slot : idle_blocks) free(slot.exchange(nullptr));
+  for (std::atomic<int64_t *> &slot : idle_blocks) os::release(slot.exchange(nullptr));
 }
 
 }  // namespace

@@ -1,16 +1,7 @@
 #include "runtime/core/thread_pool.h"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <climits>
-#include <csignal>
-#include <ctime>
-
-#include "runtime/core/thread_count.h"
+#include <new>
 
 namespace widen {
 namespace {
@@ -18,15 +9,9 @@ namespace {
 // Covers the gap between the layers of a model, and costs an idle program nothing that shows.
 constexpr int64_t kSpinNanoseconds = 300'000;
 
-int64_t now_nanoseconds() {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}
-
 // Returns whether `word` left `value` while spinning.
 bool spin_while(const std::atomic<int32_t> &word, int32_t value) {
-  const int64_t deadline = now_nanoseconds() + kSpinNanoseconds;
+  const int64_t deadline = os::now_nanoseconds() + kSpinNanoseconds;
   do {
     for (int i = 0; i < 64; ++i) {
       if (word.load(std::memory_order_acquire) != value) return true;
@@ -34,22 +19,18 @@ bool spin_while(const std::atomic<int32_t> &word, int32_t value) {
       __builtin_ia32_pause();
 #endif
     }
-    sched_yield();  // with more threads than cores, the awaited one may need this core
-  } while (now_nanoseconds() < deadline);
+    os::yield();  // with more threads than cores, the awaited one may need this core
+  } while (os::now_nanoseconds() < deadline);
   return false;
 }
 
 // Returns whether `word` left `value` in time.
-bool sleep_while(std::atomic<int32_t> &word, int32_t value, const timespec *longest = nullptr) {
+bool sleep_while(os::Futex &word, int32_t value) {
+  constexpr int32_t kLongestIdleMilliseconds = 500;
   while (word.load() == value) {
-    if (syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, longest) != 0 && errno == ETIMEDOUT)
-      return false;
+    if (!word.sleep(value, kLongestIdleMilliseconds)) return false;
   }
   return true;
-}
-
-void wake_all(std::atomic<int32_t> &word) {
-  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
 ThreadPool shared_pool;
@@ -62,7 +43,7 @@ __attribute__((destructor)) void stop_shared_pool() {
 }  // namespace
 
 bool ThreadPool::acquire() {
-  const pid_t process = getpid();
+  const int64_t process = os::process_id();
   // A holder in another process is a parent's thread, which did not come through the fork.
   if (holder_.exchange(process, std::memory_order_acquire) == process) return false;
   if (workers_process_ != process) {
@@ -71,6 +52,7 @@ bool ThreadPool::acquire() {
     for (Worker &worker : workers_) worker.state.store(kAbsent, std::memory_order_relaxed);
     stopping_ = false;
     for (std::atomic<bool> &share : unclaimed_) share.store(false, std::memory_order_relaxed);
+    for (os::Futex *word : {&unfinished_, &generation_}) new (word) os::Futex;
     sleepers_ = 0;
     caller_sleeps_ = false;
   }
@@ -84,7 +66,7 @@ void ThreadPool::grow(int32_t shares) {
     if (found == kWorking) continue;
     if (found == kRetired) {
       if (!worker->state.compare_exchange_strong(found, kAbsent)) continue;
-      pthread_join(worker->thread, nullptr);
+      worker->thread.join();
     }
     start(*worker, shares);
     if (worker->state.load() == kAbsent) return;
@@ -92,27 +74,14 @@ void ThreadPool::grow(int32_t shares) {
 }
 
 void ThreadPool::start(Worker &worker, int32_t shares) {
-  // The application's signals belong on its own threads.
-  sigset_t all;
-  sigset_t previous;
-  sigfillset(&all);
-  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&all, fault);
-  pthread_sigmask(SIG_SETMASK, &all, &previous);
-
-  const Cpus cpus = cpus_for(shares);
-  if (fewest_cpus_ == 0 || cpus.count < fewest_cpus_) fewest_cpus_ = cpus.count;
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  if (!cpus.are_callers) pthread_attr_setaffinity_np(&attributes, sizeof(cpus.set), &cpus.set);
-  const auto body = [](void *self) -> void * {
+  const int32_t cpus = os::cpus_for(shares);
+  if (fewest_cpus_ == 0 || cpus < fewest_cpus_) fewest_cpus_ = cpus;
+  const auto body = [](void *self) {
     static_cast<Worker *>(self)->pool->work(*static_cast<Worker *>(self));
-    return nullptr;
   };
   worker.pool = this;
   worker.state = kWorking;
-  if (pthread_create(&worker.thread, &attributes, body, &worker) != 0) worker.state = kAbsent;
-  pthread_attr_destroy(&attributes);
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  if (!worker.thread.start(body, &worker, shares)) worker.state = kAbsent;
 }
 
 void ThreadPool::join_workers() {
@@ -120,7 +89,7 @@ void ThreadPool::join_workers() {
   announce();
   for (Worker &worker : workers_) {
     if (worker.state.load() == kAbsent) continue;
-    pthread_join(worker.thread, nullptr);
+    worker.thread.join();
     worker.state = kAbsent;
   }
   fewest_cpus_ = 0;
@@ -136,12 +105,11 @@ void ThreadPool::help(int32_t number) {
     if (!unclaimed_[share].load() || !unclaimed_[share].exchange(false)) continue;
     for (int64_t index = share; index < count_; index += kMaxThreads)
       task_(closure_, static_cast<int32_t>(index));
-    if (unfinished_.fetch_sub(1) == 1 && caller_sleeps_.load()) wake_all(unfinished_);
+    if (unfinished_.fetch_sub(1) == 1 && caller_sleeps_.load()) unfinished_.wake_all();
   }
 }
 
 void ThreadPool::work(Worker &worker) {
-  static constexpr timespec kLongestIdle{0, 500'000'000};
   const auto number = static_cast<int32_t>(&worker - workers_) + 1;
   while (true) {
     const int32_t seen = generation_.load();
@@ -149,7 +117,7 @@ void ThreadPool::work(Worker &worker) {
     help(number);
     if (spin_while(generation_, seen)) continue;
     ++sleepers_;
-    const bool woken = sleep_while(generation_, seen, &kLongestIdle);
+    const bool woken = sleep_while(generation_, seen);
     --sleepers_;
     if (woken) continue;
     // A job is announced before its workers are looked at, so one side is sure to see the other.
@@ -161,7 +129,7 @@ void ThreadPool::work(Worker &worker) {
 
 void ThreadPool::announce() {
   ++generation_;
-  if (sleepers_.load() > 0) wake_all(generation_);
+  if (sleepers_.load() > 0) generation_.wake_all();
 }
 
 void ThreadPool::run(int32_t count, widen_task task, void *closure) {
@@ -171,7 +139,7 @@ void ThreadPool::run(int32_t count, widen_task task, void *closure) {
   }
   const int32_t shares = std::min(count, kMaxThreads);
   // Workers that a pinned caller started make way for ones that can spread out.
-  if (fewest_cpus_ != 0 && fewest_cpus_ < shares && fewest_cpus_ < cpus_for(shares).count)
+  if (fewest_cpus_ != 0 && fewest_cpus_ < shares && fewest_cpus_ < os::cpus_for(shares))
     join_workers();
   task_ = task;
   closure_ = closure;
@@ -200,7 +168,7 @@ void ThreadPool::stop() {
 
 }  // namespace widen
 
-__attribute__((weak)) void widen_shared_parallel_for(void * /*user*/, int32_t count,
-                                                     widen_task task, void *closure) {
+WIDEN_SHARED void widen_shared_parallel_for(void * /*user*/, int32_t count, widen_task task,
+                                            void *closure) {
   widen::shared_pool.run(count, task, closure);
 }

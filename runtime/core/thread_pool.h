@@ -1,13 +1,11 @@
 // The threads behind a context's parallel_for.
 #pragma once
 
-#include <pthread.h>
-#include <sys/types.h>
-
 #include <atomic>
 #include <cstdint>
 
 #include "runtime/include/widen_types.h"
+#include "runtime/system/system.h"
 
 namespace widen {
 
@@ -29,7 +27,7 @@ class ThreadPool {
   enum State { kAbsent, kWorking, kRetired };  // a retired worker has yet to be joined
   struct Worker {
     ThreadPool *pool;
-    pthread_t thread;
+    os::Thread thread;
     std::atomic<State> state;
   };
 
@@ -41,18 +39,19 @@ class ThreadPool {
   void help(int32_t number);
   void announce();
 
-  std::atomic<pid_t> holder_{0};  // the process of the caller who has the pool
-  pid_t workers_process_ = 0;
+  std::atomic<int64_t> holder_{0};  // the process of the caller who has the pool
+  int64_t workers_process_ = 0;
   int32_t fewest_cpus_ = 0;  // that any worker may run on; 0 before the first
   Worker workers_[kMaxThreads] = {};
 
-  widen_task task_ = nullptr;
+  // A small job is handed over in one cache line.
+  alignas(64) widen_task task_ = nullptr;
   void *closure_ = nullptr;
   int32_t count_ = 0;
   std::atomic<bool> stopping_{false};
-  std::atomic<int32_t> shares_{0};      // share i is every kMaxThreads-th task from i
-  std::atomic<int32_t> unfinished_{0};  // a futex
-  std::atomic<int32_t> generation_{0};  // a futex, which changes with each job
+  std::atomic<int32_t> shares_{0};  // share i is every kMaxThreads-th task from i
+  os::Futex unfinished_;
+  os::Futex generation_;  // changes with each job
   std::atomic<int32_t> sleepers_{0};
   std::atomic<bool> caller_sleeps_{false};
   std::atomic<bool> unclaimed_[kMaxThreads] = {};
@@ -60,6 +59,6 @@ class ThreadPool {
 
 }  // namespace widen
 
-// The pool of calls that bring none. It is weak, so all Widen libraries in a program share one.
+// The pool of calls that bring none. All Widen libraries in a program share one.
 extern "C" WIDEN_API void widen_shared_parallel_for(void *user, int32_t count, widen_task task,
                                                     void *closure);

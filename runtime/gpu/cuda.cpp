@@ -1,6 +1,4 @@
 // The CUDA driver API, declared here so that no toolkit is needed.
-#include <unistd.h>
-
 #include <cstdlib>
 
 #include "runtime/core/gpu_calls.h"
@@ -67,10 +65,8 @@ struct LoadedKernel {
   LoadedKernel *next;
 };
 
-pthread_once_t once = PTHREAD_ONCE_INIT;
-widen_error load_failure;
-pid_t loaded_by;
-pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+Loading loading;
+os::Mutex mutex;
 LoadedKernel *kernels;
 void *primary_contexts[kMaxDevices];
 
@@ -90,18 +86,16 @@ widen_status check(Result result, const char *call, widen_error *error) {
 
 #define WIDEN_CUDA(name, ...) WIDEN_TRY(check(api.name(__VA_ARGS__), #name, error))
 
-void load() {
-  loaded_by = getpid();
-  SystemLibrary library("libcuda.so.1");
+void load(widen_error *failure) {
+  SystemLibrary library(os::kCudaLibrary);
 #define WIDEN_FIND(name, ...) library.find(#name, api.name);
   WIDEN_CUDA_FUNCTIONS(WIDEN_FIND)
   if (!library.found()) {
-    fail(&load_failure, 0, "NVIDIA's driver, but libcuda.so.1 cannot be loaded");
+    fail(failure, 0, "NVIDIA's driver, but %s cannot be loaded", os::kCudaLibrary);
   } else if (library.missing() != nullptr) {
-    fail(&load_failure, 0, "a driver for CUDA 12 or later, but this one lacks %s",
-         library.missing());
+    fail(failure, 0, "a driver for CUDA 12 or later, but this one lacks %s", library.missing());
   } else if (const Result result = api.cuInit(0); result != 0) {
-    fail(&load_failure, 0, "an NVIDIA GPU, but cuInit failed with %s", name_of(result));
+    fail(failure, 0, "an NVIDIA GPU, but cuInit failed with %s", name_of(result));
   }
 }
 
@@ -153,9 +147,7 @@ widen_status enter_context(Queue &queue, int &device, widen_error *error) {
 
 // queue.state is the device. queue.device is its context, if the caller did not have that current.
 widen_status open(Queue &queue, widen_error *error) {
-  pthread_once(&once, load);
-  if (load_failure.message[0] != '\0') return needs(load_failure.message, error);
-  if (loaded_by != getpid()) return needs(kNotAfterFork, error);
+  if (const char *lack = loading.lack(load)) return needs(lack, error);
   int device = 0;
   const widen_status status = enter_context(queue, device, error);
   queue.state = device;

@@ -1,5 +1,5 @@
-// The Vulkan functions of the C interface. They are weak, and so is the driver, so that all the
-// libraries in a program share their devices and their memory.
+// The Vulkan functions of the C interface. All the libraries in a program share them
+// and the driver, and so their devices and their memory.
 #include "runtime/core/execution.h"
 #include "runtime/core/gpu_calls.h"
 
@@ -30,7 +30,7 @@ constexpr Text (*device_name)(const Queue &) = nullptr;
 
 }  // namespace
 
-extern "C" WIDEN_API __attribute__((weak)) const Driver *widen_shared_vulkan() {
+extern "C" WIDEN_API WIDEN_SHARED const Driver *widen_shared_vulkan() {
   return &kDriver;
 }
 
@@ -64,8 +64,8 @@ const Backend vulkan_backend = {driver, device_name, nullptr, nullptr};
 
 using namespace widen::gpu;
 
-__attribute__((weak)) widen_status widen_vulkan_allocate(const widen_context *context, size_t bytes,
-                                                         void **memory, widen_error *error) {
+WIDEN_SHARED widen_status widen_vulkan_allocate(const widen_context *context, size_t bytes,
+                                                void **memory, widen_error *error) {
   if (memory == nullptr) return WIDEN_INVALID(error, "the memory pointer is NULL");
   *memory = nullptr;
   Queue queue;
@@ -73,19 +73,18 @@ __attribute__((weak)) widen_status widen_vulkan_allocate(const widen_context *co
   return bytes == 0 ? WIDEN_OK : driver().allocate(queue, bytes, memory, error);
 }
 
-__attribute__((weak)) void widen_vulkan_release(void *memory) {
+WIDEN_SHARED void widen_vulkan_release(void *memory) {
   Queue queue{};
   driver().release(queue, memory);
 }
 
-__attribute__((weak)) widen_status widen_vulkan_upload(const widen_context *context, void *to,
-                                                       const void *from, size_t bytes,
-                                                       widen_error *error) {
+WIDEN_SHARED widen_status widen_vulkan_upload(const widen_context *context, void *to,
+                                              const void *from, size_t bytes, widen_error *error) {
   return copy(context, to, from, bytes, &Driver::upload, error);
 }
 
-__attribute__((weak)) widen_status widen_vulkan_download(const widen_context *context, void *to,
-                                                         const void *from, size_t bytes,
-                                                         widen_error *error) {
+WIDEN_SHARED widen_status widen_vulkan_download(const widen_context *context, void *to,
+                                                const void *from, size_t bytes,
+                                                widen_error *error) {
   return copy(context, to, from, bytes, &Driver::download, error);
 }

@@ -2,23 +2,19 @@
 
 #include "runtime/gpu/vulkan_device.h"
 
-#include <unistd.h>
-
 #include <initializer_list>
 
 namespace widen::gpu::vk {
 
 Api api;
-pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+os::Mutex mutex;
 
 namespace {
 
 constexpr uint32_t kMaxDevices = 16;
 constexpr uint32_t kMaxFamilies = 32;
 
-pthread_once_t once = PTHREAD_ONCE_INIT;
-widen_error load_failure;
-pid_t loaded_by;
+Loading loading;
 Device devices[kMaxDevices];
 int32_t device_count;
 
@@ -58,13 +54,12 @@ void list_devices(VkInstance instance) {
   }
 }
 
-void load() {
-  loaded_by = getpid();
-  SystemLibrary library("libvulkan.so.1");
+void load(widen_error *failure) {
+  SystemLibrary library(os::kVulkanLibrary);
 #define WIDEN_FIND(name) library.find("vk" #name, api.name);
   WIDEN_VULKAN_FUNCTIONS(WIDEN_FIND)
   if (library.missing() != nullptr) {
-    fail(&load_failure, 0, "a Vulkan 1.2 loader, but libvulkan.so.1 %s",
+    fail(failure, 0, "a Vulkan 1.2 loader, but %s %s", os::kVulkanLibrary,
          library.found() ? "is too old" : "cannot be loaded");
     return;
   }
@@ -76,7 +71,7 @@ void load() {
   VkInstance instance = nullptr;
   const VkResult result = api.CreateInstance(&wanted, nullptr, &instance);
   if (result == VK_SUCCESS) return list_devices(instance);
-  fail(&load_failure, 0, "a Vulkan driver, but vkCreateInstance failed with %d", result);
+  fail(failure, 0, "a Vulkan driver, but vkCreateInstance failed with %d", result);
 }
 
 void read_float_controls(const VkPhysicalDeviceFloatControlsProperties &floats, Device &device) {
@@ -195,15 +190,12 @@ widen_status check(VkResult result, const char *call, widen_error *error) {
 }
 
 bool is_owner() {
-  return loaded_by == getpid();
+  return loading.is_owner();
 }
 
 widen_status open(Queue &queue, widen_error *error) {
-  pthread_once(&once, load);
-  if (load_failure.message[0] != '\0' || !is_owner()) {
-    return fail(error, WIDEN_TARGET_UNAVAILABLE, "%s",
-                load_failure.message[0] != '\0' ? load_failure.message : kNotAfterFork);
-  }
+  if (const char *lack = loading.lack(load))
+    return fail(error, WIDEN_TARGET_UNAVAILABLE, "%s", lack);
   if (queue.gpu < 0 || queue.gpu >= device_count) {
     return fail(error, WIDEN_TARGET_UNAVAILABLE,
                 "a Vulkan 1.2 device with the number %d, but there are %d such devices", queue.gpu,

@@ -31,7 +31,7 @@ struct Api {
   WIDEN_VULKAN_FUNCTIONS(WIDEN_DECLARE)
 };
 extern Api api;
-extern pthread_mutex_t mutex;
+extern os::Mutex mutex;
 
 widen_status check(VkResult result, const char *call, widen_error *error);
 #define WIDEN_VULKAN(name, ...) WIDEN_TRY(check(api.name(__VA_ARGS__), "vk" #name, error))

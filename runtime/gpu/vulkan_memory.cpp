@@ -3,7 +3,6 @@
 #if __has_include(<vulkan/vulkan_core.h>)
 
 #include <search.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -131,16 +130,16 @@ widen_status allocate(Queue &queue, size_t bytes, void **memory, widen_error *er
   const auto *device = static_cast<Device *>(queue.device);
   Buffer buffer;
   WIDEN_TRY(device->create_buffer(bytes, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, buffer, error));
-  void *range = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void *range = os::reserve_addresses(bytes);
   auto *allocation = static_cast<Allocation *>(malloc(sizeof(Allocation)));
-  if (range != MAP_FAILED && allocation != nullptr) {
+  if (range != nullptr && allocation != nullptr) {
     *allocation = {static_cast<char *>(range), bytes, device, buffer};
     if (tsearch(allocation, &allocations, compare) != nullptr) {
       *memory = range;
       return WIDEN_OK;
     }
   }
-  if (range != MAP_FAILED) munmap(range, bytes);
+  if (range != nullptr) os::release_addresses(range, bytes);
   free(allocation);
   device->destroy_buffer(buffer);
   return fail(error, WIDEN_OUT_OF_MEMORY, "no addresses are left for %zu bytes", bytes);
@@ -153,7 +152,7 @@ void release(Queue & /*queue*/, void *memory) {
   if (found == nullptr || found->begin != memory) return;
   tdelete(found, &allocations, compare);
   found->device->destroy_buffer(found->buffer);
-  munmap(memory, found->bytes);
+  os::release_addresses(memory, found->bytes);
   free(found);
 }
 

@@ -11,7 +11,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if defined(_WIN32)
+#define WIDEN_API
+#else
 #define WIDEN_API __attribute__((visibility("default")))
+#endif
 #define WIDEN_MAX_RANK 8
 
 #ifdef __cplusplus
@@ -101,8 +105,8 @@ typedef struct widen_tensor {
 } widen_tensor;
 
 /* A tensor on the host. It points to `shape` and to `strides`, which may be NULL. */
-static __inline__ widen_tensor widen_tensor_of(const void *data, widen_type type, int32_t rank,
-                                               const int64_t *shape, const int64_t *strides) {
+static __inline widen_tensor widen_tensor_of(const void *data, widen_type type, int32_t rank,
+                                             const int64_t *shape, const int64_t *strides) {
   union {
     const void *given;
     void *kept;

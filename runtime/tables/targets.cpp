@@ -1,15 +1,7 @@
 #include "runtime/tables/targets.h"
 
-#include <unistd.h>
-
 #include <atomic>
 #include <initializer_list>
-
-#if defined(__x86_64__)
-#include <cpuid.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
-#endif
 
 namespace widen {
 namespace {
@@ -21,38 +13,13 @@ bool has(uint64_t word, std::initializer_list<int> bits) {
   return true;
 }
 
+TargetSet detect() {
 #if defined(__x86_64__)
-TargetSet detect() {
-  X86Report report{};
-  uint32_t last_subleaf = 0;
-  uint32_t unused[3];
-  __get_cpuid(1, &unused[0], &unused[1], &report.leaf1_ecx, &unused[2]);
-  __get_cpuid_count(7, 0, &last_subleaf, &report.leaf7_ebx, &report.leaf7_ecx, &unused[0]);
-  if (last_subleaf >= 1) {
-    __get_cpuid_count(7, 1, &report.leaf7_1_eax, &unused[0], &unused[1], &unused[2]);
-  }
-  __get_cpuid(0x80000001, &unused[0], &unused[1], &report.extended1_ecx, &unused[2]);
-  if (has(report.leaf1_ecx, {27})) {  // without OSXSAVE, xgetbv faults
-    uint32_t low = 0;
-    __asm__ volatile("xgetbv" : "=a"(low), "=d"(unused[0]) : "c"(0));
-    report.xcr0 = low;
-  }
-  return x86_targets(report);
-}
-#elif defined(__aarch64__)
-TargetSet detect() {
-  const uint64_t capabilities = getauxval(AT_HWCAP);
-  TargetSet set = 0;
-  if ((capabilities & HWCAP_ASIMD) != 0) set |= target_bit(WIDEN_TARGET_ARM_NEON);
-  constexpr uint64_t kDot = HWCAP_ASIMDDP | HWCAP_FPHP | HWCAP_ASIMDHP;
-  if ((capabilities & kDot) == kDot) set |= target_bit(WIDEN_TARGET_ARM_NEON_DOT);
-  return set;
-}
+  return x86_targets(os::x86_report());
 #else
-TargetSet detect() {
-  return 0;
-}
+  return arm_targets(os::arm_report());
 #endif
+}
 
 std::atomic<TargetSet> known_targets{0};
 std::atomic<int64_t> known_level2_bytes{0};
@@ -78,6 +45,11 @@ TargetSet x86_targets(const X86Report &report) {
          (bf16 ? target_bit(WIDEN_TARGET_X86_AVX512_DOT) : 0);
 }
 
+TargetSet arm_targets(const ArmReport &report) {
+  const bool dot = report.fp16 && report.dot;
+  return target_bit(WIDEN_TARGET_ARM_NEON) | (dot ? target_bit(WIDEN_TARGET_ARM_NEON_DOT) : 0);
+}
+
 TargetSet available_targets() {
   TargetSet set = known_targets.load(std::memory_order_relaxed);
   if (set == 0) {
@@ -99,9 +71,7 @@ int64_t level2_cache_bytes() {
   constexpr int64_t kWhenUnknown = int64_t{512} * 1024;
   int64_t bytes = known_level2_bytes.load(std::memory_order_relaxed);
   if (bytes == 0) {
-#ifdef _SC_LEVEL2_CACHE_SIZE
-    bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-#endif
+    bytes = os::level2_cache_bytes();
     if (bytes <= 0) bytes = kWhenUnknown;
     known_level2_bytes.store(bytes, std::memory_order_relaxed);
   }

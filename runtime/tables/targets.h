@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "runtime/include/widen_types.h"
+#include "runtime/system/system.h"
 
 namespace widen {
 
@@ -64,12 +65,10 @@ constexpr TargetSet target_bit(widen_target target) {
   return TargetSet{1} << target;
 }
 
-// What an x86 CPU and its operating system report.
-struct X86Report {
-  uint32_t leaf1_ecx, leaf7_ebx, leaf7_ecx, leaf7_1_eax, extended1_ecx;
-  uint64_t xcr0;
-};
+using os::ArmReport;
+using os::X86Report;
 TargetSet x86_targets(const X86Report &report);
+TargetSet arm_targets(const ArmReport &report);
 
 // These ask the CPU once, and are safe from any thread. For a GPU, see gpu::can_run.
 TargetSet available_targets();

@@ -92,7 +92,9 @@ def test_an_archive_goes_into_a_shared_library_and_hides_its_internals(first):
 
 @native_only
 def test_each_allocation_and_thread_may_fail_and_nothing_leaks(first):
-    wraps = [f"-Wl,--wrap={name}" for name in ("malloc", "aligned_alloc", "free", "pthread_create")]
+    wraps = [
+        f"-Wl,--wrap={name}" for name in ("malloc", "posix_memalign", "free", "pthread_create")
+    ]
     program = build(first.parent, "starved.c", "starved", *wraps, first)
     reports = [run(program, str(successes)) for successes in range(5)]
     assert all(report.endswith(", 0 leaked\n") for report in reports), reports

@@ -164,7 +164,7 @@ def test_the_thread_count_changes_no_bit_and_a_bad_one_gets_one_warning(threads)
 
 
 def test_without_memory_for_scratch_the_bits_are_the_same(tmp_path):
-    refusal = "void *aligned_alloc(void) { return 0; }"
+    refusal = "int posix_memalign(void) { return 12; }"
     run("gcc", "-w", "-shared", "-xc", "-", "-o", tmp_path / "starve.so", input=refusal)
     done = python(
         "a, b, c = random((20, 601), 'f4'), random((601, 97), 'f4'), random((20, 97), 'f4')\n"

@@ -17,9 +17,9 @@
 #include "apps/widen/tune_options.h"
 #include "generators/compiler/process.h"
 #include "generators/ops/spec_parser.h"
-#include "runtime/core/thread_count.h"
 #include "runtime/core/thread_pool.h"
 #include "runtime/ops/entry_points.h"
+#include "runtime/system/linux.h"
 
 namespace {
 
@@ -180,7 +180,8 @@ void cgroup(std::string_view text) {
   for (const char *name : {"cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"}) {
     write(name, text.substr(std::min(end + 1, text.size())));
   }
-  const int32_t limit = cgroup_cpu_limit((mount.path() / "cgroup").c_str(), mount.path().c_str());
+  const int32_t limit =
+      os::cgroup_cpu_limit((mount.path() / "cgroup").c_str(), mount.path().c_str());
   require(limit >= 0 && limit <= kMaxThreads);
   if (limit == 0) throw std::invalid_argument("no limit");
 }

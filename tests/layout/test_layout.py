@@ -8,6 +8,7 @@ from toolchain import ROOT
 # A folder includes only itself and the rows above it. * stands for an operation.
 ORDER = [
     ["runtime/include"],
+    ["runtime/system"],
     ["runtime/tables"],
     ["runtime/core"],
     ["runtime/reference"],

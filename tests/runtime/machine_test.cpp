@@ -6,6 +6,7 @@
 
 #include "runtime/core/selection.h"
 #include "runtime/core/thread_count.h"
+#include "runtime/system/linux.h"
 #include "tests/support/scratch_files.h"
 #include "tests/support/support.h"
 
@@ -69,12 +70,23 @@ class Cgroup : public testing::Test {
     save(folder_.path / name, text);
   }
   int32_t limit() const {
-    return cgroup_cpu_limit((folder_.path / "membership").c_str(), folder_.path.c_str());
+    return os::cgroup_cpu_limit((folder_.path / "membership").c_str(), folder_.path.c_str());
   }
+  bool has_unequal_cores() const { return os::has_unequal_capacities(folder_.path.c_str()); }
 
  private:
   ScratchFolder folder_;
 };
+using Capacities = Cgroup;
+
+TEST_F(Capacities, TellAPhonesCoresFromNearlyEqualOnes) {
+  EXPECT_FALSE(has_unequal_cores());
+  write("cpu0/cpu_capacity", "1024\n");
+  write("cpu1/cpu_capacity", "980\n");
+  EXPECT_FALSE(has_unequal_cores());
+  write("cpu2/cpu_capacity", "414\n");
+  EXPECT_TRUE(has_unequal_cores());
+}
 
 TEST_F(Cgroup, Version2TakesTheTightestAncestorAndRoundsUp) {
   EXPECT_EQ(limit(), 0);

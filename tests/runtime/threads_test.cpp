@@ -1,6 +1,7 @@
 // How work is dealt out to threads.
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <vector>
 
 #include "runtime/core/execution.h"
@@ -44,6 +45,33 @@ TEST(Threads, AnExecutionRunsEachTaskOnce) {
       EXPECT_EQ(execution.run(tasks, threads, 0, body, nullptr), WIDEN_OK);
       EXPECT_TRUE(is_all_ones(tally)) << tasks << " tasks on " << threads << " threads";
     }
+  }
+}
+
+// The second thread stands for a slow core: it starts only once the first has found no more to do.
+TEST(Threads, WhereCoresAreUnequalAProductLeavesASlowOneLittle) {
+  struct Scene {
+    GemmProblem gemm;
+    double left = 1;
+  };
+  for (const Extents extents : {Extents{192, 256, 128}, Extents{1, 2048, 1024}}) {
+    Scene scene{random_product(WIDEN_F32, WIDEN_F32, extents)};
+    scene.gemm.out.assign({INFINITY});
+    widen_context context = make_context(WIDEN_TARGET_HOST, 2);
+    context.parallel_user = &scene;
+    context.parallel_for = [](void *user, int32_t count, widen_task task, void *closure) {
+      task(closure, 0);
+      const std::vector<double> values = static_cast<Scene *>(user)->gemm.out.values();
+      const auto unwritten =
+          static_cast<double>(std::count(values.begin(), values.end(), INFINITY));
+      static_cast<Scene *>(user)->left = unwritten / static_cast<double>(values.size());
+      for (int32_t index = 1; index < count; ++index) task(closure, index);
+    };
+    Judge judge(scene.gemm);
+    shares_per_thread = 4;
+    EXPECT_EQ(judge.fault(library_under_test(), context), "");
+    shares_per_thread = 0;
+    EXPECT_LT(scene.left, 1.0 / 6);
   }
 }
 

@@ -1,12 +1,12 @@
 // Spreads an attention's bands over threads.
 #include <new>
 
-#include "runtime/core/float_mode.h"
 #include "runtime/core/gpu_calls.h"
 #include "runtime/core/scratch.h"
 #include "runtime/ops/attention/band.h"
 #include "runtime/ops/entry_points.h"
 #include "runtime/reference/rows.h"
+#include "runtime/system/float_mode.h"
 #include "runtime/tables/gemm_variants.h"
 
 namespace widen {

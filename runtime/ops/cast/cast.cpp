@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "runtime/core/float_mode.h"
 #include "runtime/core/gpu_calls.h"
 #include "runtime/core/overlap.h"
 #include "runtime/core/pipeline_call.h"
@@ -8,6 +7,7 @@
 #include "runtime/ops/entry_points.h"
 #include "runtime/reference/activation.h"
 #include "runtime/reference/convert.h"
+#include "runtime/system/float_mode.h"
 
 namespace widen {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "runtime/core/float_mode.h"
 #include "runtime/core/gpu_calls.h"
 #include "runtime/ops/entry_points.h"
 #include "runtime/ops/gemm/run.h"
+#include "runtime/system/float_mode.h"
 
 namespace widen {
 namespace {

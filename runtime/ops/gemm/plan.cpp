@@ -131,9 +131,9 @@ class Planner {
     const int64_t least_across = divide_up(call_.n, columns);
     set_macro_tile(least_down, least_across);
     if (plan_.threads == 1) return;
+    const int64_t shares = shares_for(plan_.threads);
     // Each share of the rows would stream all of B.
-    const int64_t most_down =
-        is_for_few_rows(plan_.variant) ? least_down : least_down + plan_.threads - 1;
+    const int64_t most_down = is_for_few_rows(plan_.variant) ? least_down : least_down + shares - 1;
 
     // Packing or fetching a column of B costs about as much as this many rows of products, and a
     // row of A this many columns.
@@ -146,13 +146,13 @@ class Planner {
     GemmPlan best = plan_;
     double least_time = INFINITY;
     for (int64_t down = least_down; down <= most_down; ++down) {
-      const int64_t rounds = divide_up(call_.batches * down * least_across, plan_.threads);
-      set_macro_tile(down, std::max(least_across, rounds * plan_.threads / (call_.batches * down)));
+      const int64_t rounds = divide_up(call_.batches * down * least_across, shares);
+      set_macro_tile(down, std::max(least_across, rounds * shares / (call_.batches * down)));
       const auto height = static_cast<double>(std::min(plan_.rows, call_.m));
       const auto width = static_cast<double>(std::min(plan_.columns, call_.n));
       const bool shares_rows = plan_.across > 1 && call_.batches * plan_.down < plan_.threads;
       const double time =
-          static_cast<double>(divide_up(call_.batches * plan_.down * plan_.across, plan_.threads)) *
+          static_cast<double>(divide_up(call_.batches * plan_.down * plan_.across, shares)) *
           (height + kColumnCost) * (width + kRowCost + (shares_rows ? shared_row_cost : 0));
       if (time >= least_time) continue;
       least_time = time;

@@ -5,11 +5,11 @@
 #include <cstddef>
 #include <cstring>
 
-#include "runtime/core/float_mode.h"
 #include "runtime/core/scratch.h"
 #include "runtime/core/thread_count.h"
 #include "runtime/core/view.h"
 #include "runtime/ops/gemm/arguments.h"
+#include "runtime/system/float_mode.h"
 #include "runtime/tables/gemm_variants.h"
 
 #define WIDEN_INLINE inline __attribute__((always_inline))

@@ -1,9 +1,9 @@
 #include "runtime/reference/reduce.h"
 
-#include "runtime/core/float_mode.h"
 #include "runtime/core/gpu_calls.h"
 #include "runtime/ops/entry_points.h"
 #include "runtime/ops/reduce/drivers.h"
+#include "runtime/system/float_mode.h"
 #include "runtime/tables/reduce_variants.h"
 
 namespace widen {

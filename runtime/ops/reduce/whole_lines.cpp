@@ -41,7 +41,8 @@ widen_status WholeLines::run(const Selection &selection, const Execution &execut
   const int64_t lines = call_.lines.elements();
   const int32_t threads = execution.threads_for(
       static_cast<double>(lines) * static_cast<double>(length_), kElementsPerThread);
-  const int64_t width = std::min({kMostBytes / line_bytes + 1, divide_up(lines, threads), count_});
+  const int64_t width =
+      std::min({kMostBytes / line_bytes + 1, divide_up(lines, shares_for(threads)), count_});
   const int64_t across = divide_up(count_, width);
   const auto body = [&](int64_t task, Workspace workspace) {
     const int64_t first = task / across * count_ + task % across * width;

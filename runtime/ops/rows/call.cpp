@@ -3,11 +3,11 @@
 #include <cmath>
 #include <utility>
 
-#include "runtime/core/float_mode.h"
 #include "runtime/core/gpu_calls.h"
 #include "runtime/core/overlap.h"
 #include "runtime/ops/entry_points.h"
 #include "runtime/ops/rows/run.h"
+#include "runtime/system/float_mode.h"
 
 namespace widen {
 namespace {

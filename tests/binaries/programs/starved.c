@@ -12,18 +12,20 @@ static int fails(void) {
   return successes_left-- == 0;
 }
 
-void *__real_aligned_alloc(size_t alignment, size_t bytes);
+int __real_posix_memalign(void **memory, size_t alignment, size_t bytes);
 void __real_free(void *memory);
 int __real_pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
 
-void *__wrap_aligned_alloc(size_t alignment, size_t bytes) {
-  if (fails()) return NULL;
+int __wrap_posix_memalign(void **memory, size_t alignment, size_t bytes) {
+  if (fails()) return ENOMEM;
   ++live;
-  return __real_aligned_alloc(alignment, bytes);
+  return __real_posix_memalign(memory, alignment, bytes);
 }
 
 void *__wrap_malloc(size_t bytes) {
-  return __wrap_aligned_alloc(16, (bytes + 15) / 16 * 16);
+  void *memory = NULL;
+  __wrap_posix_memalign(&memory, 16, bytes);
+  return memory;
 }
 
 void __wrap_free(void *memory) {

@@ -1,7 +1,6 @@
 // The contract's floating-point environment: round to nearest even, keep subnormals, never trap.
 #pragma once
 
-#include <cfenv>
 #include <cstdint>
 
 namespace widen {
@@ -18,9 +17,17 @@ class ContractFloatMode {
     constexpr uint32_t kStickyFlags = 0x3F;
     __asm__ volatile("stmxcsr %0" : "=m"(saved_) : : "memory");
     if ((saved_ & ~kStickyFlags) != kDefault) write(kDefault);
+#if defined(_WIN32)
+    // MinGW's nearbyint and ldexp, which the reference calls, round as the x87 does.
+    const uint16_t x87_default = 0x37F;
+    __asm__ volatile("fnstcw %0\n\tfldcw %1" : "=m"(x87_saved_) : "m"(x87_default) : "memory");
+#endif
   }
   ~ContractFloatMode() {
     write(saved_);
+#if defined(_WIN32)
+    __asm__ volatile("fnclex\n\tfldcw %0" : : "m"(x87_saved_) : "memory");
+#endif
   }
 
  private:
@@ -28,7 +35,10 @@ class ContractFloatMode {
     __asm__ volatile("ldmxcsr %0" : : "m"(value) : "memory");
   }
   uint32_t saved_ = 0;
-#elif defined(__aarch64__)
+#if defined(_WIN32)
+  uint16_t x87_saved_ = 0;
+#endif
+#else
   // fesetenv would leave the bits that select another f16 format.
   ContractFloatMode() {
     __asm__ volatile("mrs %0, fpcr\n\tmrs %1, fpsr" : "=r"(control_), "=r"(status_) : : "memory");
@@ -45,17 +55,6 @@ class ContractFloatMode {
   }
   uint64_t control_ = 0;
   uint64_t status_ = 0;
-#else
-  ContractFloatMode() {
-    fegetenv(&saved_);
-    fesetenv(FE_DFL_ENV);
-  }
-  ~ContractFloatMode() {
-    fesetenv(&saved_);
-  }
-
- private:
-  fenv_t saved_{};
 #endif
 };
 
