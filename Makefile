@@ -1,5 +1,5 @@
 # Each target fetches what it lacks, and says so. CMAKE_OPTIONS goes to CMake.
-.PHONY: all arm gpu demo llm-demo test test-all bench lint install package wheel
+.PHONY: all arm gpu demo llm-demo llama test test-all test-llama bench lint install package wheel
 .NOTPARALLEL:
 PREFIX ?= /usr/local
 
@@ -19,6 +19,11 @@ demo:
 llm-demo:
 	@apps/examples/llm/demo.sh
 
+llama:
+	@scripts/build-llama llama-cli llama-server llama-bench llama-perplexity llama-quantize \
+	  ggml-rpc-server test-backend-ops test-llama-archs
+	@scripts/build widen_ggml
+
 CTEST = .deps/bin/ctest --test-dir build --parallel $$(nproc) --output-on-failure --no-tests=error
 
 test:
@@ -28,6 +33,9 @@ test:
 test-all:
 	@scripts/build --tests --portable
 	@$(CTEST)
+
+test-llama: llama
+	@tests/ggml/run.sh
 
 bench:
 	@apps/bench/run.sh

@@ -1,6 +1,6 @@
 file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
 if(CMAKE_CROSSCOMPILING)
-  list(FILTER lists INCLUDE REGEX "/(device|harness)/CMakeLists.txt$")
+  list(FILTER lists INCLUDE REGEX "/(device|ggml|harness|rotary)/CMakeLists.txt$")
 elseif(SKBUILD)
   list(FILTER lists INCLUDE REGEX "/(files|halide_generator|harness|python|tune|widen)/CMakeLists.txt$")
 endif()

@@ -1,5 +1,5 @@
 # Defines widen_catalogue_tool, which runs the generators on the machine that builds. In a cross
-# build that makes its own tools, it also defines Widen::gen.
+# build, it also defines Widen::gen.
 if(NOT CMAKE_CROSSCOMPILING)
   add_executable(widen_catalogue_tool ${PROJECT_SOURCE_DIR}/apps/catalogue/main.cpp)
   target_link_libraries(widen_catalogue_tool PRIVATE widen_compiler widen_table_objects)
@@ -11,6 +11,8 @@ endif()
 
 set(WIDEN_CATALOGUE_TOOL "" CACHE FILEPATH "widen-catalogue of a native build; if empty, one is built")
 set(tool ${WIDEN_CATALOGUE_TOOL})
+cmake_path(REPLACE_FILENAME tool ../bin/widen-gen OUTPUT_VARIABLE gen)
+add_executable(Widen::gen IMPORTED GLOBAL)
 if(NOT tool)
   include(ExternalProject)
   set(tool ${PROJECT_BINARY_DIR}/host/catalogue/widen-catalogue)
@@ -22,9 +24,8 @@ if(NOT tool)
                -DCMAKE_INSTALL_PREFIX=<INSTALL_DIR> -DWIDEN_EMBEDDED=${WIDEN_EMBEDDED}
     BUILD_COMMAND ${CMAKE_COMMAND} --build . --target widen_catalogue_tool widen_gen
     BUILD_BYPRODUCTS ${tool} ${gen} BUILD_ALWAYS ON INSTALL_COMMAND "")
-  add_executable(Widen::gen IMPORTED GLOBAL)
-  set_target_properties(Widen::gen PROPERTIES IMPORTED_LOCATION ${gen})
   add_dependencies(Widen::gen widen_host)
 endif()
+set_target_properties(Widen::gen PROPERTIES IMPORTED_LOCATION ${gen})
 add_executable(widen_catalogue_tool IMPORTED GLOBAL)
 set_target_properties(widen_catalogue_tool PROPERTIES IMPORTED_LOCATION ${tool})

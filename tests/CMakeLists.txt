@@ -33,7 +33,7 @@ foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)
   # GoogleTest's header is then compiled once for the folder.
   set(CMAKE_UNITY_BUILD OFF)
-  if(folder MATCHES "/(generator|kernels|reduce|runtime|support)$")
+  if(folder MATCHES "/(generator|ggml|kernels|reduce|runtime|support)$")
     set(CMAKE_UNITY_BUILD ON)
   endif()
   add_subdirectory(${folder})

@@ -25,13 +25,13 @@ ORDER = [
     ["schedules/x86", "schedules/arm", "schedules/cuda", "schedules/vulkan"],
     ["generators/ops"],
     ["generators/compiler"],
-    ["apps/files"],
+    ["apps/files", "apps/rotary"],
     ["apps/harness"],
     ["apps/harness/exact"],
     ["apps/harness/*"],
     ["apps/tune", "apps/tune/*"],
     ["apps/widen", "apps/widen/*", "apps/python", "apps/blas", "apps/catalogue"],
-    ["apps/device", "apps/examples", "apps/examples/*"],
+    ["apps/device", "apps/ggml", "apps/examples", "apps/examples/*"],
     ["apps/bench", "apps/bench/*"],
 ]
 # These list the operations of their own subfolders.

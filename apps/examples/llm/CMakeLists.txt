@@ -17,9 +17,9 @@ foreach(type f16 bf16 q8_0 q4_0 q4_1 q5_0 q5_1 q4_k q5_k q6_k iq4_nl iq4_xs mxfp
 endforeach()
 widen_add_kernel(llm KERNELS ${kernels} TARGETS ${WIDEN_CPU_TARGETS} cuda)
 
-# Of Widen's own code it takes only the reader of tensor files.
+# Of Widen's own code it takes only the reader of tensor files, and the rotary angles.
 add_library(llm_model STATIC device.cpp linear.cpp model.cpp model_file.cpp rotary.cpp)
-target_link_libraries(llm_model PUBLIC llm widen_files widen_runtime)
+target_link_libraries(llm_model PUBLIC llm widen_files widen_rotary widen_runtime)
 
 add_executable(widen_llm main.cpp tokenizer.cpp)
 target_link_libraries(widen_llm PRIVATE llm_model ${PCRE2_LIBRARY})

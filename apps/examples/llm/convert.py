@@ -66,6 +66,7 @@ def convert(path: Path, type_name: str) -> None:
     writer = gguf.GGUFWriter(unfinished, "llama")
     describe(writer, config)
     add_tokenizer(writer, read_json("tokenizer.json"), "smollm")
+    writer.add_chat_template(read_json("tokenizer_config.json")["chat_template"])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])

@@ -1,4 +1,4 @@
-// Rotary position embedding. No libm is called, since its results differ between machines.
+// Rotary position embedding.
 #pragma once
 
 #include <cstddef>

@@ -1,0 +1,1 @@
+add_library(widen_rotary STATIC rotary.cpp)
