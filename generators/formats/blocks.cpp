@@ -18,7 +18,13 @@ Expr field(const Record &record, const Plane &plane, const Expr &index, int coun
 // What a weight has above its low bits, in their place.
 Expr high_bits(const Record &record, const Expr &index, int count) {
   const Plane &plane = record.format.high;
-  if (plane.run > 1) return field(record, plane, index, count) << record.format.low.bits;
+  if (plane.run > 1) {
+    // Groups that share a half of the bytes share the first shift, and know the second.
+    const Expr shift = plane.shift_of(index);
+    const Expr half = record.read(plane.byte_of(index), count) >> cast<uint32_t>(shift / 4 * 4);
+    return (half >> cast<uint32_t>(shift % 4) & in_each_byte(count, (1 << plane.bits) - 1))
+           << record.format.low.bits;
+  }
   // One word has a bit for each weight. The factor moves four of them to four bytes.
   const Expr bits = record.read(plane.at, 4) >> cast<uint32_t>(index) & ((1 << count) - 1);
   return bits * 0x02040810 & in_each_byte(count, 0x10);
@@ -28,18 +34,39 @@ Expr half_at(const Record &record, int at) {
   return record.conversions.widen(WIDEN_F16, cast<uint16_t>(record.read(at, 2)), Float(32));
 }
 
+Expr look_up(const Expr &indices, const BlockFormat &format, int zero_point) {
+  std::vector<Expr> arguments = {indices};
+  for (const int8_t *four = format.table; four < format.table + 16; four += 4) {
+    arguments.push_back(
+        joined_bytes(4, [&](int at) { return Expr((four[at] + zero_point) & 0xFF); }));
+  }
+  return Internal::Call::make(UInt(32), kLookUpName, arguments, Internal::Call::PureExtern);
+}
+
+// Factors are put together four at a time, in the bytes of a word. This picks one, as an i32.
+Expr byte_of(const Expr &word, const Expr &index) {
+  return cast<int32_t>(word >> cast<uint32_t>(index % 4 * 8) & 0xFF);
+}
+
 // The factor of a group's scale if `side` is 0, and of its offset if it is 1.
 Expr six_bits(const Record &record, const Expr &group, int side) {
-  const Expr first = record.read(4 + 4 * side + group % 4, 1);
-  const Expr low = record.read(12 + group % 4, 1) >> 4 * side & 15;
-  return cast<float>(cast<int32_t>(select(group < 4, first & 63, low | first >> 6 << 4)));
+  const Expr first = record.read(4 + 4 * side, 4);
+  const Expr low = record.read(12, 4) >> 4 * side & in_each_byte(4, 15);
+  const Expr four =
+      select(group < 4, first & in_each_byte(4, 63), low | (first >> 2 & in_each_byte(4, 48)));
+  return cast<float>(byte_of(four, group));
 }
 
 Expr signed_six_bits(const Record &record, const Expr &index) {
   const BlockFormat &format = record.format;
-  const Expr bits = field(record, format.factors, index) | field(record, format.high_factors, index)
-                                                               << 4;
-  return cast<int32_t>(bits) - 32;
+  const bool by_fours = format.factors.run > 1;
+  const auto bits = [&](const Plane &plane) {
+    if (by_fours) return field(record, plane, index / 4 * 4, 4);
+    // The eight values lie side by side.
+    return record.read(plane.at, plane.bits) >> cast<uint32_t>(index * plane.bits) &
+           ((1 << plane.bits) - 1);
+  };
+  return byte_of(bits(format.factors) | bits(format.high_factors) << 4, by_fours ? index : 0) - 32;
 }
 
 Expr negated(const Expr &value) {
@@ -53,9 +80,15 @@ Expr Record::unsigned_codes(const Expr &index, int count) const {
   if (format.low.bits == 8) return low ^ in_each_byte(count, 0x80);
   if (format.high.bits != 0) return low | high_bits(*this, index, count);
   if (format.table == nullptr) return low;
-  return Internal::Call::make(UInt(32), kLookUpName, {low, format.type},
-                              Internal::Call::PureExtern) &
-         in_each_byte(count, 0xFF);
+  return look_up(low, format, format.zero_point) & in_each_byte(count, 0xFF);
+}
+
+Expr Record::signed_codes(const Expr &index) const {
+  if (format.table != nullptr) return look_up(field(*this, format.low, index, 4), format, 0);
+  if (format.zero_point == 0) return unsigned_codes(index, 4);
+  // No byte carries into the next.
+  return (unsigned_codes(index, 4) + in_each_byte(4, 128 - format.zero_point)) ^
+         in_each_byte(4, 128);
 }
 
 Expr Record::scale(const Expr &group) const {
@@ -75,7 +108,7 @@ Expr Record::offset(const Expr &group) const {
   switch (format.scales) {
     case Scales::kHalfAndOffset: return half_at(*this, 2);
     case Scales::kSixBitPairs:
-      return negated(strict_float(half_at(*this, 2) * six_bits(*this, group, 1)));
+      return strict_float(negated(half_at(*this, 2)) * six_bits(*this, group, 1));
     case Scales::kNibblesPerSixteen: return negated(half_at(*this, format.scale_at + 2));
     default: return {};
   }
@@ -112,14 +145,10 @@ Expr joined_bytes(int count, const std::function<Expr(int)> &byte) {
   return value;
 }
 
-const BlockFormat &looked_up(const Internal::Call *scalar_call) {
-  return block_format(static_cast<widen_type>(*Internal::as_const_int(scalar_call->args[1])));
-}
-
-std::array<uint32_t, 4> unsigned_table(const BlockFormat &format) {
-  std::array<uint32_t, 4> table{};
-  for (int at = 0; at < 16; ++at)
-    table[at / 4] |= static_cast<uint32_t>(format.table[at] + format.zero_point) << at % 4 * 8;
+CodeTable table_of(const Internal::Call *look_up) {
+  CodeTable table{};
+  for (size_t at = 0; at < table.size(); ++at)
+    table[at] = Internal::as_const_uint(look_up->args[1 + at]).value();
   return table;
 }
 

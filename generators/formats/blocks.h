@@ -19,6 +19,8 @@ struct Record {
   // Codes plus the format's zero point, one in each byte of a u32. `count` is 1, or 4 if the index
   // is a multiple of that.
   Halide::Expr unsigned_codes(const Halide::Expr &index, int count) const;
+  // Four codes as signed bytes.
+  Halide::Expr signed_codes(const Halide::Expr &index) const;
   Halide::Expr scale(const Halide::Expr &group) const;
   // These are undefined in a format that lacks them. The factors are i32.
   Halide::Expr offset(const Halide::Expr &group) const;
@@ -38,11 +40,10 @@ Halide::Expr decoded_weight(const BlockFormat &format, const Halide::Expr &unsig
                             const Halide::Expr &scale, const Halide::Expr &factor,
                             const Halide::Expr &offset);
 
-// An opaque call of (word, type): each byte, which is below 16, becomes that format's unsigned
-// code.
+// An opaque call of (word, a table of four words): each byte, which is below 16, becomes that byte
+// of the table.
 inline constexpr const char *kLookUpName = "widen_look_up";
-const BlockFormat &looked_up(const Halide::Internal::Call *scalar_call);
-// Those codes, four in each word.
-std::array<uint32_t, 4> unsigned_table(const BlockFormat &format);
+using CodeTable = std::array<uint32_t, 4>;
+CodeTable table_of(const Halide::Internal::Call *look_up);
 
 }  // namespace widen

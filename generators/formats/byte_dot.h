@@ -17,4 +17,10 @@ inline constexpr const char *kByteDotName = "widen_byte_dot";
 // (sums, factor): the total of such i16 sums, times a factor of up to 16 bits, as an i32.
 inline constexpr const char *kWideTotalName = "widen_wide_total";
 
+// Codes of eight bits could saturate a sum of two products. These take them, and add to an i32.
+// (sums, x, y): the products of signed bytes, of which none in y is -128.
+inline constexpr const char *kSignedDotName = "widen_signed_dot";
+// (sums, a, b, c, d), whose words are two i16 each: (a + d) (b + c) for both.
+inline constexpr const char *kCrossedDotName = "widen_crossed_dot";
+
 }  // namespace widen

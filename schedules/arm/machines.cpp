@@ -36,9 +36,9 @@ Expr tbl(const Expr &table, const Expr &indices) {
 // llvm_fma is fmla. For dense products of i16, Halide finds smlal itself.
 // clang-format off
 constexpr InstructionSet
-  //         multiply_add byte_dot wide_total look_up
-  kNeon    = {llvm_fma,   smlal,   saddlp,    tbl},
-  kNeonDot = {llvm_fma,   sdot,    nullptr,   tbl};
+  //         multiply_add byte_dot wide_total signed_dot crossed_dot look_up
+  kNeon    = {llvm_fma,   smlal,   saddlp,    nullptr,   nullptr,    tbl},
+  kNeonDot = {llvm_fma,   sdot,    nullptr,   nullptr,   nullptr,    tbl};
 // clang-format on
 
 }  // namespace

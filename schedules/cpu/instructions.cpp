@@ -48,10 +48,13 @@ class InstructionSelector : public IRMutator {
     if (is_fma(&call)) return set_.multiply_add(args[0], args[1], args[2]);
     if (call.name == kByteDotName) return set_.byte_dot(args[0], args[1], args[2]);
     if (call.name == kWideTotalName) return set_.wide_total(args[0], args[1]);
+    if (call.name == kSignedDotName) return set_.signed_dot(args[0], args[1], args[2]);
+    if (call.name == kCrossedDotName)
+      return set_.crossed_dot(args[0], args[1], args[2], args[3], args[4]);
     if (call.name != kLookUpName) return {};
-    const std::array<uint32_t, 4> words = unsigned_table(block_format(constant_in(args[1])));
     std::vector<Expr> table(call.type.lanes());
-    for (size_t lane = 0; lane < table.size(); ++lane) table[lane] = Expr(words[lane % 4]);
+    for (size_t lane = 0; lane < table.size(); ++lane)
+      table[lane] = args[1 + lane % 4].as<Broadcast>()->value;
     return set_.look_up(Shuffle::make_concat(table), args[0]);
   }
 
@@ -114,6 +117,13 @@ Expr llvm_fma(const Expr &a, const Expr &b, const Expr &sums) {
   // With B's vector first, LLVM needs fewer registers.
   return llvm_intrinsic("llvm.fma." + lanes + "f" + std::to_string(type.bits()),
                         type.bytes() * type.lanes(), type, {b, a, sums});
+}
+
+Expr add_in_order(const Expr &sums, const Expr &terms) {
+  const Expr floats = as_lanes_of(Float(32), as_lanes_of(terms.type().element_of(), sums) + terms);
+  const int lanes = floats.type().lanes();
+  return llvm_intrinsic("llvm.arithmetic.fence.v" + std::to_string(lanes) + "f32", 4 * lanes,
+                        floats.type(), {floats});
 }
 
 void select_instructions(Halide::Pipeline &pipeline, const Machine &machine) {

@@ -14,9 +14,12 @@ namespace widen {
 struct InstructionSet {
   using Expr = Halide::Expr;
   Expr (*multiply_add)(const Expr &a, const Expr &b, const Expr &sums);  // of floats, fused
-  // Those of generators/formats/byte_dot.h. The second is needed only for sums of 16 bits.
+  // Those of generators/formats/byte_dot.h. The second is needed only for sums of 16 bits, and the
+  // last two only if those saturate.
   Expr (*byte_dot)(const Expr &sums, const Expr &codes, const Expr &bytes);
   Expr (*wide_total)(const Expr &sums, const Expr &factor);
+  Expr (*signed_dot)(const Expr &sums, const Expr &x, const Expr &y);
+  Expr (*crossed_dot)(const Expr &sums, const Expr &a, const Expr &b, const Expr &c, const Expr &d);
   // Each byte of `indices` picks one of the 16 that `table` repeats.
   Expr (*look_up)(const Expr &table, const Expr &indices);
   // Of two bf16 in each word: two fused multiply-adds, the second elements first.
@@ -28,6 +31,10 @@ Halide::Expr llvm_intrinsic(const std::string &name, int vector_bytes, Halide::T
                             const std::vector<Halide::Expr> &arguments);
 // LLVM has this one for every width and target.
 Halide::Expr llvm_fma(const Halide::Expr &a, const Halide::Expr &b, const Halide::Expr &sums);
+
+// `sums` + `terms`, added in just this order. LLVM would otherwise regroup an unrolled sum, and
+// multiply so far ahead of the additions that the products spill.
+Halide::Expr add_in_order(const Halide::Expr &sums, const Halide::Expr &terms);
 
 // Puts the machine's instructions in place of the algorithms' arithmetic. Add this pass last.
 void select_instructions(Halide::Pipeline &pipeline, const Machine &machine);

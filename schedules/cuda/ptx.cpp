@@ -20,8 +20,7 @@ Expr permute(const Expr &low, const Expr &high, const Expr &nibbles) {
 }
 
 // prmt picks among eight bytes, so a third one picks between the table's halves.
-Expr look_up(const Expr &codes, const BlockFormat &format) {
-  const std::array<uint32_t, 4> table = unsigned_table(format);
+Expr look_up(const Expr &codes, const CodeTable &table) {
   const Expr pairs = with_value(codes, [](const Expr &word) { return word | word >> 4; });
   return with_value(permute(pairs, Expr(0U), Expr(0x4420U)), [&](const Expr &nibbles) {
     return permute(permute(Expr(table[0]), Expr(table[1]), nibbles & 0x7777),
@@ -45,7 +44,7 @@ class NameRoundings : public IRMutator {
     const auto rounded = [&](const std::string &operation) {
       return named("llvm.nvvm." + operation + (single ? ".rn.f" : ".rn.d"));
     };
-    if (call->name == kLookUpName) return look_up(operands[0], looked_up(call));
+    if (call->name == kLookUpName) return look_up(operands[0], table_of(call));
     if (call->name == kByteDotName)
       return Call::make(Int(32), "llvm.nvvm.idp4a.s.s", {operands[1], operands[2], operands[0]},
                         Call::PureExtern);

@@ -95,8 +95,7 @@ class Legalize : public IRMutator {
     });
   }
 
-  static Expr look_up(const Expr &word, const BlockFormat &format) {
-    const std::array<uint32_t, 4> table = unsigned_table(format);
+  static Expr look_up(const Expr &word, const CodeTable &table) {
     return with_value(word, [&](const Expr &codes) {
       Expr found = make_zero(UInt(32));
       for (int at = 0; at < 32; at += 8) {
@@ -120,7 +119,7 @@ class Legalize : public IRMutator {
   Expr visit(const Call *call) override {
     if (call->name == kByteDotName)
       return mutate(byte_dot(call->args[0], call->args[1], call->args[2]));
-    if (call->name == kLookUpName) return look_up(mutate(call->args[0]), looked_up(call));
+    if (call->name == kLookUpName) return look_up(mutate(call->args[0]), table_of(call));
     if (is_fma(call))
       return Call::make(call->type, kFused, mutate_with_changes(call->args).first,
                         Call::PureExtern);

@@ -10,19 +10,48 @@ using namespace Halide::Internal;
 
 // It saturates, which the algorithm keeps clear of.
 template <int kBytes>
-Expr vpmaddubsw(const Expr &sums, const Expr &codes, const Expr &bytes) {
-  const Expr pairs = as_lanes_of(Int(16), sums);
+Expr vpmaddubsw(const Expr &codes, const Expr &bytes) {
   const char *name = kBytes == 32 ? "llvm.x86.avx2.pmadd.ub.sw" : "llvm.x86.avx512.pmaddubs.w.512";
-  return pairs + llvm_intrinsic(name, kBytes, pairs.type(),
-                                {as_lanes_of(Int(8), codes), as_lanes_of(Int(8), bytes)});
+  return llvm_intrinsic(name, kBytes, as_lanes_of(Int(16), codes).type(),
+                        {as_lanes_of(Int(8), codes), as_lanes_of(Int(8), bytes)});
 }
 
 template <int kBytes>
-Expr vpmaddwd(const Expr &sums, const Expr &factor) {
-  const Expr low = as_lanes_of(UInt(32), factor) & 0xFFFF;
+Expr vpmaddwd(const Expr &x, const Expr &y) {
   const char *name = kBytes == 32 ? "llvm.x86.avx2.pmadd.wd" : "llvm.x86.avx512.pmaddw.d.512";
-  return llvm_intrinsic(name, kBytes, factor.type(),
-                        {as_lanes_of(Int(16), sums), as_lanes_of(Int(16), low | low << 16)});
+  return llvm_intrinsic(name, kBytes, as_lanes_of(Int(32), x).type(),
+                        {as_lanes_of(Int(16), x), as_lanes_of(Int(16), y)});
+}
+
+template <int kBytes>
+Expr pair_dot(const Expr &sums, const Expr &codes, const Expr &bytes) {
+  return add_in_order(sums, vpmaddubsw<kBytes>(codes, bytes));
+}
+
+template <int kBytes>
+Expr pair_total(const Expr &sums, const Expr &factor) {
+  const Expr low = as_lanes_of(UInt(32), factor) & 0xFFFF;
+  return vpmaddwd<kBytes>(sums, low | low << 16);
+}
+
+// AVX-512 has a masked subtraction in place of vpsignb.
+template <int kBytes>
+Expr signed_dot(const Expr &sums, const Expr &x, const Expr &y) {
+  const Expr signs = as_lanes_of(Int(8), x);
+  const Expr bytes = as_lanes_of(Int(8), y);
+  const Expr flipped =
+      kBytes == 32 ? llvm_intrinsic("llvm.x86.avx2.psign.b", 32, bytes.type(), {bytes, signs})
+                   : select(signs < 0, -bytes, bytes);
+  return add_in_order(
+      sums, pair_total<kBytes>(vpmaddubsw<kBytes>(abs(signs), flipped), make_one(sums.type())));
+}
+
+template <int kBytes>
+Expr crossed_dot(const Expr &sums, const Expr &a, const Expr &b, const Expr &c, const Expr &d) {
+  const auto plus = [](const Expr &x, const Expr &y) {
+    return as_lanes_of(Int(16), x) + as_lanes_of(Int(16), y);
+  };
+  return add_in_order(sums, vpmaddwd<kBytes>(plus(a, d), plus(b, c)));
 }
 
 template <int kBytes>
@@ -43,7 +72,7 @@ Expr vdpbf16ps(const Expr &sums, const Expr &a, const Expr &b) {
 }
 
 Expr modelled_byte_dot(const Expr &sums, const Expr &codes, const Expr &bytes) {
-  if (sums.type().is_uint()) return vpmaddubsw<32>(sums, codes, bytes);
+  if (sums.type().is_uint()) return pair_dot<32>(sums, codes, bytes);
   const int words = sums.type().lanes();
   const Expr products = widening_mul(as_lanes_of(UInt(8), codes), as_lanes_of(Int(8), bytes));
   return sums + VectorReduce::make(VectorReduce::Add, cast(Int(32, 4 * words), products), words);
@@ -63,13 +92,13 @@ Expr modelled_bf16_dot(const Expr &sums, const Expr &a, const Expr &b) {
 // llvm_fma is vfmadd. For dense products of i16, Halide finds vpmaddwd itself.
 // clang-format off
 constexpr InstructionSet
-  //          multiply_add byte_dot           wide_total    look_up      bf16_dot
-  kAvx2     = {llvm_fma,   vpmaddubsw<32>,    vpmaddwd<32>, vpshufb<32>},
-  kAvx512   = {llvm_fma,   vpmaddubsw<64>,    vpmaddwd<64>, vpshufb<64>},
-  kVnni     = {llvm_fma,   vpdpbusd,          nullptr,      vpshufb<64>},
-  kVnniBf16 = {llvm_fma,   vpdpbusd,          nullptr,      vpshufb<64>, vdpbf16ps},
+  //          multiply_add byte_dot           wide_total      signed_dot      crossed_dot      look_up      bf16_dot
+  kAvx2     = {llvm_fma,   pair_dot<32>,      pair_total<32>, signed_dot<32>, crossed_dot<32>, vpshufb<32>},
+  kAvx512   = {llvm_fma,   pair_dot<64>,      pair_total<64>, signed_dot<64>, crossed_dot<64>, vpshufb<64>},
+  kVnni     = {llvm_fma,   vpdpbusd,          nullptr,        nullptr,        nullptr,         vpshufb<64>},
+  kVnniBf16 = {llvm_fma,   vpdpbusd,          nullptr,        nullptr,        nullptr,         vpshufb<64>, vdpbf16ps},
   // The AVX-512 schedules on a lesser CPU, which is how most machines test them.
-  kModelled = {llvm_fma,   modelled_byte_dot, vpmaddwd<32>, vpshufb<32>, modelled_bf16_dot};
+  kModelled = {llvm_fma,   modelled_byte_dot, pair_total<32>, signed_dot<32>, crossed_dot<32>, vpshufb<32>, modelled_bf16_dot};
 // clang-format on
 
 }  // namespace

@@ -166,8 +166,8 @@ def test_a_long_sum_takes_a_run_of_whole_vectors_in_a_register(functions):
 
 def test_block_formats_multiply_whole_vectors_of_bytes_and_their_tiles_spill_none(functions):
     multiplies = {
-        "x86_avx2": r"vpmaddubsw .*%ymm\d+",
-        "x86_avx512": r"vpmaddubsw .*%zmm\d+",
+        "x86_avx2": r"vpmadd(ubsw|wd) .*%ymm\d+",
+        "x86_avx512": r"vpmadd(ubsw|wd) .*%zmm\d+",
         "x86_avx512_vnni": r"vpdpbusd .*%zmm\d+",
         "arm_neon": r"sm(ul|la)l2? v\d+\.8h, .*",
         "arm_neon_dot": r"sdot .*",

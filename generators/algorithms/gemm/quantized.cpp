@@ -8,26 +8,44 @@ namespace widen {
 
 using namespace Halide;
 
-// sum(q c) of one group, exactly. Each target's table of instructions says what a byte dot product
-// is.
+static Expr call(Type type, const char *name, const std::vector<Expr> &arguments) {
+  return Internal::Call::make(type, name, arguments, Internal::Call::PureExtern);
+}
+
+// Each target's table of instructions says what these calls are.
+static Expr add_word(const GroupSplit &split, const Expr &sums,
+                     const QuantizedOperands::OfSegment &operands, const Expr &word) {
+  const Expr q = operands.q(word);
+  const Expr codes = operands.codes(word);
+  if (split.method == GroupSplit::kDirect) return call(sums.type(), kByteDotName, {sums, codes, q});
+  if (split.method == GroupSplit::kByPairs) {
+    const Expr odd = word + kGroupWords;
+    return call(Int(32), kCrossedDotName, {sums, q, operands.q(odd), codes, operands.codes(odd)});
+  }
+  // No table holds -128. The magnitudes of q serve several vectors.
+  if (split.format.table != nullptr) return call(Int(32), kSignedDotName, {sums, q, codes});
+  return call(Int(32), kSignedDotName, {sums, codes, q});
+}
+
+// sum(q c) of one group, exactly.
 static Expr sum_products(const Products &products, const GroupSplit &split,
                          const QuantizedOperands &operands, std::vector<Func> &segments) {
-  const auto call = [](Type type, const char *name, const std::vector<Expr> &arguments) {
-    return Internal::Call::make(type, name, arguments, Internal::Call::PureExtern);
-  };
   const Type type = split.sums_type();
   std::vector<Var> at = products.at;
   at.insert(at.end(), {operands.group, operands.block});
   Expr total = 0;
   for (const Segment &segment : split.segments) {
-    const RDom word(0, segment.words, "word");
-    const auto [q, codes, correction, factor] = operands.of_segment(segment, word);
+    // Where adding takes an instruction of its own, the first word's products need none.
+    const int first = split.dot.products == 2 && !split.corrects() ? 1 : 0;
+    const RDom word(first, segment.words - first, "word");
+    const QuantizedOperands::OfSegment own = operands.of_segment(segment);
     Func sums = segments.emplace_back("segment_sum");
-    sums(at) = correction.defined() ? reinterpret(type, correction) : cast(type, 0);
-    sums(at) = call(type, kByteDotName, {sums(at), codes, q});
-    const Expr weight = factor.defined() ? factor : 1 << segment.shift;
+    const Expr start = split.corrects() ? reinterpret(type, own.correction) : cast(type, 0);
+    sums(at) = first == 0 ? start : add_word(split, start, own, 0);
+    sums(at) = add_word(split, sums(at), own, word);
+    const Expr factor = own.factor.defined() ? own.factor : 1;
     total +=
-        type == Int(32) ? sums(at) * weight : call(Int(32), kWideTotalName, {sums(at), weight});
+        type == Int(32) ? sums(at) * factor : call(Int(32), kWideTotalName, {sums(at), factor});
   }
   return total;
 }
@@ -65,48 +83,44 @@ Expr sum_of_rounded(const Expr &step, const Expr &sum_of_q) {
   return strict_float(step * cast<float>(sum_of_q));
 }
 
-GroupSplit::GroupSplit(const BlockFormat &format, ByteDot instruction) : dot(instruction) {
+GroupSplit::GroupSplit(const BlockFormat &format, ByteDot instruction, bool one_row)
+    : format(format), dot(instruction) {
   const auto fits = [&](int words, int magnitude) {
     return dot.products == 4 || words * dot.products * magnitude * 127 <= INT16_MAX;
-  };
-  const auto add = [&](int shift, int bits, int zero_point, int largest) {
-    int words = format.has_factors() ? kGroupWords / 2 : kGroupWords;
-    while (!fits(words, std::max(zero_point, largest - zero_point))) words /= 2;
-    for (int first = 0; first < kGroupWords; first += words) {
-      const bool corrects = zero_point != 0 && dot.unsigned_codes;
-      segments.push_back({first, words, shift, bits, zero_point, corrects ? corrections++ : -1});
-    }
   };
   const int largest = format.table != nullptr
                           ? *std::max_element(format.table, format.table + 16) + format.zero_point
                           : (1 << (format.low.bits + format.high.bits)) - 1;
-  if (!dot.unsigned_codes || fits(1, largest)) {
-    add(0, 8, format.zero_point, largest);
-    return;
+  if (dot.unsigned_codes && !fits(1, largest)) {
+    method = one_row ? kBySigns : kByPairs;
+    dot = {.unsigned_codes = !one_row, .products = 4};
   }
-  // Even one pair of products could saturate, so each half of a code goes on its own.
-  add(0, 4, format.zero_point % 16, 15);
-  add(4, 4, format.zero_point / 16, 15);
+  int words = format.has_factors() ? kGroupWords / 2 : kGroupWords;
+  while (!fits(words, std::max(format.zero_point, largest - format.zero_point))) words /= 2;
+  for (int first = 0; first < kGroupWords; first += words) segments.push_back({first, words});
 }
 
 Type GroupSplit::sums_type() const {
   return dot.products == 4 ? Int(32) : UInt(16 * 4 / dot.products);
 }
 
-Expr GroupSplit::operand(const Segment &segment, const Expr &codes) const {
-  const auto each_byte = [](uint32_t byte) { return Expr(byte * 0x01010101U); };
-  if (segment.bits < 8) return codes >> segment.shift & each_byte((1 << segment.bits) - 1);
-  if (dot.unsigned_codes || segment.zero_point == 0) return codes;
-  // No byte carries into the next.
-  return (codes + each_byte(128 - segment.zero_point)) ^ each_byte(128);
-}
-
-Expr GroupSplit::correction(const Segment &segment, const std::vector<Expr> &sums) const {
+Expr GroupSplit::correction(const std::vector<Expr> &sums) const {
   const auto lost = [&](const Expr &sum) {
-    return reinterpret<uint32_t>(sum * -segment.zero_point);
+    return reinterpret<uint32_t>(sum * -format.zero_point);
   };
   if (dot.products == 4) return lost(sums[0] + sums[1] + sums[2] + sums[3]);
   return (lost(sums[0] + sums[1]) & 0xFFFF) | lost(sums[2] + sums[3]) << 16;
+}
+
+// With z the zero point, (q0 + z) (q1 + z) - z z = q0 q1 + z (q0 + q1).
+Expr GroupSplit::excess_of_q(const Expr &even, const Expr &odd) const {
+  const Expr zeros = Expr(static_cast<uint32_t>(format.zero_point) * 0x10001U);
+  const int squares = 2 * format.zero_point * format.zero_point;
+  return call(Int(32), kCrossedDotName, {-squares, even, odd, zeros, zeros});
+}
+
+Expr GroupSplit::excess_of_codes(const Expr &even, const Expr &odd) {
+  return call(Int(32), kCrossedDotName, {0, Expr(0U), Expr(0U), even, odd});
 }
 
 }  // namespace widen

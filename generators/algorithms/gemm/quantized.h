@@ -19,39 +19,52 @@ inline constexpr int kGroupWords = kGroupLength / 4;
 // A part of sum(q c) that a ByteDot can add without overflow.
 struct Segment {
   int first_word, words;
-  // It takes these bits of each unsigned code. Less the zero point, and times 2^shift, they are its
-  // share of c.
-  int shift, bits, zero_point;
-  // Where the ByteDot takes the codes with their zero point: which of a group's corrections makes
-  // up for that. Otherwise -1.
-  int correction;
 };
 
-// The segments whose sums add up to a group's.
+// How a target finds a group's sum(q c).
 struct GroupSplit {
-  GroupSplit(const BlockFormat &format, ByteDot instruction);
+  enum Method {
+    kDirect,
+    // These are for codes that would saturate the ByteDot. One factor gives the other its sign:
+    kBySigns,
+    // Or, by Winograd's identity, which takes half the multiplies but needs q and c as i16:
+    //   q0 c0 + q1 c1 = (q0 + c1) (q1 + c0) - q0 q1 - c0 c1
+    kByPairs,
+  };
 
+  // For one row, c0 c1 would cost more than it saves.
+  GroupSplit(const BlockFormat &format, ByteDot instruction, bool one_row = false);
+
+  const BlockFormat &format;
+  Method method = kDirect;
   ByteDot dot;
   std::vector<Segment> segments;
-  int corrections = 0;
 
+  // Whether each segment's sums start from a correction, which takes out what is no part of them.
+  bool corrects() const { return dot.unsigned_codes && format.zero_point != 0; }
   // In which a lane keeps the sums of a segment.
   Halide::Type sums_type() const;
-  // What the ByteDot takes for a word of unsigned codes.
-  Halide::Expr operand(const Segment &segment, const Halide::Expr &codes) const;
-  // -zero_point sum(q) as a u32, given the segment's sum of q for each byte of its words.
-  Halide::Expr correction(const Segment &segment, const std::vector<Halide::Expr> &sums) const;
+  // With kDirect: -zero_point sum(q) as a u32, given the segment's sum of q for each byte of its
+  // words.
+  Halide::Expr correction(const std::vector<Halide::Expr> &sums) const;
+  // With kByPairs, it takes away the sum of these over the words. Each takes a word's even and its
+  // odd bytes.
+  Halide::Expr excess_of_q(const Halide::Expr &even, const Halide::Expr &odd) const;
+  static Halide::Expr excess_of_codes(const Halide::Expr &even, const Halide::Expr &odd);
 };
 
 // A group's values for the output at Products::at. They may depend on `group` and `block`.
 struct QuantizedOperands {
   const Halide::Var group{"group"}, block{"block"};  // the former counts within the latter
 
+  // A word of a segment. With kByPairs, its even bytes as i16; the odd ones are kGroupWords further
+  // on.
+  using Words = std::function<Halide::Expr(const Halide::Expr &word)>;
   struct OfSegment {
-    Halide::Expr q, codes;            // its word-th word; the codes are a GroupSplit::operand
+    Words q, codes;                   // the latter are unsigned or not, as the split's ByteDot says
     Halide::Expr correction, factor;  // if the split, and the format, has such
   };
-  std::function<OfSegment(const Segment &, const Halide::Expr &word)> of_segment;
+  std::function<OfSegment(const Segment &)> of_segment;
   Halide::Expr step, scale;
   Halide::Expr sum_of_a, offset;  // only in a format with an offset
   // In place of sum_of_a, if the offset has factors: sum(q) and u of each half of the group, as

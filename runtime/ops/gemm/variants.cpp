@@ -145,8 +145,9 @@ int64_t record_scratch(const Product &it) {
   return is_block(it.kernel().b) ? it.geometry().panel_columns * 2 * kFloatBlock : 0;
 }
 
+// Also a block's sums, and one row of A as bytes.
 int64_t blocks_scratch(const Product &it, const GemmPlan &plan) {
-  return totals_scratch(it, plan) + record_scratch(it) +
+  return totals_scratch(it, plan) + record_scratch(it) + it.call.k +
          storage_bytes(it.kernel().acc, plan.rows * it.geometry().panel_columns);
 }
 

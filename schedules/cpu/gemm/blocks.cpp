@@ -2,8 +2,8 @@
 //
 //   for panel of columns, for block of K         with one row:
 //     for group                                    for group, for each few vectors
-//       decode its codes              L1             decode the codes                 registers
-//       for tile of rows                             add the one row's byte products  registers
+//       decode its codes              L1             for word: decode it, and
+//       for tile of rows                               add its byte products          registers
 //         for word: add byte products registers      block sum += that, scaled        registers
 //         block sum += that, scaled   L1
 //     total += block sum              L2           total += block sum                 L1
@@ -33,7 +33,8 @@ class BlockGemm {
         shape_(geometry_of(variant, block_geometry(inputs.spec, machine))),
         vectors_(shape_.tile_rows == 1 ? 2 : tile_vectors(machine, shape_.tile_rows)),
         parts_(shape_.panel_columns / shape_.lanes / vectors_),
-        split_(format_, machine.byte_dot),
+        split_(format_, machine.byte_dot, one_row()),
+        places_(format_, machine.byte_dot),
         reader_(inputs, shape_.lanes, shape_.panel_columns),
         rounded_(std::move(rounded)) {
     if (is_transposed(variant)) transposed_ = reader_.copy(kTransposedB);
@@ -62,25 +63,26 @@ class BlockGemm {
     total.total.compute_at(thread_level);
     Stage adding = total.total.update();
     adding.reorder(lane, vector, row, tile, part, total.blocks.x, total.blocks.y, panel);
-    blocks.sums.update().reorder(lane, vector, row, tile, part, blocks.terms[0].x);
     const LoopLevel block_level(total.total, total.blocks.x);
     blocks.sums.compute_at(block_level);
+    Stage scaling = blocks.sums.update();
+    const RVar run("run");
+    const RVar in_run("in_run");
+    scaling.split(blocks.terms[0].x, run, in_run, run_groups()).unroll(in_run);
+    scaling.reorder(lane, vector, row, tile, part, in_run, run);
+    if (interleaves()) scaling.reorder(in_run, tile, part);
     if (one_row()) {
       for (Func each : {total.total, blocks.sums}) each.bound(tile, 0, 1);
-      // These groups take their low bits from the same words, by constant shifts. More would spill.
-      const int sharing = 8 / format_.low.bits * format_.low.run / kGroupLength;
-      if (has_long_records() && sharing > 1)
-        blocks.sums.update().unroll(blocks.terms[0].x, sharing);
       blocks.sums.store_in(MemoryType::Stack).bound_extent(panel, 1).unroll(part);
-      blocks.sums.update().unroll(part);
+      scaling.unroll(part);
       adding.unroll(part);
     }
     for (Func &sums : segments) {
       in_registers(hold_tile(sums), LoopLevel(blocks.sums, tile)).bound_extent(tile, 1);
       const RVar words = sums.rvars(0).front();
-      sums.update().reorder(lane, vector, row, words).vectorize(lane).unroll(vector).unroll(row);
-      // Unrolled for a whole tile, LLVM reorders the additions until they spill.
-      if (one_row()) sums.update().unroll(words);
+      sums.update().reorder(lane, vector, row, group, words);
+      sums.update().vectorize(lane).unroll(vector).unroll(row).unroll(group);
+      if (one_row() && !interleaves()) sums.update().unroll(words);
     }
     schedule_weights(block_level, LoopLevel(blocks.sums, one_row() ? tile : part));
   }
@@ -88,6 +90,12 @@ class BlockGemm {
  private:
   bool one_row() const { return shape_.tile_rows == 1; }
   bool has_long_records() const { return info(format_.type).record_elements > kGroupLength; }
+  // For one row, the groups that share their words are unrolled, and so know their shifts.
+  int run_groups() const {
+    return one_row() && has_long_records() && format_.low.run >= kGroupLength ? 4 : 1;
+  }
+  // If all four share each word, they take it together.
+  bool interleaves() const { return one_row() && format_.low.bits == 2; }
   Expr strip() const { return (panel * parts_ + part) * vectors_ + vector; }
   Expr group_in_record() const { return has_long_records() ? Expr(group) : 0; }
 
@@ -105,45 +113,90 @@ class BlockGemm {
     return rounded_(at, m, Internal::promise_clamped(number, 0, inputs_.k / kGroupLength - 1));
   }
 
-  // Keeps a value for each column of a group, unless it is undefined.
+  // Keeps a value for each column of a group, unless it is undefined or its one use is as cheap.
   Expr kept(const Expr &value) {
-    if (!value.defined()) return {};
+    if (!value.defined() || interleaves() || (one_row() && !has_long_records())) return value;
     Func scales = scales_.emplace_back("scales");
     scales(lane, vector, part, group, block, panel) = value;
     return scales(lane, vector, part, group, block, panel);
   }
 
-  QuantizedOperands::OfSegment of_segment(const Segment &segment, const Expr &at) {
-    const Expr first = group_in_record() * kGroupLength + 4 * segment.first_word;
-    Expr decoded = split_.operand(segment, record().unsigned_codes(first + 4 * word, 4));
-    if (codes_.empty() && !transposed_.defined()) {
-      const Expr hinted = reader_.with_packed_hints(decoded, strip(), block * kBlockGroups + group);
-      decoded = select(word == 0, hinted, decoded);
-    }
+  // The word that begins with this weight of the group.
+  Expr codes_at(const Expr &in_group) const {
+    const Expr index = group_in_record() * kGroupLength + in_group;
+    return split_.dot.unsigned_codes ? record().unsigned_codes(index, 4)
+                                     : record().signed_codes(index);
+  }
+
+  Expr with_hints(const Expr &value) const {
+    return transposed_.defined()
+               ? value
+               : reader_.with_packed_hints(value, strip(), block * kBlockGroups + group);
+  }
+
+  // Of a word of q, if a tile would take it in pairs.
+  QuantizedOperands::Words narrowed_q() const {
+    Func bytes("q_bytes");
+    const auto pair = [&](int odd) {
+      return GemmInputs::read(inputs_.rounded_a, {word + odd * kGroupWords, 0, group}) & 0x00FF00FF;
+    };
+    bytes(word, group) = pair(0) | pair(1) << 8;
+    bytes.compute_root().store_in(MemoryType::Heap).bound(word, 0, kGroupWords).vectorize(word);
+    return [=](const Expr &at) {
+      return Expr(bytes(at, Internal::promise_clamped(block * kBlockGroups + group, 0,
+                                                      inputs_.k / kGroupLength - 1)));
+    };
+  }
+
+  // Decodes a group once for all the tiles.
+  QuantizedOperands::Words kept_codes() {
+    Expr decoded = codes_at(4 * (word % kGroupWords));
+    if (places_.has_pairs) decoded = alternate_bytes(decoded, word >= kGroupWords);
     Func codes = codes_.emplace_back("codes");
-    codes(lane, vector, word, part, group, block, panel) = decoded;
-    codes.bound(word, 0, segment.words).unroll(word);
-    return {a_word(segment.first_word + at), codes(lane, vector, at, part, group, block, panel),
-            segment.correction >= 0 ? a_word(correction_word(format_, segment.correction)) : Expr(),
-            kept(record().factor(first))};
+    codes(lane, vector, word, part, group, block, panel) =
+        select(word == 0, with_hints(decoded), decoded);
+    codes.bound(word, 0, places_.step).unroll(word);
+    return [=](const Expr &at) { return Expr(codes(lane, vector, at, part, group, block, panel)); };
+  }
+
+  Expr correction(const Segment &segment, const QuantizedOperands::Words &codes) {
+    if (!split_.corrects()) return {};
+    Expr of_row = a_word(places_.corrections + segment.first_word / segment.words);
+    if (!places_.has_pairs) return of_row;
+    Expr sum = 0;
+    for (int at = 0; at < kGroupWords; ++at)
+      sum -= GroupSplit::excess_of_codes(codes(at), codes(at + kGroupWords));
+    Func of_column = codes_.emplace_back("column_correction");
+    of_column(lane, vector, part, group, block, panel) = bits_of(sum);
+    return of_row + of_column(lane, vector, part, group, block, panel);
   }
 
   QuantizedOperands operands() {
+    using Words = QuantizedOperands::Words;
+    Words q = [this](const Expr &at) { return a_word(at); };
+    if (one_row() && places_.has_pairs) q = narrowed_q();
+    Words codes = [this](const Expr &at) { return codes_at(4 * at); };
+    if (!one_row()) codes = kept_codes();
     QuantizedOperands all;
-    all.of_segment = [this](const Segment &segment, const Expr &at) {
-      return of_segment(segment, at);
+    all.of_segment = [=](const Segment &segment) {
+      const int first = segment.first_word;
+      return QuantizedOperands::OfSegment{
+          [=](const Expr &at) { return q(first + at); },
+          [=](const Expr &at) { return codes(first + at); }, correction(segment, codes),
+          kept(record().factor(group_in_record() * kGroupLength + 4 * first))};
     };
-    all.step = reinterpret<float>(a_word(kStepWord));
+    all.step = reinterpret<float>(a_word(places_.step));
     all.scale = kept(record().scale(group_in_record()));
+    if (one_row()) all.scale = with_hints(all.scale);
     all.offset = kept(record().offset(group_in_record()));
     if (format_.has_offset_factors()) {
       for (const int half : {0, 1}) {
         const Expr factor = record().offset_factor(group * kGroupLength + 16 * half);
-        all.half_sums[half] = reinterpret<float>(a_word(kSumWord + half));
+        all.half_sums[half] = reinterpret<float>(a_word(places_.sums + half));
         all.offset_factors[half] = kept(cast<float>(factor));
       }
     } else if (format_.has_offset()) {
-      all.sum_of_a = reinterpret<float>(a_word(kSumWord));
+      all.sum_of_a = reinterpret<float>(a_word(places_.sums));
     }
     return all;
   }
@@ -159,7 +212,8 @@ class BlockGemm {
   }
   // Or in L1, if a loop that is not unrolled indexes it.
   Func &in_registers(Func &func, const LoopLevel &level) const {
-    for (const Var &outer : {part, group, block, panel}) func.bound_extent(outer, 1);
+    for (const Var &outer : {part, block, panel}) func.bound_extent(outer, 1);
+    func.bound_extent(group, interleaves() ? run_groups() : 1).unroll(group);
     return func.compute_at(level).store_in(MemoryType::Stack);
   }
 
@@ -187,7 +241,8 @@ class BlockGemm {
     }
   }
 
-  // Without the runtime, each task takes a macro-tile of the size that it would plan for many rows.
+  // Without the runtime, each task takes a macro-tile of the size that it would plan for many
+  // rows.
   static LoopLevel cut_macro_tiles(Func &out, const Var &n, const Var &m) {
     constexpr int kSide = 128;
     const Var across("across");
@@ -206,6 +261,7 @@ class BlockGemm {
   const int vectors_;  // in a tile
   const int parts_;    // of a panel, each as wide as a tile
   const GroupSplit split_;
+  const RoundedWords places_;
   const RecordReader reader_;
   const Func rounded_;  // undefined where the runtime has rounded A
   Func transposed_;
@@ -222,8 +278,7 @@ Geometry block_geometry(const Spec &spec, const Machine &machine) {
           .tile_rows = kRows,
           .panel_columns = std::max(tile_vectors(machine, kRows) * lanes, kBlockPanelColumns),
           .step_length = machine.byte_dot.products,
-          .packed_bytes =
-              4 * correction_word(format, GroupSplit(format, machine.byte_dot).corrections)};
+          .packed_bytes = 4 * RoundedWords(format, machine.byte_dot).count};
 }
 
 void schedule_block_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,

@@ -7,10 +7,24 @@
 
 namespace widen {
 
-// A group of rounded A is its words of q, then these, and then its corrections.
-enum RoundedWord { kStepWord = kGroupWords, kSumWord };
-constexpr int correction_word(const BlockFormat &format, int correction) {
-  return kSumWord + (format.has_offset_factors() ? 2 : format.has_offset() ? 1 : 0) + correction;
+// Where a group of rounded A has what, in words. Its q come first, as the split for a tile takes
+// them.
+struct RoundedWords {
+  RoundedWords(const BlockFormat &format, ByteDot instruction) : split(format, instruction) {}
+
+  const GroupSplit split;
+  const bool has_pairs = split.method == GroupSplit::kByPairs;
+  const int step = has_pairs ? 2 * kGroupWords : kGroupWords;
+  const int sums = step + 1;
+  const int corrections = sums + (split.format.has_offset_factors() ? 2
+                                  : split.format.has_offset()       ? 1
+                                                                    : 0);
+  const int count = corrections + (split.corrects() ? static_cast<int>(split.segments.size()) : 0);
+};
+
+// A word's even bytes, or its odd ones, as two u16.
+inline Halide::Expr alternate_bytes(const Halide::Expr &word, const Halide::Expr &odd) {
+  return Halide::select(odd, word >> 8, word) & 0x00FF00FF;
 }
 
 // A strip is the columns of one vector.

@@ -16,7 +16,8 @@ using namespace Halide;
 void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool threaded,
                        Func rounded) {
   const BlockFormat &format = block_format(inputs.spec.b);
-  const GroupSplit split(format, machine.byte_dot);
+  const RoundedWords places(format, machine.byte_dot);
+  const GroupSplit &split = places.split;
   Groups groups(inputs.conversions, inputs.spec.a, [&](const Expr &k, const Expr &m) {
     // Without the runtime, the rows that fill the last tile are made here.
     return GemmInputs::read(inputs.a, {k, threaded ? min(m, inputs.m - 1) : m});
@@ -45,8 +46,18 @@ void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool th
     return sums;
   };
 
-  std::vector<Expr> words(kGroupWords);
-  for (int at = 0; at < kGroupWords; ++at) words[at] = q_words(at, group, row);
+  Func pairs("pairs");
+  const Expr unsigned_pair = alternate_bytes(q_words(word, group, row), half == 1);
+  pairs(word, half, group, row) = unsigned_pair | (unsigned_pair & 0x00800080) * 0x1FE;
+  const RDom each(0, kGroupWords, "each");
+  Func excess("excess");
+  excess(group, row) += split.excess_of_q(pairs(each, 0, group, row), pairs(each, 1, group, row));
+
+  std::vector<Expr> words(places.step);
+  for (int at = 0; at < places.step; ++at) {
+    words[at] = places.has_pairs ? pairs(at % kGroupWords, at / kGroupWords, group, row)
+                                 : q_words(at, group, row);
+  }
   words.push_back(bits_of(groups.step(group, row)));
   const auto total_over = [&](int first_word, int count) {
     const std::vector<Expr> sums = sums_over(first_word, count);
@@ -59,19 +70,23 @@ void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool th
     words.push_back(bits_of(sum_of_rounded(groups.step(group, row), total_over(0, kGroupWords))));
   }
   for (const Segment &segment : split.segments) {
-    if (segment.correction >= 0)
-      words.push_back(split.correction(segment, sums_over(segment.first_word, segment.words)));
+    if (!split.corrects()) break;
+    words.push_back(places.has_pairs
+                        ? bits_of(-excess(group, row))
+                        : split.correction(sums_over(segment.first_word, segment.words)));
   }
   rounded(word, row, group) = mux(word, words);
 
-  rounded.bound(word, 0, static_cast<int>(words.size())).unroll(word);
+  rounded.bound(word, 0, places.count).unroll(word);
   if (threaded) rounded.parallel(group, 8, TailStrategy::GuardWithIf);
   const LoopLevel level(rounded, row);
   schedule_groups(groups, level);
   bytes.bound(k, 0, kGroupLength).vectorize(k);
   q_words.bound(word, 0, kGroupWords).vectorize(word);
   half_sums.bound(k, 0, 4).bound(half, 0, 2).vectorize(k).unroll(half);
-  for (Func stage : {bytes, q_words, half_sums})
+  pairs.bound(word, 0, kGroupWords).bound(half, 0, 2).vectorize(word).unroll(half);
+  excess.update().atomic().vectorize(each);
+  for (Func stage : {bytes, q_words, half_sums, pairs, excess})
     stage.compute_at(level).store_in(MemoryType::Stack).bound_extent(group, 1).bound_extent(row, 1);
   if (inputs.spec.a_layout == kAnyA) rounded.specialize(is_dense(inputs.a, 0));
 }

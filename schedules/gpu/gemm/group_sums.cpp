@@ -111,11 +111,8 @@ GroupSums::Packed GroupSums::pack_b() const {
       (chunk_ * tile_.steps + step_) % (info(format_.type).record_elements / kGroupLength);
   const Expr first = group * kGroupLength;
   const auto word = [&](const Record &record) {
-    const auto signed_codes = [&](int at) {
-      return split_.operand(split_.segments[0],
-                            record.unsigned_codes(first + member_ * kWordBytes + at, 4));
-    };
-    return pair_of(signed_codes(0), signed_codes(4));
+    const Expr at = first + member_ * kWordBytes;
+    return pair_of(record.signed_codes(at), record.signed_codes(at + 4));
   };
   const auto factors = [&](const Record &record) {
     if (format_.has_offset_factors()) {
@@ -172,14 +169,15 @@ QuantizedOperands GroupSums::operands() const {
   const Expr of_a = packed(a_.factors, 0, tile_.rows.place(seat.down, row_));
   const Expr of_b = packed(b_.factors, 0, tile_.columns.place(seat.across, column_));
   QuantizedOperands all;
-  all.of_segment = [this, of_b](const Segment &segment, const Expr &word) {
+  all.of_segment = [this, of_b](const Segment &segment) {
     const int half = segment.first_word / segment.words;
     const Expr factor = format_.has_offset_factors() ? nibble_of(half_of(of_b, 0), half)
                                                      : short_of(half_of(of_b, 1), half);
-    return QuantizedOperands::OfSegment{word_of(kA, segment, word),
-                                        word_of(kB, segment, word),
-                                        {},
-                                        format_.has_factors() ? factor : Expr()};
+    return QuantizedOperands::OfSegment{
+        [=](const Expr &word) { return word_of(kA, segment, word); },
+        [=](const Expr &word) { return word_of(kB, segment, word); },
+        {},
+        format_.has_factors() ? factor : Expr()};
   };
   const auto float_of_b = [&](int half) {
     const int nibble_bits = format_.has_offset_factors() ? 8 : 0;
