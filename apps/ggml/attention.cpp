@@ -127,7 +127,9 @@ void flash_attention(const ggml_tensor &node, const widen_context &context, Shar
   std::vector<int64_t> costs;
   for (int64_t batch = 0; batch < node.ne[3]; ++batch) {
     for (int64_t first = 0; first < mask_heads; ++first) {
-      auto &runs = shared.query_runs[{mask != nullptr ? mask : &node, node.src[5], batch, first}];
+      auto &runs = shared.query_runs[{mask != nullptr ? mask : &node,
+                                      node.src[5],
+                                      {node.ne[2], node.src[1]->ne[1], batch, first}}];
       if (runs.empty()) runs = find_query_runs(node, batch, first, context);
       for (const QueryRun &run : runs) {
         const bool is_gathered = !run.is_in_place || !has_kernel(node);

@@ -29,9 +29,10 @@ struct SavedTimes {
 };
 constexpr size_t kMostSavedTimes = 1 << 22;
 
+// Nothing here is destroyed at exit, since a program's own destructors may free buffers later.
 std::mutex cells_lock;
 uint64_t now = 0;
-std::deque<SavedTimes> saved;
+auto &saved = *new std::deque<SavedTimes>;
 size_t saved_count = 0;
 
 class Watcher {
@@ -112,7 +113,7 @@ class Watcher {
   std::vector<size_t> cells_;  // of copied_
 };
 
-std::map<const ggml_backend_buffer *, Watcher> watchers;
+auto &watchers = *new std::map<const ggml_backend_buffer *, Watcher>;
 ggml_backend_buffer_type_i plain_type;
 ggml_backend_buffer_i plain_buffer;
 

@@ -64,12 +64,15 @@ bool serve(void *library) {
   return true;
 }
 
-// The function of this name that the caller would have reached without this library.
-template <typename Function>
-Function *after_serving(const void *caller, const char *name) {
+// Calls the function of this name that the caller would have reached without this library.
+template <typename Result, typename... Args>
+Result serve_and_forward(const void *caller, const char *name, Args... args) {
   void *library = ggml_used_at(caller);
   if (library != nullptr) serve(library);
-  return reinterpret_cast<Function *>(dlsym(library != nullptr ? library : host, name));
+  // After a tail call, the caller may be a library that has no ggml.
+  if (library == nullptr) library = host != nullptr ? host : RTLD_NEXT;
+  auto *function = reinterpret_cast<Result (*)(Args...)>(dlsym(library, name));
+  return function != nullptr ? function(args...) : Result{};
 }
 
 }  // namespace
@@ -86,12 +89,12 @@ ggml_backend_reg_t ggml_backend_init() {
 }
 
 size_t ggml_backend_dev_count() {
-  return widen::ggml::after_serving<size_t()>(__builtin_return_address(0), __func__)();
+  return widen::ggml::serve_and_forward<size_t>(__builtin_return_address(0), __func__);
 }
 
 ggml_backend_dev_t ggml_backend_dev_by_type(enum ggml_backend_dev_type type) {
-  return widen::ggml::after_serving<decltype(ggml_backend_dev_by_type)>(__builtin_return_address(0),
-                                                                        __func__)(type);
+  return widen::ggml::serve_and_forward<ggml_backend_dev_t>(__builtin_return_address(0), __func__,
+                                                            type);
 }
 
 }  // extern "C"

@@ -15,8 +15,9 @@ struct Shared {
   // By a rotation's positions, factors and parameters.
   std::map<std::tuple<const ggml_tensor *, const ggml_tensor *, Parameters>, std::vector<float>>
       angles;
-  // By an attention's mask and list of cells, and the indices of a batch and of the mask's head.
-  std::map<std::tuple<const ggml_tensor *, const ggml_tensor *, int64_t, int64_t>,
+  // By an attention's mask and list of cells, its queries and cells, a batch and a head of the
+  // mask.
+  std::map<std::tuple<const ggml_tensor *, const ggml_tensor *, std::array<int64_t, 4>>,
            std::vector<QueryRun>>
       query_runs;
 };

@@ -17,13 +17,20 @@ class Rope {
         dimensions_(node.op_params[1]),
         mode_(node.op_params[2]),
         base_(real_parameter(node, 5)),
+        scale_(real_parameter(node, 6)),
+        yarn_(real_parameter(node, 7)),
+        magnitude_(real_parameter(node, 8)),
+        fast_turns_(real_parameter(node, 9)),
+        slow_turns_(real_parameter(node, 10)),
         sections_(&node.op_params[11]) {}
 
   bool is_known() const {
     const bool has_mode = mode_ == GGML_ROPE_TYPE_NORMAL || mode_ == GGML_ROPE_TYPE_NEOX ||
                           mode_ == GGML_ROPE_TYPE_MROPE || mode_ == GGML_ROPE_TYPE_IMROPE ||
                           mode_ == GGML_ROPE_TYPE_VISION;
-    return has_mode && std::isnormal(base_) && base_ > 0 && real_parameter(node_, 6) > 0;
+    // These have logarithms.
+    const bool has_ramp = yarn_ == 0 || (fast_turns_ > 0 && slow_turns_ > 0);
+    return has_mode && has_ramp && std::isnormal(base_) && base_ > 0 && scale_ > 0;
   }
 
   int64_t pairs() const { return mode_ == GGML_ROPE_TYPE_VISION ? dimensions_ : dimensions_ / 2; }
@@ -33,9 +40,7 @@ class Rope {
     const int64_t tokens = node_.ne[2];
     std::vector<Pair> all;
     for (int64_t pair = 0; pair < pairs(); ++pair) all.push_back(pair_at(pair));
-    double magnitude = real_parameter(node_, 8);
-    if (real_parameter(node_, 7) != 0)
-      magnitude *= 1 - 0.1 * rotary::logarithm(real_parameter(node_, 6));
+    const double magnitude = magnitude_ * (yarn_ != 0 ? 1 - 0.1 * rotary::logarithm(scale_) : 1);
     const auto *positions = static_cast<const int32_t *>(node_.src[1]->data);
     std::vector<float> table(2 * pairs() * tokens);
     share(context, tokens, [&](int64_t token, const widen_context &) {
@@ -76,9 +81,8 @@ class Rope {
     }
     double frequency = rotary::frequency(base_, 2 * exponent, dimensions_);
     if (node_.src[2] != nullptr) frequency /= static_cast<float *>(node_.src[2]->data)[pair];
-    const double scale = real_parameter(node_, 6);
-    const double kept = real_parameter(node_, 7) != 0 ? real_parameter(node_, 7) * ramp(pair) : 0;
-    return {axis, frequency * (scale * (1 - kept) + kept)};
+    const double kept = yarn_ != 0 ? yarn_ * ramp(pair) : 0;
+    return {axis, frequency * (scale_ * (1 - kept) + kept)};
   }
 
   // YaRN leaves the fast pairs as they were trained, and scales the slow ones. This goes from 1 to
@@ -91,8 +95,8 @@ class Rope {
       return static_cast<double>(dimensions_) * rotary::logarithm(trained / (turns * kTurn)) /
              (2 * rotary::logarithm(base_));
     };
-    double fast = pair_that_makes(real_parameter(node_, 9));
-    double slow = pair_that_makes(real_parameter(node_, 10));
+    double fast = pair_that_makes(fast_turns_);
+    double slow = pair_that_makes(slow_turns_);
     if (const bool is_truncated = node_.op_params[3] == 0; is_truncated) {
       fast = std::floor(fast);
       slow = std::ceil(slow);
@@ -105,7 +109,7 @@ class Rope {
   const ggml_tensor &node_;
   const int64_t dimensions_;
   const int32_t mode_;
-  const double base_;
+  const double base_, scale_, yarn_, magnitude_, fast_turns_, slow_turns_;
   const int32_t *sections_;
 };
 

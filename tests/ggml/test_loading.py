@@ -42,6 +42,13 @@ def test_a_program_without_ggml_is_not_disturbed():
     assert (done.returncode, done.stdout, done.stderr) == (0, b"hello\n", b"")
 
 
+def test_a_caller_without_ggml_finds_no_device():
+    program = "import ctypes; assert ctypes.CDLL(None).ggml_backend_dev_count() == 0"
+    subprocess.run(
+        [sys.executable, "-c", program], env=os.environ | {"LD_PRELOAD": BACKEND}, check=True
+    )
+
+
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize(
     ("text", "cause"),
