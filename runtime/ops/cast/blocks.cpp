@@ -21,6 +21,7 @@ struct Run {
   widen_type type;
   char *data;
   int64_t stride;
+  int64_t row_stride = 0;  // to the next such run, in the units of a pipeline's buffer
 
   char *at(int64_t index) const { return data + storage_bytes(type, index * stride); }
   bool is_direct() const { return stride == 1; }
@@ -43,7 +44,7 @@ void cast_with_reference(const Run &in, const Run &out, int64_t count) {
 
 // The pipeline takes contiguous rows, so a side with another stride passes through the workspace.
 bool cast_with_pipeline(Pipeline pipeline, const Run &in, const Run &out, int64_t count,
-                        Workspace workspace) {
+                        int64_t rows, Workspace workspace) {
   const auto copy = [count](const Run &from, const Run &to) {
     copy_matrix(from.data, 0, from.stride, to.data, 0, to.stride, 1, count, info(to.type).bytes());
   };
@@ -52,7 +53,7 @@ bool cast_with_pipeline(Pipeline pipeline, const Run &in, const Run &out, int64_
   if (!in.is_direct()) copy(in, from);
   PipelineCall call({});
   for (const Run &side : {from, to})
-    call.buffer(side.data, {{buffer_extent(side.type, count), 1}, {1, 0}});
+    call.buffer(side.data, {{buffer_extent(side.type, count), 1}, {rows, side.row_stride}});
   if (!call.run(pipeline)) return false;
   if (!out.is_direct()) copy(to, out);
   return true;
@@ -117,20 +118,32 @@ widen_status cast_blocks(View in, View out, int record_axis, Pipeline pipeline,
   const int64_t length = in.shape[last];
   const int64_t across = divide_up(length, kTaskElements);
   const int64_t width = std::min(length, kTaskElements);
+  // Short rows, such as a head's keys, go to the pipeline many at a time.
+  const auto row_stride = [&](const View &view) {
+    return last > 0 ? buffer_extent(view.type, view.strides[last - 1]) : 0;
+  };
+  const auto is_direct = [&](const View &view) {
+    return view.strides[last] == 1 && fits_stride(row_stride(view));
+  };
+  const int64_t rows = last > 0 ? in.shape[last - 1] : 1;
+  const int64_t height =
+      pipeline != nullptr && is_direct(in) && is_direct(out) ? kTaskElements / width : 1;
+  const int64_t down = divide_up(rows, height);
   const auto task = [&](int64_t index, Workspace workspace) {
     const int64_t first = index % across * width;
+    const int64_t top = index / across % down * height;
     const auto run_of = [&](const View &view) {
-      return Run{view.type,
-                 view.at(view.offset_of(index / across, last) + first * view.strides[last]),
-                 view.strides[last]};
+      const int64_t row = view.offset_of(index / across / down * rows + top, last);
+      return Run{view.type, view.at(row + first * view.strides[last]), view.strides[last],
+                 height > 1 ? row_stride(view) : 0};
     };
     const int64_t count = std::min(width, length - first);
     if (pipeline == nullptr) cast_with_reference(run_of(in), run_of(out), count);
-    return pipeline == nullptr ||
-           cast_with_pipeline(pipeline, run_of(in), run_of(out), count, workspace);
+    return pipeline == nullptr || cast_with_pipeline(pipeline, run_of(in), run_of(out), count,
+                                                     std::min(height, rows - top), workspace);
   };
   const View &plain = is_block(in.type) ? out : in;
-  return execution.run(in.elements() / length * across,
+  return execution.run(in.elements() / length / rows * down * across,
                        execution.threads_for(static_cast<double>(in.elements()), 4 * kTaskElements),
                        plain.strides[last] == 1 ? 0 : storage_bytes(plain.type, width), task,
                        error);
