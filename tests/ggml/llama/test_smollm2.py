@@ -51,28 +51,11 @@ def assert_all_equal(rows):
 
 
 def build(source, folder, targets, *options):
-    """Another build of llama.cpp, or of Widen."""
-    run(
-        TOOLS / "cmake",
-        "-S",
-        source,
-        "-B",
-        folder,
-        "-GNinja",
-        f"-DCMAKE_MAKE_PROGRAM={TOOLS}/ninja",
-        *options,
-        env=os.environ,
-    )
-    run(
-        TOOLS / "cmake",
-        "--build",
-        folder,
-        "--parallel",
-        os.cpu_count(),
-        "--target",
-        *targets,
-        env=os.environ,
-    )
+    """Another build of llama.cpp, which must not take Widen's commit for its own, or of Widen."""
+    cmake, env = TOOLS / "cmake", os.environ | {"GIT_CEILING_DIRECTORIES": str(LLAMA)}
+    options += ("-GNinja", f"-DCMAKE_MAKE_PROGRAM={TOOLS}/ninja")
+    run(cmake, "-S", source, "-B", folder, *options, env=env)
+    run(cmake, "--build", folder, "--parallel", os.cpu_count(), "--target", *targets, env=env)
     return folder
 
 
@@ -113,9 +96,13 @@ def test_arm_has_it_too():
     libraries = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lllama", "-lggml", "-lggml-base"]
     source = Path(__file__).with_name("logits.cpp")
     run("aarch64-linux-gnu-g++", source, *includes, *libraries, "-o", widen / "logits")
-    qemu = ["qemu-aarch64", "-cpu", "neoverse-n1", "-L", "/usr/aarch64-linux-gnu"]
-    qemu += ["-E", f"LD_PRELOAD={widen}/lib/libggml-widen.so", widen / "logits"]
-    assert_has_the_readmes_checksum(logits(smollm2("Q8_0"), FIRST_20, env=os.environ, program=qemu))
+    qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+    qemu += ["-E", f"LD_PRELOAD={widen}/lib/libggml-widen.so"]
+    for cpu in "neoverse-n1", "max,sve=off":
+        program = [*qemu, "-cpu", cpu, widen / "logits"]
+        assert_has_the_readmes_checksum(
+            logits(smollm2("Q8_0"), FIRST_20, env=os.environ, program=program)
+        )
 
 
 def test_two_rpc_servers_have_it_too():
