@@ -9,8 +9,7 @@
 #include <vector>
 
 #include "apps/harness/gemm/vector_shape.h"
-#include "apps/python/arguments.h"
-#include "runtime/ops/entry_points.h"
+#include "apps/python/core.h"
 
 namespace widen::python {
 namespace {
@@ -21,9 +20,6 @@ struct NeedsRepack : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 struct NeedsCompiler : std::exception {};
-
-// Null until a call needs a kernel that the catalogue lacks.
-decltype(Library::make) make_kernel = nullptr;
 
 void require_ok(widen_status status, const widen_error &error) {
   if (status == WIDEN_OK) return;
@@ -38,15 +34,18 @@ void require_ok(widen_status status, const widen_error &error) {
 }
 
 template <typename Args>
-void run(widen_status (*entry)(const Library &, const Args *, widen_error *), const Args &args) {
+void run(Entry<Args> entry, const Args &args) {
   widen_error error;
-  const Library library{kCatalogue.kernels, kCatalogue.count, make_kernel};
-  const widen_status status = [&] {
-    const Unlocked unlocked;
-    return entry(library, &args, &error);
-  }();
-  if (status == WIDEN_NO_KERNEL && library.make == nullptr) throw NeedsCompiler();
+  const bool had_compiler = make_kernel != nullptr;
+  const widen_status status = call(entry, args, &error);
+  if (status == WIDEN_NO_KERNEL && !had_compiler) throw NeedsCompiler();
   require_ok(status, error);
+}
+
+template <auto kEntry, auto kRead>
+void run_given(const nb::kwargs &given) {
+  Arguments arguments(given);
+  run(kEntry, (arguments.*kRead)());
 }
 
 // The owner of a capsule's tensor, its address, type code, bits, shape and strides.
@@ -66,28 +65,6 @@ nb::tuple read_dlpack(nb::handle capsule) {
   if (nb::ndarray<nb::device::cpu, nb::ro> tensor; nb::try_cast(capsule, tensor, false))
     return nb::make_tuple(describe(tensor), true);
   throw nb::type_error("the tensor is not on the CPU; copy it there first");
-}
-
-// None, unless both are matrices that fit each other and can be multiplied where they lie.
-nb::object plain_matmul(nb::handle left, nb::handle right) {
-  Operand a;
-  Operand b;
-  const auto is_matrix = [](const Operand &each) {
-    return each.tensor.rank == 2 && info(each.tensor.type).operand;
-  };
-  if (!a.read(left) || !b.read(right) || !is_matrix(a) || !is_matrix(b) || a.shape[1] != b.shape[0])
-    return nb::none();
-  const widen_type type = default_gemm_accumulator(a.tensor.type, b.tensor.type);
-  nb::object result = new_matrix(a.shape[0], b.shape[1], type);
-  Operand out;
-  out.read(result);
-  widen_gemm_args args{};
-  args.struct_size = sizeof(args);
-  args.a = a.tensor;
-  args.b = b.tensor;
-  args.out = out.tensor;
-  run(gemm, args);
-  return result;
 }
 
 size_t pack(const nb::kwargs &given) {
@@ -120,53 +97,7 @@ void unpack(const nb::kwargs &given) {
   run(gemm_unpack, args);
 }
 
-template <typename Args>
-Args in_and_out(Arguments &arguments) {
-  auto args = arguments.start<Args>();
-  args.in = arguments.tensor("x");
-  args.out = arguments.tensor("out");
-  return args;
-}
-
-void run_reduce(const nb::kwargs &given) {
-  Arguments arguments(given);
-  auto args = in_and_out<widen_reduce_args>(arguments);
-  const auto axes = nb::cast<std::vector<int32_t>>(arguments["axes"]);
-  args.op = arguments.code("op");
-  args.accumulator = arguments.code("accumulator");
-  args.axes = axes.data();
-  args.axis_count = static_cast<int32_t>(axes.size());
-  run(reduce, args);
-}
-
-void run_norm(const nb::kwargs &given) {
-  Arguments arguments(given);
-  auto args = in_and_out<widen_norm_args>(arguments);
-  args.weight = arguments.tensor("weight");
-  args.bias = arguments.tensor("bias");
-  args.eps = arguments.real("eps");
-  args.op = arguments.code("op");
-  run(norm, args);
-}
-
-void run_attention(const nb::kwargs &given) {
-  Arguments arguments(given);
-  auto args = arguments.start<widen_attention_args>();
-  args.q = arguments.tensor("q");
-  args.k = arguments.tensor("k");
-  args.v = arguments.tensor("v");
-  args.out = arguments.tensor("out");
-  args.mask = arguments.tensor("mask");
-  args.key_lengths = arguments.tensor("key_lengths");
-  args.scale = arguments.real("scale");
-  args.causal = arguments.code("causal");
-  args.softcap = arguments.real("softcap");
-  args.sinks = arguments.tensor("sinks");
-  run(attention, args);
-}
-
-// The keys are a spec's, with numbers for values. A product's default follows its epilogue, so that
-// a scaled sum of bytes is not rounded to an integer unasked.
+// The keys are a spec's, with numbers for values.
 widen_type result_type(const std::string_view &kind, const nb::kwargs &keys) {
   Spec spec;
   spec.kind = static_cast<Kind>(std::find(kKindNames, kKindNames + kKindCount, kind) - kKindNames);
@@ -176,9 +107,9 @@ widen_type result_type(const std::string_view &kind, const nb::kwargs &keys) {
         spec.*key.field = nb::cast<int32_t>(value);
     }
   }
-  const bool follows_epilogue = spec.kind == kGemm && spec.out == WIDEN_NO_TYPE;
-  if (widen_error error; complete(spec, &error) != WIDEN_OK) throw nb::type_error(error.message);
-  return follows_epilogue && is_float(epilogue_type(spec)) ? epilogue_type(spec) : spec.out;
+  if (widen_error error; choose_result_type(spec, &error) != WIDEN_OK)
+    throw nb::type_error(error.message);
+  return spec.out;
 }
 
 void add_tables(nb::module_ &module) {
@@ -203,24 +134,14 @@ void add_functions(nb::module_ &module) {
   module.def("read_dlpack", read_dlpack);
   module.def("vector_shape", harness::vector_shape);
   module.def("result_type", result_type);
-  module.def("plain_matmul", plain_matmul, nb::arg().none(), nb::arg().none());
   module.def("pack", pack);
   module.def("unpack", unpack);
-  module.def("reduce", run_reduce);
-  module.def("norm", run_norm);
-  module.def("attention", run_attention);
-  module.def("gemm", [](const nb::kwargs &given) { run(gemm, Arguments(given).gemm()); });
-  module.def("cast", [](const nb::kwargs &given) {
-    Arguments arguments(given);
-    auto args = in_and_out<widen_cast_args>(arguments);
-    args.activation = arguments.code("activation");
-    args.gate = arguments.tensor("gate");
-    run(cast, args);
-  });
-  module.def("softmax", [](const nb::kwargs &given) {
-    Arguments arguments(given);
-    run(softmax, in_and_out<widen_softmax_args>(arguments));
-  });
+  module.def("gemm", run_given<gemm, &Arguments::gemm>);
+  module.def("cast", run_given<cast, &Arguments::cast>);
+  module.def("reduce", run_given<reduce, &Arguments::reduce>);
+  module.def("softmax", run_given<softmax, &Arguments::softmax>);
+  module.def("norm", run_given<norm, &Arguments::norm>);
+  module.def("attention", run_given<attention, &Arguments::attention>);
 }
 
 }  // namespace
@@ -230,4 +151,5 @@ NB_MODULE(_core, module) {
   widen::python::import_numpy();
   widen::python::add_tables(module);
   widen::python::add_functions(module);
+  widen::python::add_shortcuts(module);
 }

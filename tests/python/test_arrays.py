@@ -178,3 +178,19 @@ def test_pytorchs_gradients_are_neither_lost_nor_spoiled():
         loss.backward()
     with torch.inference_mode():
         assert widen.softmax(saved, out=torch.zeros(3)).sum() == 1
+
+
+def test_a_dtype_of_pytorch_gives_a_tensor():
+    torch = pytest.importorskip("torch")
+    x = random((9, 30))
+    for theirs, kind in (torch.bfloat16, "bf16"), (torch.float16, "f16"), (torch.float32, "f32"):
+        for call in (
+            lambda x, dtype: widen.matmul(x, x.T, out_dtype=dtype, target="reference"),
+            lambda x, dtype: widen.sum(x, dtype=dtype, target="reference"),
+            lambda x, dtype: widen.softmax(x, out_dtype=dtype, target="reference"),
+            lambda x, dtype: widen.cast(x, dtype, target="reference"),
+        ):
+            for given in x, torch.from_numpy(x), swapped(x):
+                got = call(given, theirs)
+                assert got.dtype == theirs
+                assert_same(got.float().numpy(), np.asarray(call(x, kind), "f4"))

@@ -7,12 +7,12 @@ import numpy as np
 from widen import _core
 from widen._arrays import Array, Output, as_array, as_float32, code_of, context, native
 from widen._lazy import run
-from widen._operands import ACTIVATIONS
+from widen._operands import ACTIVATIONS, GELUS
+from widen._shortcuts import shortcut
 from widen._types import CODES, choice
 
 _TAKEN = {CODES[name] for name in ("f32", "f16", "bf16", "e4m3", "e5m2")}
 _FAR = 1e30  # every activation has reached its limit, if it has one
-_GELUS = {"none": ACTIVATIONS["gelu"], "tanh": ACTIVATIONS["gelu-tanh"]}
 
 
 def _floats(given: Any, role: str, least: float = -np.inf, most: float = np.inf) -> Array:
@@ -34,6 +34,7 @@ def _activate(
     )
 
 
+@shortcut("cast", activation=ACTIVATIONS["silu"])
 def silu(
     x: Any,
     *,
@@ -53,6 +54,7 @@ def silu(
     return _activate(ACTIVATIONS["silu"], values, gate, output, threads, target)
 
 
+@shortcut("cast", activation=ACTIVATIONS["gelu"])
 def gelu(
     x: Any,
     approximate: str = "none",
@@ -71,10 +73,11 @@ def gelu(
     """
     values, output = _floats(x, "x", -_FAR), Output(out, out_dtype, "out_dtype")
     return _activate(
-        choice(approximate, "approximate", _GELUS), values, gate, output, threads, target
+        choice(approximate, "approximate", GELUS), values, gate, output, threads, target
     )
 
 
+@shortcut("cast", activation=ACTIVATIONS["tanh"])
 def tanh(
     x: Any,
     *,
@@ -94,6 +97,7 @@ def tanh(
     return _activate(ACTIVATIONS["tanh"], values, gate, output, threads, target)
 
 
+@shortcut("cast", activation=ACTIVATIONS["sigmoid"])
 def sigmoid(
     x: Any,
     *,
@@ -113,6 +117,7 @@ def sigmoid(
     return _activate(ACTIVATIONS["sigmoid"], values, gate, output, threads, target)
 
 
+@shortcut("cast", activation=ACTIVATIONS["exp"])
 def exp(
     x: Any,
     *,

@@ -3,9 +3,11 @@ from typing import Any
 from widen import _core
 from widen._arrays import Blocks, Output, as_tensor, code_of, context, dense_bytes, native
 from widen._lazy import run
+from widen._shortcuts import shortcut
 from widen._types import NAMES, is_block
 
 
+@shortcut("cast")
 def cast(
     x: Any, dtype: Any, *, out: Any = None, threads: int | None = None, target: str | None = None
 ) -> Any:

@@ -83,6 +83,14 @@ def as_writable(out: Any) -> NDArray[Any]:
     return array
 
 
+def as_torch(result: Any, dtype: Any) -> Any:
+    """A tensor of PyTorch on the same memory. That library takes no array of ml_dtypes."""
+    array, torch = np.asarray(result), sys.modules["torch"]
+    if array.dtype.type.__module__ == "numpy":
+        return torch.from_numpy(array)
+    return torch.from_numpy(array.view(f"i{array.itemsize}")).view(dtype)
+
+
 def note_written(out: Any) -> None:
     """Autograd must know if a tensor that it saved has changed."""
     if _is_torch(out) and not out.is_inference():

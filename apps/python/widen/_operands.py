@@ -11,9 +11,10 @@ from widen._foreign import as_real
 from widen._packed import Packed
 from widen._types import CODES, choice, is_block, type_code
 
-_ACTIVATIONS = {None: 0, "none": 0, "relu": 1, "gelu": 2, "silu": 3, "gelu-tanh": 4}
-ACTIVATIONS = _ACTIVATIONS | {"tanh": 5, "sigmoid": 6, "exp": 7}
-_ORDERS = {"fixed": 0, "any": 1}
+EPILOGUES = {None: 0, "none": 0, "relu": 1, "gelu": 2, "silu": 3, "gelu-tanh": 4}
+ACTIVATIONS = EPILOGUES | {"tanh": 5, "sigmoid": 6, "exp": 7}
+GELUS = {"none": ACTIVATIONS["gelu"], "tanh": ACTIVATIONS["gelu-tanh"]}
+ORDERS = {"fixed": 0, "any": 1}
 _TENSORS = ("c", "gate", "bias", "a_scale", "b_scale", "a_zero", "b_zero")
 _REALS = ("alpha", "beta", "scale")
 OPTIONS = (
@@ -93,7 +94,7 @@ class Product:
             name for name, value in self.options.items() if name not in idle or value != idle[name]
         }
         accumulator = type_code(self.options.get("accumulator"), "accumulator")
-        choice(self.options.get("order", "fixed"), "order", _ORDERS)
+        choice(self.options.get("order", "fixed"), "order", ORDERS)
         return asked <= {"order", "batch_reduce", "accumulator"} and accumulator in (
             0,
             CODES["i64"],
@@ -155,8 +156,8 @@ class Product:
         if "out_zero" in options:
             arguments["out_zero"] = int(np.int64(operator.index(options["out_zero"])))
         arguments |= {
-            "activation": choice(options.get("activation"), "activation", _ACTIVATIONS),
-            "order": choice(options.get("order", "fixed"), "order", _ORDERS),
+            "activation": choice(options.get("activation"), "activation", EPILOGUES),
+            "order": choice(options.get("order", "fixed"), "order", ORDERS),
             "accumulator": type_code(options.get("accumulator"), "accumulator"),
             "batch_reduce": int(bool(options.get("batch_reduce"))),
             "quantize_a": int(bool(options.get("quantize_a"))),

@@ -1,7 +1,6 @@
 import functools
 import math
-from collections.abc import Callable
-from typing import Any, ParamSpec
+from typing import Any
 
 import numpy as np
 
@@ -12,26 +11,11 @@ from widen._integers import exact_product
 from widen._lazy import run
 from widen._operands import OPTIONS, Product, is_integer, is_wide
 from widen._packed import packed_bytes
+from widen._shortcuts import shortcut
 from widen._types import CODES, NAMES, is_block
 
-Parameters = ParamSpec("Parameters")
 
-
-def _with_shortcut(function: Callable[Parameters, Any]) -> Callable[Parameters, Any]:
-    """Merely filling in so many defaults would take longer than a small product."""
-
-    @functools.wraps(function)
-    def shortcut(*operands: Parameters.args, **options: Parameters.kwargs) -> Any:
-        try:
-            result = None if options or len(operands) != 2 else _core.plain_matmul(*operands)
-        except _core.NeedsCompiler:
-            result = None
-        return function(*operands, **options) if result is None else result
-
-    return shortcut
-
-
-@_with_shortcut
+@shortcut("gemm")
 def matmul(
     a: Any,
     b: Any,

@@ -8,6 +8,7 @@ from widen import _core
 from widen._arrays import Array, Output, as_array, code_of, context, native
 from widen._foreign import as_ndarray
 from widen._lazy import run
+from widen._shortcuts import shortcut
 from widen._types import CODES, type_code
 
 Axis = int | tuple[int, ...] | None
@@ -41,6 +42,7 @@ class Reduction(Protocol):
 def _reduction(name: str, summary: str, example: str, result: str) -> Reduction:
     op = 1 + _OPS.index(name)
 
+    @shortcut("reduce", op=op)
     def reduce(
         x: Any,
         axis: Axis = None,
@@ -77,7 +79,7 @@ def _reduction(name: str, summary: str, example: str, result: str) -> Reduction:
         def write(to: Array) -> None:
             # To the C interface, no axes mean all of them.
             source, to = (array, to) if axes else (array.squeeze()[..., None], to.squeeze())
-            run(_core.reduce, x=source, out=native(to, code), axes=axes or (-1,), **arguments)
+            run(_core.reduce, x=source, out=native(to, code), axis=axes or (-1,), **arguments)
 
         if name == "cumsum" and len(axes) != 1:
             raise TypeError(f"axis is {axis}, but cumsum takes exactly one")

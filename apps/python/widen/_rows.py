@@ -13,6 +13,7 @@ from widen import _core
 from widen._arrays import Array, Output, as_array, as_float32, code_of, context
 from widen._foreign import as_ndarray, as_real
 from widen._lazy import run
+from widen._shortcuts import shortcut
 from widen._types import CODES
 
 _TAKEN = {CODES[name] for name in ("f32", "f16", "bf16")}
@@ -80,6 +81,7 @@ def _along_rows(
     )
 
 
+@shortcut("softmax")
 def softmax(
     x: Any,
     axis: int = -1,
@@ -110,6 +112,7 @@ def _norm(op: int, x: Any, weight: Any, bias: Any, eps: float, output: Output, *
     return _along_rows("norm", x, output, prepare, op=op, eps=as_real(eps), **vectors, **where)
 
 
+@shortcut("norm", op=1)
 def rms_norm(
     x: Any,
     weight: Any = None,
@@ -131,6 +134,7 @@ def rms_norm(
     return _norm(1, x, weight, bias, eps, output, **context(threads, target))
 
 
+@shortcut("norm", op=2)
 def layer_norm(
     x: Any,
     weight: Any = None,
@@ -173,6 +177,7 @@ def _check_rounding(q: Array, k: Array, scale: float | None) -> None:
             )
 
 
+@shortcut("attention")
 def attention(
     q: Any,
     k: Any,
@@ -225,14 +230,12 @@ def attention(
             # A sink would have to move with its row.
             return rows if sinks is not None else _mask(rows, *sizes, causal, key_lengths)
 
-        if mask.dtype == bool:
-            tensors["mask"] = mask.view(np.uint8)
-        else:
-            tensors["mask"] = _floats(as_array(mask, "mask"), "mask", prepare)
+        is_boolean = mask.dtype == bool
+        tensors["mask"] = mask if is_boolean else _floats(as_array(mask, "mask"), "mask", prepare)
     if sinks is not None:
         tensors["sinks"] = _floats(as_array(sinks, "sinks"), "sinks")
     output = Output(out, out_dtype, "out_dtype")
-    types = {name: code_of(each) for name, each in tensors.items()}
+    types = {name: code_of(each) or CODES["u8"] for name, each in tensors.items()}
     code = _core.result_type("attention", out=output.code, **types)
     if key_lengths is not None:
         tensors["key_lengths"] = as_array(key_lengths, "key_lengths")

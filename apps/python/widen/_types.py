@@ -1,6 +1,7 @@
 """Widen's types, as NumPy's dtypes and by their names."""
 
 import contextlib
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,15 +39,38 @@ DTYPE_NAMES = ", ".join([*map(str, _CODE_OF_NUMPY), *_CODE_OF_NARROW])
 _DLPACK = {(4, 16): "bf16", (10, 8): "e4m3", (12, 8): "e5m2"}
 
 
+# The types that arrays have had so far, by their codes; and the codes, by each usual spelling.
+DTYPES: dict[int, Dtype] = {}
+SPELLINGS: dict[Any, int] = {None: 0}
+
+
+def _learn(code: int, dtype: Dtype) -> None:
+    DTYPES[code] = dtype
+    if code != CODES["tf32"]:
+        SPELLINGS.update(dict.fromkeys((NAMES[code], dtype, dtype.type, dtype.name), code))
+
+
+for _each in _NUMPY.items():
+    _learn(*_each)
+
+
+def is_torch_dtype(given: Any) -> bool:
+    return isinstance(given, getattr(sys.modules.get("torch"), "dtype", ()))
+
+
+def torch_name(dtype: Any) -> str:
+    """NumPy and ml_dtypes have the same names."""
+    return str(dtype).removeprefix("torch.")
+
+
 def is_block(code: int) -> bool:
     return code not in _NUMPY and code not in _NARROW
 
 
 def dtype_of(code: int) -> Dtype:
-    if code in _NUMPY:
-        return _NUMPY[code]
-    narrow: Dtype = np.dtype(getattr(ml_dtypes(), _NARROW[code]))
-    return narrow
+    if code not in DTYPES:
+        _learn(code, np.dtype(getattr(ml_dtypes(), _NARROW[code])))
+    return DTYPES[code]
 
 
 def code_of_dtype(dtype: Dtype) -> int:
@@ -68,6 +92,8 @@ def type_code(dtype: Any, role: str) -> int:
     """None gives 0, which is the default. Widen's names win over NumPy's, so 'i8' is a byte."""
     if dtype is None:
         return 0
+    if is_torch_dtype(dtype):
+        dtype = torch_name(dtype)
     if isinstance(dtype, str) and (code := (CODES | _CODE_OF_NARROW).get(dtype.lower())):
         return code
     with contextlib.suppress(TypeError):
