@@ -1,23 +1,17 @@
 #include "schedules/cpu/attention/attention.h"
 #include "generators/ops/kernel_generator.h"
 #include "generators/ops/kinds.h"
+#include "schedules/cpu/rows.h"
 #include "schedules/gpu/kernel.h"
 
 namespace widen {
-
-static bool scores_keys(int variant) {
-  return variant == kScores || variant == kFewScores;
-}
-
-static bool sums_v(int variant) {
-  return variant == kSums || variant == kFewSums;
-}
 
 // Out(column, position, head) = softmax(Q K' x Scale + Mask) V, or one step of that for one band.
 class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention> {
  public:
   void configure() {
     read_parameters();
+    step_ = AttentionStep(variant(), {}).computes;
     variant() == kWhole ? declare_whole() : declare_step();
   }
 
@@ -31,7 +25,8 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
     for (int axis = 0; axis < out.dimensions(); ++axis) out_->dim(axis).set_min(0);
     if (variant() == kQuotients) out_->dim(0).set_stride(Expr());
     if (variant() == kWhole) require_matching_extents();
-    if (Halide::Pipeline pipeline = get_pipeline(); scores_keys(variant())) align_spills(pipeline);
+    if (Halide::Pipeline pipeline = get_pipeline(); step_ == kScores) align_spills(pipeline);
+    if (rare_) skip_unless(get_pipeline(), rare_->first, rare_->second);
     add_lowering_passes();
   }
 
@@ -51,9 +46,10 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
 
   void declare_step() {
     const Spec &has = spec();
-    if (scores_keys(variant())) {
+    if (step_ == kScores) {
       add_buffer(inputs_.q, "Q", has.query, 3);
       add_buffer(inputs_.k, "K", has.key, 2);
+      declare_prefetch();
       add_scalar(reads_words_, "ReadsWords", Bool());
       add_scalar(inputs_.scale, "Scale", Float(32));
       out_ = add_output<Buffer<>>("Out", Float(32), 2);
@@ -69,9 +65,10 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
       add_scalar(sink_, "Sink", Float(32));
       out_ = add_output<Buffer<>>("Out", Float(32), 1);
       inverse_ = add_output<Buffer<>>("Inverse", Float(32), 0);
-    } else if (sums_v(variant())) {
+    } else if (step_ == kSums) {
       add_buffer(earlier_, "Weights", WIDEN_F32, 2);
       add_buffer(inputs_.v, "V", has.value, 2);
+      declare_prefetch();
       add_scalar(v_scale_, "VScale", Float(32));
       out_ = add_output<Buffer<>>("Out", Float(32), 2);
     } else {
@@ -83,6 +80,11 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
     }
   }
 
+  void declare_prefetch() {
+    add_scalar(prefetch_.ahead, "Ahead", Int(64));
+    add_scalar(prefetch_.is_stream, "IsStream", Bool());
+  }
+
   void generate_whole(const Func &out) {
     inputs_.head = {Var("head")};
     inputs_.heads = 1;
@@ -91,19 +93,19 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
     inputs_.kv_head = inputs_.head.front() / (extent_of(inputs_.q, 2) / extent_of(inputs_.k, 2));
     inputs_.first_seen = inputs_.keys - inputs_.rows + 1;
     inputs_.has_mask = inputs_.has_softcap = Halide::Internal::const_true();
-    schedule_whole_attention(inputs_, machine(), out);
+    rare_ = schedule_whole_attention(inputs_, machine(), out);
   }
 
   void generate_step(const Func &out) {
-    const bool few = takes_few_rows(variant());
+    const bool few = AttentionStep(variant(), {}).is_few;
     for (Halide::Parameter *any : {&inputs_.q, &inputs_.k, &inputs_.v}) {
       if (any->defined() && (!few || any == &inputs_.q)) any->set_stride_constraint(0, {});
     }
     for (Halide::Parameter *dense : {&earlier_, &inputs_.mask}) {
       if (dense->defined()) dense->set_stride_constraint(0, 1);
     }
-    const AttentionSteps steps(inputs_, machine(), few, LoopLevel::root());
-    if (scores_keys(variant())) {
+    const AttentionSteps steps(inputs_, machine(), variant(), LoopLevel::root(), prefetch_);
+    if (step_ == kScores) {
       inputs_.heads = extent_of(inputs_.q, 1);
       inputs_.rows = inputs_.heads * extent_of(inputs_.q, 2);
       inputs_.keys = extent_of(inputs_.k, 1);
@@ -149,21 +151,25 @@ class AttentionGenerator : public KernelGenerator<AttentionGenerator, kAttention
         "K must have from 1 to 2^24 keys, and they may not be empty");
   }
 
+  int step_ = kWhole;
+  std::optional<std::pair<Func, Func>> rare_;
   AttentionInputs inputs_;
+  AttentionSteps::Prefetch prefetch_;
   Halide::Parameter earlier_, inverses_;  // the first is the result of the step before
   Expr reads_words_, is_scaled_, v_scale_, sink_;
   Output<Buffer<>> *out_ = nullptr, *inverse_ = nullptr;
 };
 
 static Spec attention_part_read_by(const Spec &spec, int variant) {
-  const bool scores = scores_keys(variant);
+  const int step = AttentionStep(variant, {}).computes;
+  const bool scores = step == kScores;
   Spec part;
   part.kind = kAttention;
   part.query = scores ? spec.query : WIDEN_F32;
   if (scores) part.key = spec.key;
   if (variant == kBiases && is_float(spec.mask)) part.mask = spec.mask;
   if (variant == kBiases) part.softcap = spec.softcap;
-  if (sums_v(variant)) part.value = spec.value;
+  if (step == kSums) part.value = spec.value;
   if (variant == kQuotients) part.out = spec.out;
   return part;
 }
@@ -171,7 +177,7 @@ static Spec attention_part_read_by(const Spec &spec, int variant) {
 KindInfo describe_attention() {
   return {.plan = plan_attention,
           .variant_names = {"scores", "few-scores", "weights", "sums", "few-sums", "quotients",
-                            "biases"},
+                            "two-scores", "two-sums", "biases"},
           .part_read_by = attention_part_read_by,
           .plan_gpu =
               [](const Spec &spec, widen_target target) {

@@ -51,6 +51,8 @@ class RowGenerator : public KernelGenerator<Derived, kKind> {
     }
     if (whole)
       this->get_pipeline().add_requirement(length <= kLongestRow, "a row has over 2^24 elements");
+    for (const RareCase &rare : stages.rare)
+      skip_unless(this->get_pipeline(), rare.applies, rare.values);
     this->add_lowering_passes();
   }
 

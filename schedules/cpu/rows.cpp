@@ -12,9 +12,33 @@ namespace widen {
 
 using namespace Halide;
 
+namespace {
+
 // A lone row has no loop of its own.
-static Var innermost(const Func &of_rows) {
+Var innermost(const Func &of_rows) {
   return of_rows.dimensions() > 0 ? of_rows.args().front() : Var::outermost();
+}
+
+class Skipper : public Internal::IRMutator {
+ public:
+  Skipper(const Func &flag, const Func &work) : flag_(flag.name()), work_(work.name()) {}
+
+ private:
+  using IRMutator::visit;
+
+  Internal::Stmt visit(const Internal::ProducerConsumer *op) override {
+    if (!op->is_producer || op->name != work_) return IRMutator::visit(op);
+    const Expr flag = Internal::Load::make(UInt(8), flag_, 0, {}, {}, Internal::const_true(), {});
+    return Internal::IfThenElse::make(flag != 0, op);
+  }
+
+  std::string flag_, work_;
+};
+
+}  // namespace
+
+void skip_unless(Halide::Pipeline pipeline, const Func &flag, const Func &work) {
+  pipeline.add_custom_lowering_pass(new Skipper(flag, work));
 }
 
 void schedule_row_sum(RowSum sum, const Func &consumer) {
@@ -76,24 +100,36 @@ void schedule_rows(const RowInputs &inputs, const RowStages &stages, const Machi
   out.vectorize(position, lanes, TailStrategy::GuardWithIf);
   out.never_partition(strip, inputs.row);
   if (threaded) out.parallel(strip);
+  const auto keep = [&](Func of_row, const LoopLevel &level) {
+    of_row.compute_at(level).store_in(MemoryType::Stack).bound_storage(inputs.row, kMostStripRows);
+  };
   const auto place = [&](const RowPasses &passes, const LoopLevel &level) {
     for (const RowLargest &peak : passes.peaks) schedule_row_largest(peak, level);
     for (const VisibleScan &scan : passes.scans) schedule_scan(scan, level);
     for (Func kept : passes.rows) {
       kept.compute_at(level).store_in(MemoryType::Heap).align_storage(position, kRadix);
-      kept.vectorize(position, kExpVectors * machine.vector_bytes / 4, TailStrategy::GuardWithIf);
+      kept.vectorize(position, machine.vector_bytes, TailStrategy::GuardWithIf);
     }
-    for (auto [value, sum] : passes.values) {
-      value.compute_at(level).store_in(MemoryType::Stack).bound_storage(inputs.row, kMostStripRows);
-      schedule_row_sum(sum, value);
+    for (const auto &[total, sum] : passes.sums) {
+      keep(total, level);
+      schedule_row_sum(sum, total);
     }
+    for (const Func &value : passes.values) keep(value, level);
   };
-  LoopLevel level(out, strip);
-  place(stages.every_row, level);
-  for (auto [choice, passes] : stages.choices) {
-    choice.compute_at(level).store_in(MemoryType::Stack).bound_storage(inputs.row, kMostStripRows);
-    level = LoopLevel(choice, inputs.row);
-    place(passes, level);
+  place(stages.every_row, {out, strip});
+  for (auto [total, sum] : stages.every_row.sums) {
+    // Short rows would spend their time on the loops that merge blocks.
+    for (const int most : {kBlock, kBlock * kRadix}) total.specialize(inputs.length <= most);
+  }
+  for (Func value : stages.every_row.values)
+    value.vectorize(inputs.row, machine.vector_bytes / 4, TailStrategy::GuardWithIf);
+  keep(stages.choice, {out, strip});
+  LoopLevel level(stages.choice, inputs.row);
+  for (const RareCase &rare : stages.rare) {
+    Func(rare.applies).compute_at(level);
+    keep(rare.values, level);
+    level = LoopLevel(rare.values, inputs.row);
+    place(rare.passes, level);
   }
 }
 

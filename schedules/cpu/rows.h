@@ -14,6 +14,10 @@ void schedule_scan(VisibleScan scan, const Halide::LoopLevel &level);
 // Gives `out` a loop for each case of the flags that are defined and not constant.
 void specialize_each(const Halide::Func &out, const std::vector<Halide::Expr> &flags);
 
+// Computes `work` only where `flag` holds, which is one bool that is computed before it. Halide's
+// own skipping gives up once anything within the work has a condition on a Func.
+void skip_unless(Halide::Pipeline pipeline, const Halide::Func &flag, const Halide::Func &work);
+
 TargetCode plan_rows(const Spec &spec, const Machine &machine);
 // Of softmax or a norm.
 void schedule_rows(const RowInputs &inputs, const RowStages &stages, const Machine &machine,

@@ -92,13 +92,12 @@ std::pair<int, int> schedule_rows(Kernel &kernel, int variant, const Tuning & /*
                      (inputs.length + kThreads - 1) / kThreads);
   const auto place = [&](const RowPasses &passes) {
     for (const RowLargest &peak : passes.peaks) schedule_largest(kernel, peak);
-    for (const auto &[value, sum] : passes.values) schedule_sum(kernel, value, sum);
+    for (const auto &[value, sum] : passes.sums) schedule_sum(kernel, value, sum);
+    for (const Func &value : passes.values) hold(value, kernel.block_level(), 0);
   };
   place(stages.every_row);
-  for (const auto &[choice, passes] : stages.choices) {
-    place(passes);
-    hold(choice, kernel.block_level(), 0);
-  }
+  for (const RareCase &rare : stages.rare) place(rare.passes);
+  if (stages.choice.defined()) hold(stages.choice, kernel.block_level(), 0);
   return {1, 1};
 }
 

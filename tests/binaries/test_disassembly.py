@@ -195,8 +195,8 @@ def test_attentions_tiles_spill_none_and_exp_takes_whole_vectors(functions):
         name = r"(vfmadd\d+ps|fmla) " if has_tile else r"(vmulps|fmul) "
         most, loop = max((count(name + vector, each), each) for each in function.inner_loops())
         where = "\n".join([function.name, *loop])
-        least = {"few_scores": 8, "few_sums": 8, "quotients": 1}
-        assert most >= least.get(function.variant, 12 if has_tile else 10), where
+        least = 8 if function.variant.startswith(("few", "two")) else 12 if has_tile else 10
+        assert most >= (1 if function.variant == "quotients" else least), where
         assert not has_tile or count(r"vmov.*\)|st.*", loop) == 0, where
 
 

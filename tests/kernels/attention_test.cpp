@@ -231,6 +231,23 @@ TEST_P(Attention, ATokenHasTheSameBitsInAnyChunk) {
   }
 }
 
+// One query then takes all the heads of a block of keys together. Heads that share their keys take
+// tiles of 2, 4 or 6 rows.
+TEST_P(Attention, ACacheWithHeadsInsidePositionsGivesTheSameBits) {
+  Random random(1);
+  for (const int64_t sharing : {1, 3, 7, 9}) {
+    const Tensor q = random_tensor(WIDEN_F32, {2 * sharing, 1, 24}, random);
+    const Tensor k = random_tensor(WIDEN_F16, {1100, 2, 24}, random).with_axes_swapped(0, 1);
+    const Tensor v = random_tensor(WIDEN_F16, {1100, 2, 48}, random).with_axes_swapped(0, 1);
+    const auto dense = [](const Tensor &cache) {
+      return tensor_of(cache.type(), cache.shape(), cache.values());
+    };
+    const Tensor wanted = run(attention_of(q, dense(k), dense(v)));
+    for (const int32_t threads : {1, 2})
+      EXPECT_EQ(difference(run(attention_of(q, k, v), threads), wanted), "");
+  }
+}
+
 TEST_P(Attention, TheFirstKeysMayAllBeHidden) {
   AttentionProblem problem = random_attention(9, 310);
   const Tensor wanted =

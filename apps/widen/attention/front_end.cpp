@@ -109,12 +109,9 @@ std::string attention_arithmetic(const Spec &spec) {
 
 std::string attention_schedule(const PipelineId &id, const TargetCode &code) {
   if (is_gpu(code.target)) return "";
-  const Geometry &tile = code.geometry;
+  const AttentionStep step(id.variant, code.geometry);
   return labelled(
-      "Tile", {Text()
-                   .add("%d rows by %d keys, or columns of V",
-                        takes_few_rows(id.variant) ? kFewRows : tile.tile_rows, tile.panel_columns)
-                   .c_str()});
+      "Tile", {Text().add("%d rows by %d keys, or columns of V", step.rows, step.columns).c_str()});
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ Expr AttentionInputs::biased(const Expr &scaled, const Expr &added) const {
 
 Expr AttentionInputs::inverse_with_sink(const RowSum &weights, const Expr &largest,
                                         const Expr &sink) {
-  return inverse_of(weights, exp_of_negative(strict_float(sink - largest)));
+  return inverse_of(weights.value + exp_of_negative(strict_float(sink - largest)));
 }
 
 Expr AttentionInputs::average(const Expr &sum, const Expr &inverse) {

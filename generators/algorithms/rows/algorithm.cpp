@@ -117,8 +117,8 @@ Expr softmax_weight(const RowValues &rows, const RowLargest &peak) {
   return exp_of_negative(strict_float(rows.read(RowVars().position) - peak.largest(rows.at)));
 }
 
-Expr inverse_of(const RowSum &weights, const Expr &sink_weight) {
-  return strict_float(1.0F / (sink_weight.defined() ? weights.value + sink_weight : weights.value));
+Expr inverse_of(const Expr &sum) {
+  return strict_float(1.0F / sum);
 }
 
 }  // namespace widen

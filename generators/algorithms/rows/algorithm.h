@@ -74,7 +74,6 @@ RowValues rows_in(const Halide::Func &values, const RowValues &like);
 
 // exp(x - the row's largest), at `position`.
 Halide::Expr softmax_weight(const RowValues &rows, const RowLargest &peak);
-// Of the sum of those, to which that of a sink is added last.
-Halide::Expr inverse_of(const RowSum &weights, const Halide::Expr &sink_weight = {});
+Halide::Expr inverse_of(const Halide::Expr &sum);
 
 }  // namespace widen

@@ -19,11 +19,32 @@ RowValues rows_of(const RowInputs &inputs) {
           }};
 }
 
-FuncRef kept_value(RowPasses &passes, const std::string &name, const RowValues &rows,
-                   const RowSum &sum, const Tuple &value) {
-  const Func kept = passes.values.emplace_back(Func(name), sum).first;
-  kept(rows.at) = value;
+Expr kept_sum(RowPasses &passes, const RowValues &rows, bool of_squares) {
+  const RowSum sum(rows, of_squares);
+  const Func kept = passes.sums.emplace_back(Func("sum"), sum).first;
+  kept(rows.at) = sum.value;
   return kept(rows.at);
+}
+
+Expr kept_value(RowPasses &passes, const std::string &name, const Var &row, const Expr &value) {
+  const Func kept = passes.values.emplace_back(name);
+  kept(row) = value;
+  return kept(row);
+}
+
+// The values where the case applies, and elsewhere `usual`.
+std::vector<Expr> choose(RareCase &rare, const Var &row, const Expr &applies,
+                         std::vector<Expr> values, const std::vector<Expr> &usual) {
+  rare.applies(row) = applies;
+  // So the condition is known before any of the case's passes.
+  for (Expr &value : values) value = select_exactly(rare.applies(row), value, 0.0F);
+  rare.values(row) = Tuple(values);
+  for (size_t at = 0; at < values.size(); ++at) {
+    const Expr value =
+        values.size() > 1 ? Expr(rare.values(row)[static_cast<int>(at)]) : Expr(rare.values(row));
+    values[at] = select_exactly(rare.applies(row), value, usual[at]);
+  }
+  return values;
 }
 
 // What a norm does to the elements of one row.
@@ -41,18 +62,14 @@ struct Normalization {
 Expr measure(const RowInputs &inputs, const Expr &eps, RowPasses &passes, Normalization &row) {
   RowValues x = rows_of(inputs);
   x.read = [&row, stored = x.read](const Expr &at) { return row(stored(at)); };
-  const auto average = [&](const RowSum &sum) {
-    return strict_float(sum.value / cast<float>(x.length));
+  const auto average = [&](bool of_squares) {
+    return strict_float(kept_sum(passes, x, of_squares) / cast<float>(x.length));
   };
-  if (inputs.spec.norm == WIDEN_NORM_LAYER) {
-    const RowSum sum(x, false);
-    row.mean = kept_value(passes, "mean", x, sum, Tuple(average(sum)));
-  }
-  const RowSum squares(x, true);
-  const Expr factor = strict_float(1.0F / sqrt(average(squares) + eps));
-  const FuncRef spread = kept_value(passes, "spread", x, squares, {factor, average(squares)});
-  row.factor = spread[0];
-  return spread[1];
+  if (inputs.spec.norm == WIDEN_NORM_LAYER)
+    row.mean = kept_value(passes, "mean", inputs.row, average(false));
+  Expr variance = kept_value(passes, "variance", inputs.row, average(true));
+  row.factor = kept_value(passes, "factor", inputs.row, strict_float(1.0F / sqrt(variance + eps)));
+  return variance;
 }
 
 // False if squares have left the range, or if the mean's rounding error would show.
@@ -82,8 +99,7 @@ Normalization measure_rescaled(const RowInputs &inputs, RowPasses &passes) {
 }
 
 Expr kept_inverse(RowPasses &passes, const RowValues &weights) {
-  const RowSum sum(weights, false);
-  return kept_value(passes, "inverse", weights, sum, Tuple(inverse_of(sum)));
+  return kept_value(passes, "inverse", weights.at[0], inverse_of(kept_sum(passes, weights, false)));
 }
 
 // A softmax's sum skips the elements of -infinity. Those at a row's end add only zeros, so the
@@ -102,24 +118,28 @@ Expr inverse_of_visible(const RowInputs &inputs, const RowValues &weights, const
                                              cast<float>(at + 1), 0.0F);
                              })));
   };
-  stages.choices.resize(3);
-  auto &[padded, padded_passes] = stages.choices[0];
-  auto &[shifted, shifted_passes] = stages.choices[1];
-  auto &[holed, holed_passes] = stages.choices[2];
+  stages.rare.resize(3);
+  RareCase &padded = stages.rare[0];
+  RareCase &shifted = stages.rare[1];
+  RareCase &holed = stages.rare[2];
 
+  // A NaN may hide an infinity from this, but spoils every sum alike.
   const Expr deepest = largest(stages.every_row, x.length, [&](const Expr &at) {
     return reinterpret<float>(bits_of(x.read(at)) ^ Expr(uint32_t{1} << 31));
   });
-  const Expr start = last_start(padded_passes, x.length);
-  const Expr has_holes = !hidden(0) || last_start(shifted_passes, start - 1) > 0;
+  const Expr start = last_start(padded.passes, x.length);
   const Visible run{x.length - start, [&](const Expr &number) { return start + number; }};
-  const Visible &scan = holed_passes.scans.emplace_back(RowValues{x.at, x.length, hidden});
-  holed(x.at) = select_exactly(has_holes, kept_inverse(holed_passes, scan.of(weights)),
-                               kept_inverse(holed_passes, run.of(weights)));
-  shifted(x.at) = select_exactly(start == 0, plain, holed(x.at));
-  // A NaN may hide an infinity from this test, but spoils every sum alike.
-  padded(x.at) = select_exactly(bits_of(deepest) != bits_of(INFINITY), plain, shifted(x.at));
-  return padded(x.at);
+  const Expr has_holes = !hidden(0) || last_start(shifted.passes, start - 1) > 0;
+  const Visible &scan = holed.passes.scans.emplace_back(RowValues{x.at, x.length, hidden});
+
+  const auto either = [&](RareCase &rare, const Expr &applies, const Expr &own, const Expr &usual) {
+    return choose(rare, inputs.row, applies, {own}, {usual})[0];
+  };
+  Expr inverse = either(holed, has_holes, kept_inverse(holed.passes, scan.of(weights)),
+                        kept_inverse(shifted.passes, run.of(weights)));
+  inverse = either(shifted, start > 0, inverse, plain);
+  stages.choice(inputs.row) = either(padded, bits_of(deepest) == bits_of(INFINITY), inverse, plain);
+  return stages.choice(inputs.row);
 }
 
 }  // namespace
@@ -146,23 +166,24 @@ RowStages define_norm(const RowInputs &inputs, Func out) {
   RowStages stages;
   Normalization usual;
   const Expr variance = measure(inputs, inputs.eps, stages.every_row, usual);
-  const Expr ordinary = is_ordinary(usual.mean, variance, inputs.eps);
-  auto &[choice, rare_passes] = stages.choices.emplace_back();
-  Normalization rare = measure_rescaled(inputs, rare_passes);
-  // An ordinary row keeps zeros, so that nothing else is computed for it.
+  const Expr ordinary = kept_value(stages.every_row, "ordinary", inputs.row,
+                                   select(is_ordinary(usual.mean, variance, inputs.eps), 1, 0));
+  RareCase &rescaled = stages.rare.emplace_back();
+  Normalization rare = measure_rescaled(inputs, rescaled.passes);
   std::vector<Expr *> kept = {&rare.scale, &rare.factor};
   if (spec.norm == WIDEN_NORM_LAYER) kept.insert(kept.end(), {&rare.pivot, &rare.mean});
   std::vector<Expr> values(kept.size());
+  for (size_t at = 0; at < kept.size(); ++at) values[at] = *kept[at];
+  stages.choice(inputs.row) = Tuple(
+      choose(rescaled, inputs.row, ordinary == 0, values, std::vector<Expr>(kept.size(), 0.0F)));
   for (size_t at = 0; at < kept.size(); ++at)
-    values[at] = select_exactly(ordinary, 0.0F, *kept[at]);
-  choice(inputs.row) = Tuple(values);
-  for (size_t at = 0; at < kept.size(); ++at) *kept[at] = choice(inputs.row)[static_cast<int>(at)];
+    *kept[at] = stages.choice(inputs.row)[static_cast<int>(at)];
 
   const Expr x = rows_of(inputs).read(position);
   // A select would compute both.
-  Expr value = Internal::Call::make(Float(32), Internal::Call::if_then_else,
-                                    {bits_of(rare.scale) == 0, usual(x), rare(x)},
-                                    Internal::Call::PureIntrinsic);
+  Expr value =
+      Internal::Call::make(Float(32), Internal::Call::if_then_else,
+                           {ordinary != 0, usual(x), rare(x)}, Internal::Call::PureIntrinsic);
   if (spec.weight != 0) {
     value = select_exactly(inputs.has_weight,
                            value * as_f32(inputs, spec.weight, inputs.weight(position)), value);

@@ -23,17 +23,23 @@ struct RowInputs {
 struct RowPasses {
   std::vector<RowLargest> peaks;
   std::vector<VisibleScan> scans;
-  std::vector<Halide::Func> rows;  // (position, row)
-  // Each value of a row, and the sum that it is made of.
-  std::vector<std::pair<Halide::Func, RowSum>> values;
+  std::vector<Halide::Func> rows;                     // (position, row)
+  std::vector<std::pair<Halide::Func, RowSum>> sums;  // (row), and how it is made
+  std::vector<Halide::Func> values;                   // (row), made of those
 };
 
-// What a schedule places.
+// What only some rows need.
+struct RareCase {
+  Halide::Func applies{"applies"};  // (row), from the passes before
+  RowPasses passes;
+  Halide::Func values{"rare"};  // (row), of no use unless it applies
+};
+
+// What a schedule places. Each rare case lies within the one before it.
 struct RowStages {
   RowPasses every_row;
-  // Each choice has a row's values. It needs its passes, and the next choice, only for a row whose
-  // earlier passes will not do.
-  std::vector<std::pair<Halide::Func, RowPasses>> choices;
+  std::vector<RareCase> rare;
+  Halide::Func choice{"choice"};  // (row): it takes the first case's values, if that applies
 };
 
 RowStages define_softmax(const RowInputs &inputs, Halide::Func out);

@@ -52,7 +52,8 @@ widen_status run_shared_bands(const AttentionPlan &plan, const Execution &execut
   const Execution reserved = execution.with_scratch(scratch.data());
   const auto share = [&](int64_t parts, const auto &step) {
     const auto task = [&](int64_t index, Workspace workspace) {
-      return step(bands[index / parts], index % parts, workspace);
+      return plan.goes_by_blocks ? step(bands[index % plan.bands], index / plan.bands, workspace)
+                                 : step(bands[index / parts], index % parts, workspace);
     };
     return reserved.run(plan.bands * parts, threads, plan.workspace_bytes, task, error);
   };
@@ -103,7 +104,11 @@ widen_status attention(const Library &library, const widen_attention_args *given
       static_cast<double>(plan.bands * (plan.heads * plan.queries + kReadingRows)) *
           static_cast<double>(vectors),
       kVectorsForAThread);
-  if (plan.longest > kFloatBlock && plan.bands < 4 * threads && plan.bands % threads != 0)
+  // Nothing prefetches a thread's first block.
+  plan.goes_by_blocks = plan.waits_for_interleaved_heads() && plan.bands == call.kv_heads &&
+                        plan.longest > int64_t{2} * threads * kFloatBlock;
+  if (plan.goes_by_blocks ||
+      (plan.longest > kFloatBlock && plan.bands < 4 * threads && plan.bands % threads != 0))
     return run_shared_bands(plan, execution, threads, error);
   return run_whole_bands(plan, execution, threads, error);
 }

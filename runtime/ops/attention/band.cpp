@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "runtime/core/magnitudes.h"
-#include "runtime/core/pipeline_call.h"
 #include "runtime/tables/headroom.h"
 
 namespace widen {
@@ -41,16 +40,21 @@ Band::Band(const AttentionPlan &plan, int64_t index, char *memory) : plan_(plan)
                     plan.longest);
 }
 
-// A run of keys is read where it lies, and others are gathered.
-Band::Matrix Band::matrix_of(const View &view, const Indices &places, Workspace &workspace) const {
+// A run of keys is read where it lies, if there is enough to make whole units of them. Others are
+// gathered, and filled up with zeros.
+Band::Matrix Band::matrix_of(const View &view, const Indices &places, int64_t unit,
+                             Workspace &workspace) const {
   const HeadStrides strides(view);
   const int64_t first = keys_[places.first];
   const char *from = element_of(view, batch_, kv_head_, first);
-  if (keys_[places.end() - 1] - first == places.count - 1)
+  const int64_t padded = round_up(places.count, unit);
+  if (keys_[places.end() - 1] - first == places.count - 1 &&
+      first + padded <= call_.keys_of(batch_))
     return {from, strides.column, strides.row};
   const int64_t width = view.shape[view.rank - 1];
   const int bytes = info(view.type).bytes();
-  char *gathered = workspace.take(places.count * width * bytes);
+  char *gathered = workspace.take(padded * width * bytes);
+  std::fill(gathered + places.count * width * bytes, gathered + padded * width * bytes, 0);
   for (int64_t at = 0; at < places.count; ++at) {
     const char *line = from + (keys_[places[at]] - first) * strides.row * bytes;
     char *to = gathered + at * width * bytes;
@@ -61,6 +65,25 @@ Band::Matrix Band::matrix_of(const View &view, const Indices &places, Workspace 
     }
   }
   return {gathered, 1, width};
+}
+
+// Going by blocks, each band asks for its share of the next one, for all the heads, so that memory
+// is read in order. The first of V follows the last of K.
+void Band::add_prefetch(const View &view, const Indices &places, const Matrix &matrix,
+                        PipelineCall &arguments) const {
+  const int bytes = info(view.type).bytes();
+  const bool is_dense = matrix.row == view.shape[view.rank - 1];
+  int64_t ahead = kKeysAhead * matrix.row * bytes;
+  if (plan_.goes_by_blocks) {
+    const bool is_last = places.end() >= keys();
+    const View &next = is_last ? call_.v : view;
+    const char *block = element_of(next, batch_, 0, keys_[is_last ? 0 : places.end()]);
+    const int64_t share = storage_bytes(next.type, kFloatBlock * next.shape[next.rank - 1]);
+    ahead = static_cast<int64_t>(reinterpret_cast<uintptr_t>(block) + kv_head_ * share -
+                                 reinterpret_cast<uintptr_t>(matrix.data));
+  }
+  arguments.scalar(ahead);
+  arguments.scalar(is_dense || plan_.goes_by_blocks);
 }
 
 float *Band::weights_of(int64_t row) const {
@@ -79,26 +102,35 @@ char *Band::result_of(int64_t row) const {
   return element_of(call_.out, batch_, head_ + row % heads_, query_ + row / heads_);
 }
 
+// A run goes at once, but for a last tile that would pass the cache's end. The rest goes a block at
+// a time.
 bool Band::score(int64_t first, int64_t count, Workspace workspace) const {
-  const Indices places = Indices{0, keys_.count}.part(first, count);
-  if (places.count == 0) return true;
-  if (places.count > kFloatBlock && !keys_.part(first, count).is_run()) {
-    for (int64_t at = first; at < places.end(); at += kFloatBlock) {
-      if (!score(at, kFloatBlock, workspace)) return false;
-    }
-    return true;
+  const Indices own = keys_.part(first, count);
+  const int64_t unit = plan_.scores.tile_columns;
+  const int64_t in_place = own.is_run() ? (call_.keys_of(batch_) - own.first) / unit * unit : 0;
+  const Indices places{0, static_cast<int32_t>(first + own.count)};
+  int64_t taken = in_place > 0 ? in_place : kFloatBlock;
+  for (; first < places.count && own.count > 0; first += taken, taken = kFloatBlock) {
+    if (!score(places.part(first, taken), workspace)) return false;
   }
+  return true;
+}
+
+bool Band::score(const Indices &places, Workspace workspace) const {
+  const AttentionPlan::Product &product = plan_.scores;
+  const int64_t padded = round_up(places.count, product.tile_columns);
   const HeadStrides q(call_.q);
-  const Matrix k = matrix_of(call_.k, places, workspace);
+  const Matrix k = matrix_of(call_.k, places, product.tile_columns, workspace);
   PipelineCall arguments(workspace);
   arguments.buffer(element_of(call_.q, batch_, head_, query_),
                    {{call_.depth, q.column}, {heads_, q.head}, {queries_, q.row}});
-  arguments.buffer(k.data, {{call_.depth, k.column}, {places.count, k.row}});
+  arguments.buffer(k.data, {{call_.depth, k.column}, {padded, k.row}});
+  add_prefetch(call_.k, places, k, arguments);
   arguments.scalar(reads_words(call_.k.type, call_.depth, k.column));
   arguments.scalar(call_.scale);
-  arguments.buffer(scores_ + first, {{round_up(places.count, plan_.tile_columns), 1},
-                                     {round_up(rows(), plan_.scores.tile_rows), plan_.row_stride}});
-  return arguments.run(plan_.scores.pipeline);
+  arguments.buffer(scores_ + places.first,
+                   {{padded, 1}, {round_up(rows(), product.tile_rows), plan_.row_stride}});
+  return arguments.run(product.pipeline);
 }
 
 bool Band::bias(int64_t row, Workspace workspace) const {
@@ -137,7 +169,7 @@ bool Band::weigh(int64_t row, Workspace workspace) {
   float *own = weights_of(row);
   for (int64_t at = 0; places.list != nullptr && at < places.count; ++at)
     own[at] = scores[places[at]];
-  const int64_t padded = round_up(places.count, kExpVectors * plan_.lanes);
+  const int64_t padded = round_up(places.count, exp_width(static_cast<int>(plan_.lanes)));
   std::fill(scores, own, 0);
   std::fill(own + std::min<int64_t>(padded, keys() - places.first), scores + keys(), 0);
   inverses_[row] = 0;
@@ -224,12 +256,13 @@ bool Band::sum(const Group &group, float v_scale, Workspace workspace) const {
   }
   const AttentionPlan::Product &product = v_scale == 1 ? plan_.sums : plan_.scaled_sums;
   const Matrix weights = weights_of(group, workspace);
-  const Matrix v = matrix_of(call_.v, group.places, workspace);
+  const Matrix v = matrix_of(call_.v, group.places, 1, workspace);
   PipelineCall arguments(workspace);
   arguments.buffer(weights.data, {{count, 1}, {group.rows, weights.row}});
   arguments.buffer(v.data, {{call_.width, v.column}, {count, v.row}});
+  add_prefetch(call_.v, group.places, v, arguments);
   arguments.scalar(v_scale);
-  arguments.buffer(sums, {{round_up(call_.width, plan_.tile_columns), 1},
+  arguments.buffer(sums, {{round_up(call_.width, product.tile_columns), 1},
                           {round_up(group.rows, product.tile_rows), plan_.column_room}});
   return arguments.run(product.pipeline);
 }

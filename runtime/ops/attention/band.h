@@ -5,6 +5,7 @@
 // around them, which is the same unless the row has holes of its own.
 #pragma once
 
+#include "runtime/core/pipeline_call.h"
 #include "runtime/ops/attention/plan.h"
 
 namespace widen {
@@ -40,12 +41,16 @@ class Band {
     int64_t column, row;
   };
 
-  Matrix matrix_of(const View &view, const Indices &places, Workspace &workspace) const;
+  Matrix matrix_of(const View &view, const Indices &places, int64_t unit,
+                   Workspace &workspace) const;
+  void add_prefetch(const View &view, const Indices &places, const Matrix &matrix,
+                    PipelineCall &arguments) const;
   float *weights_of(int64_t row) const;
   Indices block_of(int64_t row, int64_t block) const;
   float *sums_of(int64_t row, int64_t block) const;
   char *result_of(int64_t row) const;
 
+  bool score(const Indices &places, Workspace workspace) const;
   bool bias(int64_t row, Workspace workspace) const;
   bool sum(int64_t block, float v_scale, Workspace workspace) const;
   Group alike_from(int64_t top, int64_t block) const;

@@ -11,6 +11,7 @@ namespace {
 
 // Long rows of scores make a band lower, down to one tile.
 constexpr int64_t kMostScoreBytes = int64_t{4} << 20;
+constexpr int64_t kMostPositions = 48;
 // Multiples of every tile's.
 constexpr int64_t kRowUnit = 12;
 constexpr int64_t kColumnUnit = 64;
@@ -39,7 +40,8 @@ AttentionPlan::AttentionPlan(const AttentionCall &whole, const Selection &select
   const int64_t sharing = call.heads / call.kv_heads;
   across = divide_up(sharing, most_rows);
   heads = divide_up(sharing, across);
-  queries = std::min(most_rows / heads, call.queries);
+  // The more positions a band has, the more of its keys lie past a row's edges.
+  queries = std::min({most_rows / heads, kMostPositions, call.queries});
   down = divide_up(call.queries, queries);
   bands = call.batches * call.kv_heads * across * down;
 
@@ -56,20 +58,34 @@ AttentionPlan::AttentionPlan(const AttentionCall &whole, const Selection &select
   const int64_t summed = std::min<int64_t>(round_up(longest, kRadix), kMostSummedKeys);
   const int64_t gathers = call.mask.present() ? 1 : 0;
   const int64_t most =
-      std::max({(row_room + kColumnUnit + gathers * kFloatBlock) * round_up(call.depth, kRadix),
+      std::max({(row_room + 3 * kColumnUnit + gathers * kFloatBlock) * round_up(call.depth, kRadix),
                 gathers * longest, summed * (column_room + gathers * (column_room + rows))});
   workspace_bytes = 4 * (most + row_room * column_room) + 16 * kScratchAlignment;
 
-  tile_columns = tile.panel_columns;
-  const bool is_few = rows <= 2 * kFewRows;
-  scores = is_few && reads_words(call.k.type, call.depth, HeadStrides(call.k).column)
-               ? Product{kFewScores, kFewRows}
-               : Product{kScores, tile.tile_rows};
-  scaled_sums = {kSums, tile.tile_rows};
-  sums = is_few && HeadStrides(call.v).column == 1 && call.width % lanes == 0 &&
-                 call.width <= kFewColumns
-             ? Product{kFewSums, kFewRows}
-             : scaled_sums;
+  const auto product = [&](AttentionVariant variant) {
+    const AttentionStep step(variant, tile);
+    return Product{variant, step.rows, step.columns};
+  };
+  scores = product(kScores);
+  sums = scaled_sums = product(kSums);
+  // Up to two tiles of the few.
+  const int64_t height = rows <= 4 ? rows : divide_up(rows, 2);
+  const auto *few = std::find_if(std::begin(kFewRowVariants), std::end(kFewRowVariants),
+                                 [&](const FewRows &each) { return each.rows >= height; });
+  if (few == std::end(kFewRowVariants)) return;
+  if (reads_words(call.k.type, call.depth, HeadStrides(call.k).column) && call.depth <= kFloatBlock)
+    scores = product(few->scores);
+  if (HeadStrides(call.v).column == 1 && call.width % lanes == 0 && call.width <= kFewColumns)
+    sums = product(few->sums);
+}
+
+bool AttentionPlan::waits_for_interleaved_heads() const {
+  const auto interleaves = [this](const View &view, int64_t width) {
+    const HeadStrides strides(view);
+    return strides.column == 1 && strides.head == width && strides.row == call.kv_heads * width;
+  };
+  return scores.variant != kScores && interleaves(call.k, call.depth) &&
+         interleaves(call.v, call.width);
 }
 
 widen_status AttentionPlan::find_pipelines(const Selection &selection, widen_error *error) {

@@ -24,21 +24,24 @@ class WholeAttention {
   WholeAttention(const AttentionInputs &inputs, const Machine &machine, const Func &out)
       : inputs_(inputs), machine_(machine), out_(out) {}
 
-  void define() {
+  std::optional<std::pair<Func, Func>> define() {
     Func scores("scores");
     const LoopLevel band_level(out_, task_);
-    AttentionSteps(inputs_, machine_, false, band_level).define_scores({}, scores);
+    AttentionSteps(inputs_, machine_, kScores, band_level).define_scores({}, scores);
     scores.compute_at(band_level).store_in(MemoryType::Heap);
     find_visible();
     const Expr inverse = weigh(scores);
-    const Expr total = total_at(1.0F);
+    const auto own = [&](const Total &total) {
+      return total({column_ % columns_, column_ / columns_, query_, head_});
+    };
+    const Expr total = own(total_at(1.0F));
     Expr average = AttentionInputs::average(total, inverse);
+    std::optional<std::pair<Func, Func>> rare;
     if (sum_may_overflow(inputs_.spec.value, WIDEN_F32)) {
-      const Expr rescued =
-          AttentionInputs::average_from_scaled(total_at(float{kHeadroom}), inverse);
-      // Halide skips the scaled sums unless the first condition fails.
-      average = select_exactly(has_no_huge_value(), average,
-                               select_exactly(is_finite_float(total), average, rescued));
+      const Total scaled = total_at(float{kHeadroom});
+      rare = {find_huge_values(), scaled.total};
+      average = select_exactly(rare->first() && !is_finite_float(total),
+                               AttentionInputs::average_from_scaled(own(scaled), inverse), average);
     }
     out_(column_, query_, head_) = inputs_.stored(average);
 
@@ -46,6 +49,7 @@ class WholeAttention {
     out_.split(query_, band, query_, kAttentionBandRows, TailStrategy::GuardWithIf);
     out_.never_partition_all().fuse(band, head_, task_).parallel(task_);
     out_.vectorize(column_, lanes_, TailStrategy::GuardWithIf);
+    return rare;
   }
 
  private:
@@ -95,10 +99,9 @@ class WholeAttention {
   }
 
   // Of weights times V times `v_scale`.
-  Expr total_at(float v_scale) const {
+  Total total_at(float v_scale) const {
     const Var strip("strip");
-    const int columns = kStripVectors * lanes_;
-    const Expr own = strip * columns + column_;
+    const Expr own = strip * columns_ + column_;
     const auto within = [&](const Expr &key) {
       return unsafe_promise_clamped(key, 0, inputs_.keys - 1);
     };
@@ -117,7 +120,7 @@ class WholeAttention {
     products.depth = inputs_.keys;
     Total total = add_blocks(products, blocks);
 
-    total.total.compute_at(row_level_).store_in(MemoryType::Heap).bound(column_, 0, columns);
+    total.total.compute_at(row_level_).store_in(MemoryType::Heap).bound(column_, 0, columns_);
     total.total.update()
         .reorder(column_, total.blocks.x, total.blocks.y)
         .vectorize(column_, lanes_);
@@ -125,11 +128,11 @@ class WholeAttention {
     blocks.sums.update().reorder(blocks.terms[0].x, column_, blocks.terms[0].y);
     for (Stage stage : {Stage(blocks.sums), blocks.sums.update()})
       stage.never_partition_all().vectorize(column_, lanes_).unroll(column_);
-    return total({column_ % columns, column_ / columns, query_, head_});
+    return total;
   }
 
   // Even kLongestRow values below 2^100 cannot overflow their sum.
-  Expr has_no_huge_value() const {
+  Func find_huge_values() const {
     const Parameter &v = inputs_.v;
     const RDom r(0, extent_of(v, 0), 0, inputs_.keys, 0, extent_of(v, 2));
     const Expr value = inputs_.as_f32(inputs_.spec.value, GemmInputs::read(v, {r.x, r.y, r.z}));
@@ -137,13 +140,15 @@ class WholeAttention {
     largest() = 0;
     largest() = max(largest(), select(is_finite_float(value), exponent_field(value), 0));
     largest.compute_root().update().atomic().vectorize(r.x, kRadix, TailStrategy::GuardWithIf);
-    return largest() < 127 + 100;
+    Func is_found("has_huge_value");
+    is_found() = largest() >= 127 + 100;
+    return is_found.compute_root();
   }
 
   const AttentionInputs &inputs_;
   const Machine &machine_;
   Func out_;
-  const int lanes_ = machine_.vector_bytes / 4;
+  const int lanes_ = machine_.vector_bytes / 4, columns_ = kStripVectors * lanes_;
   const Var column_{"column"}, query_{"query"}, head_ = inputs_.head.front(), task_{"task"};
   const std::vector<Var> at_ = {query_, head_};
   const LoopLevel row_level_{out_, query_};
@@ -153,9 +158,9 @@ class WholeAttention {
 
 }  // namespace
 
-void schedule_whole_attention(const AttentionInputs &inputs, const Machine &machine,
-                              const Halide::Func &out) {
-  WholeAttention(inputs, machine, out).define();
+std::optional<std::pair<Halide::Func, Halide::Func>> schedule_whole_attention(
+    const AttentionInputs &inputs, const Machine &machine, const Halide::Func &out) {
+  return WholeAttention(inputs, machine, out).define();
 }
 
 }  // namespace widen
