@@ -35,6 +35,11 @@ add_compile_options(-Wall -Wextra -ffp-contract=off $<$<BOOL:${WIDEN_WERROR}>:-W
 include_directories(${PROJECT_SOURCE_DIR})
 
 include(cmake/add_kernel.cmake)
+widen_target_system(WIDEN_SYSTEM)
+if(NOT WIDEN_SYSTEM STREQUAL "linux")
+  include(cmake/generator_only.cmake)
+  return()
+endif()
 widen_target_family(WIDEN_FAMILY)
 if(NOT WIDEN_NATIVE OR CMAKE_CROSSCOMPILING)
   set(WIDEN_CPU_TARGETS ${WIDEN_FAMILY})

@@ -31,6 +31,7 @@ test:
 	@$(CTEST) --label-exclude long
 
 test-all:
+	@scripts/setup test-all
 	@scripts/build --tests --portable
 	@$(CTEST)
 

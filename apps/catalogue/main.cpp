@@ -22,8 +22,8 @@ void write_object(const std::vector<Spec> &specs, const std::vector<widen_target
   ids.erase(ids.begin(), ids.begin() + static_cast<ptrdiff_t>(earlier));
   for (const PipelineId &id : ids) {
     symbols.push_back(pipeline_symbol(id) + "_argv");
-    compile_pipeline(id, family_of(targets),
-                     objects.emplace_back(work.path() / (std::to_string(symbols.size()) + ".o")));
+    write_text_file(objects.emplace_back(work.path() / (std::to_string(symbols.size()) + ".o")),
+                    compile_pipeline(id, {family_of(targets)}));
   }
   if (ids.empty())
     return void(run_family_tool(family_of(targets), "as", {"/dev/null", "-o", path}));

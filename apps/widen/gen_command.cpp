@@ -16,7 +16,8 @@ namespace {
 struct GenRequest {
   Spec specs[kKindCount];
   std::vector<std::string> named_specs;
-  std::string targets = "host";
+  std::optional<std::string> targets;
+  std::string system = "linux";
   std::string name;
   std::string folder;
   std::string tuning;
@@ -83,12 +84,16 @@ void generate(const CLI::App &gen, const GenRequest &request) {
   for (const NamedSpec &kernel : kernels) require_usable(kernel);
 
   const std::filesystem::path folder = request.folder;
-  const std::vector<widen_target> targets = parse_targets(request.targets);
+  const TargetSystem &system = parse_system(request.system);
+  const bool is_linux = request.system == "linux";
+  const std::vector<widen_target> targets =
+      parse_targets(request.targets.value_or(is_linux ? "host" : system.usual_family));
   if (request.bare) add_bare_functions(kernels, targets);
   const std::vector<TunedSpec> tuned = tuned_specs(request, kernels, targets);
-  write_library(request.name, kernels, targets, folder, tuned);
-  std::cout << "wrote " << (folder / ("lib" + request.name + ".a")).string() << " and "
-            << (folder / (request.name + ".h")).string() << '\n';
+  write_library(request.name, kernels, targets, system, folder, tuned);
+  std::cout << "wrote "
+            << (folder / (is_linux ? "lib" + request.name + ".a" : "CMakeLists.txt")).string()
+            << " and " << (folder / (request.name + ".h")).string() << '\n';
   for (const NamedSpec &kernel : kernels) {
     std::cout << "  " << kernel.name << ": " << spec_text(kernel.spec).c_str() << '\n';
   }
@@ -102,8 +107,12 @@ void generate(const CLI::App &gen, const GenRequest &request) {
 
 void add_library_options(CLI::App &command, GenRequest &request) {
   add_text(command, "--target", "LIST",
-           "Targets, separated by commas; x86 and arm mean every instruction set (default: host)",
-           request.targets);
+           "Targets, separated by commas; x86 and arm mean every instruction set (default: host, "
+           "or with --os the system's usual CPUs)",
+           [&request](const std::string &list) { request.targets = list; });
+  add_text(command, "--os", "linux|android|macos|ios|windows",
+           "The system. For any but Linux, DIR gets a CMake project in place of libNAME.a",
+           request.system);
   add_text(command, "--name", "NAME", "Name of the library, and of its C function", request.name);
   add_text(command, "-o,--output", "DIR", "Folder for libNAME.a and NAME.h", request.folder);
   command

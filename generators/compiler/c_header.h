@@ -29,9 +29,10 @@ void refuse_standard_names(const std::string &family, const std::vector<CFunctio
 
 // `types` is the text of widen_types.h.
 std::string c_header(const std::string &library, const std::vector<CFunction> &functions,
-                     const std::vector<widen_target> &targets, const std::string &types);
+                     const std::vector<widen_target> &targets, const Destination &to,
+                     const std::string &types);
 
 // C++ that follows the kernel table.
-std::string c_definitions(const std::vector<CFunction> &functions);
+std::string c_definitions(const std::vector<CFunction> &functions, const Destination &to);
 
 }  // namespace widen

@@ -90,15 +90,16 @@ std::string gpu_loop_nest(const PipelineId &id) {
   return loop_nest(Halide::Pipeline(kernel.work));
 }
 
-std::string compile_gpu_pipeline(const PipelineId &id, const std::string &family) {
+std::string compile_gpu_pipeline(const PipelineId &id, const Destination &to) {
   std::string program = gpu_program(id);
   Halide::Func address;
   address() = Halide::cast<uint64_t>(0);
   address.add_custom_lowering_pass(new StoreAddress(program));
-  const Halide::Target target(family + "-64-linux-no_runtime-no_asserts-no_bounds_query");
+  const Halide::Target target(to.family + "-64-" + to.system->halide_name(to.family) +
+                              "-no_runtime-no_asserts-no_bounds_query");
   return written_by([&](const std::string &file) {
-    address.compile_to_object(file, {Halide::Param<void *>("scratch")}, pipeline_symbol(id),
-                              target);
+    address.compile_to_object(file, {Halide::Param<void *>("scratch")},
+                              pipeline_symbol(id) + to.suffix, target);
   });
 }
 

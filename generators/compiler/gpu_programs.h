@@ -27,7 +27,7 @@ std::string gpu_program(const PipelineId &id);
 std::string gpu_assembly(const PipelineId &id);
 std::string gpu_loop_nest(const PipelineId &id);
 
-// The object file of the pipeline that returns that program, for the CPUs of `family`.
-std::string compile_gpu_pipeline(const PipelineId &id, const std::string &family);
+// The object file of the pipeline that returns that program.
+std::string compile_gpu_pipeline(const PipelineId &id, const Destination &to);
 
 }  // namespace widen

@@ -41,9 +41,9 @@ Pipeline load(const PipelineId &id) {
   const std::string object = folder.path() / "pipeline.o";
   const std::string library = folder.path() / ("pipeline" + std::to_string(loaded.size()) + ".so");
   write_text_file(
-      library, cached("shared " + pipeline_key(id, kHostFamily), [&] {
+      library, cached("shared " + pipeline_key(id), [&] {
         const std::string linked = folder.path() / "linked.so";
-        compile_pipeline(id, kHostFamily, object);
+        write_text_file(object, compile_pipeline(id));
         run_family_tool(kHostFamily, "ld", {"-shared", "-z", "noexecstack", "-o", linked, object});
         return read_text_file(linked);
       }));

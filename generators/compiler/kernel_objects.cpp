@@ -82,13 +82,14 @@ std::vector<PipelineId> pipelines_of(const std::vector<Spec> &specs,
 
 std::string kernel_table_source(const std::vector<Spec> &specs,
                                 const std::vector<widen_target> &targets,
-                                const std::vector<TunedSpec> &tuned) {
+                                const std::vector<TunedSpec> &tuned, const Destination &to) {
   std::ostringstream source;
   source << "#include \"runtime/ops/entry_points.h\"\n#include \"runtime/ops/gemm/bare.h\"\n\n";
   if (is_gpu(targets.back())) source << "#include \"runtime/core/gpu_calls.h\"\n\n";
   for (const PipelineId &id : pipelines_of(specs, targets, tuned)) {
-    source << R"(extern "C" __attribute__((visibility("hidden"))) int )" << pipeline_symbol(id)
-           << "_argv(void **);\n";
+    const std::string symbol = pipeline_symbol(id);
+    source << "WIDEN_HIDDEN int " << symbol << "_argv(void **) __asm__(\""
+           << to.system->symbol_prefix << symbol << to.suffix << "_argv\");\n";
   }
   std::vector<std::string> kernels;
   for (size_t index = 0; index < specs.size(); ++index) {
@@ -112,7 +113,7 @@ std::string kernel_table_source(const std::vector<Spec> &specs,
   return source.str();
 }
 
-std::string family_of(const std::vector<widen_target> &targets) {
+std::string family_of(const std::vector<widen_target> &targets, const char *usual) {
   std::string family;
   for (const widen_target target : targets) {
     if (target == WIDEN_TARGET_REFERENCE || is_gpu(target)) continue;
@@ -126,7 +127,7 @@ std::string family_of(const std::vector<widen_target> &targets) {
     }
     family = own;
   }
-  return family.empty() ? kHostFamily : family;
+  return family.empty() ? usual : family;
 }
 
 void seal_objects(const std::string &family, const std::vector<std::string> &inputs,

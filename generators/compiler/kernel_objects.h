@@ -19,10 +19,11 @@ std::vector<PipelineId> pipelines_of(const std::vector<Spec> &specs,
 // Defines `kernels`, an array of widen::Kernel in the order of `specs`, with internal linkage.
 std::string kernel_table_source(const std::vector<Spec> &specs,
                                 const std::vector<widen_target> &targets,
-                                const std::vector<TunedSpec> &tuned = {});
+                                const std::vector<TunedSpec> &tuned = {},
+                                const Destination &to = {});
 
-// The CPU family of a library for these targets: the host's, if they name none.
-std::string family_of(const std::vector<widen_target> &targets);
+// The CPU family of a library for these targets, or `usual` if they name none.
+std::string family_of(const std::vector<widen_target> &targets, const char *usual = kHostFamily);
 
 // Links objects and archives into one object, in which only `exported` stays global. What those
 // symbols do not reach is dropped.

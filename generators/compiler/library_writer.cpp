@@ -11,6 +11,7 @@
 #include "generators/compiler/kernel_objects.h"
 #include "generators/compiler/output_files.h"
 #include "generators/compiler/process.h"
+#include "generators/compiler/source_folder.h"
 #include "generators/compiler/toolchain.h"
 
 namespace widen {
@@ -38,51 +39,55 @@ void run_jobs(const std::vector<Job> &jobs) {
     }
   };
   std::vector<std::future<void>> workers(
-      std::clamp<size_t>(std::thread::hardware_concurrency(), 1, jobs.size()));
+      std::min<size_t>(std::max(std::thread::hardware_concurrency(), 1U), jobs.size()));
   for (auto &worker : workers) worker = std::async(std::launch::async, work);
   for (auto &worker : workers) worker.get();
 }
 
-// Compiles the glue, the pipelines and, unless it is there already, the runtime.
-std::vector<std::string> compile_objects(const std::string &family, const std::string &glue,
-                                         const std::vector<PipelineId> &pipelines,
-                                         const fs::path &work) {
+// Compiles the glue and, unless it is there already, the runtime. `jobs` fill library.objects.
+Files linux_archive(const SourceLibrary &library, const std::vector<CFunction> &functions,
+                    std::vector<Job> jobs) {
+  const std::string &family = library.destination.family;
   const fs::path data = data_folder();
   std::vector<std::string> options = {"-std=c++17", "-pipe", "-I", data, "-c"};
   std::istringstream lines(read_text_file(data / "runtime/compile_options.txt"));
   for (std::string option; lines >> option;) options.push_back(option);
 
+  const TemporaryFolder work;
+  std::vector<fs::path> sources = {work.path() / "glue.cpp"};
+  write_text_file(sources[0], library.glue);
+  const fs::path compiled_runtime = data / family / "libwiden_runtime.a";
+  const bool is_compiled = fs::exists(compiled_runtime);
+  if (!is_compiled) {
+    for (const fs::path &source : runtime_sources(library, data)) sources.push_back(data / source);
+  }
   std::vector<std::string> objects;
-  std::vector<Job> jobs;
   const auto next_object = [&] {
-    return objects.emplace_back(work / (std::to_string(objects.size()) + ".o"));
+    return objects.emplace_back(work.path() / (std::to_string(objects.size()) + ".o"));
   };
-  const auto add_source = [&](const fs::path &source) {
+  for (const fs::path &source : sources) {
     std::vector<std::string> arguments = options;
     arguments.insert(arguments.end(), {source, "-o", next_object()});
-    jobs.emplace_back([=] { run_family_tool(family, "g++", arguments); });
-  };
-  write_text_file(work / "glue.cpp", glue);
-  add_source(work / "glue.cpp");
-  for (const PipelineId &id : pipelines) {
-    jobs.emplace_back(
-        [id, family, object = next_object()] { compile_pipeline(id, family, object); });
-  }
-  const fs::path compiled_runtime = data / family / "libwiden_runtime.a";
-  if (fs::exists(compiled_runtime)) {
-    objects.push_back(compiled_runtime);
-  } else {
-    const bool has_gpu = std::any_of(pipelines.begin(), pipelines.end(),
-                                     [](const PipelineId &id) { return is_gpu(id.target); });
-    for (const fs::path &entry : fs::recursive_directory_iterator(data / "runtime")) {
-      const bool needed =
-          has_gpu || (entry.parent_path().filename() != "gpu" && entry.stem() != "gpu");
-      if (needed && entry.extension() == ".cpp" && entry.stem() != "catalogue_api")
-        add_source(entry);
-    }
+    jobs.insert(jobs.begin(), [=] { run_family_tool(family, "g++", arguments); });
   }
   run_jobs(jobs);
-  return objects;
+  for (const std::string &object : library.objects) write_text_file(next_object(), object);
+  if (is_compiled) objects.push_back(compiled_runtime);
+
+  // These are weak, so the libraries in a program share one copy.
+  std::vector<std::string> exported = {"widen_context_create", "widen_context_destroy",
+                                       "widen_shared_parallel_for"};
+  if (library.targets.back() == WIDEN_TARGET_VULKAN) {
+    exported.insert(exported.end(),
+                    {"widen_shared_vulkan", "widen_vulkan_allocate", "widen_vulkan_release",
+                     "widen_vulkan_upload", "widen_vulkan_download"});
+  }
+  for (const CFunction &function : functions) exported.push_back(function.name);
+  const fs::path object = work.path() / (library.name + ".o");
+  const fs::path archive = work.path() / ("lib" + library.name + ".a");
+  seal_objects(family, objects, exported, object);
+  run_family_tool(family, "ar", {"rcsD", archive, object});
+  return {{archive.filename(), read_text_file(archive)}};
 }
 
 void make_folder(const fs::path &folder) {
@@ -92,13 +97,28 @@ void make_folder(const fs::path &folder) {
     throw std::runtime_error("cannot make the folder " + folder.string() + ": " + error.message());
 }
 
+// With `keeps_equal`, a file that would not change keeps its time, and so is not compiled again.
+void write_files(const Files &files, const fs::path &folder, bool keeps_equal) {
+  std::vector<OutputFile> outputs;
+  for (const auto &[name, bytes] : files) {
+    const fs::path path = folder / name;
+    if (keeps_equal && fs::is_regular_file(path) && read_text_file(path) == bytes) continue;
+    make_folder(path.parent_path());
+    outputs.push_back({path, {bytes}});
+  }
+  replace_files(outputs);
+}
+
 }  // namespace
 
 void write_library(const std::string &name, const std::vector<NamedSpec> &kernels,
-                   const std::vector<widen_target> &targets, const fs::path &folder,
-                   const std::vector<TunedSpec> &tuned) {
+                   const std::vector<widen_target> &targets, const TargetSystem &system,
+                   const fs::path &folder, const std::vector<TunedSpec> &tuned) {
   const std::vector<CFunction> functions = c_functions(name, kernels);
-  const std::string family = family_of(targets);
+  require_targets(system, targets);
+  SourceLibrary library{name, {family_of(targets, system.usual_family), &system}, {}, targets, {},
+                        {}};
+  Destination &to = library.destination;
   if (fs::exists(folder) && !fs::is_directory(folder)) {
     throw std::invalid_argument(folder.string() + " is not a folder");
   }
@@ -106,35 +126,29 @@ void write_library(const std::string &name, const std::vector<NamedSpec> &kernel
     if (fs::is_directory(folder / file))
       throw std::runtime_error("cannot write " + (folder / file).string() + ": it is a folder");
   }
-  refuse_standard_names(family, functions);
-  std::vector<Spec> specs(kernels.size());
-  std::transform(kernels.begin(), kernels.end(), specs.begin(),
-                 [](const NamedSpec &kernel) { return kernel.spec; });
-  for (const Spec &spec : specs) {
-    for (const widen_target target : targets) require_gpu_code(spec, target);
+  if (!to.is_linux()) {
+    require_own_folder(name, folder);
+    to.suffix = "_in_" + name;
   }
-  // These are weak, so the libraries in a program share one copy.
-  std::vector<std::string> exported = {"widen_context_create", "widen_context_destroy",
-                                       "widen_shared_parallel_for"};
-  if (std::count(targets.begin(), targets.end(), WIDEN_TARGET_VULKAN) != 0) {
-    exported.insert(exported.end(),
-                    {"widen_shared_vulkan", "widen_vulkan_allocate", "widen_vulkan_release",
-                     "widen_vulkan_upload", "widen_vulkan_download"});
+  refuse_standard_names(to.is_linux() ? to.family : kHostFamily, functions);
+  for (const NamedSpec &kernel : kernels) {
+    library.specs.push_back(kernel.spec);
+    for (const widen_target target : targets) require_gpu_code(kernel.spec, target);
   }
-  for (const CFunction &function : functions) exported.push_back(function.name);
 
-  const TemporaryFolder work;
-  const fs::path object = work.path() / (name + ".o");
-  const fs::path archive = work.path() / ("lib" + name + ".a");
-  const std::string glue = kernel_table_source(specs, targets, tuned) + c_definitions(functions);
-  seal_objects(family,
-               compile_objects(family, glue, pipelines_of(specs, targets, tuned), work.path()),
-               exported, object);
-  run_family_tool(family, "ar", {"rcsD", archive, object});
+  library.glue =
+      kernel_table_source(library.specs, targets, tuned, to) + c_definitions(functions, to);
+  const std::vector<PipelineId> pipelines = pipelines_of(library.specs, targets, tuned);
+  library.objects.resize(pipelines.size());
+  std::vector<Job> jobs(pipelines.size());
+  for (size_t at = 0; at < jobs.size(); ++at)
+    jobs[at] = [&, at] { library.objects[at] = compile_pipeline(pipelines[at], to); };
+  if (!to.is_linux()) run_jobs(jobs);
+  Files files = to.is_linux() ? linux_archive(library, functions, jobs)
+                              : source_folder(library, data_folder());
   const std::string types = read_text_file(data_folder() / "runtime/include/widen_types.h");
-  make_folder(folder);
-  replace_files({{folder / archive.filename(), {read_text_file(archive)}},
-                 {folder / (name + ".h"), {c_header(name, functions, targets, types)}}});
+  files[name + ".h"] = c_header(name, functions, targets, to, types);
+  write_files(files, folder, !to.is_linux());
 }
 
 }  // namespace widen

@@ -33,8 +33,9 @@ const Machine &code_machine(const PipelineId &id) {
   return machine_for(id.modelled_on != WIDEN_TARGET_HOST ? id.modelled_on : id.target);
 }
 
-Halide::Internal::AbstractGeneratorPtr make_generator(const PipelineId &id) {
-  Target target(std::string("linux-") + code_machine(id).halide_target);
+Halide::Internal::AbstractGeneratorPtr make_generator(const PipelineId &id, const Destination &to) {
+  Target target(std::string(to.system->halide_name(to.family)) + "-" +
+                code_machine(id).halide_target);
   // The runtime has checked everything, and Halide's runtime is not linked.
   target.set_features({Target::NoRuntime, Target::NoAsserts, Target::NoBoundsQuery});
   Halide::AutoschedulerParams autoscheduler;
@@ -52,9 +53,9 @@ Halide::Internal::AbstractGeneratorPtr make_generator(const PipelineId &id) {
 }
 
 template <typename Action>
-auto with_generator(const PipelineId &id, const Action &action) {
+auto with_generator(const PipelineId &id, const Destination &to, const Action &action) {
   try {
-    return action(*make_generator(id));
+    return action(*make_generator(id, to));
   } catch (const Halide::Error &error) {
     const int32_t number = id.tuning.autoscheduler;
     const std::string failure = number == 0 ? "Halide could not compile `"
@@ -83,9 +84,9 @@ Halide::Module build_autoscheduled(Halide::Internal::AbstractGenerator &generato
   return lower_autoscheduled(pipeline, arguments, name, context.target());
 }
 
-std::string compile(const PipelineId &id, OutputFileType type) {
-  return with_generator(id, [&](Halide::Internal::AbstractGenerator &generator) {
-    const std::string name = pipeline_symbol(id);
+std::string compile(const PipelineId &id, const Destination &to, OutputFileType type) {
+  return with_generator(id, to, [&](Halide::Internal::AbstractGenerator &generator) {
+    const std::string name = pipeline_symbol(id) + to.suffix;
     const Halide::Module module = id.tuning.autoscheduler != 0
                                       ? build_autoscheduled(generator, name)
                                       : generator.build_module(name);
@@ -93,16 +94,23 @@ std::string compile(const PipelineId &id, OutputFileType type) {
   });
 }
 
-bool holds_forbidden_instruction(const PipelineId &id, const std::string &object_code) {
-  const char *forbidden = code_machine(id).forbidden;
-  if (forbidden == nullptr) return false;
+// The system's objdump reads only its own objects, but it is quicker than compiling again.
+std::string listing_of(const PipelineId &id, const Destination &to,
+                       const std::string &object_code) {
+  if (!to.is_linux()) return compile(id, to, OutputFileType::assembly);
   const TemporaryFolder folder;
   const std::filesystem::path object = folder.path() / "pipeline.o";
   write_text_file(object, object_code);
+  return run_family_tool(target_info(id.target).family, "objdump",
+                         {"-d", "--no-show-raw-insn", "--no-addresses", object});
+}
+
+bool holds_forbidden_instruction(const PipelineId &id, const Destination &to,
+                                 const std::string &object_code) {
+  const char *forbidden = code_machine(id).forbidden;
+  if (forbidden == nullptr) return false;
   const std::regex pattern(forbidden, std::regex::optimize);
-  std::istringstream listing(
-      run_family_tool(target_info(id.target).family, "objdump",
-                      {"-d", "--no-show-raw-insn", "--no-addresses", object}));
+  std::istringstream listing(listing_of(id, to, object_code));
   for (std::string mnemonic, operands; listing >> mnemonic; std::getline(listing, operands)) {
     if (std::regex_match(mnemonic, pattern)) return true;
   }
@@ -110,10 +118,10 @@ bool holds_forbidden_instruction(const PipelineId &id, const std::string &object
 }
 
 // LLVM cannot be told to leave out AMD's SSE4a, which it uses for rows of a few bytes.
-std::string compile_cpu_pipeline(PipelineId id) {
+std::string compile_cpu_pipeline(PipelineId id, const Destination &to) {
   for (;; id.modelled_on = code_machine(id).fallback) {
-    std::string object_code = compile(id, OutputFileType::object);
-    if (!holds_forbidden_instruction(id, object_code)) return object_code;
+    std::string object_code = compile(id, to, OutputFileType::object);
+    if (!holds_forbidden_instruction(id, to, object_code)) return object_code;
     if (code_machine(id).fallback == WIDEN_TARGET_HOST)
       throw std::runtime_error(pipeline_symbol(id) + " has an instruction that its target lacks");
   }
@@ -195,28 +203,27 @@ std::string pipeline_symbol(const PipelineId &id) {
   return symbol;
 }
 
-std::string pipeline_key(const PipelineId &id, const std::string &family) {
+std::string pipeline_key(const PipelineId &id, const Destination &to) {
   const char *sources =
       strstr(kSourceFingerprints,
              Text().add("%s %s ", kKindNames[id.spec.kind], target_info(id.target).family).c_str());
-  return pipeline_symbol(id) + " for " + family + ", as for target " +
-         std::to_string(id.modelled_on) + ", from " + std::string(sources, strchr(sources, '\n'));
+  return pipeline_symbol(id) + to.suffix + " for " + to.family + " " +
+         to.system->halide_name(to.family) + ", as for target " + std::to_string(id.modelled_on) +
+         ", from " + std::string(sources, strchr(sources, '\n'));
 }
 
-void compile_pipeline(const PipelineId &id, const std::string &family,
-                      const std::filesystem::path &object) {
-  write_text_file(object, cached(pipeline_key(id, family), [&] {
-                    return is_gpu(id.target) ? compile_gpu_pipeline(id, family)
-                                             : compile_cpu_pipeline(id);
-                  }));
+std::string compile_pipeline(const PipelineId &id, const Destination &to) {
+  return cached(pipeline_key(id, to), [&] {
+    return is_gpu(id.target) ? compile_gpu_pipeline(id, to) : compile_cpu_pipeline(id, to);
+  });
 }
 
 std::string pipeline_assembly(const PipelineId &id) {
-  return compile(id, OutputFileType::assembly);
+  return compile(id, {}, OutputFileType::assembly);
 }
 
 std::string pipeline_loop_nest(const PipelineId &id) {
-  return with_generator(id, [](Halide::Internal::AbstractGenerator &generator) {
+  return with_generator(id, {}, [](Halide::Internal::AbstractGenerator &generator) {
     return loop_nest(generator.build_pipeline());
   });
 }

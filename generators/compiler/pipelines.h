@@ -2,10 +2,10 @@
 // std::runtime_error on failure.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
+#include "generators/compiler/systems.h"
 #include "generators/compiler/tuned_spec.h"
 #include "runtime/tables/kernel.h"
 
@@ -38,12 +38,11 @@ std::string present_variant_name(const std::string &name);
 std::string pipeline_symbol(const PipelineId &id);
 
 // Tells apart any two pipelines whose code could differ.
-std::string pipeline_key(const PipelineId &id, const std::string &family);
+std::string pipeline_key(const PipelineId &id, const Destination &to = {});
 
-// The object defines SYMBOL_argv, a Pipeline, and needs nothing but libc. `family` is that of the
-// CPUs that will call it.
-void compile_pipeline(const PipelineId &id, const std::string &family,
-                      const std::filesystem::path &object);
+// The bytes of an object that needs nothing but libc. It defines a Pipeline, whose name is the
+// symbol, the destination's suffix and _argv.
+std::string compile_pipeline(const PipelineId &id, const Destination &to = {});
 
 std::string pipeline_assembly(const PipelineId &id);
 std::string pipeline_loop_nest(const PipelineId &id);

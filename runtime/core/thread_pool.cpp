@@ -37,7 +37,7 @@ ThreadPool shared_pool;
 
 // Workers must not outlive their code when a shared library is unloaded.
 __attribute__((destructor)) void stop_shared_pool() {
-  shared_pool.stop();
+  if (!os::kThreadsKeepTheirCode) shared_pool.stop();
 }
 
 }  // namespace

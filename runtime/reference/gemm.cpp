@@ -7,6 +7,7 @@
 #include "runtime/reference/activation.h"
 #include "runtime/reference/blocks.h"
 #include "runtime/reference/convert.h"
+#include "runtime/reference/fma.h"
 
 namespace widen::reference {
 namespace {
@@ -86,7 +87,7 @@ void finish(const GemmCall &call, int64_t batch, int64_t m, int64_t n, Sum sum) 
 template <typename Sum>
 Sum multiply_add(Sum a, Sum b, Sum sum) {
   if constexpr (std::is_floating_point_v<Sum>) {
-    return std::fma(a, b, sum);
+    return fma(a, b, sum);
   } else {
     return a * b + sum;
   }
@@ -103,7 +104,7 @@ WeightGroup group_of_b(const GemmCall &call, int64_t batch, int64_t k, int64_t c
 float add_group(const GemmCall &call, const float *a, const RoundedGroup &rounded,
                 const WeightGroup &b, float sum) {
   if (call.spec.quantize_a == 0) {
-    for (int k = 0; k < kGroupLength; ++k) sum = std::fma(a[k], b.weight(k), sum);
+    for (int k = 0; k < kGroupLength; ++k) sum = fma(a[k], b.weight(k), sum);
     return sum;
   }
   int products = 0;
@@ -112,9 +113,9 @@ float add_group(const GemmCall &call, const float *a, const RoundedGroup &rounde
     products += rounded.q[k] * b.code(k);
     sum_of_a += rounded.q[k] * b.offset_factor(k);
   }
-  sum = std::fma(static_cast<float>(products), rounded.step * b.scale, sum);
+  sum = fma(static_cast<float>(products), rounded.step * b.scale, sum);
   if (!block_format(call.b.type).has_offset()) return sum;
-  return std::fma(rounded.step * static_cast<float>(sum_of_a), b.offset, sum);
+  return fma(rounded.step * static_cast<float>(sum_of_a), b.offset, sum);
 }
 
 void multiply_square_of_blocks(const GemmCall &call, int64_t batch, int64_t top, int64_t left) {

@@ -5,6 +5,7 @@
 
 #include "runtime/reference/convert.h"
 #include "runtime/reference/fixed_order.h"
+#include "runtime/reference/fma.h"
 #include "runtime/reference/range.h"
 
 namespace widen::reference {
@@ -41,7 +42,7 @@ Acc accumulate(widen_reduce_op op, Acc total, Acc x) {
   if constexpr (std::is_integral_v<Acc>) {
     return total + x * x;
   } else {
-    return std::fma(x, x, total);
+    return fma(x, x, total);
   }
 }
 
@@ -76,7 +77,7 @@ template <typename Acc>
 double mean(const Line &line) {
   const auto sum_at = [&](Acc scale) {
     return in_fixed_order<Acc>(
-        line.length, [&](Acc lane, int64_t i) { return std::fma(line.as<Acc>(i), scale, lane); });
+        line.length, [&](Acc lane, int64_t i) { return fma(line.as<Acc>(i), scale, lane); });
   };
   const Acc sum = sum_at(1);
   if (std::isfinite(sum)) return static_cast<double>(sum) / static_cast<double>(line.length);

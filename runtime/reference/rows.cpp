@@ -6,6 +6,7 @@
 #include "runtime/reference/convert.h"
 #include "runtime/reference/exp.h"
 #include "runtime/reference/fixed_order.h"
+#include "runtime/reference/fma.h"
 #include "runtime/reference/range.h"
 #include "runtime/reference/tanh.h"
 
@@ -44,7 +45,7 @@ float centre(const RowCall &call, const Row &x, Centring &centred) {
   const int64_t n = call.length();
   const auto add = [&](float lane, int64_t i) { return lane + centred(x[i]); };
   const auto add_square = [&](float lane, int64_t i) {
-    return std::fma(centred(x[i]), centred(x[i]), lane);
+    return fma(centred(x[i]), centred(x[i]), lane);
   };
   if (call.spec.norm == WIDEN_NORM_LAYER)
     centred.mean = in_fixed_order<float>(n, add) / static_cast<float>(n);
@@ -71,7 +72,7 @@ class Scores {
     for (int64_t first = 0; first < call_.depth; first += kKeyBlock) {
       float block = 0;
       for (int64_t d = first; d < std::min(first + kKeyBlock, call_.depth); ++d)
-        block = std::fma(q[d], k[d], block);
+        block = fma(q[d], k[d], block);
       total += block;
     }
     float score = total * call_.scale;
@@ -178,7 +179,7 @@ void attend(const AttentionCall &call, int64_t batch, int64_t head, int64_t quer
           const float weight = weight_of(i);
           const Row v = scores.of_key(call.v, keys[i]);
           for (int64_t e = 0; e < columns; ++e)
-            blocks[e] = std::fma(weight, v[left + e] * v_scale, blocks[e]);
+            blocks[e] = fma(weight, v[left + e] * v_scale, blocks[e]);
         }
         for (int64_t e = 0; e < columns; ++e) totals[e] += blocks[e];
       }

@@ -13,12 +13,14 @@
 #include <pthread.h>
 #endif
 
-// Marks a function that every library brings, and of which a program keeps one. MinGW's linker
-// finds no weak function in an archive.
+// A shared function is one that every library brings, and of which a program keeps one. MinGW's
+// linker finds no weak function in an archive. A hidden function is exported by no shared library.
 #if defined(_WIN32)
 #define WIDEN_SHARED __attribute__((used)) inline
+#define WIDEN_HIDDEN
 #else
 #define WIDEN_SHARED __attribute__((weak))
+#define WIDEN_HIDDEN __attribute__((visibility("hidden")))
 #endif
 
 namespace widen::os {
@@ -51,6 +53,14 @@ int32_t most_cpus();
 int32_t cpus_for(int32_t threads);
 
 // Threads and waiting.
+
+// Whether a library that has started one stays loaded. Windows also ends a process's threads before
+// a DLL's destructors run, whatever locks they hold.
+#if defined(_WIN32)
+inline constexpr bool kThreadsKeepTheirCode = true;
+#else
+inline constexpr bool kThreadsKeepTheirCode = false;
+#endif
 
 class Thread {
  public:
@@ -95,7 +105,10 @@ class Futex : public std::atomic<int32_t> {
   bool sleep(int32_t value, int32_t milliseconds);
   void wake_all();
 
-#if defined(__APPLE__)
+#if defined(_WIN32)
+ private:
+  void *mutex_ = nullptr, *changed_ = nullptr;
+#elif defined(__APPLE__)
  private:
   pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
   pthread_cond_t changed_ = PTHREAD_COND_INITIALIZER;

@@ -12,6 +12,15 @@
 #include "runtime/system/system.h"
 #include "runtime/system/x86.h"
 
+// Halide compiles for Microsoft's runtime. Its objects name a marker that only some MinGWs define,
+// and a frame over 4 KiB calls __chkstk, to touch each page in turn.
+#if defined(__x86_64__)
+__asm__(".comm _fltused, 4");
+extern "C" WIDEN_SHARED __attribute__((naked)) void __chkstk() {
+  __asm__("jmp ___chkstk_ms");
+}
+#endif
+
 namespace widen::os {
 namespace {
 
@@ -105,12 +114,21 @@ void Mutex::unlock() {
   ReleaseSRWLockExclusive(reinterpret_cast<SRWLOCK *>(&state_));
 }
 
+// WaitOnAddress would need a library, which toolchains name differently.
 bool Futex::sleep(int32_t value, int32_t milliseconds) {
-  return WaitOnAddress(this, &value, sizeof(value), milliseconds) != 0;
+  auto *mutex = reinterpret_cast<SRWLOCK *>(&mutex_);
+  auto *changed = reinterpret_cast<CONDITION_VARIABLE *>(&changed_);
+  AcquireSRWLockExclusive(mutex);
+  const bool in_time =
+      load() != value || SleepConditionVariableSRW(changed, mutex, milliseconds, 0) != 0;
+  ReleaseSRWLockExclusive(mutex);
+  return in_time;
 }
 
 void Futex::wake_all() {
-  WakeByAddressAll(this);
+  AcquireSRWLockExclusive(reinterpret_cast<SRWLOCK *>(&mutex_));
+  WakeAllConditionVariable(reinterpret_cast<CONDITION_VARIABLE *>(&changed_));
+  ReleaseSRWLockExclusive(reinterpret_cast<SRWLOCK *>(&mutex_));
 }
 
 void yield() {

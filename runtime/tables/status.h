@@ -2,8 +2,16 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdio>
 
 #include "runtime/include/widen_types.h"
+
+// To MinGW's GCC, "printf" is Microsoft's old one, which C++ does not get.
+#if defined(__MINGW_PRINTF_FORMAT)
+#define WIDEN_PRINTF __MINGW_PRINTF_FORMAT
+#else
+#define WIDEN_PRINTF printf
+#endif
 
 namespace widen {
 
@@ -11,7 +19,7 @@ namespace widen {
 class Text {
  public:
   Text() { buffer_[0] = '\0'; }
-  __attribute__((format(printf, 2, 3))) Text &add(const char *format, ...);
+  __attribute__((format(WIDEN_PRINTF, 2, 3))) Text &add(const char *format, ...);
   const char *c_str() const { return buffer_; }
   bool empty() const { return length_ == 0; }
 
@@ -21,7 +29,7 @@ class Text {
 };
 
 // Writes the message to `error`, if there is one, and returns `status`.
-__attribute__((format(printf, 3, 4), cold)) widen_status fail(widen_error *error,
+__attribute__((format(WIDEN_PRINTF, 3, 4), cold)) widen_status fail(widen_error *error,
                                                               widen_status status,
                                                               const char *format, ...);
 

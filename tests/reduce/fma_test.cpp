@@ -3,6 +3,7 @@
 
 #include "generators/algorithms/gemm/algorithm.h"
 #include "generators/ops/spec_parser.h"
+#include "runtime/reference/fma.h"
 #include "schedules/cpu/instructions.h"
 #include "tests/support/support.h"
 
@@ -54,6 +55,34 @@ TEST(Fma, StepsMayBeUnrolled) {
   expect_fused(kNone, 4);
   expect_fused(kInline, 4);
 }
+
+#if defined(__x86_64__)
+template <typename Wide, typename Bits, typename Float>
+int wrong_fmas(widen_type type) {
+  Random random(1);
+  int wrong = 0;
+  for (const Values values : {Values::kOrdinary, Values::kTiny, Values::kAnyBits}) {
+    const std::vector<double> drawn = random_tensor(type, {30'000}, random, values).values();
+    for (size_t at = 2; at < drawn.size(); ++at) {
+      const auto a = static_cast<Float>(drawn[at - 2]);
+      // Such a b leaves ties, which a tiny c must break.
+      const auto b = static_cast<Float>(at % 2 == 0 ? drawn[at - 1] : 1.5);
+      for (const double c : {drawn[at], drawn[at] * 0x1p-120, -1.0 * a * b}) {
+        const Float got = reference::fma_through<Wide, Bits>(a, b, static_cast<Float>(c));
+        const Float right = std::fma(a, b, static_cast<Float>(c));
+        const bool same = got == right && std::signbit(got) == std::signbit(right);
+        wrong += same || (std::isnan(got) && std::isnan(right)) ? 0 : 1;
+      }
+    }
+  }
+  return wrong;
+}
+
+TEST(Fma, TheReferencesOwnForWindowsRoundsOnce) {
+  EXPECT_EQ((wrong_fmas<double, uint64_t, float>(WIDEN_F32)), 0);
+  EXPECT_EQ((wrong_fmas<__float128, unsigned __int128, double>(WIDEN_F64)), 0);
+}
+#endif
 
 }  // namespace
 }  // namespace widen::test

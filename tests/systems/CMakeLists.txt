@@ -1,0 +1,6 @@
+set(environment WIDEN_GEN=$<TARGET_FILE:widen_gen> CMAKE=${CMAKE_COMMAND} NINJA=${CMAKE_MAKE_PROGRAM})
+foreach(subject musl macos folders windows phones)
+  widen_add_pytest(systems.${subject} test_${subject}.py ${environment})
+endforeach()
+set_tests_properties(systems.macos PROPERTIES COST 60)
+set_tests_properties(systems.windows systems.phones PROPERTIES LABELS long)
