@@ -9,6 +9,7 @@ struct ByteDot {
   bool unsigned_codes;
   // That go to one sum: all 4 to an i32, or 2 or 1 to each of several i16.
   int products;
+  bool has_matrices = false;  // it can also take 2 x 8 bytes by 8 x 2, which is twice as fast
 };
 
 // (sums, codes, bytes): the sums plus their products. They may wrap on their way, but must end
@@ -16,6 +17,9 @@ struct ByteDot {
 inline constexpr const char *kByteDotName = "widen_byte_dot";
 // (sums, factor): the total of such i16 sums, times a factor of up to 16 bits, as an i32.
 inline constexpr const char *kWideTotalName = "widen_wide_total";
+// (sums, x, y), whose vectors are matrices: lane 2 i + j of the sums gains the products of the i-th
+// eight bytes of x and the j-th eight of y.
+inline constexpr const char *kMatrixDotName = "widen_matrix_dot";
 
 // Codes of eight bits could saturate a sum of two products. These take them, and add to an i32.
 // (sums, x, y): the products of signed bytes, of which none in y is -128.

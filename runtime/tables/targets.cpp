@@ -47,7 +47,8 @@ TargetSet x86_targets(const X86Report &report) {
 
 TargetSet arm_targets(const ArmReport &report) {
   const bool dot = report.fp16 && report.dot;
-  return target_bit(WIDEN_TARGET_ARM_NEON) | (dot ? target_bit(WIDEN_TARGET_ARM_NEON_DOT) : 0);
+  return target_bit(WIDEN_TARGET_ARM_NEON) | (dot ? target_bit(WIDEN_TARGET_ARM_NEON_DOT) : 0) |
+         (dot && report.i8mm ? target_bit(WIDEN_TARGET_ARM_NEON_I8MM) : 0);
 }
 
 TargetSet available_targets() {

@@ -28,6 +28,8 @@ inline constexpr TargetInfo kTargets[] = {
     {WIDEN_TARGET_ARM_NEON, "arm-neon", "arm", "an AArch64 CPU"},
     {WIDEN_TARGET_ARM_NEON_DOT, "arm-neon-dot", "arm",
      "an AArch64 CPU with the dot product and FP16 extensions"},
+    {WIDEN_TARGET_ARM_NEON_I8MM, "arm-neon-i8mm", "arm",
+     "an AArch64 CPU with the dot product, FP16 and I8MM extensions"},
     {WIDEN_TARGET_CUDA, "cuda", "cuda", "an NVIDIA GPU"},
     {WIDEN_TARGET_VULKAN, "vulkan", "vulkan", "a Vulkan 1.2 device"},
 };

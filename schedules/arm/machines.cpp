@@ -27,6 +27,11 @@ Expr sdot(const Expr &sums, const Expr &codes, const Expr &bytes) {
                         {sums, as_lanes_of(Int(8), codes), as_lanes_of(Int(8), bytes)});
 }
 
+Expr smmla(const Expr &sums, const Expr &x, const Expr &y) {
+  return llvm_intrinsic("llvm.aarch64.neon.smmla.v4i32.v16i8", 16, sums.type(),
+                        {sums, as_lanes_of(Int(8), x), as_lanes_of(Int(8), y)});
+}
+
 Expr tbl(const Expr &table, const Expr &indices) {
   const Expr bytes = as_lanes_of(Int(8), indices);
   return llvm_intrinsic("llvm.aarch64.neon.tbl1.v16i8", 16, bytes.type(),
@@ -36,9 +41,10 @@ Expr tbl(const Expr &table, const Expr &indices) {
 // llvm_fma is fmla. For dense products of i16, Halide finds smlal itself.
 // clang-format off
 constexpr InstructionSet
-  //         multiply_add byte_dot wide_total signed_dot crossed_dot look_up
+  //         multiply_add byte_dot wide_total signed_dot crossed_dot look_up bf16_dot matrix_dot
   kNeon    = {llvm_fma,   smlal,   saddlp,    nullptr,   nullptr,    tbl},
-  kNeonDot = {llvm_fma,   sdot,    nullptr,   nullptr,   nullptr,    tbl};
+  kNeonDot = {llvm_fma,   sdot,    nullptr,   nullptr,   nullptr,    tbl},
+  kI8mm    = {llvm_fma,   sdot,    nullptr,   nullptr,   nullptr,    tbl,    nullptr, smmla};
 // clang-format on
 
 }  // namespace
@@ -62,7 +68,14 @@ std::vector<Machine> arm_machines() {
   dot.byte_dot.products = 4;
   dot.has_f16 = true;
 
-  return {neon, dot};
+  // Halide offers I8MM only as a part of ARMv8.6. A test checks that LLVM takes no other part.
+  Machine i8mm = dot;
+  i8mm.target = WIDEN_TARGET_ARM_NEON_I8MM;
+  i8mm.halide_target = "arm-64-armv86a-arm_dot_prod-arm_fp16";
+  i8mm.instructions = &kI8mm;
+  i8mm.byte_dot.has_matrices = true;
+
+  return {neon, dot, i8mm};
 }
 
 }  // namespace widen

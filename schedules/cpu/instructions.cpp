@@ -2,6 +2,7 @@
 
 #include "generators/formats/blocks.h"
 #include "generators/formats/fma.h"
+#include "schedules/cpu/matrices.h"
 #include "schedules/lowering/intrinsics.h"
 
 namespace widen {
@@ -47,6 +48,7 @@ class InstructionSelector : public IRMutator {
     const std::vector<Expr> &args = call.args;
     if (is_fma(&call)) return set_.multiply_add(args[0], args[1], args[2]);
     if (call.name == kByteDotName) return set_.byte_dot(args[0], args[1], args[2]);
+    if (call.name == kMatrixDotName) return set_.matrix_dot(args[0], args[1], args[2]);
     if (call.name == kWideTotalName) return set_.wide_total(args[0], args[1]);
     if (call.name == kSignedDotName) return set_.signed_dot(args[0], args[1], args[2]);
     if (call.name == kCrossedDotName)
@@ -68,6 +70,16 @@ class InstructionSelector : public IRMutator {
     return IRMutator::visit(sum);
   }
 
+  // The 16 bytes that the factor of this name stands for, if there is one.
+  static Expr matrix_factor(const Call &product, const char *name) {
+    for (const Expr &factor : product.args) {
+      const auto *call = factor.as<Call>();
+      if (call != nullptr && call->name == name)
+        return Shuffle::make_slice(call->args[0], 16 * constant_in(call->args[1]), 1, 16);
+    }
+    return {};
+  }
+
   // Undefined unless the machine has an instruction for words of these factors.
   Expr dot_product(const Expr &sums, const Expr &products) {
     const int words = sums.type().lanes();
@@ -80,6 +92,11 @@ class InstructionSelector : public IRMutator {
     const auto *widened = products.as<Cast>();
     const Call *product =
         widened ? Call::as_intrinsic(widened->value, {Call::widening_mul}) : nullptr;
+    if (product != nullptr && machine_.byte_dot.has_matrices) {
+      const Expr rows = matrix_factor(*product, kTwoRowsName);
+      const Expr columns = matrix_factor(*product, kTwoColumnsName);
+      if (rows.defined()) return set_.matrix_dot(mutate(sums), mutate(rows), mutate(columns));
+    }
     const Type codes = (machine_.byte_dot.unsigned_codes ? UInt(8) : Int(8)).with_lanes(4 * words);
     if (product == nullptr || machine_.byte_dot.products != 4 || product->args[0].type() != codes ||
         product->args[1].type() != Int(8, 4 * words)) {

@@ -24,6 +24,7 @@ struct InstructionSet {
   Expr (*look_up)(const Expr &table, const Expr &indices);
   // Of two bf16 in each word: two fused multiply-adds, the second elements first.
   Expr (*bf16_dot)(const Expr &sums, const Expr &a, const Expr &b) = nullptr;
+  Expr (*matrix_dot)(const Expr &sums, const Expr &x, const Expr &y) = nullptr;
 };
 
 // Calls an LLVM intrinsic whose result has `vector_bytes`, as often as `result` needs.

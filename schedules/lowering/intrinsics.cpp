@@ -123,16 +123,21 @@ Expr word_member(const Expr &word, const Expr &member, Type type) {
 }
 
 Expr word_of(const std::vector<Expr> &members) {
-  return Call::make(UInt(32), "widen_word_of", members, Call::PureExtern);
+  const int bits = members[0].type().bits() * static_cast<int>(members.size());
+  return Call::make(UInt(bits), "widen_word_of", members, Call::PureExtern);
 }
 
-Expr line_as_words(const Expr &element) {
-  return Call::make(UInt(32), "widen_line_as_words", {element}, Call::PureExtern);
+Expr line_as_words(const Expr &element, int bits) {
+  return Call::make(UInt(bits), "widen_line_as_words", {element}, Call::PureExtern);
 }
 
 Expr butterfly(const Expr &first, const Expr &second, int width, const Expr &side) {
   return Call::make(first.type(), "widen_butterfly", {first, second, width, side},
                     Call::PureExtern);
+}
+
+Expr alternating(const Expr &even, const Expr &odd, const Expr &lane) {
+  return Call::make(even.type(), "widen_butterfly", {even, odd, 1, 0, lane}, Call::PureExtern);
 }
 
 Expr prefetching(const Expr &value, const Expr &probe) {

@@ -9,20 +9,24 @@
 
 namespace widen {
 
-// The member-th `type` in a 32-bit word. Vectorize `member` whole, and innermost.
+// The member-th `type` in a word. Vectorize `member` whole, and innermost.
 Halide::Expr word_member(const Halide::Expr &word, const Halide::Expr &member, Halide::Type type);
 
-// The 32-bit word of these members, the first one lowest.
+// The word of these members, the first one lowest.
 Halide::Expr word_of(const std::vector<Halide::Expr> &members);
 
-// Given line(i, ...), the i-th word of that line. `line` must be a stored Func that fills one
-// vector. Vectorize i from 0.
-Halide::Expr line_as_words(const Halide::Expr &element);
+// Given line(i, ...), the i-th word of that line, of `bits`. `line` must be a stored Func that
+// fills one vector. Vectorize i from 0.
+Halide::Expr line_as_words(const Halide::Expr &element, int bits = 32);
 
 // Cuts two vectors into runs of `width` lanes, and interleaves their even runs if `side` is 0, and
 // else their odd ones. Vectorize the lanes, and unroll until `side` is constant.
 Halide::Expr butterfly(const Halide::Expr &first, const Halide::Expr &second, int width,
                        const Halide::Expr &side);
+
+// Two values that no lane changes, by turns. A select would make Halide split the vectors in two.
+Halide::Expr alternating(const Halide::Expr &even, const Halide::Expr &odd,
+                         const Halide::Expr &lane);
 
 // A buffer of bytes whose first axis is far apart, and whose second is dense.
 struct ByteColumns {

@@ -31,7 +31,7 @@ ExternalProject_Add(widen_arm
   BUILD_ALWAYS ON USES_TERMINAL_BUILD ON INSTALL_COMMAND "")
 
 # The first CPU runs arm-neon alone. The second runs arm-neon-dot, and the tests that take both
-# instruction sets at once.
+# instruction sets at once. The third runs arm-neon-i8mm.
 set(program ${arm_build}/bin/widen_runtime_tests)
 set(left_out "-Conversion.*:Catalogue.*")
 if(NOT WIDEN_ALL_TESTS)
@@ -40,7 +40,9 @@ endif()
 widen_add_emulated_test(qemu-aarch64 cortex-a53 arm-neon ${left_out} ${program})
 widen_add_emulated_test(qemu-aarch64 neoverse-n1 arm-neon-dot
   "*arm_neon_dot:Dispatch.*:Conversion.*:Catalogue.*" ${program})
-set_tests_properties(emulated.cortex-a53 emulated.neoverse-n1 PROPERTIES
+widen_add_emulated_test(qemu-aarch64 max arm-neon-i8mm
+  "*arm_neon_i8mm:Dispatch.*-Catalogue.*reduce*:Catalogue.*cast*" ${program})
+set_tests_properties(emulated.cortex-a53 emulated.neoverse-n1 emulated.max PROPERTIES
   FIXTURES_REQUIRED packed_weights COST 100)
 
 find_program(qemu qemu-aarch64 NO_CACHE)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from toolchain import run, tool
 
-LEVELS = "(?:x86_avx2|x86_avx512|arm_neon)(?:_vnni|_dot(?!_form))?"
+LEVELS = "(?:x86_avx2|x86_avx512|arm_neon)(?:_vnni|_i8mm|_dot(?!_form))?"
 PIPELINE = re.compile(rf"widen_(?P<spec>\w+?)_(?P<level>{LEVELS})_(?P<variant>\w+)")
 # objdump prints the destination of a direct branch as `1f0 <function+0x30>`.
 DESTINATION = re.compile(r"\b([0-9a-f]+) <[^>]*>")

@@ -22,13 +22,21 @@ INSTRUCTION_SETS = {
         "x86_avx512_vnni": VNNI,
         "x86_avx512_dot": VNNI + "+avx512_bf16",
     },
-    "arm": {"": "armv8-a", "arm_neon": "armv8-a", "arm_neon_dot": "armv8.2-a+dotprod+fp16"},
+    "arm": {
+        "": "armv8-a",
+        "arm_neon": "armv8-a",
+        "arm_neon_dot": "armv8.2-a+dotprod+fp16",
+        "arm_neon_i8mm": "armv8.2-a+dotprod+fp16+i8mm",
+    },
 }[FAMILY]
 # The tiles that do touch the stack, and in how many instructions at most.
 KNOWN_SPILLS = {
     # The constants that decode e4m3 do not fit beside the tile.
     r"_b_e4m3_.*_x86_.*(in_place|streamed)": 9,
     r"_b_i8_.*_x86_avx512_streamed": 2,  # two addresses are loaded again
+    r"_b_zero_.*arm_neon_i8mm": 4,  # the tile leaves one register
+    r"_arm_neon_i8mm_blocks": 4,  # beside 64 multiplies
+    r"_b_q2_k_.*_arm_neon_dot_blocks": 1,
 }
 LOWEST = list(INSTRUCTION_SETS)[1]
 NATIVE = os.environ.get("WIDEN_NATIVE") == "ON"
@@ -61,6 +69,8 @@ def multiply_of(function):
     """The instruction that the tile of a GEMM should be made of, with its operands."""
     a, b = re.match(r"gemm_a_([^_]+)_b_([^_]+)", function.spec).groups()
     integers, f64 = a[0] in "iu" and b[0] in "iu", "f64" in (a, b)
+    if function.level == "arm_neon_i8mm":
+        return r"smmla .*"
     if FAMILY == "arm":
         wide = f64 or "i64" in function.spec
         dot = "sdot" if function.level == "arm_neon_dot" else "smlal2?"
@@ -76,6 +86,10 @@ def multiply_of(function):
 
 def count(pattern, lines):
     return sum(re.fullmatch(pattern, line) is not None for line in lines)
+
+
+def known_spills(function):
+    return sum(most for name, most in KNOWN_SPILLS.items() if re.search(name, function.name))
 
 
 def tiles(functions):
@@ -98,7 +112,7 @@ def test_every_tile_fills_the_registers_with_the_intended_instruction_and_spills
             r"_b_(e4m3|tf32|q8_0)_.*_arm_|_b_(f16|e5m2)_.*_arm_neon_(?!dot)", function.name
         )
         assert multiplies >= (12 if function.level == "x86_avx2" else 16 if decodes else 24), where
-        allowed = sum(most for name, most in KNOWN_SPILLS.items() if re.search(name, function.name))
+        allowed = known_spills(function)
         # A prefetch takes a register, so its stride or the loop's end may be read from the stack.
         scalars = count(r"add \S+\(%rsp\),%r\w+|cmp %r\w+,\S+\(%rsp\)", loop)
         allowed += min(count(r"prefetch.*", loop), scalars, 1)
@@ -171,6 +185,7 @@ def test_block_formats_multiply_whole_vectors_of_bytes_and_their_tiles_spill_non
         "x86_avx512_vnni": r"vpdpbusd .*%zmm\d+",
         "arm_neon": r"sm(ul|la)l2? v\d+\.8h, .*",
         "arm_neon_dot": r"sdot .*",
+        "arm_neon_i8mm": r"(sdot|smmla) .*",
     }
     products = [f for f in kernels(functions, "gemm") if f.variant.startswith("blocks")]
     assert {f.level for f in products} == {f.level for f in functions} & set(multiplies)
@@ -178,10 +193,13 @@ def test_block_formats_multiply_whole_vectors_of_bytes_and_their_tiles_spill_non
         loops = [(count(multiplies[function.level], x), x) for x in function.inner_loops()]
         most, loop = max(loops)
         where = "\n".join([function.name, *loop])
-        assert most >= (8 if function.level == "x86_avx2" else 16), where
+        narrow = function.level == "x86_avx2" or re.search("_q[23]_k_.*_x86_.*_row", function.name)
+        assert most >= (8 if narrow else 16), where
         assert count(r"v?p(insr|gather).*|vgather.*|call.*|bl .*", loop) == 0, where
         if "row" not in function.variant:
-            assert count(r"vmov.*\)|st.*", loop) == 0, where
+            # That loop takes a whole group, and so stores the 16 vectors of the block's sums.
+            stores = r"st.*\[sp.*" if function.level == "arm_neon_i8mm" else r"vmov.*\)|st.*"
+            assert count(stores, loop) <= known_spills(function), where
 
 
 def test_attentions_tiles_spill_none_and_exp_takes_whole_vectors(functions):

@@ -43,6 +43,7 @@ def test_explain_lists_the_epilogue_in_the_contracts_order():
         ("x86-avx2", "vpmaddwd", 12),
         ("x86-avx512-dot", "vpdpbusd", 24),
         ("arm-neon-dot", "sdot", 24),
+        ("arm-neon-i8mm", "smmla", 24),
     ],
 )
 def test_explain_shows_the_nest_and_the_inner_loop_of_any_target(target, instruction, count):

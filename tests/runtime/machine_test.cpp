@@ -25,6 +25,15 @@ TEST(Dispatch, DoesNotTrustCpuidAlone) {
   EXPECT_EQ(x86_targets({kAll, kAll, kAll, kAll, kAll, 0x3}), 0);
 }
 
+TEST(Dispatch, EachArmSetNeedsTheOnesBelowIt) {
+  constexpr TargetSet kNeon = target_bit(WIDEN_TARGET_ARM_NEON);
+  constexpr TargetSet kNeonDot = kNeon | target_bit(WIDEN_TARGET_ARM_NEON_DOT);
+  EXPECT_EQ(arm_targets({true, true, true}), kNeonDot | target_bit(WIDEN_TARGET_ARM_NEON_I8MM));
+  EXPECT_EQ(arm_targets({true, true, false}), kNeonDot);
+  EXPECT_EQ(arm_targets({false, true, true}), kNeon);
+  EXPECT_EQ(arm_targets({true, false, true}), kNeon);
+}
+
 TEST(Dispatch, EachMissingFeatureLowersTheInstructionSet) {
   const auto without = [](uint32_t X86Report::*word, int bit) {
     X86Report report = {kAll, kAll, kAll, kAll, kAll, 0xE7};

@@ -92,7 +92,8 @@ TEST(Spec, AKernelServesCallsThatSkipItsStepsButNotItsPath) {
 TEST(Spec, TargetListsExpandInTableOrder) {
   using List = std::vector<widen_target>;
   EXPECT_EQ(parse_targets("arm,x86-avx2,arm-neon"),
-            (List{WIDEN_TARGET_X86_AVX2, WIDEN_TARGET_ARM_NEON, WIDEN_TARGET_ARM_NEON_DOT}));
+            (List{WIDEN_TARGET_X86_AVX2, WIDEN_TARGET_ARM_NEON, WIDEN_TARGET_ARM_NEON_DOT,
+                  WIDEN_TARGET_ARM_NEON_I8MM}));
   EXPECT_EQ(parse_targets("host"), List{best_available_target()});
   EXPECT_THROW(parse_targets("x86,"), std::invalid_argument);
 }

@@ -25,7 +25,8 @@ const std::map<std::string, widen_target> kTargets = {
     {"x86-avx512-vnni", WIDEN_TARGET_X86_AVX512_VNNI},
     {"x86-avx512-dot", WIDEN_TARGET_X86_AVX512_DOT},
     {"arm-neon", WIDEN_TARGET_ARM_NEON},
-    {"arm-neon-dot", WIDEN_TARGET_ARM_NEON_DOT}};
+    {"arm-neon-dot", WIDEN_TARGET_ARM_NEON_DOT},
+    {"arm-neon-i8mm", WIDEN_TARGET_ARM_NEON_I8MM}};
 
 std::vector<Sentence> read_sentences() {
   std::vector<Sentence> sentences;

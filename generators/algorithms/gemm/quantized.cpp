@@ -15,6 +15,8 @@ static Expr call(Type type, const char *name, const std::vector<Expr> &arguments
 // Each target's table of instructions says what these calls are.
 static Expr add_word(const GroupSplit &split, const Expr &sums,
                      const QuantizedOperands::OfSegment &operands, const Expr &word) {
+  if (split.method == GroupSplit::kByMatrices)
+    return call(Int(32), kMatrixDotName, {sums, operands.codes(2 * word), operands.q(2 * word)});
   const Expr q = operands.q(word);
   const Expr codes = operands.codes(word);
   if (split.method == GroupSplit::kDirect) return call(sums.type(), kByteDotName, {sums, codes, q});
@@ -37,7 +39,8 @@ static Expr sum_products(const Products &products, const GroupSplit &split,
   for (const Segment &segment : split.segments) {
     // Where adding takes an instruction of its own, the first word's products need none.
     const int first = split.dot.products == 2 && !split.corrects() ? 1 : 0;
-    const RDom word(first, segment.words - first, "word");
+    const int steps = segment.words / (split.method == GroupSplit::kByMatrices ? 2 : 1);
+    const RDom word(first, steps - first, "word");
     const QuantizedOperands::OfSegment own = operands.of_segment(segment);
     Func sums = segments.emplace_back("segment_sum");
     const Expr start = split.corrects() ? reinterpret(type, own.correction) : cast(type, 0);
@@ -95,6 +98,7 @@ GroupSplit::GroupSplit(const BlockFormat &format, ByteDot instruction, bool one_
     method = one_row ? kBySigns : kByPairs;
     dot = {.unsigned_codes = !one_row, .products = 4};
   }
+  if (dot.has_matrices && !one_row) method = kByMatrices;
   int words = format.has_factors() ? kGroupWords / 2 : kGroupWords;
   while (!fits(words, std::max(format.zero_point, largest - format.zero_point))) words /= 2;
   for (int first = 0; first < kGroupWords; first += words) segments.push_back({first, words});

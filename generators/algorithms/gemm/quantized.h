@@ -25,6 +25,8 @@ struct Segment {
 struct GroupSplit {
   enum Method {
     kDirect,
+    // Two words at once, for two rows and two columns. The schedule lays out the lanes for that.
+    kByMatrices,
     // These are for codes that would saturate the ByteDot. One factor gives the other its sign:
     kBySigns,
     // Or, by Winograd's identity, which takes half the multiplies but needs q and c as i16:
@@ -32,7 +34,7 @@ struct GroupSplit {
     kByPairs,
   };
 
-  // For one row, c0 c1 would cost more than it saves.
+  // For one row, neither matrices nor c0 c1 would pay.
   GroupSplit(const BlockFormat &format, ByteDot instruction, bool one_row = false);
 
   const BlockFormat &format;

@@ -12,6 +12,7 @@
 #include "generators/algorithms/gemm/quantized.h"
 #include "schedules/cpu/gemm/gemm.h"
 #include "schedules/cpu/gemm/records.h"
+#include "schedules/cpu/matrices.h"
 
 namespace widen {
 namespace {
@@ -19,10 +20,11 @@ namespace {
 using namespace Halide;
 
 constexpr int kBlockGroups = kFloatBlock / kGroupLength;
+constexpr int kRoundedTileRows = 4;
 
 // Half of the registers hold a tile's sums.
-int tile_vectors(const Machine &machine, int rows) {
-  return machine.registers / 2 / rows / (machine.byte_dot.products == 1 ? 2 : 1);
+int tile_vectors(const Machine &machine) {
+  return machine.registers / 2 / kRoundedTileRows / (machine.byte_dot.products == 1 ? 2 : 1);
 }
 
 class BlockGemm {
@@ -31,7 +33,7 @@ class BlockGemm {
       : inputs_(inputs),
         format_(block_format(inputs.spec.b)),
         shape_(geometry_of(variant, block_geometry(inputs.spec, machine))),
-        vectors_(shape_.tile_rows == 1 ? 2 : tile_vectors(machine, shape_.tile_rows)),
+        vectors_(one_row() && !machine.has_lane_operands ? 2 : tile_vectors(machine)),
         parts_(shape_.panel_columns / shape_.lanes / vectors_),
         split_(format_, machine.byte_dot, one_row()),
         places_(format_, machine.byte_dot),
@@ -44,7 +46,8 @@ class BlockGemm {
     Products products(inputs_);
     products.at = {lane, vector, row, tile, part, panel};
     auto [blocks, segments] = accumulate_groups(products, split_, operands(), has_long_records());
-    Total total = add_blocks(products, blocks);
+    Total total = add_blocks(
+        products, {has_matrices() ? with_rows_apart(blocks.sums, row, 1) : blocks.sums, {}});
     const Var n("n");
     const Var m("m");
     const Expr strip = n / shape_.lanes;
@@ -82,13 +85,14 @@ class BlockGemm {
       const RVar words = sums.rvars(0).front();
       sums.update().reorder(lane, vector, row, group, words);
       sums.update().vectorize(lane).unroll(vector).unroll(row).unroll(group);
-      if (one_row() && !interleaves()) sums.update().unroll(words);
+      if (has_matrices() || (one_row() && !interleaves())) sums.update().unroll(words);
     }
     schedule_weights(block_level, LoopLevel(blocks.sums, one_row() ? tile : part));
   }
 
  private:
   bool one_row() const { return shape_.tile_rows == 1; }
+  bool has_matrices() const { return split_.method == GroupSplit::kByMatrices; }
   bool has_long_records() const { return info(format_.type).record_elements > kGroupLength; }
   // For one row, the groups that share their words are unrolled, and so know their shifts.
   int run_groups() const {
@@ -106,11 +110,28 @@ class BlockGemm {
   }
 
   // The last tile has all its rows: the runtime pads them, and a whole pipeline repeats the last.
-  Expr a_word(const Expr &at) const {
-    const Expr m = tile * shape_.tile_rows + row;
+  Expr a_word(const Expr &at, const Expr &of_row) const {
+    const Expr m = tile * shape_.tile_rows + of_row;
     const Expr number = block * kBlockGroups + group;
     if (!rounded_.defined()) return GemmInputs::read(inputs_.rounded_a, {at, m, number});
     return rounded_(at, m, Internal::promise_clamped(number, 0, inputs_.k / kGroupLength - 1));
+  }
+
+  // With matrices, the lanes of an even row's vector are its first and third columns, each for this
+  // row and the next. The odd row's has the other two columns.
+  Expr by_row(int at) const {
+    if (!has_matrices()) return a_word(at, row);
+    return alternating(a_word(at, row / 2 * 2), a_word(at, row / 2 * 2 + 1), lane);
+  }
+  Expr by_column(const Expr &value) const {
+    return has_matrices() ? butterfly(value, value, 1, row % 2) : value;
+  }
+
+  // With matrices, this word and the next of both rows.
+  Expr q_at(const Expr &at) const {
+    if (!has_matrices()) return a_word(at, row);
+    const auto four = [&](int member) { return a_word(at / 4 * 4 + lane, row / 2 * 2 + member); };
+    return butterfly(four(0), four(1), 2, at / 2 % 2);
   }
 
   // Keeps a value for each column of a group, unless it is undefined or its one use is as cheap.
@@ -118,7 +139,7 @@ class BlockGemm {
     if (!value.defined() || interleaves() || (one_row() && !has_long_records())) return value;
     Func scales = scales_.emplace_back("scales");
     scales(lane, vector, part, group, block, panel) = value;
-    return scales(lane, vector, part, group, block, panel);
+    return by_column(scales(lane, vector, part, group, block, panel));
   }
 
   // The word that begins with this weight of the group.
@@ -151,17 +172,22 @@ class BlockGemm {
   // Decodes a group once for all the tiles.
   QuantizedOperands::Words kept_codes() {
     Expr decoded = codes_at(4 * (word % kGroupWords));
+    if (has_matrices())
+      decoded = butterfly(codes_at(word / 2 * 8), codes_at(word / 2 * 8 + 4), 1, word % 2);
     if (places_.has_pairs) decoded = alternate_bytes(decoded, word >= kGroupWords);
     Func codes = codes_.emplace_back("codes");
     codes(lane, vector, word, part, group, block, panel) =
         select(word == 0, with_hints(decoded), decoded);
     codes.bound(word, 0, places_.step).unroll(word);
-    return [=](const Expr &at) { return Expr(codes(lane, vector, at, part, group, block, panel)); };
+    const Expr side = has_matrices() ? row % 2 : 0;
+    return [=](const Expr &at) {
+      return Expr(codes(lane, vector, at + side, part, group, block, panel));
+    };
   }
 
   Expr correction(const Segment &segment, const QuantizedOperands::Words &codes) {
     if (!split_.corrects()) return {};
-    Expr of_row = a_word(places_.corrections + segment.first_word / segment.words);
+    Expr of_row = by_row(places_.corrections + segment.first_word / segment.words);
     if (!places_.has_pairs) return of_row;
     Expr sum = 0;
     for (int at = 0; at < kGroupWords; ++at)
@@ -173,7 +199,7 @@ class BlockGemm {
 
   QuantizedOperands operands() {
     using Words = QuantizedOperands::Words;
-    Words q = [this](const Expr &at) { return a_word(at); };
+    Words q = [this](const Expr &at) { return q_at(at); };
     if (one_row() && places_.has_pairs) q = narrowed_q();
     Words codes = [this](const Expr &at) { return codes_at(4 * at); };
     if (!one_row()) codes = kept_codes();
@@ -185,18 +211,18 @@ class BlockGemm {
           [=](const Expr &at) { return codes(first + at); }, correction(segment, codes),
           kept(record().factor(group_in_record() * kGroupLength + 4 * first))};
     };
-    all.step = reinterpret<float>(a_word(places_.step));
+    all.step = reinterpret<float>(by_row(places_.step));
     all.scale = kept(record().scale(group_in_record()));
     if (one_row()) all.scale = with_hints(all.scale);
     all.offset = kept(record().offset(group_in_record()));
     if (format_.has_offset_factors()) {
       for (const int half : {0, 1}) {
         const Expr factor = record().offset_factor(group * kGroupLength + 16 * half);
-        all.half_sums[half] = reinterpret<float>(a_word(places_.sums + half));
+        all.half_sums[half] = reinterpret<float>(by_row(places_.sums + half));
         all.offset_factors[half] = kept(cast<float>(factor));
       }
     } else if (format_.has_offset()) {
-      all.sum_of_a = reinterpret<float>(a_word(places_.sums));
+      all.sum_of_a = reinterpret<float>(by_row(places_.sums));
     }
     return all;
   }
@@ -227,7 +253,7 @@ class BlockGemm {
       }
       // Unrolled, each group knows where its bits lie.
       each.compute_at(block_level).store_in(MemoryType::Heap);
-      each.bound(part, 0, parts_).bound(group, 0, kBlockGroups).unroll(group);
+      each.bound(part, 0, parts_).bound(group, 0, kBlockGroups).unroll(group).reorder(group, part);
     }
     if (!transposed_.defined()) return;
     if (has_long_records()) {
@@ -258,7 +284,7 @@ class BlockGemm {
   const GemmInputs &inputs_;
   const BlockFormat &format_;
   const Geometry shape_;
-  const int vectors_;  // in a tile
+  const int vectors_;  // in a tile; for one row, x86 spills with more, and ARM broadcasts less
   const int parts_;    // of a panel, each as wide as a tile
   const GroupSplit split_;
   const RoundedWords places_;
@@ -271,13 +297,12 @@ class BlockGemm {
 }  // namespace
 
 Geometry block_geometry(const Spec &spec, const Machine &machine) {
-  constexpr int kRows = 4;
   const BlockFormat &format = block_format(spec.b);
   const int lanes = machine.vector_bytes / 4;
   return {.lanes = lanes,
-          .tile_rows = kRows,
-          .panel_columns = std::max(tile_vectors(machine, kRows) * lanes, kBlockPanelColumns),
-          .step_length = machine.byte_dot.products,
+          .tile_rows = kRoundedTileRows,
+          .panel_columns = std::max(tile_vectors(machine) * lanes, kBlockPanelColumns),
+          .step_length = machine.byte_dot.has_matrices ? 8 : machine.byte_dot.products,
           .packed_bytes = 4 * RoundedWords(format, machine.byte_dot).count};
 }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "schedules/cpu/matrices.h"
 #include "schedules/lowering/cpu.h"
 #include "schedules/lowering/intrinsics.h"
 
@@ -54,6 +55,13 @@ Products TileOperands::products() {
     };
   }
 
+  if (tile_.has_matrices()) {
+    const auto two = [](const char *name, const Expr &bytes, const Expr &half) {
+      return Internal::Call::make(bytes.type(), name, {bytes, half}, Internal::Call::PureExtern);
+    };
+    products.a = [=](const Term &term) { return two(kTwoRowsName, a(term), row / 2 % 2); };
+    products.b = [=](const Term &term) { return two(kTwoColumnsName, b(term), row % 2); };
+  }
   // LLVM takes only the second factor of sdot by lane.
   if (tile_.a_by_lane) std::swap(products.a, products.b);
   return products;
@@ -105,7 +113,8 @@ Expr TileOperands::a(const Term &term) {
         Internal::promise_clamped(step, 0, (inputs_.k - 1) / tile_.step_length);
     column(row, tile, step, batch) = packed_a_(packed_step, m(), batch);
     a_columns_.push_back(column);
-    return member_of(column(row, tile, term.step, term.batch), term, tile_.a);
+    const Expr taken = tile_.has_matrices() ? row / tile_.lanes * tile_.lanes + lane : row;
+    return member_of(column(taken, tile, term.step, term.batch), term, tile_.a);
   }
   if (packed_a_.defined())
     return multiplicand(member_of(packed_a_(term.step, m(), term.batch), term, tile_.a));

@@ -166,7 +166,7 @@ Expr Packing::element_along(const Matrix &matrix, const Expr &k, const Expr &ind
 // The at[0]-th word of a line of elements.
 Expr Packing::word_of_line(const Func &line, const std::vector<Expr> &at, bool reverse) const {
   if (tile_.step_length == 1) return line(at);
-  const Expr word = line_as_words(line(at));
+  const Expr word = line_as_words(line(at), line.type().bits() * tile_.step_length);
   return reverse ? word << 16 | word >> 16 : word;
 }
 
@@ -187,7 +187,7 @@ Expr Packing::word_of_weights(const Func &packed) const {
       word_of_line(elements, {column % tile_.lanes, 0, column / tile_.lanes, step, panel}, false);
   // The offset must not reach the padding.
   const Expr padding = cast<uint32_t>(max((step + 1) * tile_.step_length - inputs_.k, 0));
-  return b_offset() == 0 ? word : word & (UInt(32).max() >> padding * 8);
+  return b_offset() == 0 ? word : word & (word.type().max() >> padding * 8);
 }
 
 Expr Packing::transposed_b_word(const Func &packed) const {

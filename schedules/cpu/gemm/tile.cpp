@@ -33,6 +33,8 @@ void choose_operands(const Spec &spec, const Machine &machine, GemmTile &tile) {
     tile.a = unsigned_a ? WIDEN_U8 : WIDEN_I8;
     tile.offset_a = unsigned_a ? WIDEN_I8 : WIDEN_U8;
     tile.b = WIDEN_I8;
+    tile.step_length = machine.byte_dot.has_matrices ? 8 : 4;
+    return;
   } else if (spec.acc == WIDEN_I32 && !machine.byte_dot.unsigned_codes) {
     // Packing subtracts the zero points, after which only bytes are sure to fit in i16.
     if (bytes || (spec.a_zero == 0 && spec.b_zero == 0)) tile.a = tile.b = WIDEN_I16;

@@ -22,6 +22,7 @@ struct GemmTile {
   int streamed_panels;
   bool fetches_next_block;
 
+  bool has_matrices() const { return step_length == 8; }
   int columns() const { return lanes * vectors; }
   Geometry geometry() const {
     return {lanes,    rows,      columns(),      step_length,     info(b).bytes(),

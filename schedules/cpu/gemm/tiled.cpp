@@ -13,7 +13,9 @@
 #include "schedules/cpu/gemm/gemm.h"
 
 #include "generators/algorithms/gemm/epilogue.h"
+#include "runtime/tables/extents.h"
 #include "schedules/cpu/gemm/operands.h"
+#include "schedules/cpu/matrices.h"
 
 namespace widen {
 namespace {
@@ -35,7 +37,8 @@ class TiledGemm : TileCoordinates {
     Products products = operands_.products();
     products.parts = tile_parts();
     BlockSums blocks = multiply_accumulate(products);
-    Total total = add_blocks(products, blocks);
+    const Func sums = tile_.has_matrices() ? with_rows_apart(blocks.sums, row, 2) : blocks.sums;
+    Total total = add_blocks(products, {sums, {}});
     const RDom r = define_output(total, out);
     const RVar out_lane = r[0], out_row = r[1], out_vector = r[2], out_panel = r[3],
                out_tile = r[4];
@@ -107,7 +110,8 @@ class TiledGemm : TileCoordinates {
     for (const TileVersion &version : tile_versions(spec_, tile_, variant_)) {
       parts.push_back(within(vectors_left, version.vectors, version.vectors) &&
                       within(rows_left, version.least_rows, version.rows) &&
-                      vector < version.vectors && row < version.rows);
+                      vector < version.vectors &&
+                      row < static_cast<int>(round_up(version.rows, tile_.has_matrices() ? 2 : 1)));
     }
     return parts;
   }
