@@ -15,8 +15,8 @@ from problem import Array, Problem, Shape, aligned, copy_of, pool, uncached_byte
 from runs import Row, parser_of, save
 from timing import Contender, Timer, seconds_queued
 
-# N x K of two linear layers each of a 135M, a 1B and an 8B model.
-SHAPES = ["192x576", "576x1536", "512x2048", "8192x2048", "1024x4096", "4096x14336"]
+# N x K of a linear layer of a 135M model, and of two of a 1B model.
+SHAPES = ["576x1536", "2048x2048", "2048x8192"]
 # Each mode, and the M that it runs at unless it is asked for.
 MODES = {"packed": None, "unpacked": 1, "exact": 512}
 DENSE = "gemm a=f32 b=f32"
@@ -117,7 +117,9 @@ class Benchmark:
             if "exact" in modes:
                 contenders.append(self.dense_contender(m, n, k))
             # The last cell began with the same copies, and may have left them in a cache.
-            self.timer.run(self.widen.reader(self.widen.memory), 1)
+            reader = self.widen.reader(self.widen.memory)
+            self.timer.run(reader, 1)
+            contenders += [reader] if m == 1 else []
             rounds = self.options.rounds or (5 if m == 1 else 3 if m * n * k < 5e9 else 2)
             start, before = time.perf_counter(), seconds_queued()
             self.timer.in_turns(contenders, rounds)
@@ -125,6 +127,7 @@ class Benchmark:
             row["queued"] = round(queued / (time.perf_counter() - start), 2)
         row["seconds"] = {each.name: each.seconds for each in contenders}
         row["spread"] = {each.name: each.spread for each in contenders}
+        row["read_over_weights"] = round(self.widen.memory.nbytes / layer.rows.nbytes, 2)
         return row
 
 
@@ -141,7 +144,7 @@ def main() -> None:
     )
     parser.add_argument("--ggml", type=Path, default=Path(".deps/llama/bin"))
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
-    parser.add_argument("--m", nargs="+", type=int, default=[1, 4, 16, 128, 512])
+    parser.add_argument("--m", nargs="+", type=int, default=[1, 4, 16, 512])
     parser.add_argument("--shapes", nargs="+", default=SHAPES, metavar="NxK")
     parser.add_argument("--modes", nargs="+", choices=MODES, help="run these at every M")
     options = parser.parse_args()

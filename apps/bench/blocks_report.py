@@ -17,18 +17,27 @@ def over_peer(row: Row, mode: str) -> float:
     return float(best / row["seconds"][mode])
 
 
+def over_read(row: Row) -> float:
+    """The bytes a second of packed weights, over those of a streaming read."""
+    return float(row["seconds"]["read"] / row["read_over_weights"] / row["seconds"]["packed"])
+
+
 def cells(rows: list[Row]) -> list[Cell]:
     return [
         (row["format"], f"M = {row['m']}, {mode}", row["threads"], over_peer(row, mode))
         for mode in ("packed", "unpacked", "exact")
         for row in rows
         if mode in row["seconds"]
+    ] + [
+        (row["format"], "M = 1, bytes read", row["threads"], over_read(row))
+        for row in rows
+        if {"read", "packed"} <= row["seconds"].keys()
     ]
 
 
 def print_summary(run: Row) -> None:
     rows = run["rows"]
-    print_ratios("speed over ggml's (exact: over f32's)", cells(rows))
+    print_ratios("speed over ggml's (exact: f32's; bytes: a read's)", cells(rows))
     # ggml spins at its barriers, so a thread that waits for a core costs it more than Widen.
     if disturbed := sum(row["queued"] > 0.05 for row in rows):
         print(f"\nIn {disturbed} of {len(rows)} cells a thread waited, which can flatter Widen.")
@@ -49,7 +58,10 @@ def draw(run: Row, destination: Path) -> None:
                     panel.plot([min(ratios), max(ratios)], [height] * 2, f"C{index}", linewidth=1)
                     panel.plot(geometric_mean(ratios), height, f"oC{index}", ms=3.5)
             panel.plot([], [], f"oC{index}", label=f"threads: {threads}")
-        panel.set_title(f"{column}\nover {'Widen f32' if 'exact' in str(column) else 'ggml'}")
+        peer = {"exact": "Widen f32", "read": "a streaming read"}.get(
+            str(column).split()[-1], "ggml"
+        )
+        panel.set_title(f"{column}\nover {peer}")
         panel.axvline(1, color="black", linewidth=0.8)
         panel.set_xscale("log", base=2)
         panel.xaxis.set_major_formatter("{x:g}")
