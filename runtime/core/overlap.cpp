@@ -134,8 +134,11 @@ widen_status check_no_overlap(const View &out, const View &input, const char *in
   }
   const int64_t out_bytes = info(out.type).bytes();
   const int64_t input_bytes = info(input.type).bytes();
-  // Elements are aligned, so they meet in whole units of the smaller one.
-  const int64_t unit = std::min(out_bytes, input_bytes);
+  const auto distance = static_cast<int64_t>(reinterpret_cast<uintptr_t>(input.data) -
+                                             reinterpret_cast<uintptr_t>(out.data));
+  // Elements that are aligned meet in whole units of the smaller one.
+  const int64_t smaller = std::min(out_bytes, input_bytes);
+  const int64_t unit = distance % smaller == 0 ? smaller : 1;
   Equation equation;
   for (int axis = 0; axis < out.rank; ++axis) {
     equation.add(out.strides[axis] * out_bytes, 0, out.shape[axis] - 1);
@@ -144,8 +147,6 @@ widen_status check_no_overlap(const View &out, const View &input, const char *in
     equation.add(-input.strides[axis] * input_bytes, 0, input.shape[axis] - 1);
   }
   equation.add(unit, 1 - input_bytes / unit, out_bytes / unit - 1);
-  const auto distance = static_cast<int64_t>(reinterpret_cast<uintptr_t>(input.data) -
-                                             reinterpret_cast<uintptr_t>(out.data));
   return report(equation.solve(distance), input_name, error);
 }
 

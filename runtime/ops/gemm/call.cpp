@@ -48,7 +48,12 @@ widen_status read_matrices(const widen_gemm_args &args, GemmCall &call, widen_er
                          "the host, in packed_b");
   }
   if (args.packed_b == nullptr) {
-    WIDEN_TRY(require_matrix(args.b, "b", call.b, error, Blocks::kAllowed));
+    // Weights that are mapped from a file may lie at any address, and no CPU's loads mind that.
+    widen_tensor b = args.b;
+    const uintptr_t skew = is_on_host(b) ? reinterpret_cast<uintptr_t>(b.data) % 8 : 0;
+    b.data = static_cast<char *>(b.data) - skew;
+    WIDEN_TRY(require_matrix(b, "b", call.b, error, Blocks::kAllowed));
+    call.b.data += skew;
   } else {
     if (args.b.type != WIDEN_NO_TYPE || args.b.data != nullptr) {
       return WIDEN_INVALID(error, "give either b or packed_b, and not both");
