@@ -31,7 +31,7 @@ test:
 	@$(CTEST) --label-exclude long
 
 test-all:
-	@scripts/setup test-all
+	@scripts/setup test-all torch
 	@scripts/build --tests --portable
 	@$(CTEST)
 

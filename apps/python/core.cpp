@@ -151,5 +151,6 @@ NB_MODULE(_core, module) {
   widen::python::import_numpy();
   widen::python::add_tables(module);
   widen::python::add_functions(module);
+  widen::python::add_elementary(module);
   widen::python::add_shortcuts(module);
 }

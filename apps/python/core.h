@@ -28,6 +28,7 @@ inline widen_status choose_result_type(Spec &spec, widen_error *error) {
   return WIDEN_OK;
 }
 
+void add_elementary(nb::module_ &module);
 void add_shortcuts(nb::module_ &module);
 
 }  // namespace widen::python

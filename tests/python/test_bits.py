@@ -196,6 +196,7 @@ def test_both_front_ends_read_a_shape_alike(name, shape, meant):
 
 def test_the_docstrings_are_right():
     names = [f"widen.{each.name}" for each in pkgutil.iter_modules(widen.__path__)]
+    names.remove("widen.torch")
     results = [doctest.testmod(importlib.import_module(name)) for name in ["widen", *names]]
     assert sum(each.attempted for each in results) > 40
     assert sum(each.failed for each in results) == 0

@@ -12,7 +12,8 @@ from widen._shortcuts import shortcut
 from widen._types import CODES, type_code
 
 Axis = int | tuple[int, ...] | None
-_OPS = ("sum", "prod", "mean", "sumsq", "min", "max", "argmin", "argmax", "cumsum")
+_NAMES = ("sum", "prod", "mean", "sumsq", "min", "max", "argmin", "argmax", "cumsum")
+OPS = {name: code for code, name in enumerate(_NAMES, 1)}
 _ACCUMULATING = ("sum", "prod", "mean", "sumsq", "cumsum")
 _COMMON = """
 
@@ -40,7 +41,7 @@ class Reduction(Protocol):
 
 
 def _reduction(name: str, summary: str, example: str, result: str) -> Reduction:
-    op = 1 + _OPS.index(name)
+    op = OPS[name]
 
     @shortcut("reduce", op=op)
     def reduce(
