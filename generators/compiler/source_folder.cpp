@@ -70,13 +70,14 @@ std::vector<fs::path> runtime_sources(const SourceLibrary &library, const fs::pa
     const bool is_of_rows = spec.kind == kSoftmax || spec.kind == kNorm;
     operations += std::string("|ops/") + (is_of_rows ? "rows" : kKindNames[spec.kind]);
   }
+  const std::string system =
+      "system/(" + std::string(library.destination.system->runtime_files) + ")";
   // A GPU's table of calls names every operation.
-  const std::string rest = is_gpu(library.targets.back())
-                               ? "(?!system/|ops/catalogue_api).*"
-                               : "(core|reference|tables" + operations + ")/(?!gpu\\.).*";
-  const std::regex needed("runtime/(system/(" +
-                          std::string(library.destination.system->runtime_files) + ")|" + rest +
-                          ")\\.cpp");
+  const std::string stems =
+      is_gpu(library.targets.back())
+          ? system + "(_gpu)?|(?!system/|ops/catalogue_api).*"
+          : system + "|(core|reference|tables" + operations + ")/(?!gpu\\.).*";
+  const std::regex needed("runtime/(" + stems + ")\\.cpp");
   std::set<fs::path> sources;
   for (const fs::path &entry : fs::recursive_directory_iterator(data / "runtime")) {
     const fs::path source = entry.lexically_relative(data);

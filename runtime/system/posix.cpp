@@ -1,7 +1,6 @@
 // What Linux, Android and Apple's systems have in common.
 #if !defined(_WIN32)
 
-#include <dlfcn.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -78,24 +77,6 @@ void *allocate(size_t alignment, size_t bytes) {
 
 void release(void *memory) {
   free(memory);
-}
-
-void *reserve_addresses(size_t bytes) {
-  void *first = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  return first != MAP_FAILED ? first : nullptr;
-}
-
-void release_addresses(void *first, size_t bytes) {
-  munmap(first, bytes);
-}
-
-// A statically linked program finds no symbol, and cannot safely load a driver.
-void *load_library(const char *name) {
-  return dlsym(RTLD_DEFAULT, "dlopen") != nullptr ? dlopen(name, RTLD_NOW | RTLD_LOCAL) : nullptr;
-}
-
-void *find_function(void *library, const char *name) {
-  return dlsym(library, name);
 }
 
 }  // namespace widen::os

@@ -16,7 +16,9 @@ def archives(tmp_path_factory):
     ]
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc", "musl-gcc -static"])
+@pytest.mark.parametrize(
+    "compiler", ["gcc", "gcc -static -Wl,--fatal-warnings", "musl-gcc", "musl-gcc -static"]
+)
 def test_the_checksums(tmp_path, archives, compiler):
     program, *flags = compiler.split()
     flags += ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", HERE / "checksums.c"]

@@ -3,9 +3,10 @@
 import re
 
 import pytest
-from building import OUTPUT, ZIG, build, generate, listing, llvm_objdump, zig_tools
-from toolchain import require, run
+from building import LOWEST, OUTPUT, ZIG, build, generate, listing, llvm_objdump, zig_tools
+from toolchain import HOST_FAMILY, require, run
 
+AS_ANDROID = "-D__ANDROID__ -D'pthread_gettid_np(thread)=0'"
 EMULATOR = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 
 
@@ -25,9 +26,17 @@ def test_androids_folder_gives_the_checksums_with_glibc_in_the_place_of_bionic(t
     generate(tmp_path, "android", "arm")
     compiler = require("aarch64-linux-gnu-g++", "g++-aarch64-linux-gnu")
     tools = [f"-DCMAKE_C_COMPILER={compiler[:-3]}gcc", f"-DCMAKE_CXX_COMPILER={compiler}"]
-    flags = "-D__ANDROID__ -D'pthread_gettid_np(thread)=0' -ffixed-x18 -ffast-math -Wall -Werror"
+    flags = f"{AS_ANDROID} -ffixed-x18 -ffast-math -Wall -Werror"
     built = build(tmp_path, "Linux", *tools, f"-DCMAKE_CXX_FLAGS={flags}")
     assert run(*EMULATOR, built / "app") == OUTPUT
+
+
+def test_androids_folder_for_vulkan_runs_with_glibc_too(tmp_path):
+    libraries = {name: [f"{name}: cast in=f32 out=f16"] for name in ("first", "second")}
+    generate(tmp_path, "android", f"{LOWEST[HOST_FAMILY]},vulkan", libraries)
+    flags = f"-DCMAKE_CXX_FLAGS={AS_ANDROID}"
+    built = build(tmp_path, "Linux", flags, source="drivers.c", libraries=libraries)
+    assert run(built / "app").splitlines()[1] == "3c00"
 
 
 def test_the_runtime_compiles_for_ios(tmp_path):

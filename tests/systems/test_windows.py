@@ -71,7 +71,7 @@ def test_the_gpu_targets_link_and_load_their_drivers(tmp_path, mingw, wine):
     for folder in "vulkan", "vk_video":
         (tmp_path / "sdk" / folder).symlink_to(f"/usr/include/{folder}")
     sdk = f"-DVulkan_INCLUDE_DIR={tmp_path / 'sdk'}"
-    built = build(tmp_path, "Windows", *mingw, sdk, source="windows_drivers.c", libraries=libraries)
+    built = build(tmp_path, "Windows", *mingw, sdk, source="drivers.c", libraries=libraries)
     cuda, vulkan = wine(built / "app.exe").splitlines()
     assert "nvcuda.dll cannot be loaded" in cuda
     assert re.search("^3c00$|a Vulkan driver|a Vulkan 1.2 device", vulkan)
