@@ -196,4 +196,5 @@ if __name__ == "__main__":
         model = load(name, dtype)
         with torch.no_grad(), reproducible():
             found[f"{name} {dtype}"] = checksum(forward(name, model))
+    assert "widen._tools" not in sys.modules, "the catalogue lacks a kernel"
     print(json.dumps(found))
