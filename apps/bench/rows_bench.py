@@ -18,10 +18,17 @@ ROW_SPECS = {
 }
 LENGTHS = [64, 576, 4096, 50_000]
 ELEMENTS = 1 << 19
-ATTENTION = "attention q=f32 k=f16"
+ATTENTION = "attention q=f32 k=f16 mask=f16"
 # H, G and D: of SmolLM2-135M, Llama 3.2 1B and Llama 3 8B, and without shared keys.
 HEADS = [(9, 3, 64), (32, 8, 64), (32, 8, 128), (16, 16, 128)]
 CONTEXT = 2048
+# Each has its queries, the keys that a mask shows each, and whether heads lie inside positions.
+CASES = {
+    "prompt": (CONTEXT, 0, False),
+    "window": (CONTEXT, 512, False),
+    "one query": (1, 0, False),
+    "heads inside": (1, 0, True),
+}
 PEAK_ROUNDS, PEAK_INSTRUCTIONS = 200_000, 12
 
 
@@ -61,15 +68,23 @@ class Benchmark:
         self.timer.in_turns([own, theirs], self.rounds)
         return theirs.seconds / own.seconds
 
-    def attention(self, heads: int, groups: int, depth: int, queries: int) -> float:
+    def attention(self, heads: int, groups: int, depth: int, case: str) -> float:
         """A prompt's share of the f32 peak, or one query's of the read bandwidth."""
+        queries, window, has_heads_inside = CASES[case]
         size = 2 * groups * CONTEXT * depth
         count = len(self.memory) // size if queries == 1 else 1
         caches = self.memory[: count * size].reshape(count, 2, groups, CONTEXT, depth)
+        if has_heads_inside:
+            caches = caches.reshape(count, 2, CONTEXT, groups, depth).swapaxes(2, 3)
+        seen = np.tri(queries, CONTEXT, CONTEXT - queries, bool)
+        hiding: dict[str, Array | int] = {"causal": 1}
+        if window:
+            seen &= ~np.tri(queries, CONTEXT, -window, bool)
+            hiding = {"mask": np.where(seen, 0, -np.inf).astype(np.float16)}
         q = normal(heads, queries, depth)
         out, function = aligned(q.shape, np.float32), self.widen.library(ATTENTION).product
         calls = [
-            self.widen.call(function, "attention", q=q, k=k, v=v, out=out, causal=1)
+            self.widen.call(function, "attention", q=q, k=k, v=v, out=out, **hiding)
             for k, v in caches
         ]
         own = self.widen.contender_for("Widen", ATTENTION, calls)
@@ -79,7 +94,7 @@ class Benchmark:
             bits = 512 if "512" in self.widen.target else 256
             limit = self.widen.peak(f"fma{bits}", PEAK_ROUNDS)
             peak = self.widen.threads * PEAK_ROUNDS * PEAK_INSTRUCTIONS * bits // 16
-            share = 2 * q.size * (CONTEXT + 1) / peak
+            share = 4 * heads * depth * int(seen.sum()) / peak
         self.timer.in_turns([own, limit], self.rounds)
         return share * limit.seconds / own.seconds
 
@@ -87,8 +102,8 @@ class Benchmark:
         self.widen.use_threads(threads)
         self.peer.use_threads(threads)
         found = {name: {str(n): self.rows(name, n) for n in LENGTHS} for name in ROW_SPECS}
-        for name, queries in ("prompt", CONTEXT), ("one query", 1):
-            found[name] = {str(shape): self.attention(*shape, queries) for shape in HEADS}
+        for name in CASES:
+            found[name] = {str(shape): self.attention(*shape, name) for shape in HEADS}
         return {name: {k: round(v, 2) for k, v in each.items()} for name, each in found.items()}
 
 
@@ -99,7 +114,7 @@ def main() -> None:
     benchmark = Benchmark(options)
     runs = {threads: benchmark.measure(threads) for threads in options.threads}
     save(options, {"peer": benchmark.peer.version, "threads": runs})
-    for title, names in ("over oneDNN", list(ROW_SPECS)), ("H, G, D", ["prompt", "one query"]):
+    for title, names in ("over oneDNN", list(ROW_SPECS)), ("H, G, D", list(CASES)):
         cells = [
             (case, name, threads, ratio)
             for threads, run in runs.items()

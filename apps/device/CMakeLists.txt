@@ -29,7 +29,7 @@ set(catalogue_targets cuda,vulkan)
 if(WIDEN_NATIVE)
   # A sample, for `make test`.
   list(FILTER WIDEN_CATALOGUE INCLUDE REGEX
-    "^gemm a=(f32 b=f32|bf16 b=bf16) order|^gemm a=u8 b=i8$|q4_k|softmax|layer|f32 mask|out=(f16|q8_0)$|(mean|argmax|cumsum|max) in=f32$")
+    "^gemm a=(f32 b=f32|bf16 b=bf16) order|^gemm a=u8 b=i8$|q4_k|softmax|layer|f32 mask=f|out=(f16|q8_0)$|(mean|argmax|cumsum|max) in=f32$")
 endif()
 widen_add_catalogue_objects(${CMAKE_CURRENT_BINARY_DIR})
 widen_add_catalogue_table(table.cpp ${WIDEN_CATALOGUE})
