@@ -119,7 +119,8 @@ void schedule_rows(const RowInputs &inputs, const RowStages &stages, const Machi
   place(stages.every_row, {out, strip});
   for (auto [total, sum] : stages.every_row.sums) {
     // Short rows would spend their time on the loops that merge blocks.
-    for (const int most : {kBlock, kBlock * kRadix}) total.specialize(inputs.length <= most);
+    for (const int most : {kBlock, kBlock * kRadix})
+      total.specialize(inputs.length <= most).specialize(inputs.length % kRadix == 0);
   }
   for (Func value : stages.every_row.values)
     value.vectorize(inputs.row, machine.vector_bytes / 4, TailStrategy::GuardWithIf);

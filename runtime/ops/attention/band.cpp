@@ -9,6 +9,8 @@
 namespace widen {
 namespace {
 
+constexpr int kLineBytes = 64;
+
 bool is_finite(widen_type type, const void *row, int64_t count, int64_t stride = 1) {
   return !any_reaches(type, row, count, stride, static_cast<int64_t>(info(type).infinity_code()));
 }
@@ -81,6 +83,12 @@ void Band::add_prefetch(const View &view, const Indices &places, const Matrix &m
     const int64_t share = storage_bytes(next.type, kFloatBlock * next.shape[next.rank - 1]);
     ahead = static_cast<int64_t>(reinterpret_cast<uintptr_t>(block) + kv_head_ * share -
                                  reinterpret_cast<uintptr_t>(matrix.data));
+    // No earlier block asks for the first.
+    if (&view == &call_.k && places.first == 0 && kv_head_ == 0) {
+      const char *first = element_of(view, batch_, 0, keys_.first);
+      const int64_t all = places.count * HeadStrides(view).row * bytes;
+      for (int64_t at = 0; at < all; at += kLineBytes) __builtin_prefetch(first + at, 0, 2);
+    }
   }
   arguments.scalar(ahead);
   arguments.scalar(is_dense || plan_.goes_by_blocks);

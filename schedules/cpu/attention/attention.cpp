@@ -128,7 +128,17 @@ Expr AttentionSteps::key_value(const Expr &reads_words) const {
   const Expr key = cast<int64_t>(first + piece % 4 * (stored_lanes / 4)) + step % side;
   const Expr hint = (key + kKeysAhead) * keys.stride + piece / 4 * kCacheLineBytes;
   Expr hinted = select(step % side < stored_lanes / 4, prefetching_byte(word, k, hint), word);
-  if (few_) hinted = select(prefetch_.is_stream, word, hinted);
+  if (few_) {
+    // The first half of a panel's stream is asked for here, so that memory never idles.
+    const Expr depth = extent_of(inputs_.q, 0);
+    const int half_piece = stored_lanes * 16 / 2;
+    const Expr offset = cast<int64_t>(panel) * depth * (vectors_ * lanes_ * bytes) +
+                        (vector * (depth / side) + piece) * half_piece +
+                        step % side * kCacheLineBytes;
+    const Expr streamed = select(step % side * kCacheLineBytes < half_piece,
+                                 prefetching_byte(word, k, prefetch_.ahead + offset), word);
+    hinted = select(prefetch_.is_stream, streamed, hinted);
+  }
   return select(reads_words, reinterpret(gathered.type(), hinted), gathered);
 }
 
@@ -151,7 +161,7 @@ Func AttentionSteps::pack_keys(const Expr &reads_words, const LoopLevel &level) 
   stored.reorder(lane, step, vector);
   const int side = 16 / info(type).bytes();
   if (few_) {
-    stored.unroll(step, side, TailStrategy::RoundUp).specialize(prefetch_.is_stream);
+    stored.unroll(step, side, TailStrategy::RoundUp).unroll(vector).specialize(prefetch_.is_stream);
   } else if (reads_words.defined()) {
     stored.specialize(reads_words).unroll(step, side, TailStrategy::RoundUp);
   }
@@ -172,7 +182,7 @@ void AttentionSteps::define_scores(const Expr &reads_words, Func out) const {
   products.b = [&](const Term &term) {
     const Expr key = at(keys, {lane, vector, term.step, panel});
     const int bytes = inputs_.k.type().bytes();
-    const Expr hint = (cast<int64_t>(panel) * depth + term.step) * (run * bytes);
+    const Expr hint = ((cast<int64_t>(panel) * 2 + 1) * depth + term.step) * (run * bytes / 2);
     return few_ ? with_hint(key, inputs_.k, hint) : key;
   };
   // A lone block needs no total, which could change only the sign of a zero.
