@@ -37,15 +37,19 @@ size_t saved_count = 0;
 
 class Watcher {
  public:
+  // By its address, since an RPC server may be given a part of a cache as a tensor of its own.
   Cache &cache_of(const ggml_tensor &tensor) {
     const ggml_tensor &whole = viewed_by(tensor);
-    Cache &cache = caches_[whole.data];
+    const char *start = row_at(whole, 0);
     const size_t cells = ggml_nbytes(&whole) / whole.nb[1];
-    if (cache.cell_bytes != whole.nb[1] || cache.times.size() != cells) {
-      end_copy();
-      cache = {row_at(whole, 0), whole.nb[1], std::vector<uint64_t>(cells)};
+    if (auto after = caches_.upper_bound(start); after != caches_.begin()) {
+      Cache &cache = std::prev(after)->second;
+      if (cache.cell_bytes == whole.nb[1] && cache.index_of(start) + cells <= cache.times.size())
+        return cache;
     }
-    return cache;
+    end_copy();
+    caches_.erase(caches_.lower_bound(start), caches_.lower_bound(start + ggml_nbytes(&whole)));
+    return caches_[start] = {start, whole.nb[1], std::vector<uint64_t>(cells)};
   }
 
   // A state is copied a tensor at a time, in runs of cells.
@@ -107,7 +111,7 @@ class Watcher {
       copied_->times[cells_[at]] = same->times[at];
   }
 
-  std::map<const void *, Cache> caches_;
+  std::map<const char *, Cache> caches_;
   Cache *copied_ = nullptr;
   bool is_restoring_ = false;
   std::vector<size_t> cells_;  // of copied_
@@ -158,6 +162,12 @@ ggml_backend_buffer_t allocate_watched(ggml_backend_buffer_type_t type, size_t s
                               size_t offset, size_t bytes) {
     with_watcher(*tensor, [&](Watcher &its) { its.note_copy(*tensor, offset, bytes, nullptr); });
     plain_buffer.get_tensor(buffer, tensor, data, offset, bytes);
+  };
+  made->iface.cpy_tensor = [](ggml_backend_buffer_t buffer, const ggml_tensor *from,
+                              ggml_tensor *to) {
+    if (!ggml_backend_buffer_is_host(from->buffer)) return false;
+    buffer->iface.set_tensor(buffer, to, from->data, 0, ggml_nbytes(from));
+    return true;
   };
   return made;
 }

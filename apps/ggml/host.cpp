@@ -36,9 +36,9 @@ std::string bind(void *library) {
 #define OP(name) \
   { GGML_OP_##name, #name }
   constexpr std::pair<ggml_op, std::string_view> kUsed[] = {
-      OP(NORM),      OP(RMS_NORM), OP(MUL_MAT),  OP(MUL_MAT_ID), OP(RESHAPE),
-      OP(TRANSPOSE), OP(SET_ROWS), OP(SOFT_MAX), OP(ROPE),       OP(FLASH_ATTN_EXT),
-      OP(UNARY),     OP(CUSTOM),   OP(GLU)};
+      OP(NORM),           OP(RMS_NORM),  OP(MUL_MAT),  OP(MUL_MAT_ID), OP(CPY),
+      OP(RESHAPE),        OP(TRANSPOSE), OP(SET_ROWS), OP(SOFT_MAX),   OP(ROPE),
+      OP(FLASH_ATTN_EXT), OP(UNARY),     OP(CUSTOM),   OP(GLU)};
 #undef OP
   for (const auto &[op, name] : kUsed) {
     if (ggml_op_name(op) != name) return "numbers its operations differently";

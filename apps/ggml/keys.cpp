@@ -13,7 +13,11 @@ class KeyFinder {
  public:
   KeyFinder(const ggml_tensor &node, int64_t batch, int64_t mask_head, const widen_context &context)
       : mask_(node.src[3]), batch_(batch), mask_head_(mask_head), context_(context) {
-    const ggml_tensor &k = *node.src[1];
+    // llama.cpp casts a cache of f32 first.
+    const ggml_tensor *given = node.src[1];
+    const bool is_cast =
+        given->op == GGML_OP_CPY && std::equal(given->ne, given->ne + 4, given->src[0]->ne);
+    const ggml_tensor &k = is_cast ? *given->src[0] : *given;
     const ggml_tensor *listed = node.src[5];
     const int64_t columns = listed != nullptr ? listed->ne[0] : k.ne[1];
     row_.resize(mask_ != nullptr ? mask_->ne[0] : columns);

@@ -4,7 +4,8 @@ if(NOT TARGET widen_ggml OR NOT EXISTS ${llama}/bin/libggml.so)
   widen_add_skipped_test(ggml "needs ggml, from: scripts/build-llama ggml")
   return()
 endif()
-include_directories(SYSTEM ${WIDEN_LLAMA_CPP}/include ${WIDEN_LLAMA_CPP}/ggml/include)
+include_directories(SYSTEM ${WIDEN_LLAMA_CPP}/include ${WIDEN_LLAMA_CPP}/ggml/include
+  ${WIDEN_LLAMA_CPP}/ggml/src)
 link_directories(${llama}/bin)
 
 add_executable(widen_ggml_tests attention_test.cpp product_test.cpp rows_test.cpp)

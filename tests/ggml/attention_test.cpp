@@ -1,3 +1,5 @@
+#include <ggml-backend-impl.h>
+
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -125,6 +127,38 @@ TEST_F(Attention, ARestoredSequenceKeepsItsOrder) {
   }
 }
 
+TEST_F(Attention, ACacheThatIsCastKeepsItsOrder) {
+  const auto through_casts = [&](const Cache &cache) {
+    ggml_tensor *node = attend(cache);
+    for (const int source : {1, 2})
+      node->src[source] = ggml_cast(c, node->src[source], GGML_TYPE_F16);
+    return by_widen(node);
+  };
+  EXPECT_EQ(through_casts(written(cells(true), GGML_TYPE_F32)),
+            through_casts(written(cells(false), GGML_TYPE_F32)));
+}
+
+// On an RPC server, the halves of a cache come as tensors of their own.
+TEST_F(Attention, ACopyWithinACacheKeepsItsOrder) {
+  std::vector<int64_t> shuffled = cells(true);
+  const Floats right = by_widen(attend(written(shuffled)));
+  Cache copy = {nullptr, nullptr, shuffled};
+  for (auto [second, rows] : {std::pair{&copy.k, keys_}, {&copy.v, values_}}) {
+    ggml_tensor *both = random({kDepth * kKvHeads, 2 * kCells}, GGML_TYPE_F16);
+    ggml_tensor *indices = holding(GGML_TYPE_I64, {kKeys}, shuffled);
+    ASSERT_EQ(compute(ggml_set_rows(c, both, rows, indices), widen_backend().get()), 0);
+    ggml_tensor *halves[2];
+    for (const int half : {0, 1}) {
+      halves[half] = ggml_new_tensor_2d(c, GGML_TYPE_F16, both->ne[0], kCells);
+      char *start = static_cast<char *>(both->data) + half * ggml_nbytes(halves[half]);
+      ggml_backend_tensor_alloc(both->buffer, halves[half], start);
+    }
+    ASSERT_TRUE(ggml_backend_buffer_copy_tensor(halves[0], halves[1]));
+    *second = halves[1];
+  }
+  EXPECT_EQ(by_widen(attend(copy)), right);
+}
+
 TEST_F(Attention, AListOfCellsIsHonoured) {
   ggml_tensor *dense = attend(written(cells(true)), 1);
   std::vector<int64_t> sorted = cells(true);
@@ -133,9 +167,10 @@ TEST_F(Attention, AListOfCellsIsHonoured) {
   listed.resize(kKeys + 20, -1);
   Floats mask(kKeys);
   mask.resize(listed.size(), -INFINITY);
-  ggml_tensor *by_list = ggml_flash_attn_ext_rows(
-      c, dense->src[0], dense->src[1], dense->src[2], from_floats(GGML_TYPE_F16, {kKeys + 20}, mask),
-      holding(GGML_TYPE_I32, {kKeys + 20}, listed), 0.9F, 0, 0);
+  ggml_tensor *by_list =
+      ggml_flash_attn_ext_rows(c, dense->src[0], dense->src[1], dense->src[2],
+                               from_floats(GGML_TYPE_F16, {kKeys + 20}, mask),
+                               holding(GGML_TYPE_I32, {kKeys + 20}, listed), 0.9F, 0, 0);
   EXPECT_EQ(by_widen(by_list), by_widen(dense));
 }
 
