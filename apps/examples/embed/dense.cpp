@@ -26,7 +26,7 @@ class Operand {
  private:
   void narrow(decltype(to_bf16) kernel, const Matrix &matrix) const {
     const View in = matrix.view();
-    call(kernel, {0, nullptr, in, view});
+    call(kernel, {0, nullptr, in, view, WIDEN_ACTIVATION_NONE, {}});
   }
 
   // i8 is symmetric. u8 has a zero point, which suits the one-sided output of GELU.

@@ -16,7 +16,7 @@ void self_attend(const float *q, const float *k, const float *v, int64_t tokens,
     return View{data, WIDEN_F32, {kHeads, tokens, kHeadWidth}, {kHeadWidth, kWidth, 1}};
   };
   const View queries = heads(q), keys = heads(k), values = heads(v), out = heads(result);
-  call(attend, {0, nullptr, queries, keys, values, out, {}, {}, nullptr, 0});
+  call(attend, {0, nullptr, queries, keys, values, out, {}, {}, nullptr, 0, nullptr, {}});
 }
 
 // The mean of each sentence's rows has the direction of their sum.

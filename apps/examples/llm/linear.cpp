@@ -49,7 +49,7 @@ void decode(const Weights &weights, const void *on_cuda, int64_t first, int64_t 
                   {length, 1},
                   on_cuda != nullptr};
   const View to{out, WIDEN_F32, 2, from.shape, from.strides, from.on_cuda};
-  call(kKernels.at(weights.type).decode, {0, nullptr, from, to});
+  call(kKernels.at(weights.type).decode, {0, nullptr, from, to, WIDEN_ACTIVATION_NONE, {}});
 }
 
 }  // namespace

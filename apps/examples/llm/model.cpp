@@ -149,7 +149,7 @@ void Model::remember(const float *values, int64_t rows, uint16_t *cache) const {
                  3,
                  in.shape,
                  {head_width_, capacity_ * head_width_, 1}};
-  call(to_f16, {0, nullptr, in, out});
+  call(to_f16, {0, nullptr, in, out, WIDEN_ACTIVATION_NONE, {}});
 }
 
 // From queries_ into work_.
@@ -166,7 +166,7 @@ void Model::attend_to(const Layer &layer, int64_t rows, int64_t keys) {
                {capacity_ * head_width_, head_width_, 1}};
   const View v{cache_of(layer, true), WIDEN_F16, 3, k.shape, k.strides};
   const View out{work_.data(), WIDEN_F32, 3, q.shape, q.strides};
-  call(attend, {0, nullptr, q, k, v, out, {}, {}, nullptr, 1});
+  call(attend, {0, nullptr, q, k, v, out, {}, {}, nullptr, 1, nullptr, {}});
 }
 
 Floats Model::embed(const int32_t *tokens, int64_t count) const {
