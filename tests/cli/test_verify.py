@@ -9,7 +9,7 @@ SPEC = "cast in=f32 out=f16"
 def test_each_level_is_passed_or_skipped_as_the_machine_has_it():
     levels = dict(line.split(None, 1) for line in widen("targets").stdout.splitlines())
     lines = widen(f"verify {SPEC} --target reference,x86,arm --cases 5").stdout.splitlines()
-    assert len(lines) == 8
+    assert len(lines) == 9
     for line in lines[:-1]:
         outcome, target = line.split()[:2]
         assert outcome == ("passed" if levels[target] == "available" else "skipped")

@@ -46,14 +46,16 @@ TEST_F(Products, AModelThatForbidsRoundedRowsGetsTheExactProduct) {
   ggml_tensor *rows = random({256, 3});
   ggml_tensor *product = ggml_mul_mat(c, packed(weights), rows);
   ggml_prec_set_src(product, GGML_PREC_F16, 1);
-  EXPECT_EQ(by_widen(product), by_widen(ggml_mul_mat(c, ggml_cast(c, weights, GGML_TYPE_F32), rows)));
+  EXPECT_EQ(by_widen(product),
+            by_widen(ggml_mul_mat(c, ggml_cast(c, weights, GGML_TYPE_F32), rows)));
 }
 
 TEST_F(Products, BatchesShareMatricesAsInGgml) {
   ggml_tensor *weights = random({300, 9, 2, 3});
   ggml_tensor *rows = ggml_permute(c, random({300, 4, 5, 6}, GGML_TYPE_F16), 0, 2, 1, 3);
   expect_near_ggml(ggml_mul_mat(c, weights, rows), 1e-12);
-  EXPECT_EQ(by_widen(ggml_mul_mat(c, packed(weights), rows)), by_widen(ggml_mul_mat(c, weights, rows)));
+  EXPECT_EQ(by_widen(ggml_mul_mat(c, packed(weights), rows)),
+            by_widen(ggml_mul_mat(c, weights, rows)));
 }
 
 TEST_F(Products, EachRowIsItsOwnExpertsProduct) {

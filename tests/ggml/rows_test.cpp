@@ -6,7 +6,8 @@ namespace {
 using Rows = Graphs;
 
 TEST_F(Rows, EveryModeOfRopeAgreesWithGgml) {
-  ggml_tensor *positions = holding(GGML_TYPE_I32, {12}, std::vector{0, 77, -30, 5, 6, 7, 3, 2, 1, 9, 8, 4});
+  ggml_tensor *positions =
+      holding(GGML_TYPE_I32, {12}, std::vector{0, 77, -30, 5, 6, 7, 3, 2, 1, 9, 8, 4});
   ggml_tensor *first = ggml_view_1d(c, positions, 3, 0);
   ggml_tensor *factors = ggml_scale_bias(c, random({32}), 0.5F, 2);
   int sections[] = {4, 6, 6, 2};
@@ -17,13 +18,14 @@ TEST_F(Rows, EveryModeOfRopeAgreesWithGgml) {
                              0.25F, yarn, 1.5F, 32, 1);
       };
       expect_near_ggml(rope(GGML_TYPE_F32), 1e-10);
-      expect_near_ggml(ggml_rope_set_truncate(ggml_rope_set_offset(rope(GGML_TYPE_F32), 8), false), 1e-10);
+      expect_near_ggml(ggml_rope_set_truncate(ggml_rope_set_offset(rope(GGML_TYPE_F32), 8), false),
+                       1e-10);
       ggml_tensor *narrow = rope(GGML_TYPE_F16);
       EXPECT_LT(squared_error(by_widen(narrow), by_ggml(narrow)), 1e-8);
     }
     for (const int mode : {GGML_ROPE_TYPE_MROPE, GGML_ROPE_TYPE_IMROPE, GGML_ROPE_TYPE_VISION}) {
-      expect_near_ggml(ggml_rope_multi(c, random({64, 5, 3}), positions, nullptr, 32, sections, mode,
-                                       4096, 1e4F, 0.5F, yarn, 1, 32, 1),
+      expect_near_ggml(ggml_rope_multi(c, random({64, 5, 3}), positions, nullptr, 32, sections,
+                                       mode, 4096, 1e4F, 0.5F, yarn, 1, 32, 1),
                        1e-10);
     }
   }
@@ -60,8 +62,8 @@ TEST_F(Rows, PaddingLeavesASoftmaxWithASinkItsBits) {
   const auto first_40_of = [&](int64_t length) {
     Floats mask(40);
     mask.resize(length, -INFINITY);
-    ggml_tensor *weights =
-        ggml_soft_max_ext(c, ggml_view_1d(c, x, length, 0), holding(GGML_TYPE_F32, {length}, mask), 2, 0);
+    ggml_tensor *weights = ggml_soft_max_ext(c, ggml_view_1d(c, x, length, 0),
+                                             holding(GGML_TYPE_F32, {length}, mask), 2, 0);
     ggml_soft_max_add_sinks(weights, sink);
     Floats all = by_widen(weights);
     all.resize(40);

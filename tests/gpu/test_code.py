@@ -76,7 +76,7 @@ def test_spirv_forbids_every_contraction(kernel):
 
 def test_an_input_that_may_be_the_output_is_not_taken_to_be_constant(kernel):
     spec, folder = kernel
-    in_place = bool(re.search(" (c|gate)=|^softmax|^norm", spec))
+    in_place = bool(re.search(" (c|gate)=|^softmax|^norm|^cast(?!.*=(i?q|mx))", spec))
     assert any("ld.global.nc" in path.read_text() for path in folder.glob("*.ptx")) != in_place
     for text in disassembled(folder):
         buffers = set(re.findall(r"OpDecorate (%\S+) Binding", text))

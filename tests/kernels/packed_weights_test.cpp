@@ -187,6 +187,11 @@ TEST_P(Packed, UnpackingGivesBackTheBytesOfEveryType) {
           std::generate_n(each, info(type).bytes(),
                           [&] { return static_cast<char>(random.bits()); });
         const GemmProblem gemm = product(Tensor(is_block(type) ? WIDEN_F32 : type, {1, k}), b);
+        // An emulated program has only a sample of the kernels.
+        Bytes unused;
+        const widen_context where = context();
+        pack(library_under_test(), gemm.pack_args(where), unused, &error_);
+        if (is_emulated() && contains(error_.message, "has no code for target")) continue;
         const std::string weights = packed(gemm);
         expect_unpacked(weights, b);
         EXPECT_TRUE(packed(gemm, weights) == weights);

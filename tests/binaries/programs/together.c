@@ -32,8 +32,10 @@ int main(void) {
   widen_context *context = NULL;
   if (widen_context_create(3, &context, &error) != WIDEN_OK) return puts(error.message);
   for (int at = 0; at < kCount; ++at) values[at] = 3;
-  widen_cast_args cast = {sizeof(cast), context, square(values, WIDEN_F32),
-                          square(halves, WIDEN_F16)};
+  widen_cast_args cast = {.struct_size = sizeof(cast),
+                          .context = context,
+                          .in = square(values, WIDEN_F32),
+                          .out = square(halves, WIDEN_F16)};
   if (second(&cast, &error) != WIDEN_OK) return puts(error.message);
 
   widen_gemm_args gemm = {.struct_size = sizeof(gemm), .context = context};
