@@ -68,12 +68,18 @@ RowLargest::RowLargest(const RowValues &rows, int lane_count, const Expr &least)
   of_row(lanes, {lane}, rows.at) = least;
   of_row(lanes, {lane}, rows.at) =
       greater(of_row(lanes, {lane}, rows.at), read_within(rows, steps * lane_count + lane));
-  std::vector<Expr> left(lane_count);
-  for (int each = 0; each < lane_count; ++each) left[each] = of_row(lanes, {each}, rows.at);
-  for (int half = lane_count / 2; half > 0; half /= 2) {
-    for (int each = 0; each < half; ++each) left[each] = greater(left[each], left[each + half]);
+  // One tree over all of a GPU's lanes would need more registers than a thread has.
+  const int width = std::min(lane_count, 64);
+  Expr so_far;
+  for (int first = 0; first < lane_count; first += width) {
+    std::vector<Expr> left(width);
+    for (int each = 0; each < width; ++each) left[each] = of_row(lanes, {first + each}, rows.at);
+    for (int half = width / 2; half > 0; half /= 2) {
+      for (int each = 0; each < half; ++each) left[each] = greater(left[each], left[each + half]);
+    }
+    so_far = first == 0 ? left[0] : greater(so_far, left[0]);
   }
-  largest(rows.at) = left[0];
+  largest(rows.at) = so_far;
   const RDom rest(0, rows.length % lane_count, "rest");
   largest(rows.at) = greater(largest(rows.at), read_within(rows, rows.length - 1 - rest));
 }
