@@ -36,6 +36,7 @@ KNOWN_SPILLS = {
     r"_b_i8_.*_x86_avx512_streamed": 2,  # two addresses are loaded again
     r"_b_zero_.*arm_neon_i8mm": 4,  # the tile leaves one register
     r"_arm_neon_i8mm_blocks": 4,  # beside 64 multiplies
+    r"_scale_.*_arm_neon_i8mm_short": 2,  # one of the 24 sums
     r"_b_q2_k_.*_arm_neon_dot_blocks": 1,
 }
 LOWEST = list(INSTRUCTION_SETS)[1]

@@ -52,7 +52,7 @@ def kernel(request, tmp_path_factory):
     variants = {"gemm": gemm, "reduce": reduce, "softmax": 2, "attention": 7}
     variants = 8 if re.match("cast.*activation=any", spec) else variants.get(spec.split()[0], 1)
     counts = [len(list(folder.glob(pattern))) for pattern in ("*.ptx", "*.spv")]
-    in_spirv = 0 if re.match("cast.*=q", spec) else variants
+    in_spirv = 0 if re.match("cast.*=(i?q|mx)", spec) else variants
     assert counts == [variants + has_float_mma(spec), in_spirv]
     return spec, folder
 

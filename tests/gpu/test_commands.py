@@ -59,7 +59,7 @@ def test_the_report_times_the_main_kernels_and_verifies_the_whole_catalogue(targ
     assert re.search(r"GOP/s +16 x 16 x 16 +gemm a=f32", report)
     assert " passed, 0 failed, " in report.splitlines()[-1]
     skipped = re.findall(r"^skipped .*", report, re.M)
-    assert all(target == "vulkan" and re.search("cast.*=q", line) for line in skipped)
+    assert all(target == "vulkan" and re.search("cast.*=(i?q|mx)", line) for line in skipped)
     if target == "cuda":
         assert re.search(r"GB/s +1 x 16 x 256 packed .* b=q4_k .* of peak bandwidth", report)
         assert "on stand-in 0\npeak bandwidth 1 GB/s; cuBLAS found" in report
