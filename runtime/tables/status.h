@@ -30,8 +30,8 @@ class Text {
 
 // Writes the message to `error`, if there is one, and returns `status`.
 __attribute__((format(WIDEN_PRINTF, 3, 4), cold)) widen_status fail(widen_error *error,
-                                                              widen_status status,
-                                                              const char *format, ...);
+                                                                    widen_status status,
+                                                                    const char *format, ...);
 
 #define WIDEN_INVALID(error, ...) ::widen::fail(error, WIDEN_INVALID_ARGUMENT, __VA_ARGS__)
 
