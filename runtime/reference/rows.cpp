@@ -3,12 +3,11 @@
 #include <array>
 #include <cfloat>
 
+#include "runtime/reference/activation.h"
 #include "runtime/reference/convert.h"
-#include "runtime/reference/exp.h"
 #include "runtime/reference/fixed_order.h"
 #include "runtime/reference/fma.h"
 #include "runtime/reference/range.h"
-#include "runtime/reference/tanh.h"
 
 namespace widen::reference {
 namespace {

@@ -8,7 +8,7 @@
 #include "apps/harness/rows/problem.h"
 #include "generators/ops/spec_parser.h"
 #include "runtime/core/selection.h"
-#include "runtime/reference/exp.h"
+#include "runtime/reference/activation.h"
 #include "runtime/tables/row_spec.h"
 #include "tests/support/reductions.h"
 

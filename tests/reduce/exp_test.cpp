@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "generators/formats/tanh.h"
-#include "runtime/reference/tanh.h"
+#include "runtime/reference/activation.h"
 #include "tests/support/support.h"
 
 namespace widen::test {
