@@ -51,40 +51,20 @@ float centre(const RowCall &call, const Row &x, Centring &centred) {
   return in_fixed_order<float>(n, add_square) / static_cast<float>(n);
 }
 
-// Attention's scores for one query.
-class Scores {
- public:
-  Scores(const AttentionCall &call, int64_t batch, int64_t head, int64_t query)
-      : call_(call), batch_(batch), head_(head), query_(query) {}
+constexpr int64_t kKeyBlock = 256;
 
-  Row of_query(const View &view) const { return {view, element_of(view, batch_, head_, query_)}; }
-  Row of_key(const View &view, int64_t key) const {
-    return {view, element_of(view, batch_, head_ / (call_.heads / call_.kv_heads), key)};
+// Of a query and a key, before the mask.
+float score_of(const AttentionCall &call, const Row &q, const Row &k) {
+  float total = 0;
+  for (int64_t first = 0; first < call.depth; first += kKeyBlock) {
+    float block = 0;
+    for (int64_t d = first; d < std::min(first + kKeyBlock, call.depth); ++d)
+      block = fma(q[d], k[d], block);
+    total += block;
   }
-
-  float added(int64_t key) const { return call_.added_to(batch_, head_, query_, key); }
-
-  float operator[](int64_t key) const {
-    const Row q = of_query(call_.q);
-    const Row k = of_key(call_.k, key);
-    float total = 0;
-    for (int64_t first = 0; first < call_.depth; first += kKeyBlock) {
-      float block = 0;
-      for (int64_t d = first; d < std::min(first + kKeyBlock, call_.depth); ++d)
-        block = fma(q[d], k[d], block);
-      total += block;
-    }
-    float score = total * call_.scale;
-    if (call_.softcap != 0) score = call_.softcap * tanh(score * (1 / call_.softcap));
-    return score + added(key);
-  }
-
-  static constexpr int64_t kKeyBlock = 256;
-
- private:
-  const AttentionCall &call_;
-  int64_t batch_, head_, query_;
-};
+  const float score = total * call.scale;
+  return call.softcap != 0 ? call.softcap * tanh(score * (1 / call.softcap)) : score;
+}
 
 // The places of a row at which `value` is not -infinity, numbered from 0. The sums ask for nearby
 // numbers in turn, so it walks from the last one, and needs no scratch.
@@ -155,13 +135,21 @@ void norm_row(const RowCall &call, int64_t index) {
 }
 
 void attend(const AttentionCall &call, int64_t batch, int64_t head, int64_t query) {
-  const Scores scores(call, batch, head, query);
-  Visible keys(call.keys_seen(batch, query), [&](int64_t key) { return scores.added(key); });
+  const Row q(call.q, element_of(call.q, batch, head, query));
+  const Row out(call.out, element_of(call.out, batch, head, query));
+  const auto of_key = [&](const View &view, int64_t key) {
+    return Row(view, element_of(view, batch, head / (call.heads / call.kv_heads), key));
+  };
+  const auto added = [&](int64_t key) { return call.added_to(batch, head, query, key); };
+  const auto score = [&](int64_t key) {
+    return score_of(call, q, of_key(call.k, key)) + added(key);
+  };
+  Visible keys(call.keys_seen(batch, query), added);
   const int64_t count = keys.count();
   const float sink = call.sink_of(batch, head);
   float largest = sink;
-  for (int64_t i = 0; i < count; ++i) largest = greater_or_nan(largest, scores[keys[i]]);
-  const auto weight_of = [&](int64_t i) { return exp(scores[keys[i]] - largest); };
+  for (int64_t i = 0; i < count; ++i) largest = greater_or_nan(largest, score(keys[i]));
+  const auto weight_of = [&](int64_t i) { return exp(score(keys[i]) - largest); };
   const auto take = [&](float lane, int64_t i) { return lane + weight_of(i); };
   const float inverse =
       count > 0 ? 1 / (in_fixed_order<float>(count, take) + exp(sink - largest)) : 0;
@@ -172,11 +160,11 @@ void attend(const AttentionCall &call, int64_t batch, int64_t head, int64_t quer
     const int64_t columns = std::min(kStrip, call.width - left);
     const auto totals_at = [&](float v_scale) {
       std::array<float, kStrip> totals{};
-      for (int64_t first = 0; first < count; first += Scores::kKeyBlock) {
+      for (int64_t first = 0; first < count; first += kKeyBlock) {
         float blocks[kStrip] = {};
-        for (int64_t i = first; i < std::min(first + Scores::kKeyBlock, count); ++i) {
+        for (int64_t i = first; i < std::min(first + kKeyBlock, count); ++i) {
           const float weight = weight_of(i);
-          const Row v = scores.of_key(call.v, keys[i]);
+          const Row v = of_key(call.v, keys[i]);
           for (int64_t e = 0; e < columns; ++e)
             blocks[e] = fma(weight, v[left + e] * v_scale, blocks[e]);
         }
@@ -189,8 +177,7 @@ void attend(const AttentionCall &call, int64_t batch, int64_t head, int64_t quer
     const auto scaled =
         std::all_of(totals.begin(), totals.end(), fits) ? totals : totals_at(kHeadroom);
     for (int64_t e = 0; e < columns; ++e) {
-      scores.of_query(call.out).store(
-          left + e, fits(totals[e]) ? totals[e] * inverse : scaled_back(scaled[e] * inverse));
+      out.store(left + e, fits(totals[e]) ? totals[e] * inverse : scaled_back(scaled[e] * inverse));
     }
   }
 }
