@@ -1,11 +1,10 @@
 #include <algorithm>
 
 #include "runtime/core/gpu_calls.h"
-#include "runtime/core/overlap.h"
 #include "runtime/core/pipeline_call.h"
-#include "runtime/ops/cast/blocks.h"
 #include "runtime/ops/entry_points.h"
 #include "runtime/reference/activation.h"
+#include "runtime/reference/blocks.h"
 #include "runtime/reference/convert.h"
 #include "runtime/system/float_mode.h"
 
@@ -36,20 +35,37 @@ struct Tile {
   Side in, gate, out;
 };
 
+// The group that starts at this column, from a block format or to one.
+void cast_group(const Tile &tile, int64_t row, int64_t column) {
+  const auto &[rows, columns, in, gate, out] = tile;
+  if (is_block(in.type)) {
+    const reference::WeightGroup group(in.type, in.at(row, column), column);
+    for (int64_t k = column; k < column + kGroupLength; ++k)
+      reference::store_double(out.type, group.weight(k), out.at(row, k));
+    return;
+  }
+  float values[kGroupLength];
+  for (int k = 0; k < kGroupLength; ++k)
+    reference::convert(in.type, in.at(row, column + k), WIDEN_F32, &values[k]);
+  reference::write_record(out.type, values, out.at(row, column));
+}
+
+void cast_element(const Spec &spec, const Tile &tile, int64_t row, int64_t column) {
+  const auto load = [&](const Side &side) {
+    return static_cast<float>(reference::load_double(side.type, side.at(row, column)));
+  };
+  char *out = tile.out.at(row, column);
+  if (spec.activation == 0 && spec.gate == 0)
+    return reference::convert(spec.in, tile.in.at(row, column), spec.out, out);
+  const float value = reference::activate(spec.activation, load(tile.in));
+  reference::store_double(spec.out, spec.gate != 0 ? value * load(tile.gate) : value, out);
+}
+
 void cast_with_reference(const Spec &spec, const Tile &tile) {
+  const bool in_groups = has_block_format(spec);
   for (int64_t row = 0; row < tile.rows; ++row) {
-    for (int64_t column = 0; column < tile.columns; ++column) {
-      const auto load = [&](const Side &side) {
-        return static_cast<float>(reference::load_double(side.type, side.at(row, column)));
-      };
-      char *out = tile.out.at(row, column);
-      if (spec.activation == 0 && spec.gate == 0) {
-        reference::convert(spec.in, tile.in.at(row, column), spec.out, out);
-        continue;
-      }
-      const float value = reference::activate(spec.activation, load(tile.in));
-      reference::store_double(spec.out, spec.gate != 0 ? value * load(tile.gate) : value, out);
-    }
+    for (int64_t column = 0; column < tile.columns; column += in_groups ? kGroupLength : 1)
+      in_groups ? cast_group(tile, row, column) : cast_element(spec, tile, row, column);
   }
 }
 
@@ -74,7 +90,8 @@ bool cast_with_pipeline(const Spec &spec, const Spec &kernel, Pipeline pipeline,
   const int64_t height = in.is_direct || gate.is_direct || out.is_direct ? tile.rows : 1;
   PipelineCall call(workspace);
   const auto add = [&](const Side &side) {
-    call.buffer(side.data, {{count / height, 1}, {height, side.row_stride}});
+    call.buffer(side.data, {{buffer_extent(side.type, count / height), 1},
+                            {height, buffer_extent(side.type, side.row_stride)}});
   };
   add(in);
   if (kernel.gate != 0) {
@@ -87,9 +104,15 @@ bool cast_with_pipeline(const Spec &spec, const Spec &kernel, Pipeline pipeline,
   return true;
 }
 
-// Leaves the fewest axes that cover all three, of which the last is the innermost of out.
+// Leaves the fewest axes that cover all three, of which the last is the innermost of out. With a
+// block format, it only makes the records' axis the last.
 void simplify(CastCall &call) {
   if (!call.gate.present()) call.gate = call.in;
+  if (call.record_axis >= 0) {
+    for (View *view : {&call.in, &call.gate, &call.out})
+      swap_axes(*view, call.record_axis, view->rank - 1);
+    return;
+  }
   View order = call.out;
   sort_axes(order, call.gate);
   sort_axes(call.out, call.in);
@@ -105,16 +128,21 @@ widen_status run_cast(CastCall &call, const Spec &kernel, Pipeline pipeline,
   const auto side_of = [&](const View &view) {
     Side side{view.data, view.type, rank > 1 ? view.strides[rank - 2] : 0, view.strides[rank - 1],
               false};
-    side.is_direct = side.column_stride == 1 && fits_stride(side.row_stride) &&
-                     (columns >= kShortRow || rows == 1);
+    side.is_direct =
+        is_block(side.type) || (side.column_stride == 1 && fits_stride(side.row_stride) &&
+                                (columns >= kShortRow || rows == 1));
     return side;
   };
   const Tile whole{rows, columns, side_of(call.in), side_of(call.gate), side_of(call.out)};
   // A transposed input is read in whole cache lines only if a tile has many rows.
   const int64_t least_height =
       whole.in.is_direct && whole.gate.is_direct ? 1 : std::min<int64_t>(rows, 64);
-  const int64_t width = std::min(columns, kTaskElements / least_height);
-  const int64_t height = std::min(rows, kTaskElements / width);
+  const Side &blocks = is_block(whole.in.type) ? whole.in : whole.out;
+  const int64_t record = info(blocks.type).record_elements;
+  const int64_t width = std::min(columns, kTaskElements / least_height / record * record);
+  // Records are never copied, so rows of them that lie too far apart go one at a time.
+  const bool are_far = record > 1 && !fits_stride(storage_bytes(blocks.type, blocks.row_stride));
+  const int64_t height = are_far ? 1 : std::min(rows, kTaskElements / width);
   const int64_t across = divide_up(columns, width);
   const int64_t down = divide_up(rows, height);
 
@@ -148,38 +176,6 @@ widen_status run_cast(CastCall &call, const Spec &kernel, Pipeline pipeline,
                        task, error);
 }
 
-widen_status read_tensors(const widen_cast_args &args, CastCall &call, widen_error *error) {
-  WIDEN_TRY(require_view(args.in, "in", call.in, error, Blocks::kAllowed));
-  WIDEN_TRY(require_view(args.out, "out", call.out, error, Blocks::kAllowed));
-  if (!same_shape(call.in, call.out)) {
-    return WIDEN_INVALID(error, "in has shape %s, but out has shape %s",
-                         shape_text(call.in).c_str(), shape_text(call.out).c_str());
-  }
-  WIDEN_TRY(make_view(args.gate, "gate", call.gate, error));
-  if (call.gate.present())
-    WIDEN_TRY(stretch(call.gate, "gate", call.out.shape, call.out.rank, error));
-  call.spec.kind = kCast;
-  call.spec.in = call.in.type;
-  call.spec.out = call.out.type;
-  call.spec.activation = args.activation;
-  call.spec.gate = call.gate.type;
-  return check_activation(args.activation, error);
-}
-
-widen_status check_memory(CastCall &call, widen_error *error) {
-  auto &[spec, in, gate, out, record_axis] = call;
-  WIDEN_TRY(check_data(in, "in", error));
-  WIDEN_TRY(check_data(gate, "gate", error));
-  WIDEN_TRY(check_data(out, "out", error));
-  if (is_block(in.type)) WIDEN_TRY(find_record_axis(in, "in", record_axis, error));
-  if (is_block(out.type)) WIDEN_TRY(find_record_axis(out, "out", record_axis, error));
-  const View written = as_bytes(out, record_axis);
-  WIDEN_TRY(check_no_self_overlap(written, error));
-  if (record_axis >= 0 || !same_elements(out, in))
-    WIDEN_TRY(check_no_overlap(written, as_bytes(in, record_axis), "in", error));
-  return same_elements(out, gate) ? WIDEN_OK : check_no_overlap(written, gate, "gate", error);
-}
-
 }  // namespace
 
 widen_status cast(const Library &library, const widen_cast_args *given, widen_error *error) {
@@ -190,10 +186,8 @@ widen_status cast(const Library &library, const widen_cast_args *given, widen_er
   WIDEN_TRY(execution.prepare(args.context, error));
   CastCall call;
   auto &[spec, in, gate, out, record_axis] = call;
-  WIDEN_TRY(read_tensors(args, call, error));
+  WIDEN_TRY(check_cast(args, call, error));
   if (out.elements() == 0) return WIDEN_OK;
-  WIDEN_TRY(complete(spec, error));
-  WIDEN_TRY(check_memory(call, error));
 
   widen_target target = execution.context().target;
   WIDEN_TRY(follow_device(in, "in", target, error));
@@ -207,7 +201,6 @@ widen_status cast(const Library &library, const widen_cast_args *given, widen_er
     return gpu->cast(call, selection, execution.context(), error);
   Pipeline pipeline = nullptr;
   if (selection.code != nullptr) WIDEN_TRY(selection.pipeline(spec.activation, pipeline, error));
-  if (record_axis >= 0) return cast_blocks(in, out, record_axis, pipeline, execution, error);
   return run_cast(call, selection.kernel->spec, pipeline, execution, error);
 }
 

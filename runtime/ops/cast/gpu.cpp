@@ -3,7 +3,6 @@
 #include <initializer_list>
 
 #include "runtime/gpu/session.h"
-#include "runtime/ops/cast/blocks.h"
 
 namespace widen::gpu {
 
