@@ -1,6 +1,8 @@
 // What the drivers share.
 #pragma once
 
+#include <mutex>
+
 #include "runtime/include/widen_types.h"
 #include "runtime/system/system.h"
 
@@ -26,16 +28,7 @@ class SystemLibrary {
   const char *missing_ = nullptr;
 };
 
-class Lock {
- public:
-  explicit Lock(os::Mutex &mutex) : mutex_(mutex) { mutex_.lock(); }
-  Lock(const Lock &) = delete;
-  Lock &operator=(const Lock &) = delete;
-  ~Lock() { mutex_.unlock(); }
-
- private:
-  os::Mutex &mutex_;
-};
+using Lock = std::lock_guard<os::Mutex>;
 
 // A driver, which is loaded on first use. A fork does not pass it on.
 class Loading {

@@ -58,9 +58,7 @@ widen_status to_batches(const View &out, std::initializer_list<int64_t> last, co
   View wanted = out;
   wanted.rank = static_cast<int>(std::copy(last.begin(), last.end(), wanted.shape + out.rank - 3) -
                                  wanted.shape);
-  if (!view.present() || broadcast(view, wanted.shape, wanted.rank)) return WIDEN_OK;
-  return WIDEN_INVALID(error, "%s has shape %s, which does not broadcast to %s", name,
-                       shape_text(view).c_str(), shape_text(wanted).c_str());
+  return view.present() ? stretch(view, name, wanted.shape, wanted.rank, error) : WIDEN_OK;
 }
 
 widen_status check_attention_memory(AttentionCall &call, widen_error *error) {
