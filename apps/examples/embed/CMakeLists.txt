@@ -21,7 +21,7 @@ widen_add_kernel(minilm ${EMBED_TARGETS} KERNELS
   "min_of: reduce op=min in=f32"
   "max_of: reduce op=max in=f32")
 
-add_executable(embed dense.cpp encoder.cpp main.cpp weights.cpp)
+add_executable(embed main.cpp)
 target_compile_features(embed PRIVATE cxx_std_17)
 target_compile_options(embed PRIVATE -O3 -ffp-contract=off)
 target_link_libraries(embed PRIVATE minilm nlohmann_json::nlohmann_json)
