@@ -18,12 +18,8 @@ struct Kernels {
   decltype(from_f32) *decode;
 };
 
-#define LLM_KERNELS(type, name)                    \
-  {                                                \
-    type, {                                        \
-      gemm_##name, gemm_##name##_pack, from_##name \
-    }                                              \
-  }
+#define LLM_KERNELS(type, name) \
+  std::pair(type, Kernels{gemm_##name, gemm_##name##_pack, from_##name})
 const std::map<widen_type, Kernels> kKernels = {
     LLM_KERNELS(WIDEN_F32, f32),       LLM_KERNELS(WIDEN_F16, f16),
     LLM_KERNELS(WIDEN_BF16, bf16),     LLM_KERNELS(WIDEN_Q8_0, q8_0),

@@ -16,8 +16,6 @@ class Model {
   int64_t vocabulary() const { return embeddings_.shape[0]; }
   // Tokens that the cache still has room for.
   int64_t room() const { return capacity_ - position_; }
-  // Forgets all but the first tokens.
-  void rewind(int64_t position) { checked_ = position_ = position; }
 
   // Takes the next tokens together, and writes the logits that follow each of the last `wanted`.
   // Throws if one is not finite.
