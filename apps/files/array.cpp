@@ -5,7 +5,6 @@
 #include <limits>
 #include <stdexcept>
 
-#include "runtime/core/view.h"
 #include "runtime/reference/blocks.h"
 #include "runtime/reference/convert.h"
 
@@ -45,21 +44,6 @@ long double load_value(widen_type type, const void *element) {
   static_assert(std::numeric_limits<long double>::digits >= 64);
   if (is_integer(type)) return reference::load_integer(type, element);
   return reference::load_double(type, element);
-}
-
-std::string list_text(const Shape &shape) {
-  return shape_text(shape.data(), static_cast<int>(shape.size())).c_str();
-}
-
-Shape dense_strides(const Shape &shape, bool fortran_order) {
-  Shape strides(shape.size());
-  int64_t stride = 1;
-  for (size_t i = 0; i < shape.size(); ++i) {
-    const size_t axis = fortran_order ? i : shape.size() - 1 - i;
-    strides[axis] = stride;
-    stride *= std::max<int64_t>(shape[axis], 1);
-  }
-  return strides;
 }
 
 Array Array::allocate(widen_type type, const Shape &shape) {

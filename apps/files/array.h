@@ -1,13 +1,14 @@
 // A tensor that keeps its memory alive, whether allocated or mapped from a file.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "runtime/tables/types.h"
+#include "runtime/core/view.h"
 
 namespace widen::files {
 
@@ -22,7 +23,20 @@ int64_t checked_bytes(const Shape &shape, const TypeInfo &type);
 long double load_value(widen_type type, const void *element);
 
 // [2, 3]
-std::string list_text(const Shape &shape);
+inline std::string list_text(const Shape &shape) {
+  return shape_text(shape.data(), static_cast<int>(shape.size())).c_str();
+}
+
+inline Shape dense_strides(const Shape &shape, bool fortran_order = false) {
+  Shape strides(shape.size());
+  int64_t stride = 1;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    const size_t axis = fortran_order ? i : shape.size() - 1 - i;
+    strides[axis] = stride;
+    stride *= std::max<int64_t>(shape[axis], 1);
+  }
+  return strides;
+}
 
 // The elements fill their memory without gaps, in row-major or any other order of the axes.
 // Copies share them. The default is an absent tensor. A block type's shape and strides count
@@ -56,7 +70,5 @@ struct Array {
   // Valid for as long as this object is.
   widen_tensor tensor() const;
 };
-
-Shape dense_strides(const Shape &shape, bool fortran_order = false);
 
 }  // namespace widen::files

@@ -42,32 +42,20 @@ void add_values(const Array &array, int axis, int64_t offset, std::string &text)
   text += ']';
 }
 
-// The values that round to a finite value of a type without its range getting in the way.
-class Range {
- public:
-  explicit Range(const TypeInfo &type) {
-    if (!type.is_float()) {
-      // The lowest is even and the highest odd, so only the lower tie rounds inward.
-      low_ = type.lowest() - 0.5L;
-      high_ = std::nextafter(type.highest() + 0.5L, 0.0L);
-      return;
-    }
-    const auto value_of = [&type](uint64_t code) -> long double {
-      const uint64_t bits = code << type.padding_bits();
-      return reference::load_double(type.type, &bits);
-    };
-    const long double largest = value_of(type.largest_code());
-    const long double tie = largest + (largest - value_of(type.largest_code() - 1)) / 2;
-    high_ = type.largest_code() % 2 == 0 ? tie : std::nextafter(tie, 0.0L);
-    low_ = -high_;
-  }
-
-  bool has(long double value) const { return value >= low_ && value <= high_; }
-
- private:
-  long double low_;
-  long double high_;
-};
+// The ends of the values that round to a finite value of a type without its range getting in the
+// way.
+std::pair<long double, long double> range_of(const TypeInfo &type) {
+  // The lowest is even and the highest odd, so only the lower tie rounds inward.
+  if (!type.is_float()) return {type.lowest() - 0.5L, std::nextafter(type.highest() + 0.5L, 0.0L)};
+  const auto value_of = [&type](uint64_t code) -> long double {
+    const uint64_t bits = code << type.padding_bits();
+    return reference::load_double(type.type, &bits);
+  };
+  const long double largest = value_of(type.largest_code());
+  const long double tie = largest + (largest - value_of(type.largest_code() - 1)) / 2;
+  const long double high = type.largest_code() % 2 == 0 ? tie : std::nextafter(tie, 0.0L);
+  return {-high, high};
+}
 
 }  // namespace
 
@@ -92,14 +80,14 @@ std::string range_loss(const Array &array, widen_type type) {
   if (type == array.type || holds(type, array.type)) return "";
   const TypeInfo &to = info(type);
   // A cast to a block format refuses what is too large.
-  const Range range(to.is_block() ? info(WIDEN_F64) : to);
+  const auto [low, high] = range_of(to.is_block() ? info(WIDEN_F64) : to);
   const int64_t total = array.elements();
   int64_t too_large = 0;
   int64_t infinite = 0;
   int64_t nan = 0;
   for (int64_t at = 0; at < total; ++at) {
     const long double value = array.value(at);
-    if (range.has(value)) continue;
+    if (value >= low && value <= high) continue;
     ++(std::isnan(value) ? nan : std::isinf(value) && to.is_float() ? infinite : too_large);
   }
 

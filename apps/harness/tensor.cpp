@@ -6,30 +6,18 @@
 #include <utility>
 
 #include "apps/harness/problem.h"
-#include "runtime/core/view.h"
 #include "runtime/ops/entry_points.h"
 #include "runtime/reference/convert.h"
 
 namespace widen::harness {
 namespace {
 
+using files::dense_strides;
+using files::list_text;
+
 // Large in every type, so that a sum that strays into it is far off. It is no NaN, which would
 // let an output that was never written pass for one.
 constexpr char kCanary = 0x6B;
-
-Shape dense_strides(const Shape &shape) {
-  Shape strides(shape.size());
-  int64_t stride = 1;
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    strides[axis] = stride;
-    stride *= std::max<int64_t>(shape[axis], 1);
-  }
-  return strides;
-}
-
-std::string list_text(const Shape &list) {
-  return shape_text(list.data(), static_cast<int>(list.size())).c_str();
-}
 
 }  // namespace
 

@@ -33,6 +33,21 @@ class Oracle {
   virtual Causes causes(int64_t /*element*/, Real /*got*/) const { return {}; }
 };
 
+struct SumElement {
+  int64_t count;
+  std::function<Term(int64_t)> term;
+  std::function<Expectation(const Sum &)> finish;
+  widen_type a, b;  // b is absent where the terms are no products
+  widen_type accumulator;
+  Ending ending;
+};
+
+// Finds a wrong element's cause by computing it again with each of the usual faults.
+void add_sum_faults(const SumElement &element, Real got, Causes &causes);
+
+// The faults that need no terms to be seen.
+void add_result_faults(const Expectation &expected, const Ending &ending, Real got, Causes &causes);
+
 // Refers to the call's inputs, and never touches the elements of its out. Throws
 // std::invalid_argument for a call that widen_gemm would refuse.
 std::unique_ptr<Oracle> gemm_oracle(widen_gemm_args args);

@@ -1,4 +1,4 @@
-#include "apps/harness/exact/sum_faults.h"
+#include "apps/harness/exact/oracle.h"
 
 namespace widen::exact {
 namespace {

@@ -11,14 +11,8 @@ namespace widen::harness {
 namespace {
 
 // For a kernel without an instruction set.
-Geometry some_geometry() {
-  Geometry geometry{};
-  geometry.lanes = 8;
-  geometry.tile_rows = 6;
-  geometry.panel_columns = 32;
-  geometry.step_length = 4;
-  return geometry;
-}
+constexpr Geometry kSomeGeometry = {
+    .lanes = 8, .tile_rows = 6, .panel_columns = 32, .step_length = 4, .packed_bytes = 0};
 
 // The same values, with no gaps. What was contiguous still is.
 Tensor made_dense(const Tensor &matrices) {
@@ -59,8 +53,7 @@ class GemmDrawing {
       : random_(random), call_(draw_call(kernel, random)) {}
 
   GemmProblem draw(const Sizes &sizes) {
-    const Geometry tile =
-        sizes.geometries.empty() ? some_geometry() : random_.pick(sizes.geometries);
+    const Geometry tile = sizes.geometries.empty() ? kSomeGeometry : random_.pick(sizes.geometries);
     sizes.large ? draw_large_extents(tile) : draw_small_extents(tile);
     if (sizes.dense) {
       m_ = 4 * random_.between(1, 6);

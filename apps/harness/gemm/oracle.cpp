@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "apps/files/array.h"
-#include "apps/harness/exact/sum_faults.h"
 #include "apps/harness/problem.h"
 #include "runtime/core/gemm_call.h"
 #include "runtime/tables/block_formats.h"

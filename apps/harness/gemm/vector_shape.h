@@ -4,18 +4,17 @@
 #include <algorithm>
 #include <stdexcept>
 #include <string>
-#include <vector>
 
-#include "runtime/core/view.h"
+#include "apps/files/array.h"
 
 namespace widen::harness {
 
 // What the C interface takes: `given`, with axes of extent 1 added or dropped. `name` is that of
 // the option, and `product` is [..., M, N]. Throws std::invalid_argument if it is ambiguous.
-inline std::vector<int64_t> vector_shape(const std::string &name, const std::vector<int64_t> &given,
-                                         const std::vector<int64_t> &product, bool a_is_vector,
-                                         bool b_is_vector) {
-  using Shape = std::vector<int64_t>;
+inline files::Shape vector_shape(const std::string &name, const files::Shape &given,
+                                 const files::Shape &product, bool a_is_vector, bool b_is_vector) {
+  using files::list_text;
+  using files::Shape;
   const auto fits = [](const Shape &shape, const Shape &to) {
     return shape.size() <= to.size() &&
            std::equal(shape.rbegin(), shape.rend(), to.rbegin(),
@@ -48,13 +47,11 @@ inline std::vector<int64_t> vector_shape(const std::string &name, const std::vec
     return line;
   }
   if (!is_column && !broadcasts && fits(given, wanted)) return given;
-  const auto text = [](const Shape &shape) -> std::string {
-    return shape_text(shape.data(), static_cast<int>(shape.size())).c_str();
-  };
   Shape plain = product;
   plain.end()[across] = 1;
-  throw std::invalid_argument(name + " has shape " + text(given) + ", but takes a value for each " +
-                              (of_rows ? "row" : "column") + ": a vector, or " + text(plain) +
+  throw std::invalid_argument(name + " has shape " + list_text(given) +
+                              ", but takes a value for each " + (of_rows ? "row" : "column") +
+                              ": a vector, or " + list_text(plain) +
                               (is_bias ? "; add any other shape as C" : ""));
 }
 

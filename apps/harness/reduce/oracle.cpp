@@ -2,7 +2,6 @@
 
 #include <stdexcept>
 
-#include "apps/harness/exact/sum_faults.h"
 #include "apps/harness/reduce/problem.h"
 #include "runtime/core/view.h"
 
