@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 
 from widen._arrays import as_array, code_of, context, native
-from widen._lazy import tools
+from widen._lazy import lazy
 from widen._operands import OPTIONS, Product
 from widen._packed import Packed
 from widen._types import dtype_of, type_code
@@ -55,4 +55,4 @@ def check(
     arguments, code = product.arguments(type_code(out_dtype, "out_dtype") or code_of(got))
     out = product.as_matrix(np.empty(got.shape, dtype_of(code)))
     tensors = {"got": got, "out": native(out, code), **arguments}
-    return Report(*tools().check(**tensors, **context(threads, None)))
+    return Report(*lazy("widen._tools").check(**tensors, **context(threads, None)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from widen import _core
 from widen._arrays import Blocks
-from widen._lazy import tools
+from widen._lazy import lazy
 from widen._types import NAMES, dtype_of, is_block
 
 
@@ -18,7 +18,7 @@ class TensorFile(Mapping[str, Any]):
         self.path, self.mmap = Path(path).absolute(), bool(mmap)
         # This raises Python's own error for a file that cannot be opened.
         self.path.open("rb").close()
-        self._file = tools().OpenFile(self.path, self.mmap)
+        self._file = lazy("widen._tools").OpenFile(self.path, self.mmap)
         names = (name.decode(errors="surrogateescape") for name in self._file.names())
         self._places = {name: place for place, name in enumerate(names)}
 

@@ -1,5 +1,6 @@
 """The modules that load on first use, since importing them takes longer than all the rest."""
 
+import importlib
 import os
 import threading
 from collections.abc import Callable
@@ -16,16 +17,9 @@ os.register_at_fork(
 )
 
 
-def tools() -> Any:
+def lazy(module: str) -> Any:
     with _IMPORTING:
-        from widen import _tools
-    return _tools
-
-
-def ml_dtypes() -> Any:
-    with _IMPORTING:
-        import ml_dtypes
-    return ml_dtypes
+        return importlib.import_module(module)
 
 
 def run(kernel: Callable[..., Result], **arguments: Any) -> Result:
@@ -33,5 +27,5 @@ def run(kernel: Callable[..., Result], **arguments: Any) -> Result:
     try:
         return kernel(**arguments)
     except _core.NeedsCompiler:
-        _core.set_compiler(tools().MAKE)
+        _core.set_compiler(lazy("widen._tools").MAKE)
     return kernel(**arguments)

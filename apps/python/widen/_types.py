@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from widen import _core
-from widen._lazy import ml_dtypes
+from widen._lazy import lazy
 
 Dtype = np.dtype[Any]
 
@@ -69,7 +69,7 @@ def is_block(code: int) -> bool:
 
 def dtype_of(code: int) -> Dtype:
     if code not in DTYPES:
-        _learn(code, np.dtype(getattr(ml_dtypes(), _NARROW[code])))
+        _learn(code, np.dtype(getattr(lazy("ml_dtypes"), _NARROW[code])))
     return DTYPES[code]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from widen import _core
-from widen._lazy import tools
+from widen._lazy import lazy
 
 Routes = dict[str, Callable[..., Any]]
 
@@ -50,7 +50,7 @@ def run(kernel: Callable[..., None], out: torch.Tensor, **arguments: Any) -> tor
     try:
         kernel(out=torch.to_dlpack(out), threads=torch.get_num_threads(), team=TEAM, **arguments)
     except _core.NeedsCompiler:
-        _core.set_compiler(tools().MAKE)
+        _core.set_compiler(lazy("widen._tools").MAKE)
         return run(kernel, out, **arguments)
     return out
 
