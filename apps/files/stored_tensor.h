@@ -8,7 +8,6 @@
 
 #include "apps/files/array.h"
 #include "apps/files/file_io.h"
-#include "apps/files/terminal_text.h"
 
 namespace widen::files {
 
@@ -48,6 +47,15 @@ inline constexpr StoredType kStoredTypes[] = {
 const StoredType &stored_type(widen_type type, bool is_boolean = false);
 
 std::string lower_case(std::string text);
+
+// Text from files may hold anything.
+bool is_utf8(std::string_view text);
+
+// With a ? for each byte that is not UTF-8, and each character that a terminal would obey.
+std::string terminal_safe(std::string_view text);
+
+// The same, shortened and in quotes.
+std::string printable(std::string_view text);
 
 // A file to write: the header, and then bytes that lie elsewhere.
 struct FileImage {

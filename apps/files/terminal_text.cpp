@@ -1,4 +1,4 @@
-#include "apps/files/terminal_text.h"
+#include "apps/files/stored_tensor.h"
 
 #include <utf8.h>
 

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "apps/files/terminal_text.h"
 #include "calls.h"
 
 namespace llm {

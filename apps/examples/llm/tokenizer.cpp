@@ -8,8 +8,6 @@
 #include <queue>
 #include <stdexcept>
 
-#include "apps/files/terminal_text.h"
-
 namespace llm {
 namespace {
 
