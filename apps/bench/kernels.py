@@ -28,16 +28,10 @@ def number(name: str) -> int:
 @cache
 def struct(name: str) -> Any:
     body = HEADER.split(f"struct widen_{name} {{")[1].split("}")[0]
-    wide = {"size_t": c_int64, "int64_t": c_int64}
+    types: dict[str, Any] = {"size_t": c_int64, "int64_t": c_int64}
+    types |= {} if name == "tensor" else {"widen_tensor": struct("tensor")}
     fields = [
-        (
-            field,
-            c_void_p
-            if star
-            else struct("tensor")
-            if kind == "widen_tensor"
-            else wide.get(kind, c_int32),
-        )
+        (field, c_void_p if star else types.get(kind, c_int32))
         for kind, star, field in re.findall(r"(?m)^  (?:const )?(\w+) ([(*]*)(\w+)", body)
     ]
     return type(name, (ctypes.Structure,), {"_fields_": fields})
