@@ -1,8 +1,9 @@
 // A softmax or a norm whose arguments have been checked.
 #pragma once
 
+#include "runtime/core/execution.h"
+#include "runtime/core/selection.h"
 #include "runtime/core/view.h"
-#include "runtime/tables/spec.h"
 
 namespace widen {
 
@@ -14,5 +15,9 @@ struct RowCall {
 
   int64_t length() const { return in.shape[in.rank - 1]; }
 };
+
+// Deals the rows out to the CPU's threads. The call may not be empty.
+widen_status run_rows(const RowCall &call, const Selection &selection, const Execution &execution,
+                      widen_error *error);
 
 }  // namespace widen

@@ -6,8 +6,8 @@
 #include "runtime/core/gpu_calls.h"
 #include "runtime/core/overlap.h"
 #include "runtime/ops/entry_points.h"
-#include "runtime/ops/rows/run.h"
 #include "runtime/system/float_mode.h"
+#include "runtime/tables/row_spec.h"
 
 namespace widen {
 namespace {

@@ -1,10 +1,8 @@
-#include "runtime/ops/rows/run.h"
-
 #include <algorithm>
 
 #include "runtime/core/pipeline_call.h"
-#include "runtime/core/view.h"
 #include "runtime/reference/rows.h"
+#include "runtime/tables/row_spec.h"
 
 namespace widen {
 namespace {
