@@ -134,6 +134,8 @@ void add_functions(nb::module_ &module) {
   module.def("read_dlpack", read_dlpack);
   module.def("vector_shape", harness::vector_shape);
   module.def("result_type", result_type);
+  module.def("shortcut", shortcut);
+  module.def("elementary", elementary);
   module.def("pack", pack);
   module.def("unpack", unpack);
   module.def("gemm", run_given<gemm, &Arguments::gemm>);
@@ -151,6 +153,4 @@ NB_MODULE(_core, module) {
   widen::python::import_numpy();
   widen::python::add_tables(module);
   widen::python::add_functions(module);
-  widen::python::add_elementary(module);
-  widen::python::add_shortcuts(module);
 }

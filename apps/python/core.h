@@ -28,7 +28,9 @@ inline widen_status choose_result_type(Spec &spec, widen_error *error) {
   return WIDEN_OK;
 }
 
-void add_elementary(nb::module_ &module);
-void add_shortcuts(nb::module_ &module);
+// out = name(x, y), where only pow heeds y.
+void elementary(const nb::str &name, nb::handle first, nb::handle second, nb::handle result);
+// None if the call is declined.
+nb::object shortcut(const nb::tuple &signature, const nb::tuple &operands, const nb::dict &options);
 
 }  // namespace widen::python

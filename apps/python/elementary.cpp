@@ -131,7 +131,8 @@ bool is_dense_like(const Operand &it, const Operand &other) {
   return is_dense || step == 0;
 }
 
-// out = name(x, y), where only pow heeds y.
+}  // namespace
+
 void elementary(const nb::str &name, nb::handle first, nb::handle second, nb::handle result) {
   const auto *found = std::find_if(std::begin(kFunctions), std::end(kFunctions),
                                    [&](const auto &each) { return each.first == text_of(name); });
@@ -144,12 +145,6 @@ void elementary(const nb::str &name, nb::handle first, nb::handle second, nb::ha
     throw nb::type_error("an elementary function takes dense f32 or f64 of one shape");
   }
   (out.tensor.type == WIDEN_F32 ? apply<float> : apply<double>)(found->second, x, y, out);
-}
-
-}  // namespace
-
-void add_elementary(nb::module_ &module) {
-  module.def("elementary", elementary);
 }
 
 }  // namespace widen::python

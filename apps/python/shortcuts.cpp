@@ -267,7 +267,8 @@ class Shortcut {
   Operand out_;
 };
 
-// None if the call is declined.
+}  // namespace
+
 nb::object shortcut(const nb::tuple &signature, const nb::tuple &operands,
                     const nb::dict &options) {
   try {
@@ -276,12 +277,6 @@ nb::object shortcut(const nb::tuple &signature, const nb::tuple &operands,
   } catch (const std::exception &) {
     return nb::none();
   }
-}
-
-}  // namespace
-
-void add_shortcuts(nb::module_ &module) {
-  module.def("shortcut", shortcut);
 }
 
 }  // namespace widen::python
