@@ -32,6 +32,10 @@ CASES = {
         "dgemm NN 2 2 4000000",
         "dgemm NN 1 1 4000000",
         "dgemm NN 3 1000000 3",
+        "dgemm NN 8 20000 8",
+        "dgemm NN 1000000 3 3",
+        *(f"dgemm NN 20000 {side} {side}" for side in (3, 4, 5, 8)),
+        "dgemm NN 20000 64 16",
         "dgemm NT 1000 1000 32",
     ],
     "other": [

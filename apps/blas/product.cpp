@@ -82,7 +82,11 @@ Real dot(int32_t n, const Vector &x, const Vector &y) {
   const Real zero = 0;
   Real sum = 0;
   if (n <= 0) return sum;
-  multiply(&one, row(x, kType, n), {row(y, kType, n).data, kType, {n, 1}, {y.increment, 1}}, &zero,
+  const Vector first{row(x, kType, n).data, x.increment};
+  const Vector second{row(y, kType, n).data, y.increment};
+  if (n <= kLongestShortDot && x.data != nullptr && y.data != nullptr)
+    return short_dot<Real>(n, first, second);
+  multiply(&one, row(x, kType, n), {second.data, kType, {n, 1}, {y.increment, 1}}, &zero,
            {&sum, kType, {1, 1}, {1, 1}});
   return sum;
 }

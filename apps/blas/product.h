@@ -71,4 +71,9 @@ struct Syrk {
 template <typename Real>
 Real dot(int32_t n, const Vector &x, const Vector &y);
 
+// For vectors that start at their first terms. A longer sum gains by threads and prefetches.
+inline constexpr int32_t kLongestShortDot = 1 << 17;
+template <typename Real>
+Real short_dot(int32_t n, const Vector &x, const Vector &y);
+
 }  // namespace widen::blas

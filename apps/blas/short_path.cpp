@@ -9,7 +9,7 @@ namespace widen::blas {
 namespace {
 
 constexpr int64_t kMostProducts = int64_t{kSmallExtent} * kSmallExtent * kSmallExtent;
-// One row by a matrix. A larger product pays for its checks, and may gain by threads.
+// One row by a matrix. A larger product may gain by threads.
 constexpr int64_t kMostRowProducts = 1 << 15;
 constexpr int64_t kLongestRow = 1024;
 // A shorter sum is faster in a tile.
@@ -128,6 +128,11 @@ bool run(bool as_row, Real alpha, const Operand &a, const Operand &b, Real beta,
                 : run_tile(selection, alpha, a, b, beta, out);
 }
 
+bool has_one_thread() {
+  int32_t threads = 0;
+  return default_thread_count(threads, nullptr) == WIDEN_OK && threads == 1;
+}
+
 template <typename Real>
 Real load(const void *stored) {
   Real value;
@@ -144,7 +149,7 @@ bool multiply_if_small(const void *alpha, const Operand &a, const Operand &b, co
   const bool as_tile = m <= kSmallExtent && n <= kSmallExtent && k <= kFloatBlock &&
                        m * n * k <= kMostProducts && out.strides[1] == 1;
   const bool as_row = m == 1 && (k >= kShortestRow || !as_tile) && std::max(n, k) <= kLongestRow &&
-                      n * k <= kMostRowProducts;
+                      (n * k <= kMostRowProducts || has_one_thread());
   if (k == 0 || !(as_tile || as_row)) return false;
   if (a.type == WIDEN_F64) return run(as_row, load<double>(alpha), a, b, load<double>(beta), out);
   return a.type == WIDEN_F32 && run(as_row, load<float>(alpha), a, b, load<float>(beta), out);
