@@ -263,10 +263,23 @@ constexpr bool masks_panel(const Spec &spec, const Geometry &geometry) {
   return geometry.step_length == 1 && spec.n != 0 && spec.n < geometry.panel_columns;
 }
 
-// Whether it can then take a row-major B of `n` columns, and read nothing past their end.
-constexpr bool rows_serve_as_panels(const Spec &spec, const Geometry &geometry, int64_t n) {
+// Beside a short sum, the tests for the right edge are slow. So whole panels have code of their
+// own, and that for the edge masks its loads of B where it is less than a vector.
+constexpr bool has_edge_apart(const Spec &spec, const Geometry &geometry, GemmVariant variant) {
+  const auto is_plain = [&](widen_type type) { return type == WIDEN_NO_TYPE || type == spec.acc; };
+  return is_short(variant) && reads_any_a(spec, geometry) && spec.n == 0 && is_plain(spec.b) &&
+         is_plain(spec.out) && is_plain(spec.c) && is_plain(spec.gate) &&
+         spec.activation <= WIDEN_ACTIVATION_RELU;
+}
+
+// Whether a variant can take a row-major B of `n` columns in place, and read nothing past their
+// end.
+constexpr bool rows_serve_as_panels(const Spec &spec, const Geometry &geometry, GemmVariant variant,
+                                    int64_t n) {
+  const bool masks_edge =
+      has_edge_apart(spec, geometry, variant) && n % geometry.panel_columns < geometry.lanes;
   return geometry.step_length == 1 &&
-         (masks_panel(spec, geometry) || (n & (geometry.lanes - 1)) == 0);
+         (masks_panel(spec, geometry) || (n & (geometry.lanes - 1)) == 0 || masks_edge);
 }
 
 // No macro-tile is wider.

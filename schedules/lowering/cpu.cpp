@@ -155,13 +155,25 @@ class MaskBrancher : public IRMutator {
     const Type type = op->value.type();
     if (type.is_scalar() || is_const_one(op->predicate)) return IRMutator::visit(op);
     const std::string name = unique_name('v');
-    const auto store = [&](const Expr &predicate) {
-      return Store::make(op->name, Variable::make(type, name), op->index, op->param, predicate,
-                         op->alignment);
-    };
+    const Expr value = Variable::make(type, name);
+    const Stmt whole =
+        Store::make(op->name, value, op->index, op->param, const_true(type.lanes()), op->alignment);
+    Stmt masked = Store::make(op->name, value, op->index, op->param, op->predicate, op->alignment);
+    // On AMD's cores, a masked store takes longer than this many single ones.
+    if (type.lanes() <= 4) masked = lane_by_lane(*masked.as<Store>());
     return LetStmt::make(name, mutate(op->value),
-                         IfThenElse::make(all_of(op->predicate), store(const_true(type.lanes())),
-                                          store(op->predicate)));
+                         IfThenElse::make(all_of(op->predicate), whole, masked));
+  }
+
+  static Stmt lane_by_lane(const Store &store) {
+    std::vector<Stmt> stores;
+    for (int at = 0; at < store.value.type().lanes(); ++at) {
+      const auto lane = [at](const Expr &vector) { return extract_lane(vector, at); };
+      const Stmt one = Store::make(store.name, lane(store.value), lane(store.index), store.param,
+                                   const_true(), {});
+      stores.push_back(IfThenElse::make(lane(store.predicate), one));
+    }
+    return Block::make(stores);
   }
 };
 

@@ -135,13 +135,36 @@ def test_dot_has_those_bits_with_any_increments(prefix):
     dtype = TYPES[prefix][0]
     dot = getattr(blas, f"cblas_{prefix}dot")
     dot.restype = np.ctypeslib.as_ctypes_type(dtype)
-    for n, step in itertools.product([1, 9, 256, 300, 5003], [1, -1, 3, 0]):
+    for n, step in itertools.product([1, 9, 256, 300, 700, 1024, 5003], [1, -1, 3, 0]):
         x, y = random((n * 3,), dtype), random((n, 1), dtype)
         taken = x[: n * abs(step) : abs(step)][:: np.sign(step)] if step else x[[0] * n]
         want = contract(1, taken[None], y, 0, np.zeros((1, 1), dtype))
         at_x, at_y = (ctypes.c_void_p(each.ctypes.data) for each in (x, y))
         assert dot(n, at_x, step, at_y, 1) == want
     assert dot(0, None, 1, None, 1) == dot(-1, None, 1, None, 1) == 0
+
+
+@pytest.mark.parametrize("prefix", "sd")
+@pytest.mark.parametrize("n", [100, 1300, 2**17, 2**17 + 1])
+def test_dot_fuses_as_a_gemm_does(prefix, n):
+    dtype = TYPES[prefix][0]
+    dot = getattr(blas, f"cblas_{prefix}dot")
+    dot.restype = np.ctypeslib.as_ctypes_type(dtype)
+    x, y = map(misaligned, np.random.default_rng(n).standard_normal((2, n)).astype(dtype))
+    want = np.zeros(1, dtype)
+    call(f"{prefix}gemm", ROW_MAJOR, NO, NO, 1, 1, n, 1.0, x, n, y, 1, 0.0, want, 1)
+    assert dot(n, ctypes.c_void_p(x.ctypes.data), 1, ctypes.c_void_p(y.ctypes.data), 1) == want
+
+
+@pytest.mark.parametrize("prefix", "sd")
+@pytest.mark.parametrize("shape", [(5, 1037, 5), (8, 1500, 16), (300, 3, 3), (32, 71, 300)])
+def test_thin_products_have_those_bits_in_every_layout(prefix, shape):
+    (m, n, k), dtype = shape, TYPES[prefix][0]
+    a, b, c = random((m, k), dtype), random((k, n), dtype), random((m, n), dtype)
+    want = contract(0.7, a, b, -1.3, c)
+    for orders in itertools.product("CF", repeat=3):
+        x, y, z = map(np.copy, (a, b, c), orders)
+        np.testing.assert_array_equal(gemm(prefix, 0.7, x, y, -1.3, z), want)
 
 
 def test_fortrans_sbgemm_has_those_bits():

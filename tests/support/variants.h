@@ -39,7 +39,11 @@ inline constexpr const char *kNibbles = "gemm a=f32 b=q4_0 quantize-a";
 inline constexpr VariantCase kVariantCases[] = {
     // spec   m, n, k         A             B             x86-avx2                 x86-avx512-vnni          arm-neon-dot
     {kFloats, {140, 33, 70},  kTransposedA, kRowMajorB,   "k-blocked",             "k-blocked",             "k-blocked"},
-    {kFloats, {70, 33, 40},   kTransposedA, kRowMajorB,   "short",                 "short",                 "k-blocked"},
+    {kFloats, {70, 33, 40},   kTransposedA, kRowMajorB,   "in-place",              "short",                 "k-blocked"},
+    {kFloats, {70, 25, 40},   kRowMajorA,   kRowMajorB,   "short",                 "short",                 "short"},
+    {kFloats, {5, 9025, 5},   kRowMajorA,   kRowMajorB,   "in-place",              "in-place",              "short"},
+    {kFloats, {5, 9023, 5},   kRowMajorA,   kRowMajorB,   "short",                 "short",                 "short"},
+    {kFloats, {64, 131, 300}, kRowMajorA,   kTransposedB, "whole-k",               "whole-k",               "k-blocked-rows"},
     {kFloats, {2, 3, 5000},   kRowMajorA,   kTransposedB, "long",                  "long",                  "long"},
     {kFloats, {70, 33, 40},   kRowMajorA,   kTransposedB, "short",                 "short",                 "short"},
     {kFloats, {70, 33, 300},  kRowMajorA,   kTransposedB, "whole-k",               "whole-k",               "k-blocked-rows"},

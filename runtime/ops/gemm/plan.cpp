@@ -15,6 +15,7 @@ constexpr int64_t kTotalBytes = int64_t{2} << 20;
 // Half of any L1.
 constexpr int64_t kFewRowsSumBytes = 16 << 10;
 constexpr int64_t kColumnsForPackingA = 64;
+constexpr int64_t kManyRows = 256;
 // A macro-tile that passes through the workspace stays in L2.
 constexpr int64_t kCopiedRows = 4 * kBandRows;
 constexpr int64_t kCopiedColumns = 256;
@@ -94,8 +95,14 @@ class Planner {
     if (plan_.variant == kGemmFewRows)
       return columns_within(kFewRowsSumBytes,
                             padded_few_rows(call_.m) * product_.packed_bytes(plan_.variant));
-    return columns_within(level2_cache_bytes() / 2, product_.depth_in_use(plan_.variant) *
-                                                        product_.packed_bytes(plan_.variant));
+    // But this variant packs A again for each macro-tile, and the L3 of Zen 3 keeps up with a tile.
+    const bool is_like_zen3 = level2_cache_bytes() == 512 << 10 &&
+                              product_.selection.code->target == WIDEN_TARGET_X86_AVX2;
+    const bool streams_b = plan_.variant == kGemmKBlocked && is_like_zen3 && call_.m > kManyRows &&
+                           reads_any_a(kernel_, shape_);
+    return columns_within(
+        level2_cache_bytes() / 2 * (streams_b ? 4 : 1),
+        product_.depth_in_use(plan_.variant) * product_.packed_bytes(plan_.variant));
   }
 
   // The pipeline does its own blocking, so it gets whole rows, and as many as memory allows.
@@ -103,8 +110,9 @@ class Planner {
     constexpr int64_t kMostBytes = int64_t{64} << 20;
     const int64_t across =
         call_.n <= kMaxColumns ? 1 : divide_up(call_.n, columns_within(kMaxColumns));
-    const int64_t rows =
-        kMostBytes / product_.plain_element_bytes() / divide_up(call_.n, across) + 1;
+    const int64_t row_bytes =
+        product_.plain_element_bytes() * divide_up(call_.n, across) + product_.plain_line_bytes();
+    const int64_t rows = kMostBytes / row_bytes + 1;
     const int64_t shares = divide_up(plan_.threads, call_.batches * across);
     set_macro_tile(round_up(divide_up(call_.m, rows), shares), across);
   }

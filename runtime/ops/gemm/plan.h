@@ -48,6 +48,8 @@ struct Product {
   int64_t plain_element_bytes() const {
     return (divide_up(call.k, block_length(kernel())) * call.reduced + 3) * 8;
   }
+  // And for one row of A or column of B.
+  int64_t plain_line_bytes() const { return storage_bytes(kernel().acc, call.k * call.reduced); }
   // Whether B is used so few times that fetching it counts for more than reusing it.
   bool has_few_tiles() const { return call.m <= int64_t{4} * geometry().tile_rows; }
 };
@@ -72,7 +74,7 @@ struct GemmPlan {
 bool fits_pipelines(const GemmCall &call);
 
 // Joins batches that share their B into one taller matrix, where the strides allow. A product of
-// few columns becomes its transpose, if a variant for few rows can take that.
+// few columns, or of few rows by a B that lies along k, becomes its transpose where that is faster.
 GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection,
                                const Execution &execution);
 GemmVariant choose_variant(const Product &product);

@@ -49,6 +49,18 @@ void transpose(GemmCall &call) {
   }
 }
 
+// B would be packed for only a few tiles. As the A of the transposed product it is read in place,
+// and a long sum pays for transposing the output.
+bool spares_packing(const Product &product) {
+  const GemmCall &call = product.call;
+  const Spec &kernel = product.kernel();
+  const bool is_general = (kernel.m | kernel.n | kernel.a_layout | kernel.b_layout) == 0;
+  const int64_t padding = round_up(call.m, product.geometry().panel_columns) - call.m;
+  return is_general && kernel.a == kernel.b && reads_any_a(kernel, product.geometry()) &&
+         Strides(call.b).row == 1 && call.m <= kSmallExtent && 8 * padding < call.m &&
+         call.n >= 2 * call.m && call.k >= 4 * call.m;
+}
+
 }  // namespace
 
 GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection,
@@ -61,8 +73,13 @@ GemmVariant reshape_and_choose(GemmCall &call, const Selection &selection,
   // A column's vectors would have to become a row's.
   const bool has_vectors = call.bias.present() || call.a_scale.present() ||
                            call.b_scale.present() || call.a_zero.present() || call.b_zero.present();
-  if (call.m > kMostFewRows && gains_by_transposing(kernel, selection.code->geometry, call.n) &&
-      !has_vectors && !call.packed.present() && selection.tuning.variant == 0) {
+  if (call.m <= kMostFewRows || has_vectors || call.packed.present() ||
+      selection.tuning.variant != 0) {
+    return choose_variant(product);
+  }
+  if (spares_packing(product)) {
+    transpose(call);
+  } else if (gains_by_transposing(kernel, selection.code->geometry, call.n)) {
     transpose(call);
     // Only the few-rows variants are free of the kernel's own shape and layouts.
     if (const auto variant = choose_few_rows_variant(product)) return *variant;

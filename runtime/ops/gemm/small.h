@@ -90,7 +90,7 @@ WIDEN_INLINE GemmVariant variant_for(const Selection &selection, int64_t n, int6
   const TargetCode &code = *selection.code;
   if (!has_whole_steps(spec, code.geometry, k)) return kGemmShortRagged;
   const bool in_place = spec.b == spec.acc && b_along_n && code.has(kGemmInPlace) &&
-                        rows_serve_as_panels(spec, code.geometry, n) &&
+                        rows_serve_as_panels(spec, code.geometry, kGemmInPlace, n) &&
                         selection.tuning.variant != 1 + kGemmShort;
   return in_place ? kGemmInPlace : kGemmShort;
 }

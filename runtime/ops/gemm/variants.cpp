@@ -10,6 +10,11 @@ namespace {
 
 // The few-rows and streamed variants widen all of A at once.
 constexpr int64_t kFewRowsBytes = int64_t{2} << 20;
+// As many as the prefetcher follows.
+constexpr int64_t kFewStreams = 16;
+
+// The most vectors that an autoscheduler gives a tile.
+constexpr int64_t kMostUnrolled = 16;
 
 // What the rows ask of a call.
 struct Call : Product {
@@ -28,10 +33,13 @@ struct Call : Product {
       is_plain && has_whole_steps(kernel(), geometry(), call.k) &&
       (a.column == 1 || (reads_any_a(kernel(), geometry()) &&
                          (call.k <= 64 || storage_bytes(kernel().a, llabs(a.column)) <= 512)));
-  const bool b_in_panels = packed || (b_along_n && call.reduced == 1 &&
-                                      rows_serve_as_panels(kernel(), geometry(), call.n));
   const bool is_one_block = (call.reduced == 1 || is_integer(kernel().acc)) &&
                             call.k * call.reduced <= short_depth(kernel(), geometry());
+
+  bool has_b_in_panels(GemmVariant variant) const {
+    return packed || (b_along_n && call.reduced == 1 &&
+                      rows_serve_as_panels(kernel(), geometry(), variant, call.n));
+  }
 
   int64_t column_bytes() const {
     return padded_k() * std::min(call.reduced, kFewRowsBytes) * geometry().packed_bytes;
@@ -42,11 +50,13 @@ struct Call : Product {
     return is_plain && call.m <= kBandRows && depth <= kFewRowsBytes &&
            storage_bytes(kernel().acc, depth * padded_few_rows(call.m)) <= kFewRowsBytes;
   }
-  // Then a row-major matrix is as good as panels.
+  // Then a row-major matrix is as good as panels: its rows are few, or lie close together.
   bool b_is_small() const {
     const int64_t block = std::min<int64_t>(call.k, block_length(kernel()));
-    return b_is_as_stored() && block * storage_bytes(kernel().b, llabs(b.row)) <=
-                                   level2_cache_bytes() / (has_few_tiles() ? 4 : 16);
+    const int64_t bytes = block * storage_bytes(kernel().b, llabs(b.row));
+    return b_is_as_stored() &&
+           (has_few_tiles() ? block <= kFewStreams || bytes <= level2_cache_bytes() / 4
+                            : bytes <= level2_cache_bytes() / 16);
   }
   bool b_is_as_stored() const {
     return is_float(kernel().acc)
@@ -64,6 +74,14 @@ bool fits_dot_form(const Call &it) {
   return it.a_along_k && it.b_along_k && it.call.m <= kDotFormRows &&
          it.call.k >= 8 * it.geometry().lanes &&
          (is_integer(it.kernel().acc) || it.call.spec.order == WIDEN_ORDER_ANY);
+}
+
+bool fits_in_place(const Call &it) {
+  return it.a_in_rows && it.has_b_in_panels(kGemmInPlace) && it.is_one_block;
+}
+
+bool fits_in_place_by_blocks(const Call &it) {
+  return it.a_in_rows && it.has_b_in_panels(kGemmInPlaceKBlocked);
 }
 
 bool fits_streamed(const Call &it) {
@@ -92,9 +110,13 @@ bool has_few_rows(const Call &it) {
 }
 
 bool streaming_b_pays(const Call &it) {
-  const bool has_in_place =
-      it.has(kGemmInPlaceKBlocked) || (it.has(kGemmInPlace) && it.is_one_block);
-  return has_few_rows(it) && !(has_in_place && it.a_in_rows && it.b_in_panels && it.b_is_small());
+  const GemmVariant rival =
+      it.has(kGemmInPlace) && it.is_one_block ? kGemmInPlace : kGemmInPlaceKBlocked;
+  // Packing so short a B costs less than the passes over the totals.
+  const bool is_short =
+      it.b_along_n && it.call.k <= it.call.m && it.has(kGemmShort) && it.a_in_rows;
+  return has_few_rows(it) && !is_short &&
+         !(it.has(rival) && it.a_in_rows && it.has_b_in_panels(rival) && it.b_is_small());
 }
 
 // Widening B in registers is repeated for each tile, and packing it is not. Only e4m3 takes more
@@ -177,10 +199,11 @@ int64_t tiled_scratch(const Product &it, const GemmPlan &plan) {
          (3 * plan.columns + sums) * 8;
 }
 
-// Every block's sums. It pads to its own vectors, however narrow the hand schedule's panel is.
+// Every block's sums and both operands, all padded to a register tile that only it knows.
 int64_t plain_scratch(const Product &it, const GemmPlan &plan) {
-  const int64_t columns = round_up(plan.columns, std::max(it.geometry().packed_columns, 1));
-  return tiled_scratch(it, plan) + plan.rows * columns * it.plain_element_bytes();
+  const int64_t rows = plan.rows + kMostUnrolled;
+  const int64_t columns = plan.columns + kMostUnrolled * 16;
+  return rows * columns * it.plain_element_bytes() + (rows + columns) * it.plain_line_bytes();
 }
 
 struct Choice {
@@ -197,7 +220,7 @@ constexpr Choice kChoices[] = {
     // variant                 it fits if                                                    it pays if                scratch
     {kGemmPlain,               always,                                                       always,                   plain_scratch},
     {kGemmBlocksRow,           WIDEN_IF(it.call.m == 1 && it.packed),                        always,                   blocks_scratch},
-    {kGemmBlocksRowTransposed, WIDEN_IF(it.call.m == 1 && it.b_along_k),                     always,                   blocks_scratch},
+    {kGemmBlocksRowTransposed, WIDEN_IF(it.call.m == 1),                                     always,                   blocks_scratch},
     {kGemmBlocks,              WIDEN_IF(it.packed),                                          always,                   blocks_scratch},
     {kGemmBlocksTransposed,    always,                                                       always,                   blocks_scratch},
     {kGemmDotForm,             fits_dot_form,                                                always,                   tiled_scratch},
@@ -206,9 +229,9 @@ constexpr Choice kChoices[] = {
     {kGemmOneRowTransposed,    WIDEN_IF(it.b_along_k && it.can_widen_a() && it.call.m == 1), streaming_b_pays,         few_rows_scratch},
     {kGemmFewRowsTransposed,   WIDEN_IF(it.b_along_k && it.can_widen_a()),                   streaming_b_pays,         few_rows_scratch},
     {kGemmFewRows,             WIDEN_IF(it.b_along_n && it.can_widen_a()),                   streaming_b_pays,         few_rows_scratch},
-    {kGemmInPlace,             WIDEN_IF(it.a_in_rows && it.b_in_panels && it.is_one_block),  one_block_in_place_pays,  tiled_scratch},
+    {kGemmInPlace,             fits_in_place,                                                one_block_in_place_pays,  tiled_scratch},
     {kGemmWholeK,              WIDEN_IF(it.a_in_rows && it.has_short_columns()),             has_many_rows,            tiled_scratch},
-    {kGemmInPlaceKBlocked,     WIDEN_IF(it.a_in_rows && it.b_in_panels),                     packing_b_does_not_pay,   tiled_scratch},
+    {kGemmInPlaceKBlocked,     fits_in_place_by_blocks,                                      packing_b_does_not_pay,   tiled_scratch},
     {kGemmShort,               WIDEN_IF(it.a_in_rows && it.is_one_block),                    wide_b_fits_l2,           tiled_scratch},
     {kGemmShortRagged,         WIDEN_IF(it.a_along_k && it.is_one_block),                    wide_b_fits_l2,           tiled_scratch},
     {kGemmKBlockedRows,        WIDEN_IF(it.a_in_rows),                                       rows_of_a_do_not_collide, tiled_scratch},

@@ -138,9 +138,11 @@ class FewRowsGemm {
     const auto element = [&](const Expr &at) {
       return GemmInputs::read(inputs_.b, {column, at}, batch);
     };
-    const Expr stored =
-        prefetching(masked(likely(k < inputs_.k), element(k)),
-                    element(run * run_ + kRunBytesAhead / info(inputs_.spec.b).bytes()));
+    Expr stored = masked(likely(k < inputs_.k), element(k));
+    // One row goes so fast that the hints would slow it.
+    if (!one_row_)
+      stored =
+          prefetching(stored, element(run * run_ + kRunBytesAhead / info(inputs_.spec.b).bytes()));
     const std::vector<Var> at = {lane, line, run, vector, batch};
     Func lines("b_lines");
     lines(at) = pairs_ ? stored : widened_b(stored);

@@ -30,7 +30,8 @@ uint32_t tiled_variants(const Spec &spec, const Geometry &geometry, const Machin
   const bool streams = along_k && b_may_be(spec, kPackedB) && spec.m <= geometry.tile_rows &&
                        machine.streamed_panels != 0;
   const bool is_bare = takes_only_pointers(spec) && spec.b == spec.acc &&
-                       reads_any_a(spec, geometry) && rows_serve_as_panels(spec, geometry, spec.n);
+                       reads_any_a(spec, geometry) &&
+                       rows_serve_as_panels(spec, geometry, kGemmBare, spec.n);
   // It gains only where the tile reads A in place.
   const bool whole_k = reads_any_a(spec, geometry) && spec.b_layout != kPackedB &&
                        spec.k <= kMostColumnBytes / geometry.packed_bytes;

@@ -17,6 +17,7 @@ struct GemmTile {
   int step_length;  // products that one lane adds in one instruction
   widen_type a, b;  // as that instruction takes them
   widen_type offset_a;
+  int prefetch_bytes;  // in a stream of packed weights
   bool a_by_lane;
   int packed_columns;
   int streamed_panels;
@@ -33,6 +34,7 @@ struct GemmTile {
 // An output is at row `row` of tile `tile`, and at lane `lane` of vector `vector` of panel `panel`.
 struct TileCoordinates {
   const Halide::Var lane{"lane"}, vector{"vector"}, row{"row"}, panel{"panel"}, tile{"tile"};
+  const Halide::Var edge{"edge"};  // with has_edge_apart(), 1 in the code for the right edge
 };
 
 GemmTile choose_tile(const Spec &spec, const Machine &machine);

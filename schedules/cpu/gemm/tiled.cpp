@@ -36,24 +36,21 @@ class TiledGemm : TileCoordinates {
   void schedule(Func out, bool threaded) {
     Products products = operands_.products();
     products.parts = tile_parts();
+    products.at.push_back(edge);
     BlockSums blocks = multiply_accumulate(products);
     const Func sums = tile_.has_matrices() ? with_rows_apart(blocks.sums, row, 2) : blocks.sums;
     Total total = add_blocks(products, {sums, {}});
     const RDom r = define_output(total, out);
-    const RVar out_lane = r[0], out_row = r[1], out_vector = r[2], out_panel = r[3],
-               out_tile = r[4];
+    const RVar out_tile = r[kTile];
 
-    out.update().allow_race_conditions().never_partition_all().vectorize(out_lane);
-    // Unrolled, the epilogue takes the totals from registers. GELU or an unmasked edge is too long.
-    if (is_short(variant_) && masks_cheaply() && spec_.activation <= WIDEN_ACTIVATION_RELU) {
-      out.update().unroll(out_row).unroll(out_vector);
-    }
+    out.update().allow_race_conditions().never_partition_all().vectorize(r[kLane]).unroll(r[kEdge]);
+    if (unrolls_epilogue()) out.update().unroll(r[kRow]).unroll(r[kVector]);
     // Each of two tiles then knows its rows.
     if (is_short(variant_) && is_one_macro_tile(spec_) && spec_.m <= 2 * tile_.rows && !threaded)
       out.update().unroll(out_tile);
     hold_tile(total.total);
     Stage adding = total.total.update();
-    adding.reorder(lane, vector, row, panel, tile, total.blocks.x, total.blocks.y);
+    adding.reorder(lane, vector, row, edge, panel, tile, total.blocks.x, total.blocks.y);
     adding.never_partition_all().vectorize(lane).unroll(vector).unroll(row);
     blocks.sums.compute_at(total.total, panel);
     const LoopLevel thread_level = threaded ? cut_macro_tiles(out, r) : LoopLevel::root();
@@ -68,12 +65,22 @@ class TiledGemm : TileCoordinates {
       operands_.pack_at(LoopLevel(total.total, takes_any_call(variant_) ? band : tile),
                         LoopLevel(total.total, total.blocks.x));
     } else {
-      total.total.store_in(MemoryType::Stack).compute_at(out, out_panel);
+      total.total.store_in(MemoryType::Stack).compute_at(out, r[kOnce]);
       operands_.pack_at(LoopLevel(out, out_tile), LoopLevel::root());
     }
   }
 
  private:
+  // The output's loops, from the innermost. Of kEdge's two turns a panel takes one, and kOnce gives
+  // its sums a place inside that choice.
+  enum Loop { kLane, kRow, kVector, kOnce, kEdge, kPanel, kTile };
+
+  // It then takes the totals from registers. GELU or an unmasked edge is too long.
+  bool unrolls_epilogue() const {
+    return is_short(variant_) && masks_cheaply() && spec_.activation <= WIDEN_ACTIVATION_RELU;
+  }
+  bool has_edge_apart() const { return widen::has_edge_apart(spec_, tile_.geometry(), variant_); }
+
   // AVX2, the only other target with vectors this wide, masks lanes of 32 bits and more.
   bool masks_cheaply() const {
     const auto is_wide = [](widen_type type) {
@@ -85,7 +92,7 @@ class TiledGemm : TileCoordinates {
 
   void hold_tile(Func func) const {
     func.bound(lane, 0, tile_.lanes).bound(vector, 0, tile_.vectors).bound(row, 0, tile_.rows);
-    func.vectorize(lane).unroll(vector).unroll(row);
+    func.bound_extent(edge, 1).vectorize(lane).unroll(vector).unroll(row);
   }
 
   void schedule_registers(BlockSums blocks, const LoopLevel &thread_level) {
@@ -100,8 +107,9 @@ class TiledGemm : TileCoordinates {
   // The outputs that each version of the tile computes.
   std::vector<Expr> tile_parts() const {
     const Expr rows_left = min(inputs_.m - tile * tile_.rows, tile_.rows);
-    const Expr vectors_left =
+    Expr vectors_left =
         min((inputs_.n - panel * tile_.columns() - 1) / tile_.lanes + 1, tile_.vectors);
+    if (has_edge_apart()) vectors_left = select(edge == 0, tile_.vectors, vectors_left);
     // Unsigned, or Halide solves these for the tile, and then cannot tell that there is just one.
     const auto within = [](const Expr &value, int least, int most) {
       return cast<uint32_t>(value - least) <= most - least;
@@ -116,31 +124,38 @@ class TiledGemm : TileCoordinates {
     return parts;
   }
 
-  // Returns the loops: (lane, row, vector, panel, tile).
+  // Returns the loops.
   RDom define_output(const Total &total, Func out) const {
     RDom r({{0, tile_.lanes},
             {0, tile_.rows},
             {0, tile_.vectors},
+            {0, 1},
+            {0, has_edge_apart() ? 2 : 1},
             {0, (inputs_.n - 1) / tile_.columns() + 1},
             {0, (inputs_.m - 1) / tile_.rows + 1}},
            "place");
-    const Expr first_n = r[3] * tile_.columns() + r[2] * tile_.lanes;
-    r.where(first_n < inputs_.n);
-    r.where(r[1] < inputs_.m - r[4] * tile_.rows);
-    if (spec_.n == 0 || spec_.n % tile_.lanes != 0) r.where(first_n + r[0] < inputs_.n);
+    const Expr is_whole = has_edge_apart() ? r[kEdge] == 0 : Internal::const_false();
+    if (has_edge_apart()) r.where(is_whole == (r[kPanel] < inputs_.n / tile_.columns()));
+    const Expr first_n = r[kPanel] * tile_.columns() + r[kVector] * tile_.lanes;
+    r.where(is_whole || first_n < inputs_.n);
+    r.where(r[kRow] < inputs_.m - r[kTile] * tile_.rows);
+    if (spec_.n == 0 || spec_.n % tile_.lanes != 0)
+      r.where(is_whole || first_n + r[kLane] < inputs_.n);
     // Halide cannot mask a store that has an unsafe_promise_clamped in it.
-    const Expr n = Internal::promise_clamped(first_n + r[0], 0, inputs_.n - 1);
-    const Expr m = Internal::promise_clamped(r[4] * tile_.rows + r[1], 0, inputs_.m - 1);
+    const Expr n = Internal::promise_clamped(first_n + r[kLane], 0, inputs_.n - 1);
+    const Expr m = Internal::promise_clamped(r[kTile] * tile_.rows + r[kRow], 0, inputs_.m - 1);
 
     EpilogueValues column;
     const auto packed = [&](const Parameter &source, auto convert) {
-      return operands_.pack_columns(
-          source, [&](const Expr &stored) { return convert(inputs_, stored); })(r[0], r[2], r[3]);
+      return operands_.pack_columns(source, [&](const Expr &stored) {
+        return convert(inputs_, stored);
+      })(r[kLane], r[kVector], r[kPanel]);
     };
     if (spec_.b_scale != 0) column.b_scale = packed(inputs_.b_scale, column_scale);
     if (spec_.bias != 0) column.bias = packed(inputs_.bias, column_bias);
     out(Var("n"), Var("m")) = undef(storage_type(spec_.out));
-    out(n, m) = epilogue(inputs_, total({r[0], r[2], r[1], r[3], r[4]}), n, m, column);
+    const Expr sum = total({r[kLane], r[kVector], r[kRow], r[kPanel], r[kTile], r[kEdge]});
+    out(n, m) = epilogue(inputs_, sum, n, m, column);
     return r;
   }
 
@@ -157,7 +172,7 @@ class TiledGemm : TileCoordinates {
       if (loop.is_rvar()) loop.dim_type = Internal::DimType::PureRVar;
     }
     out.update()
-        .tile(r[3], r[4], across, down, panels, tiles, (256 << 10) / panel_bytes,
+        .tile(r[kPanel], r[kTile], across, down, panels, tiles, (256 << 10) / panel_bytes,
               8 * kBandRows / tile_.rows, TailStrategy::GuardWithIf)
         .fuse(across, down, task)
         .parallel(task);

@@ -47,6 +47,11 @@ Expr WeightReader::load(const Term &term, const Expr &member) const {
   const Expr in_panel = panels_ == 1 ? vector : vector % vectors_;
   const Expr index = (in_panel * tile_.lanes + lane) * tile_.step_length + member;
   const Expr stored = GemmInputs::read(inputs_.panels, {index, term.step, source_panel()});
+  // A wider tile has no register for the mask.
+  if (has_edge_apart(inputs_.spec, tile_.geometry(), variant_) &&
+      tile_versions(inputs_.spec, tile_, variant_)[term.part].vectors == 1) {
+    return masked(edge == 0 || panel * tile_.columns() + index < inputs_.n, stored);
+  }
   const bool masks = panels_ == 1 && masks_panel(inputs_.spec, tile_.geometry());
   return masks ? masked(index < inputs_.spec.n, stored) : stored;
 }
