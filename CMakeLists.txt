@@ -7,6 +7,7 @@ option(WIDEN_NATIVE "Generate code only for this CPU's best instruction set, and
 option(WIDEN_WERROR "Treat warnings as errors" OFF)
 set(WIDEN_CATALOGUE_GPUS "" CACHE STRING "GPU targets to add to libwiden.a: cuda, vulkan or cuda,vulkan")
 set(WIDEN_CATALOGUE_FILTER "" CACHE STRING "Put only the specs that match this regex in libwiden.a")
+set(WIDEN_TUNING "" CACHE FILEPATH "A file of `widen tune`, for libwiden.a and every other library that is generated")
 set(WIDEN_LLAMA_CPP "" CACHE PATH "A checkout of llama.cpp, for which libggml-widen.so is built")
 
 # Inside another project, only what that project uses is built, and its flags change no result.

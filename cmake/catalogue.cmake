@@ -24,10 +24,16 @@ function(widen_add_catalogue_objects folder)
     string(REGEX MATCH "^[a-z]*" kind ${spec})
     list(APPEND specs_of_${kind} ${spec})
     add_custom_command(OUTPUT ${folder}/${stem}.o
-      COMMAND widen_catalogue_tool object ${folder}/${stem}.o ${catalogue_targets} ${specs_of_${kind}}
+      COMMAND widen_catalogue_tool object ${folder}/${stem}.o ${catalogue_targets} --tuning= ${specs_of_${kind}}
       DEPENDS widen_catalogue_tool COMMENT "Generating ${spec}" VERBATIM)
     list(APPEND objects ${folder}/${stem}.o)
   endforeach()
+  if(WIDEN_TUNING)
+    add_custom_command(OUTPUT ${folder}/tuned.o
+      COMMAND widen_catalogue_tool tuned ${folder}/tuned.o ${catalogue_targets} --tuning=${WIDEN_TUNING} ${WIDEN_CATALOGUE}
+      DEPENDS widen_catalogue_tool ${WIDEN_TUNING} COMMENT "Generating the tuned kernels" VERBATIM)
+    list(APPEND objects ${folder}/tuned.o)
+  endif()
   set(catalogue_objects ${objects} PARENT_SCOPE)
 endfunction()
 widen_add_catalogue_objects(${PROJECT_BINARY_DIR}/catalogue)
@@ -35,8 +41,9 @@ widen_add_catalogue_objects(${PROJECT_BINARY_DIR}/catalogue)
 # Generates the source of widen::kCatalogue for the specs that follow `table`.
 function(widen_add_catalogue_table table)
   add_custom_command(OUTPUT ${table}
-    COMMAND widen_catalogue_tool table ${table} ${catalogue_targets} ${ARGN}
-    DEPENDS widen_catalogue_tool ${catalogue_file} COMMENT "Generating a table of kernels" VERBATIM)
+    COMMAND widen_catalogue_tool table ${table} ${catalogue_targets} --tuning=${WIDEN_TUNING} ${ARGN}
+    DEPENDS widen_catalogue_tool ${catalogue_file} ${WIDEN_TUNING}
+    COMMENT "Generating a table of kernels" VERBATIM)
 endfunction()
 
 set(catalogue_table ${PROJECT_BINARY_DIR}/catalogue/table.cpp)

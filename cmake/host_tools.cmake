@@ -2,7 +2,7 @@
 # build, it also defines Widen::gen.
 if(NOT CMAKE_CROSSCOMPILING)
   add_executable(widen_catalogue_tool ${PROJECT_SOURCE_DIR}/apps/catalogue/main.cpp)
-  target_link_libraries(widen_catalogue_tool PRIVATE widen_compiler widen_table_objects)
+  target_link_libraries(widen_catalogue_tool PRIVATE widen_tune widen_generators widen_harness widen_runtime)
   target_compile_options(widen_catalogue_tool PRIVATE -O0)
   set_target_properties(widen_catalogue_tool PROPERTIES
     OUTPUT_NAME widen-catalogue RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/catalogue)

@@ -1,8 +1,10 @@
 // The build's tool for libwiden.a. cmake/catalogue.cmake runs it as
-//   widen-catalogue object FILE.o   TARGETS SPEC...   the pipelines that only the last needs
-//   widen-catalogue table  FILE.cpp TARGETS SPEC...
+//   widen-catalogue MODE FILE TARGETS --tuning=[FILE] SPEC...
+// The mode `object` writes the pipelines that only the last spec needs, `tuned` those that only the
+// tuning needs, and `table` the source of the table.
 #include <iostream>
 
+#include "apps/tune/tuner.h"
 #include "generators/compiler/kernel_objects.h"
 #include "generators/compiler/process.h"
 #include "generators/compiler/toolchain.h"
@@ -12,13 +14,12 @@ namespace {
 
 using namespace widen;
 
-void write_object(const std::vector<Spec> &specs, const std::vector<widen_target> &targets,
-                  const std::filesystem::path &path) {
+// Without the first `earlier` pipelines, which other objects hold.
+void write_object(std::vector<PipelineId> ids, size_t earlier,
+                  const std::vector<widen_target> &targets, const std::filesystem::path &path) {
   const TemporaryFolder work;
   std::vector<std::string> objects;
   std::vector<std::string> symbols;
-  std::vector<PipelineId> ids = pipelines_of(specs, targets);
-  const size_t earlier = pipelines_of({specs.begin(), specs.end() - 1}, targets).size();
   ids.erase(ids.begin(), ids.begin() + static_cast<ptrdiff_t>(earlier));
   for (const PipelineId &id : ids) {
     symbols.push_back(pipeline_symbol(id) + "_argv");
@@ -38,11 +39,16 @@ int main(int argc, char **argv) {
   try {
     const std::vector<widen_target> targets = parse_targets(words.at(3));
     std::vector<Spec> specs;
-    for (size_t index = 4; index < words.size(); ++index) specs.push_back(parse_spec(words[index]));
-    if (words[1] == "object") {
-      write_object(specs, targets, words[2]);
+    for (size_t index = 5; index < words.size(); ++index) specs.push_back(parse_spec(words[index]));
+    const std::string tuning = words.at(4).substr(words[4].find('=') + 1);
+    std::vector<TunedSpec> tuned;
+    if (!tuning.empty()) tuned = tune::tuned_for_library({tuning, true}, specs, targets);
+    if (words[1] != "table") {
+      const std::vector<Spec> earlier(specs.begin(), specs.end() - (words[1] == "object" ? 1 : 0));
+      write_object(pipelines_of(specs, targets, tuned), pipelines_of(earlier, targets).size(),
+                   targets, words[2]);
     } else {
-      write_text_file(words[2], kernel_table_source(specs, targets) +
+      write_text_file(words[2], kernel_table_source(specs, targets, tuned) +
                                     "const widen::Library widen::kCatalogue = {kernels, " +
                                     std::to_string(specs.size()) + "};\n");
     }

@@ -17,6 +17,7 @@ using Call = std::function<widen_status(const Library &, widen_error *)>;
 
 struct Problem {
   Tensor out;
+  bool from_memory = false;  // on a CPU, calls go round copies of the weights, or of K and V
 
   virtual ~Problem() = default;
 

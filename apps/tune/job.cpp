@@ -1,14 +1,13 @@
 #include "apps/tune/job.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
-
-#include <algorithm>
 #include <sstream>
-#include "apps/tune/space.h"
-#include "runtime/tables/targets.h"
 
+#include "apps/tune/space.h"
 #include "generators/compiler/gpu_programs.h"
+#include "runtime/tables/targets.h"
 
 namespace widen::tune {
 namespace {
@@ -66,6 +65,15 @@ Spec Job::sized_spec() const {
   return sized;
 }
 
+ShapeRange Job::served() const {
+  const Space &space = space_of(spec.kind);
+  ShapeRange range{shape, shape, shape};
+  if (shape.extents[0] != 0) return space.widened(*this, range);
+  std::fill_n(range.least.extents, space.extents.size(), 1);
+  std::fill_n(range.most.extents, space.extents.size(), INT64_MAX);
+  return range;
+}
+
 std::string Job::spec_text() const {
   Spec open = spec;
   open.m = open.n = open.k = 0;
@@ -95,21 +103,22 @@ std::vector<std::string> extent_names(Kind kind) {
   return names;
 }
 
-Job make_job(const Spec &spec, CallShape shape, widen_target target, int32_t threads) {
-  if (target == WIDEN_TARGET_REFERENCE)
+Job make_job(Job job) {
+  if (job.target == WIDEN_TARGET_REFERENCE)
     throw std::invalid_argument("target reference cannot be tuned, since it has no schedule");
-  if (is_gpu(target)) threads = 1;  // it takes no notice of them
-  const Space &space = space_of(spec.kind);
+  if (is_gpu(job.target)) job.threads = 1;  // it takes no notice of them
+  if (is_gpu(job.target)) job.from_memory = false;
+  const Space &space = space_of(job.spec.kind);
   for (size_t axis = 0; axis < space.extents.size(); ++axis) {
     const Extent &extent = space.extents[axis];
-    int64_t &length = shape.extents[axis];
-    if (length == 0) length = extent.key != nullptr ? spec.*extent.key : extent.usual;
+    int64_t &length = job.shape.extents[axis];
+    if (length == 0) length = extent.key != nullptr ? job.spec.*extent.key : extent.usual;
     if (length != 0) continue;
     throw std::invalid_argument(std::string("the shape has no ") + extent.name + "; give --" +
                                 extent.name + ", or a column of that name in --shapes");
   }
-  Job job{space.with_layouts(spec), shape, target, threads};
-  job.spec = job.sized_spec();
+  job.spec = space.with_layouts(job.spec);
+  job.spec = space.kernel_for(job);
   return job;
 }
 
@@ -153,12 +162,16 @@ Candidate parse_candidate(const std::string &text) {
 
 Schedule resolve(const Candidate &candidate, const Job &job) {
   Schedule tuning;
-  if (!candidate.is_hand()) {
-    tuning.autoscheduler = autoscheduler_number(candidate.schedule, job);
-    if (!candidate.parameters.empty())
-      throw NoSuchSchedule(candidate.schedule + " takes no parameters");
+  if (!candidate.is_hand()) tuning.autoscheduler = autoscheduler_number(candidate.schedule, job);
+  for (const auto &[name, value] : candidate.parameters) {
+    if (candidate.is_hand()) {
+      set_parameter(name, value, job, tuning);
+    } else if (candidate.schedule == kSampler && name == "seed") {
+      tuning.seed = static_cast<int32_t>(parse_count(name, value, INT32_MAX));
+    } else {
+      throw NoSuchSchedule(candidate.schedule + " has no parameter '" + name + "'");
+    }
   }
-  for (const auto &[name, value] : candidate.parameters) set_parameter(name, value, job, tuning);
   return tuning;
 }
 
@@ -170,7 +183,7 @@ std::map<std::string, int> possible_variants(const Job &job) {
     for (const int variant : choices) variants[gpu_variant_name(kind, variant)] = variant;
     return variants;
   }
-  const TargetCode code = plan_code(job.spec, job.target);
+  const TargetCode code = plan_code(job.sized_spec(), job.target);
   for (const int variant : choices) {
     if (code.has(variant)) variants[variant_name(kind, variant)] = variant;
   }

@@ -2,11 +2,11 @@
 // in the words of a tuning file.
 #pragma once
 
+#include <map>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
-#include <map>
-#include <stdexcept>
 #include "generators/compiler/tuned_spec.h"
 
 namespace widen::tune {
@@ -16,8 +16,10 @@ struct Job {
   CallShape shape;
   widen_target target;
   int32_t threads;
+  bool from_memory = false;  // its weights, or K and V, are timed as if no cache held them
 
-  TunedSpec with(const Schedule &tuning) const { return {spec, target, shape, threads, tuning}; }
+  ShapeRange served() const;  // by its winner; without a shape, all but the empty ones
+  TunedSpec with(const Schedule &tuning) const { return {spec, target, served(), threads, tuning}; }
   bool operator==(const Job &other) const;  // as their text() is, but quickly
   Spec sized_spec() const;                  // with the extents of the shape
   std::string spec_text() const;            // without the extents
@@ -30,7 +32,7 @@ std::vector<std::string> extent_names(Kind kind);
 
 // Takes a completed spec. An extent of 0 is the spec's, or else 1 where that is the usual one.
 // Throws std::invalid_argument if one is missing, or if the target cannot be tuned.
-Job make_job(const Spec &spec, CallShape shape, widen_target target, int32_t threads);
+Job make_job(Job wanted);
 
 // Throws std::invalid_argument unless `text` is a whole number from 1 to `most`.
 int64_t parse_count(const std::string &name, const std::string &text, int64_t most);
@@ -38,6 +40,8 @@ int64_t parse_count(const std::string &name, const std::string &text, int64_t mo
 std::string joined(const std::vector<std::string> &words, const std::string &separator = ", ");
 
 inline constexpr const char *kHandSchedule = "hand";
+// With a seed, it gives one of many schedules.
+inline constexpr const char *kSampler = "Adams2019";
 // Halide's fourth autoscheduler, which serves only the Halide generators.
 inline constexpr const char *kGpuAutoscheduler = "Anderson2021";
 
@@ -48,6 +52,7 @@ struct Candidate {
 
   bool is_hand() const { return schedule == kHandSchedule; }
   bool is_default() const { return is_hand() && parameters.empty(); }
+  bool is_sample() const { return !is_hand() && !parameters.empty(); }
   std::string value(const std::string &name) const;  // empty if it is left to the default
   std::string text() const;                          // columns=256 tile=8x3
 };

@@ -21,6 +21,15 @@ const Trial *Entry::find(const Candidate &candidate) const {
   return nullptr;
 }
 
+const Trial *Entry::best_of(const std::string &schedule) const {
+  const Trial *best = nullptr;
+  for (const Trial &trial : trials) {
+    if (trial.candidate.schedule != schedule) continue;
+    if (best == nullptr || trial.measurement.speedup > best->measurement.speedup) best = &trial;
+  }
+  return best;
+}
+
 void Entry::record(const Trial &trial) {
   const Trial *earlier = find(trial.candidate);
   (earlier != nullptr ? trials[earlier - trials.data()] : trials.emplace_back()) = trial;
@@ -28,7 +37,8 @@ void Entry::record(const Trial &trial) {
 
 Entry &entry_for(std::vector<Entry> &entries, const Entry &fresh) {
   const auto conditions = [](const Entry &entry) {
-    return "with --threads " + std::to_string(entry.job.threads) + " on " + entry.cpu;
+    return "with --threads " + std::to_string(entry.job.threads) +
+           (entry.job.from_memory ? " --from-memory" : "") + " on " + entry.cpu;
   };
   for (Entry &entry : entries) {
     if (!(entry.job == fresh.job)) continue;

@@ -27,6 +27,7 @@ struct Trial {
   Outcome outcome = Outcome::kTimed;
   Measurement measurement;
   std::string message;  // the cause of any other outcome
+  double after = 0;     // seconds of tuning this job, through all its runs
 };
 
 struct Entry {
@@ -37,12 +38,15 @@ struct Entry {
   std::vector<Trial> trials;
 
   const Trial *find(const Candidate &candidate) const;
+  // The fastest of one schedule's trials, or else one that failed; NULL if there is none.
+  const Trial *best_of(const std::string &schedule) const;
   // Replaces any earlier trial of the same candidate.
   void record(const Trial &trial);
 };
 
 // The entry for the same job as `fresh`, which is added if there is none. Throws
-// std::invalid_argument if that was measured on another CPU or with other threads.
+// std::invalid_argument if that was measured on another CPU, with other threads, or with its
+// weights elsewhere.
 Entry &entry_for(std::vector<Entry> &entries, const Entry &fresh);
 
 // Keeps the trials of both, and the winner that was measured to be faster.

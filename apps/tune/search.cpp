@@ -22,6 +22,8 @@ Candidate with_value(Candidate candidate, const std::string &name, const std::st
   return candidate;
 }
 
+}  // namespace
+
 bool can_repeat(const Candidate &candidate, const Job &job) {
   try {
     resolve(candidate, job);
@@ -30,8 +32,6 @@ bool can_repeat(const Candidate &candidate, const Job &job) {
     return false;
   }
 }
-
-}  // namespace
 
 std::vector<const Trial *> ranking(const Entry &entry) {
   std::vector<const Trial *> trials;
@@ -52,6 +52,14 @@ std::vector<const Trial *> ranking(const Entry &entry) {
   return trials;
 }
 
+Candidate next_sample(const Entry &entry, const Shard &shard) {
+  std::set<std::string> tried;
+  for (const Trial &trial : entry.trials) tried.insert(trial.candidate.value("seed"));
+  int64_t seed = shard.index + 1;
+  while (tried.count(std::to_string(seed)) != 0) seed += shard.count;
+  return {kSampler, {{"seed", std::to_string(seed)}}};
+}
+
 Search::Search(const Job &job, Candidate start, const Shard &shard) : start_(std::move(start)) {
   Values variants;
   for (const auto &variant : possible_variants(job)) variants.push_back(variant.first);
@@ -61,6 +69,7 @@ Search::Search(const Job &job, Candidate start, const Shard &shard) : start_(std
   const std::vector<Parameter> others = space_of(job.spec.kind).parameters(job, start_);
   parameters_.insert(parameters_.end(), others.begin(), others.end());
   for (auto &[name, values] : parameters_) {
+    if (values.empty()) values.emplace_back();
     values.erase(std::remove(values.begin(), values.end(), start_.value(name)), values.end());
     values.insert(values.begin(), start_.value(name));
   }

@@ -17,13 +17,19 @@ struct Shard {
   bool takes(size_t item) const { return static_cast<int64_t>(item) % count == index; }
 };
 
-// The timed trials that this release can repeat, best first.
+// Whether this release has the schedule.
+bool can_repeat(const Candidate &candidate, const Job &job);
+
+// The timed trials that it can repeat, best first.
 std::vector<const Trial *> ranking(const Entry &entry);
+
+// Of the shard's seeds, the first that has no trial.
+Candidate next_sample(const Entry &entry, const Shard &shard);
 
 class Search {
  public:
-  // A parameter that `start` sets is never left to the default. Shards split the tiles of a GEMM,
-  // and the lines of a reduction.
+  // A parameter that `start` sets is left to the default only if it has no other values. Shards
+  // split the tiles of a GEMM, and the lines of a reduction.
   Search(const Job &job, Candidate start, const Shard &shard);
 
   // `affordable` may rule candidates out for now. Empty if none is left.

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "runtime/tables/gemm_variants.h"
+
 namespace widen::tune {
 
 const Space *find_space(Kind kind) {
   switch (kind) {
     case kGemm: return &gemm_space();
     case kReduce: return &reduce_space();
+    case kAttention: return &attention_space();
     default: return nullptr;
   }
 }
@@ -23,6 +26,14 @@ Values sizes(int64_t least, int64_t step, int64_t most, int64_t extent) {
     values.push_back(std::to_string(size));
   }
   return values;
+}
+
+ShapeRange with_like_rows(ShapeRange range) {
+  const int64_t rows = range.usual.extents[0];
+  const bool are_few = rows <= kMostFewRows;
+  range.least.extents[0] = are_few ? rows / 2 + 1 : std::max<int64_t>(rows / 2, kMostFewRows + 1);
+  range.most.extents[0] = are_few ? rows : 2 * rows;
+  return range;
 }
 
 void narrow(std::initializer_list<std::pair<harness::Tensor *, int>> axes, int64_t most,

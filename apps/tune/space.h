@@ -28,7 +28,7 @@ struct Count {
 
 // Seeded, and they take every step that the job's spec permits.
 struct Operands {
-  std::shared_ptr<const harness::Problem> problem;
+  std::shared_ptr<harness::Problem> problem;
   // A few elements of its out, as a problem of their own. It shares their memory.
   std::function<std::unique_ptr<harness::Problem>(harness::Random &)> sample;
 };
@@ -45,8 +45,12 @@ struct Space {
 
   // With the usual layouts where `spec` leaves them open.
   virtual Spec with_layouts(Spec spec) const { return spec; }
+  // With the extents that the job's pipelines take as fixed.
+  virtual Spec kernel_for(const Job &job) const { return job.spec; }
+  // From the job's own shape to all that are like it.
+  virtual ShapeRange widened(const Job & /*job*/, ShapeRange range) const { return range; }
   // The numbers of the variants to choose from, if the job's kernel has them.
-  virtual std::vector<int> variants(const Job &job) const = 0;
+  virtual std::vector<int> variants(const Job & /*job*/) const { return {}; }
   // Sets a parameter other than the variant and the counts. False if there is none of that name.
   virtual bool set(const std::string & /*name*/, const std::string & /*value*/, const Job & /*job*/,
                    Tuning & /*tuning*/) const {
@@ -64,6 +68,7 @@ struct Space {
 
 const Space &gemm_space();
 const Space &reduce_space();
+const Space &attention_space();
 
 // NULL if the operation has nothing to tune, for which space_of throws std::invalid_argument.
 const Space *find_space(Kind kind);
@@ -71,6 +76,10 @@ const Space &space_of(Kind kind);
 
 // From `least` by factors of `step`, up to `most` or the first that holds all of `extent`.
 Values sizes(int64_t least, int64_t step, int64_t most, int64_t extent);
+
+// Widens the first extent, which counts rows. Among few rows, more than were timed need other
+// tiles.
+ShapeRange with_like_rows(ShapeRange range);
 
 // Narrows each tensor's axis to the same few neighbours. The first tensor must have its axis.
 void narrow(std::initializer_list<std::pair<harness::Tensor *, int>> axes, int64_t most,

@@ -14,8 +14,9 @@ namespace {
 // Reaches a candidate as a generated library would. Its default kernel has no code.
 struct Contender {
   Contender(const Job &job, const Schedule &tuning)
-      : tuned(jit_tuned_kernel({job.spec, job.target, {}, job.threads, tuning})),
-        kernel{job.spec, tuned.kernel->codes, 1, nullptr, &tuned, 1} {}
+      : tuned(jit_tuned_kernel(job.with(tuning))), kernel{job.spec, tuned.kernel->codes,
+                                                          1,        nullptr,
+                                                          &tuned,   1} {}
   Contender(const Contender &) = delete;
   Contender &operator=(const Contender &) = delete;
 
@@ -42,6 +43,7 @@ Testbed::Testbed(const Job &job)
     : job_(job), context_(harness::make_context(job.target, job.threads)) {
   require_room(job);
   operands_ = space_of(job.spec.kind).operands(job);
+  operands_.problem->from_memory = job.from_memory;
   const Contender usual(job_, {});
   runner_.emplace(*operands_.problem, usual.library, context_).run(usual.library);
   expected_ = operands_.problem->out.clone();
@@ -56,6 +58,7 @@ void Testbed::check_default() {
   for (int count = 0; count < kSamples && now() - start < kMostSeconds; ++count) {
     const std::unique_ptr<harness::Problem> part = operands_.sample(random);
     const harness::Tensor got = part->out;
+    part->from_memory = false;
     part->out = harness::Tensor(got.type(), got.shape());
     harness::call_or_throw(&harness::Problem::run_reference, *part);
     const std::vector<double> tolerances = part->tolerances(part->out, job_.target);

@@ -31,7 +31,7 @@ class Testbed {
   // Says how the candidate's result differs from the default's. Empty if it counts.
   std::string check(const Schedule &tuning);
 
-  // In turns with the default, on operands that stay in the caches as far as they fit.
+  // In turns with the default.
   Measurement time(const Schedule &tuning, const Effort &effort);
 
  private:

@@ -1,6 +1,7 @@
 #include "apps/tune/tuner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <set>
 
@@ -32,7 +33,7 @@ void require_contract(const TunedSpec &tuned) {
   for (CallShape shape : space.proofs) {
     for (size_t axis = 0; axis < space.extents.size(); ++axis) {
       const auto key = space.extents[axis].key;
-      const int64_t fixed = key != nullptr ? spec.*key : tuned.shape.extents[axis];
+      const int64_t fixed = key != nullptr ? spec.*key : tuned.shapes.usual.extents[axis];
       if (fixed != 0) shape.extents[axis] = fixed;
     }
     const Job job{spec, shape, tuned.target, 2};
@@ -44,22 +45,47 @@ void require_contract(const TunedSpec &tuned) {
   }
 }
 
-// The entries that belong to one of the specs and one of the targets. There must be some.
-std::vector<Entry> entries_for(const std::string &path, const std::vector<Spec> &specs,
-                               const std::vector<widen_target> &targets,
-                               bool (*belongs)(const Spec &tuned, const Spec &wanted)) {
+// They differ at most in their shapes, layouts and epilogues.
+bool has_same_sum(const Spec &tuned, const Spec &kernel) {
+  const auto agrees = [&](const SpecKey &key) {
+    return key.match != SpecKey::kEqual || key.field == &Spec::out ||
+           key.field == &Spec::activation || tuned.*key.field == kernel.*key.field;
+  };
+  return tuned.kind == kernel.kind && std::all_of(spec_keys().begin(), spec_keys().end(), agrees) &&
+         (tuned.order == WIDEN_ORDER_FIXED || kernel.order == WIDEN_ORDER_ANY);
+}
+
+// Whether some call could have both the job's shapes and layouts, and the kernel's.
+bool shares_calls(const Job &job, const Spec &kernel) {
+  const Spec sized = job.sized_spec();
+  const ShapeRange served = job.served();
+  const auto agrees = [&](int32_t Spec::*key) {
+    const bool is_either =
+        kernel.*key == kEitherLayout && (key == &Spec::a_layout || sized.*key != kPackedB);
+    return kernel.*key == 0 || kernel.*key == sized.*key || is_either;
+  };
+  return has_same_sum(job.spec, kernel) && agrees(&Spec::n) && agrees(&Spec::k) &&
+         agrees(&Spec::a_layout) && agrees(&Spec::b_layout) &&
+         (kernel.m == 0 ||
+          (kernel.m >= served.least.extents[0] && kernel.m <= served.most.extents[0]));
+}
+
+// The entries that belong to one of the specs and one of the targets.
+std::vector<Entry> entries_for(const TuningSource &source, const std::vector<Spec> &specs,
+                               const std::vector<widen_target> &targets) {
+  const std::string &path = source.path;
   std::set<std::string> its_specs;
   std::set<std::string> its_targets;
   std::vector<Entry> found;
   for (const Entry &entry : read_tuning_file(path)) {
     const Job &job = entry.job;
-    its_specs.insert(quoted(job.spec));
-    const auto is_its = [&](const Spec &spec) { return belongs(job.spec, spec); };
+    its_specs.insert(quoted(job.sized_spec()));
+    const auto is_its = [&](const Spec &spec) { return shares_calls(job, spec); };
     if (std::none_of(specs.begin(), specs.end(), is_its)) continue;
     its_targets.insert(target_info(job.target).name);
     if (std::count(targets.begin(), targets.end(), job.target) != 0) found.push_back(entry);
   }
-  if (!found.empty()) return found;
+  if (!found.empty() || (source.is_shared && its_targets.empty())) return found;
   if (its_specs.empty()) throw std::invalid_argument(path + " has no entries");
   const std::set<std::string> &has = its_targets.empty() ? its_specs : its_targets;
   std::vector<std::string> wanted(targets.size());
@@ -71,36 +97,66 @@ std::vector<Entry> entries_for(const std::string &path, const std::vector<Spec> 
                               joined(wanted) + "; make one with `widen tune`");
 }
 
-// Adds nothing where the default stays.
-void add_winner(const std::string &path, const Entry &entry, size_t replaces,
-                std::vector<TunedSpec> &tuned) {
+// Where two entries differ along one axis, each keeps the shapes that are nearer to its own.
+void give_way(ShapeRange &own, const ShapeRange &other) {
+  const int64_t *usual = own.usual.extents;
+  const int64_t axis = std::mismatch(usual, usual + kShapeRank, other.usual.extents).first - usual;
+  if (axis == kShapeRank ||
+      !std::equal(usual + axis + 1, usual + kShapeRank, other.usual.extents + axis + 1))
+    return;
+  const auto middle = static_cast<int64_t>(std::sqrt(usual[axis] * other.usual.extents[axis]));
+  int64_t &least = own.least.extents[axis];
+  int64_t &most = own.most.extents[axis];
+  if (usual[axis] < other.usual.extents[axis]) {
+    most = std::min(most, std::max(middle, other.least.extents[axis] - 1));
+  } else {
+    least = std::max(least, std::min(middle, other.most.extents[axis]) + 1);
+  }
+}
+
+ShapeRange shapes_left_to(const Job &job, const std::vector<Entry> &entries) {
+  ShapeRange range = job.served();
+  for (const Entry &entry : entries) {
+    const Job &other = entry.job;
+    if (other.target == job.target && has_same_sum(other.spec, job.spec) &&
+        other.spec.a_layout == job.spec.a_layout && other.spec.b_layout == job.spec.b_layout)
+      give_way(range, other.served());
+  }
+  return range;
+}
+
+// Adds `kernel` with the entry's schedule, unless the default stays.
+void add_winner(const std::string &path, const std::vector<Entry> &entries, const Entry &entry,
+                const Spec &kernel, size_t replaces, std::vector<TunedSpec> &tuned) {
   if (entry.winner.is_default()) return;
+  Job job = entry.job;
+  job.spec = kernel;
+  for (int32_t Spec::*key : {&Spec::m, &Spec::n, &Spec::k, &Spec::a_layout, &Spec::b_layout}) {
+    if (entry.job.spec.*key != 0) job.spec.*key = entry.job.spec.*key;
+  }
+  // An autoscheduler's kernel has one order, and the hand schedule has both.
+  if (!entry.winner.is_hand()) job.spec.order = entry.job.spec.order;
   try {
-    tuned.push_back(entry.job.with(resolve(entry.winner, entry.job)));
+    tuned.push_back(job.with(resolve(entry.winner, job)));
+    tuned.back().shapes = shapes_left_to(job, entries);
     tuned.back().replaces = replaces;
     if (!entry.winner.is_hand()) require_contract(tuned.back());
   } catch (const NoSuchSchedule &missing) {
-    std::cerr << "widen: warning: " << path << ": " << missing.what() << ", so " << entry.job.text()
+    std::cerr << "widen: warning: " << path << ": " << missing.what() << ", so " << job.text()
               << " falls back to the default schedule; tune it again\n";
   }
 }
 
-bool belongs_in_library(const Spec &tuned, const Spec &kernel) {
-  return quoted(generalized(tuned)) == quoted(generalized(kernel)) && covers(kernel, tuned);
-}
-
-bool is_like_call(const Spec &tuned, const Spec &call) {
-  return covers(generalized(tuned), call) && tuned.order == call.order;
-}
-
 }  // namespace
 
-std::vector<TunedSpec> tuned_for_library(const std::string &path, const std::vector<Spec> &specs,
+std::vector<TunedSpec> tuned_for_library(const TuningSource &source, const std::vector<Spec> &specs,
                                          const std::vector<widen_target> &targets) {
   std::vector<TunedSpec> tuned;
-  for (const Entry &entry : entries_for(path, specs, targets, belongs_in_library)) {
+  const std::vector<Entry> entries = entries_for(source, specs, targets);
+  for (const Entry &entry : entries) {
     for (size_t at = 0; at < specs.size(); ++at) {
-      if (belongs_in_library(entry.job.spec, specs[at])) add_winner(path, entry, at, tuned);
+      if (shares_calls(entry.job, specs[at]))
+        add_winner(source.path, entries, entry, specs[at], at, tuned);
     }
   }
   return tuned;
@@ -111,11 +167,11 @@ std::vector<TunedSpec> tuned_for_call(const std::string &path, const Spec &call,
   std::vector<TunedSpec> tuned;
   bool covered = false;
   if (target == WIDEN_TARGET_HOST) target = best_available_target();
-  const std::vector<Entry> entries = entries_for(path, {call}, {target}, is_like_call);
+  const std::vector<Entry> entries = entries_for({path}, {generalized(call)}, {target});
   for (const Entry &entry : entries) {
-    if (!covers(entry.job.spec, call)) continue;
+    if (!shares_calls(entry.job, call)) continue;
     covered = true;
-    add_winner(path, entry, 0, tuned);
+    add_winner(path, entries, entry, generalized(call), 0, tuned);
   }
   if (!covered) {
     std::cerr << "widen: warning: " << path << " has no entry with the shape and layouts of `"
@@ -130,7 +186,7 @@ std::vector<TunedSpec> autoscheduled(const std::string &name, const std::vector<
   for (size_t at = 0; at < specs.size(); ++at) {
     for (const widen_target target : targets) {
       const Space *space = find_space(specs[at].kind);
-      if (space == nullptr || target == WIDEN_TARGET_REFERENCE) continue;
+      if (space == nullptr || space->proofs.empty() || target == WIDEN_TARGET_REFERENCE) continue;
       // With no order=any to fall back on, a kernel must be verified.
       if (!space->has_any_order && (is_gpu(target) || !is_available(target))) continue;
       const Job job{space->with_layouts(specs[at]), {}, target, 0};

@@ -4,6 +4,7 @@
 #include <iostream>
 #include <set>
 
+#include "apps/tune/report.h"
 #include "apps/tune/tuning_file.h"
 #include "apps/tune/worker.h"
 
@@ -16,18 +17,29 @@ constexpr int kFinalists = 3;
 // With less, a job would do little but compile its default.
 constexpr double kLeastShare = 3;
 
-std::string describe(const Candidate &candidate, const Measurement &measured) {
-  Text text;
-  const bool is_long = measured.seconds >= 1e-3;
-  text.add("%.4g %s", measured.seconds * (is_long ? 1e3 : 1e6), is_long ? "ms" : "us");
-  if (!candidate.is_default()) text.add(", %.3f times the default's speed", measured.speedup);
-  return candidate.text() + ": " + text.c_str();
+// Those of the run's starting parameters that the job has.
+Candidate start_for(const Run &run, const Job &job) {
+  Candidate start;
+  for (const auto &parameter : run.start.parameters) {
+    try {
+      resolve({kHandSchedule, {parameter}}, job);
+      start.parameters.insert(parameter);
+    } catch (const NoSuchSchedule &) {
+      // It is for other jobs.
+    }
+  }
+  return start;
 }
 
-std::string describe(const Trial &trial) {
-  if (trial.outcome == Outcome::kTimed) return describe(trial.candidate, trial.measurement);
-  return trial.candidate.text() + ": " + kOutcomeNames[static_cast<int>(trial.outcome)] + ": " +
-         trial.message.substr(0, trial.message.find('\n'));
+// Each starting parameter must suit some job.
+void check_start(const Run &run) {
+  for (const auto &parameter : run.start.parameters) {
+    const auto takes_it = [&](const Job &job) {
+      return start_for(run, job).parameters.count(parameter.first) != 0;
+    };
+    if (std::none_of(run.jobs.begin(), run.jobs.end(), takes_it))
+      resolve({kHandSchedule, {parameter}}, run.jobs.front());
+  }
 }
 
 class JobTuner {
@@ -36,14 +48,16 @@ class JobTuner {
   JobTuner(const Run &run, const Entry &fresh, TuningFile &file, double end, double limit)
       : run_(run), fresh_(fresh), file_(file), worker_(fresh.job), end_(end), limit_(limit) {}
 
-  void tune(const Shard &shard) {
+  void tune(const Shard &shard, const std::string &place) {
     if (!worker_.start(limit_)) return;
-    std::cerr << "tuning " << fresh_.job.text() << ", with " << entry().trials.size()
+    for (const Trial &trial : entry().trials) earlier_ = std::max(earlier_, trial.after);
+    std::cerr << "tuning " << place << fresh_.job.text() << ", with " << entry().trials.size()
               << " earlier trials\n";
     // A candidate gets another chance if a shorter budget cut it off, or if it failed, as it would
     // have on a full disk.
     std::vector<Trial> &trials = entry().trials;
     const auto gets_another_chance = [&](const Trial &trial) {
+      if (trial.candidate.is_sample()) return false;  // there are always others
       if (trial.outcome == Outcome::kFailed) return is_asked_for(trial.candidate);
       return trial.outcome == Outcome::kTimedOut &&
              2 * trial.measurement.seconds < std::min(patience(trial.candidate), end_ - now());
@@ -56,21 +70,34 @@ class JobTuner {
       const Candidate candidate{run_.autoschedulers[at], {}};
       if (shard.takes(at) && entry().find(candidate) == nullptr) attempt(candidate);
     }
-    Search search(fresh_.job, run_.start, shard);
-    const auto affordable = [this](const Candidate &candidate) {
-      return compiled_.count(code_of(candidate)) != 0 ||
-             now() + worker_.start_seconds() < search_end();
-    };
-    while (const std::optional<Candidate> candidate = search.next(entry(), affordable)) {
-      if (!attempt(*candidate)) break;
-    }
+    search(shard);
     choose_winner();
   }
 
  private:
   Entry &entry() { return entry_for(file_.entries, fresh_); }
   static std::string code_of(const Candidate &candidate) {
-    return candidate.schedule + " " + candidate.value("tile") + " " + candidate.value("variant");
+    return joined({candidate.schedule, candidate.value("tile"), candidate.value("variant"),
+                   candidate.value("prefetch")});
+  }
+
+  // The hand schedule's parameters and the samples share the time evenly, while there are both.
+  void search(const Shard &shard) {
+    Search parameters(fresh_.job, start_for(run_, fresh_.job), shard);
+    const auto affordable = [this](const Candidate &candidate) {
+      return compiled_.count(code_of(candidate)) != 0 ||
+             now() + worker_.start_seconds() < search_end();
+    };
+    const bool samples = is_asked_for({kSampler, {}}) && can_repeat({kSampler, {}}, fresh_.job);
+    double lead_of_samples = 0;
+    while (true) {
+      std::optional<Candidate> candidate;
+      if (!samples || lead_of_samples >= 0) candidate = parameters.next(entry(), affordable);
+      if (!candidate && samples) candidate = next_sample(entry(), shard);
+      const double begin = now();
+      if (!candidate || !attempt(*candidate)) return;
+      lead_of_samples += (candidate->is_sample() ? 1 : -1) * (now() - begin);
+    }
   }
 
   bool is_asked_for(const Candidate &candidate) const {
@@ -86,25 +113,28 @@ class JobTuner {
   // How long a candidate may take before it counts as hung.
   double patience(const Candidate &candidate) const {
     const double usual = std::max(5.0, 5 * worker_.start_seconds() + 30 * worker_.call_seconds());
-    return candidate.is_hand() ? usual : 10 * usual;
+    return candidate.is_hand() || candidate.is_sample() ? usual : 10 * usual;
   }
 
-  double best_speedup() {
+  // Among the candidate's like.
+  double best_speedup(const Candidate &candidate) {
     double best = 0;
     for (const Trial &trial : entry().trials) {
       // From another start, the search must be free to climb through slow candidates.
       const bool counts = run_.start.is_default() || !trial.candidate.is_default();
-      if (counts) best = std::max(best, trial.measurement.speedup);
+      if (counts && trial.candidate.schedule == candidate.schedule)
+        best = std::max(best, trial.measurement.speedup);
     }
     return best;
   }
 
-  void record(const Trial &trial) {
-    const bool notable = trial.outcome != Outcome::kTimed || !trial.candidate.is_hand() ||
-                         trial.measurement.speedup > best_speedup();
+  void record(Trial trial) {
+    const bool notable = trial.outcome != Outcome::kTimed ||
+                         trial.measurement.speedup > best_speedup(trial.candidate);
+    trial.after = earlier_ + now() - begin_;
     entry().record(trial);
     file_.save_if_cheap();
-    constexpr double kQuietSeconds = 2;
+    constexpr double kQuietSeconds = 5;
     if (!notable && now() < reported_ + kQuietSeconds) return;
     reported_ = now();
     std::cerr << Text().add("%6.1f s %4zu trials  ", now() - begin_, entry().trials.size()).c_str()
@@ -129,8 +159,8 @@ class JobTuner {
       return true;
     }
     if (now() >= search_end() || !worker_.start(limit_)) return false;
-    const double best = best_speedup();
-    const Effort effort{kTrialRounds, search_end(), candidate.is_hand() ? 0.85 * best : 0};
+    const double best = best_speedup(candidate);
+    const Effort effort{kTrialRounds, search_end(), 0.85 * best};
     const double deadline = std::min(now() + patience(candidate), end_);
     Trial trial = measure(candidate, effort, deadline);
     // Among many trials, the best is often just the luckiest.
@@ -157,8 +187,9 @@ class JobTuner {
       if (&finalist != &finalists.front() && now() >= end_) break;
       if (!worker_.start(limit_)) return;
       const double until = std::min(std::max(end_, now() + 1), (now() + limit_) / 2);
-      const Trial trial = measure(finalist, {kFinalRounds, until, 0}, limit_);
+      Trial trial = measure(finalist, {kFinalRounds, until, 0}, limit_);
       if (trial.outcome == Outcome::kTimedOut) return;
+      trial.after = entry().find(finalist)->after;
       entry().record(trial);
       const bool defends = finalist.text() == entry().winner.text();
       if (trial.measurement.beats_default()) {
@@ -182,29 +213,14 @@ class JobTuner {
   TuningFile &file_;
   Worker worker_;
   const double begin_ = now(), end_, limit_;
+  double earlier_ = 0;  // seconds of other runs
   double reported_ = now();
   std::set<std::string> compiled_ = {code_of({})};  // in the running worker
 };
 
-void report(const Run &run, const Entry &entry) {
-  std::cout << entry.job.text() << ", after " << entry.trials.size() << " trials\n";
-  for (const std::string &name : run.autoschedulers) {
-    const Trial *trial = entry.find({name, {}});
-    std::cout << "  " << (trial != nullptr ? describe(*trial) : name + ": not tried") << '\n';
-  }
-  if (!entry.measurement) {
-    std::cout << "  the budget ran out, so the default stays; the same command resumes\n";
-    return;
-  }
-  std::cout << "  keeps " << describe(entry.winner, *entry.measurement);
-  if (!entry.winner.is_default())
-    std::cout << Text().add(" (noise %.3f)", entry.measurement->noise).c_str();
-  std::cout << '\n';
-}
-
 }  // namespace
 
-int tune(const Run &run) {
+std::vector<Entry> tune(const Run &run) {
   const double begin = now();
   TuningFile file(run.path);
   // Reading a large file, and the last save, which takes no longer, come out of the slack first.
@@ -215,10 +231,10 @@ int tune(const Run &run) {
   const bool splits_jobs = static_cast<int64_t>(run.jobs.size()) >= run.shard.count;
   const widen_target target = run.jobs.at(0).target;
   const std::string processor = is_gpu(target) ? gpu_name(target) : cpu_name();
+  check_start(run);
   std::vector<Entry> own;
   for (size_t at = 0; at < run.jobs.size(); ++at) {
     require_room(run.jobs[at]);
-    resolve(run.start, run.jobs[at]);
     if (!splits_jobs || run.shard.takes(at)) entry_for(own, {run.jobs[at], processor, {}, {}, {}});
   }
   // Jobs that no run has finished come first, and have the budget to themselves.
@@ -230,19 +246,21 @@ int tune(const Run &run) {
   try {
     for (size_t at = 0; at < waiting.size() && (at == 0 || now() < end); ++at) {
       const double share = std::max((end - now()) / (waiting.size() - at), kLeastShare);
+      Text place;
+      if (waiting.size() > 1) place.add("%zu of %zu, ", at + 1, waiting.size());
       JobTuner(run, waiting[at], file, std::min(now() + share, end), limit)
-          .tune(splits_jobs ? Shard{} : run.shard);
+          .tune(splits_jobs ? Shard{} : run.shard, place.c_str());
     }
-  } catch (const Interrupted &interrupted) {
+  } catch (const Interrupted &) {
     file.save();
-    return interrupted.signal;
+    throw;
   } catch (...) {
     if (file.is_large()) file.save();
     throw;
   }
   file.save();
-  for (const Entry &fresh : own) report(run, entry_for(file.entries, fresh));
-  return 0;
+  for (Entry &entry : own) entry = entry_for(file.entries, entry);
+  return own;
 }
 
 }  // namespace widen::tune

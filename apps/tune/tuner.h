@@ -8,25 +8,35 @@
 
 namespace widen::tune {
 
+// In place of Ctrl-C and its like.
+struct Interrupted {
+  int signal;
+};
+
 // Shares a budget among jobs, tries candidates, and saves after each.
 struct Run {
   std::vector<Job> jobs;
   std::string path;   // of the tuning file
   double budget = 0;  // in seconds
   std::vector<std::string> autoschedulers;
-  Candidate start;
+  Candidate start;  // each job takes the parameters that it has
   Shard shard;
 };
 
-// Writes progress to standard error, and the results to standard output. Returns 0, or the signal
-// that stopped it. Throws std::invalid_argument, before it writes the file, for a wrong request.
-int tune(const Run &run);
+// Writes progress to standard error, and returns the entries of its jobs. Throws Interrupted once
+// it has saved, and std::invalid_argument, before it writes the file, for a wrong request.
+std::vector<Entry> tune(const Run &run);
 
 // From --tuning and --autoscheduler to the kernels that they ask for. A wrong request throws
 // std::invalid_argument, and warnings go to standard error.
 
+struct TuningSource {
+  std::string path;
+  bool is_shared = false;  // among libraries, so it need have no entry for one's specs
+};
+
 // The winners in a tuning file that belong in a library of `specs` for `targets`.
-std::vector<TunedSpec> tuned_for_library(const std::string &path, const std::vector<Spec> &specs,
+std::vector<TunedSpec> tuned_for_library(const TuningSource &source, const std::vector<Spec> &specs,
                                          const std::vector<widen_target> &targets);
 
 // Those that may serve a call.

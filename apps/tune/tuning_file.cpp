@@ -34,13 +34,14 @@ int64_t count_of(const json &object, const std::string &name, int64_t most) {
   return parse_count(name, member(object, name, &json::is_number, "a number").dump(), most);
 }
 
+double number_of(const json &object, const std::string &name) {
+  const double value = member(object, name, &json::is_number, "a number");
+  if (value < 0) throw std::invalid_argument("\"" + name + "\" must not be negative");
+  return value;
+}
+
 Measurement read_measurement(const json &object) {
-  const auto number = [&](const std::string &name) {
-    const double value = member(object, name, &json::is_number, "a number");
-    if (value < 0) throw std::invalid_argument("\"" + name + "\" must not be negative");
-    return value;
-  };
-  return {number("seconds"), number("speedup"), number("noise")};
+  return {number_of(object, "seconds"), number_of(object, "speedup"), number_of(object, "noise")};
 }
 
 Candidate read_candidate(const json &object) {
@@ -62,7 +63,8 @@ Trial read_trial(const json &object) {
     throw std::invalid_argument("a trial has the unknown outcome '" + outcome + "'");
   }
   return {read_candidate(object), static_cast<Outcome>(found - std::begin(kOutcomeNames)),
-          read_measurement(object), object.contains("message") ? text_of(object, "message") : ""};
+          read_measurement(object), object.contains("message") ? text_of(object, "message") : "",
+          object.contains("after") ? number_of(object, "after") : 0};
 }
 
 Job read_job(const json &object) {
@@ -78,7 +80,11 @@ Job read_job(const json &object) {
     throw std::invalid_argument("target is '" + name +
                                 "', which is not the name of one instruction set");
   }
-  return make_job(spec, shape, target, count_of(object, "threads", kMaxThreads));
+  const bool from_memory =
+      object.contains("from_memory") &&
+      member(object, "from_memory", &json::is_boolean, "true or false").get<bool>();
+  return make_job({spec, shape, target,
+                   static_cast<int32_t>(count_of(object, "threads", kMaxThreads)), from_memory});
 }
 
 Entry read_entry(const json &object) {
@@ -120,12 +126,14 @@ json as_json(const Entry &entry) {
                  {"trials", json::array()}});
   const int64_t *extent = job.shape.extents;
   for (const std::string &name : extent_names(job.spec.kind)) object["shape"][name] = *extent++;
+  if (job.from_memory) object["from_memory"] = true;
   if (entry.measurement) object["measurement"] = as_json(*entry.measurement);
   for (const Trial &trial : entry.trials) {
     json &fields = object["trials"].emplace_back(as_json(trial.candidate));
     fields.update(as_json(trial.measurement));
     fields["outcome"] = kOutcomeNames[static_cast<int>(trial.outcome)];
     if (!trial.message.empty()) fields["message"] = trial.message;
+    if (trial.after != 0) fields["after"] = trial.after;
   }
   return object;
 }

@@ -5,14 +5,10 @@
 #include <sys/types.h>
 
 #include "apps/tune/testbed.h"
+#include "apps/tune/tuner.h"
 #include "generators/compiler/process.h"
 
 namespace widen::tune {
-
-// A worker's caller gets this in place of Ctrl-C and its like.
-struct Interrupted {
-  int signal;
-};
 
 // The model of the target's default device. Throws std::invalid_argument if that cannot be used.
 // A driver does not survive a fork, and workers are forked, so a child process asks it.

@@ -20,7 +20,7 @@ struct GenRequest {
   std::string system = "linux";
   std::string name;
   std::string folder;
-  std::string tuning;
+  tune::TuningSource tuning;
   std::string autoscheduler;
   bool bare = false;
 };
@@ -61,9 +61,10 @@ std::vector<TunedSpec> tuned_specs(const GenRequest &request, const std::vector<
                                    const std::vector<widen_target> &targets) {
   std::vector<Spec> specs(kernels.size());
   for (size_t at = 0; at < specs.size(); ++at) specs[at] = kernels[at].spec;
-  if (request.tuning.empty() && request.autoscheduler.empty()) return {};
+  if (request.tuning.path.empty() && request.autoscheduler.empty()) return {};
   if (request.autoscheduler.empty()) return tune::tuned_for_library(request.tuning, specs, targets);
-  if (request.tuning.empty()) return tune::autoscheduled(request.autoscheduler, specs, targets);
+  if (request.tuning.path.empty())
+    return tune::autoscheduled(request.autoscheduler, specs, targets);
   throw std::invalid_argument("--tuning and --autoscheduler both choose the schedule; give one");
 }
 
@@ -99,7 +100,7 @@ void generate(const CLI::App &gen, const GenRequest &request) {
   }
   for (const TunedSpec &each : tuned) {
     std::cout << "  " << kernels[each.replaces].name << " is "
-              << (request.tuning.empty() ? "scheduled by " + request.autoscheduler : "tuned")
+              << (request.tuning.path.empty() ? "scheduled by " + request.autoscheduler : "tuned")
               << " for " << spec_text(each.spec).c_str() << " on " << target_info(each.target).name
               << '\n';
   }
@@ -123,7 +124,9 @@ void add_library_options(CLI::App &command, GenRequest &request) {
   command.add_flag(
       "--bare", request.bare,
       "Add FUNCTION_bare(a, b, out), which checks nothing, for each small, fixed GEMM");
-  add_tuning_option(command, request.tuning);
+  add_tuning_option(command, request.tuning.path);
+  command.add_flag("--shared-tuning", request.tuning.is_shared,
+                   "That file serves other libraries too, and need have no entry for this one");
   add_text(command, "--autoscheduler", "NAME",
            "Let Halide schedule GEMMs and reductions: Adams2019, Li2018 or Mullapudi2016",
            request.autoscheduler);

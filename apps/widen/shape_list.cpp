@@ -162,7 +162,8 @@ Job read_row(const Cells &names, Cells cells, Job job) {
       set_key(job.spec, names[at], files::lower_case(value));
     }
   }
-  return tune::make_job(completed(job.spec), job.shape, job.target, job.threads);
+  job.spec = completed(job.spec);
+  return tune::make_job(job);
 }
 
 }  // namespace

@@ -2,10 +2,12 @@
 #include <iostream>
 
 #include "apps/files/file_io.h"
+#include "apps/tune/report.h"
 #include "apps/tune/space.h"
 #include "apps/tune/tuner.h"
 #include "apps/tune/tuning_file.h"
 #include "apps/widen/front_end.h"
+#include "apps/widen/model_calls.h"
 #include "apps/widen/options.h"
 #include "apps/widen/tune_options.h"
 #include "generators/ops/spec_parser.h"
@@ -38,36 +40,69 @@ std::vector<std::string> expand_autoschedulers(const std::vector<std::string> &g
   return given;
 }
 
-void run_tuner(const TuneRequest &request) {
-  tune::Run run = request.run;
-  run.budget = parse_budget(request.budget);
-  run.shard = parse_shard(request.shard);
-  run.start = tune::parse_candidate(request.start);
-  run.autoschedulers = expand_autoschedulers(run.autoschedulers);
-
+// With the target and the threads that the run will have.
+tune::Job flags_of(const TuneRequest &request) {
   Execution execution;
   harness::call_or_throw(&Execution::prepare, execution, &request.context);
   tune::Job flags = request.flags;
   flags.threads = execution.threads();
   flags.target = request.context.target != WIDEN_TARGET_HOST ? request.context.target
                                                              : best_available_target();
-  if (request.shapes.empty()) {
-    run.jobs = {tune::make_job(completed(flags.spec), flags.shape, flags.target, flags.threads)};
-  } else {
-    run.jobs = parse_shape_list(files::read_text(request.shapes), request.shapes, flags);
-  }
-  if (const int signal = tune::tune(run)) {
-    std::cerr << "widen: stopped; " << run.path
-              << " has every finished trial, and the same command resumes\n";
-    throw CLI::RuntimeError(128 + signal);
-  }
-  std::cout << "wrote " << run.path << '\n';
+  return flags;
 }
 
-void add_output_option(CLI::App &command, std::string &path) {
-  add_text(command, "-o,--output", "FILE", "The tuning file; what it holds already is kept", path)
-      ->check([](const std::string &name) { return name.empty() ? "the name is empty" : ""; })
-      ->required();
+std::vector<tune::Entry> run_tuner(const TuneRequest &request, std::vector<tune::Job> jobs) {
+  tune::Run run = request.run;
+  run.jobs = std::move(jobs);
+  run.budget = parse_budget(request.budget);
+  run.shard = parse_shard(request.shard);
+  run.start = tune::parse_candidate(request.start);
+  try {
+    return tune::tune(run);
+  } catch (const tune::Interrupted &interrupted) {
+    std::cerr << "widen: stopped; " << run.path
+              << " has every finished trial, and the same command resumes\n";
+    throw CLI::RuntimeError(128 + interrupted.signal);
+  }
+}
+
+void tune_shapes(TuneRequest &request) {
+  std::vector<std::string> &autoschedulers = request.run.autoschedulers;
+  autoschedulers = expand_autoschedulers(autoschedulers);
+  tune::Job flags = flags_of(request);
+  if (request.shapes.empty()) flags.spec = completed(flags.spec);
+  const std::vector<tune::Job> jobs =
+      request.shapes.empty()
+          ? std::vector{tune::make_job(flags)}
+          : parse_shape_list(files::read_text(request.shapes), request.shapes, flags);
+  for (const tune::Entry &entry : run_tuner(request, jobs))
+    std::cout << describe(entry, autoschedulers);
+  std::cout << "wrote " << request.run.path << '\n';
+}
+
+void tune_model(const TuneRequest &request, const std::string &path) {
+  const std::vector<ModelCall> calls = calls_of_model(path, flags_of(request));
+  std::vector<tune::Job> jobs;
+  jobs.reserve(calls.size());
+  for (const ModelCall &call : calls) jobs.push_back(call.job);
+  std::cout << table_of_gains(calls, run_tuner(request, jobs)) << "wrote " << request.run.path
+            << "; build with it by -DWIDEN_TUNING=" << request.run.path << '\n';
+}
+
+CLI::Option *add_output_option(CLI::App &command, std::string &path) {
+  return add_text(command, "-o,--output", "FILE", "The tuning file; what it holds already is kept",
+                  path)
+      ->check([](const std::string &name) { return name.empty() ? "the name is empty" : ""; });
+}
+
+void add_run_options(CLI::App &command, TuneRequest &request) {
+  add_text(command, "--budget", "TIME",
+           "For the whole run, compiling included (default: " + request.budget + ")",
+           request.budget);
+  add_text(command, "--shard", "I/N", "Do only the I-th of N parts of the work", request.shard);
+  add_text(command, "--start", "'NAME=VALUE ...'", "Search from here, not from the default",
+           request.start);
+  add_context_options(command, request.context, /*opens_gpu=*/false);
 }
 
 void fill_tune(CLI::App &command, Kind kind, const char *example) {
@@ -88,14 +123,37 @@ void fill_tune(CLI::App &command, Kind kind, const char *example) {
       ->type_name("LIST");
   add_text(command, "--shapes", "FILE.csv", "Tune each line; the first names the columns",
            request->shapes);
-  add_text(command, "--budget", "TIME", "For the whole run, compiling included (default: 20s)",
-           request->budget);
-  add_text(command, "--shard", "I/N", "Do only the I-th of N parts of the work", request->shard);
-  add_text(command, "--start", "'NAME=VALUE ...'", "Search from here, not from the default",
-           request->start);
-  add_context_options(command, request->context, /*opens_gpu=*/false);
-  add_output_option(command, request->run.path);
-  command.callback([request] { run_tuner(*request); });
+  if (kind != kReduce) {
+    command.add_flag("--from-memory", request->flags.from_memory,
+                     "Time it with weights, or K and V, that no cache holds");
+  }
+  add_run_options(command, *request);
+  add_output_option(command, request->run.path)->required();
+  command.callback([request] { tune_shapes(*request); });
+}
+
+// The options of `tune` itself.
+void add_model(CLI::App &tune) {
+  const auto request = std::make_shared<TuneRequest>();
+  request->budget = "5m";
+  request->run.path = "tuning.json";
+  CLI::Option *model =
+      tune.add_option("MODEL", "A GGUF file, whose products and attention are tuned");
+  add_run_options(tune, *request);
+  add_output_option(tune, request->run.path)->default_str(request->run.path);
+  tune.require_subcommand(0, 1);
+  tune.parse_complete_callback([&tune, model] {
+    const bool has_own =
+        tune.count_all() >
+        1 + (tune.get_subcommands().empty() ? 0 : tune.get_subcommands()[0]->count_all());
+    if (tune.get_subcommands().empty() ? model->empty() : has_own)
+      throw std::invalid_argument(
+          "give `widen tune` either a GGUF file, or first one of gemm, reduce, attention and "
+          "merge");
+  });
+  tune.final_callback([request, model] {
+    if (!model->empty()) tune_model(*request, model->as<std::string>());
+  });
 }
 
 void add_merge(CLI::App &parent) {
@@ -103,7 +161,7 @@ void add_merge(CLI::App &parent) {
   CLI::App &command = *parent.add_subcommand("merge", "Join tuning files");
   command.footer(std::string("Example:\n") + kMergeExample);
   command.add_option("FILE", paths->first, "The files to join")->required();
-  add_output_option(command, paths->second);
+  add_output_option(command, paths->second)->required();
   command.callback([paths] {
     tune::TuningFile file(paths->second);
     for (const std::string &path : paths->first)
@@ -116,9 +174,12 @@ void add_merge(CLI::App &parent) {
 }  // namespace
 
 void add_tune_command(CLI::App &app) {
-  CLI::App &tune = *app.add_subcommand("tune", "Fit a kernel to this machine and a shape");
-  tune.footer("Examples:\n" + add_operations(tune, &FrontEnd::tune, fill_tune) + kMergeExample);
+  CLI::App &tune =
+      *app.add_subcommand("tune", "Fit kernels to this machine, for a model or a shape");
+  tune.footer("Examples:\n  widen tune model.gguf --budget 5m -o tuning.json\n" +
+              add_operations(tune, &FrontEnd::tune, fill_tune) + kMergeExample);
   add_merge(tune);
+  add_model(tune);
 }
 
 }  // namespace widen::cli

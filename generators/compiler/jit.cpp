@@ -125,7 +125,7 @@ TunedKernel jit_tuned_kernel(const TunedSpec &tuned) {
     kernel.tuning = tuned.tuning;
     static_cast<Kernel &>(kernel) = {tuned.spec, kernel.owned_codes.data(), 1, compile};
   }
-  return {&kernel, tuned.shape, tuned.threads, tuned.tuning};
+  return {&kernel, tuned.shapes, tuned.threads, tuned.tuning};
 }
 
 Library jit_library(const Spec &spec) {

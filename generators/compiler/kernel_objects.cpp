@@ -51,9 +51,13 @@ std::string define_tuned(std::ostream &source, const std::string &name, const Tu
                                         {code_initializer(tuned.spec, tuned.target, tuned.tuning)});
   define_array(source, "Kernel", name,
                {"{" + initializer(tuned.spec, "widen::Kind") + ", " + code + "}"});
-  std::string extents;
-  for (const int64_t extent : tuned.shape.extents) extents += std::to_string(extent) + ", ";
-  return "{" + name + ", {{" + extents + "}}, " + std::to_string(tuned.threads) + ", " +
+  std::string shapes;
+  for (const CallShape &shape : {tuned.shapes.usual, tuned.shapes.least, tuned.shapes.most}) {
+    shapes += "{{";
+    for (const int64_t extent : shape.extents) shapes += std::to_string(extent) + ", ";
+    shapes += "}}, ";
+  }
+  return "{" + name + ", {" + shapes + "}, " + std::to_string(tuned.threads) + ", " +
          initializer<Tuning>(tuned.tuning, "") + "}";
 }
 

@@ -40,7 +40,8 @@ Halide::Internal::AbstractGeneratorPtr make_generator(const PipelineId &id, cons
   target.set_features({Target::NoRuntime, Target::NoAsserts, Target::NoBoundsQuery});
   Halide::AutoschedulerParams autoscheduler;
   if (id.tuning.autoscheduler != 0) {
-    autoscheduler = load_autoscheduler(kAutoschedulers[id.tuning.autoscheduler - 1]);
+    autoscheduler =
+        load_autoscheduler(kAutoschedulers[id.tuning.autoscheduler - 1], id.tuning.seed);
   }
   auto generator = Halide::Internal::GeneratorRegistry::create(
       kKindNames[id.spec.kind], Halide::GeneratorContext(target, autoscheduler));
@@ -48,6 +49,7 @@ Halide::Internal::AbstractGeneratorPtr make_generator(const PipelineId &id, cons
                                         {"level", target_info(id.target).name},
                                         {"tile_rows", std::to_string(id.tuning.tile_rows)},
                                         {"tile_vectors", std::to_string(id.tuning.tile_vectors)},
+                                        {"prefetch", std::to_string(id.tuning.prefetch)},
                                         {"variant", std::to_string(id.variant)}});
   return generator;
 }
@@ -70,8 +72,8 @@ auto with_generator(const PipelineId &id, const Destination &to, const Action &a
 Halide::Module build_autoscheduled(Halide::Internal::AbstractGenerator &generator,
                                    const std::string &name) {
   const Halide::GeneratorContext context = generator.context();
-  Halide::Pipeline pipeline = generator.build_pipeline();
-  pipeline.apply_autoscheduler(context.target(), context.autoscheduler_params());
+  const Halide::Pipeline pipeline = generator.build_pipeline();
+  autoschedule(pipeline, context);
   std::vector<Halide::Argument> arguments;
   for (const auto &argument : generator.arginfos()) {
     if (argument.dir != Halide::Internal::ArgInfoDirection::Input) continue;
@@ -152,10 +154,7 @@ widen_target compiled_as(const Spec &spec, widen_target target, const Schedule &
 
 TargetCode plan_code(const Spec &spec, widen_target target, const Schedule &tuning) {
   if (is_gpu(target)) return plan_gpu_code(spec, target);
-  Machine machine = machine_for(target);
-  machine.tile_rows = tuning.tile_rows;
-  machine.tile_vectors = tuning.tile_vectors;
-  TargetCode code = kind_info(spec.kind).plan(spec, machine);
+  TargetCode code = kind_info(spec.kind).plan(spec, tuned(machine_for(target), tuning));
   if (tuning.autoscheduler != 0) code.variants = kind_info(spec.kind).plain_variants;
   return code;
 }
@@ -198,6 +197,8 @@ std::string pipeline_symbol(const PipelineId &id) {
   if (tuning.tile_rows != 0 || tuning.tile_vectors != 0) {
     symbol += Text().add(" %dx%d", tuning.tile_rows, tuning.tile_vectors).c_str();
   }
+  if (tuning.prefetch != 0) symbol += " ahead " + std::to_string(tuning.prefetch);
+  if (tuning.seed != 0) symbol += " seed " + std::to_string(tuning.seed);
   std::replace_if(
       symbol.begin(), symbol.end(), [](char c) { return std::isalnum(c) == 0; }, '_');
   return symbol;

@@ -8,6 +8,8 @@
 #include <filesystem>
 #include <utility>
 
+#include "generators/algorithms/gemm/algorithm.h"
+
 namespace widen {
 namespace {
 
@@ -20,6 +22,46 @@ void make_serial_and_guarded(Definition &definition) {
   }
   for (Split &split : definition.schedule().splits()) {
     if (split.split_type == Split::SplitVar) split.tail = TailStrategy::GuardWithIf;
+  }
+}
+
+// A guard within the register tile would keep its sums in memory. So along each axis the nested
+// splits are made from the inside out, and those of the vectorized and unrolled loops round up.
+void round_up_register_tile(Definition &definition, const std::vector<std::string> &axes) {
+  std::vector<Split> &splits = definition.schedule().splits();
+  const std::vector<Dim> &loops = definition.schedule().dims();
+  for (const std::string &axis : axes) {
+    std::vector<Split *> places;
+    std::vector<Split> nested;
+    for (Split &split : splits) {
+      if (split.split_type != Split::SplitVar) return;
+      if (split.old_var != (nested.empty() ? axis : nested.back().inner)) continue;
+      places.push_back(&split);
+      nested.push_back(split);
+    }
+    Split turned{{},
+                 axis,
+                 nested.empty() ? "" : nested.back().inner,
+                 {},
+                 false,
+                 TailStrategy::RoundUp,
+                 Split::SplitVar};
+    Expr covered = 1;
+    for (Split *place : places) {
+      const Split &split = nested.back();
+      const auto is_straight = [&](const Dim &loop) {
+        return loop.var == turned.inner && loop.for_type != ForType::Serial;
+      };
+      if (std::none_of(loops.begin(), loops.end(), is_straight))
+        turned.tail = TailStrategy::GuardWithIf;
+      turned.old_var =
+          std::exchange(turned.outer, nested.size() == 1 ? split.outer : split.old_var);
+      turned.factor = simplify((split.factor + covered - 1) / covered);
+      covered *= turned.factor;
+      *place = turned;
+      turned.inner = split.outer;
+      nested.pop_back();
+    }
   }
 }
 
@@ -72,6 +114,23 @@ class PromiseKeeper : public IRMutator {
   bool saw_reduction_ = false;
 };
 
+// Adams2019 counts the loads from an input only if they pass through a Func that wraps it.
+class InputWrapper : public IRMutator {
+  using IRMutator::visit;
+
+  Expr visit(const Call *op) override {
+    if (op->call_type != Call::Image) return IRMutator::visit(op);
+    Func &wrapper = wrappers_[op->name];
+    if (!wrapper.defined()) {
+      const std::vector<Var> at(op->args.size());
+      wrapper(at) = Call::make(op->param, {at.begin(), at.end()});
+    }
+    return wrapper(mutate_with_changes(op->args).first);
+  }
+
+  std::map<std::string, Func> wrappers_;
+};
+
 void prepare_for_autoscheduler(const Halide::Pipeline &pipeline, const std::string &name) {
   if (name != "Adams2019") return;
   PromiseKeeper keeper;
@@ -80,13 +139,19 @@ void prepare_for_autoscheduler(const Halide::Pipeline &pipeline, const std::stri
 
 }  // namespace
 
-AutoschedulerParams load_autoscheduler(const std::string &name) {
+AutoschedulerParams load_autoscheduler(const std::string &name, int seed) {
   std::string file = "libautoschedule_" + name + ".so";
   std::transform(file.begin(), file.end(), file.begin(), [](char c) { return std::tolower(c); });
   Dl_info halide{};
   dladdr(reinterpret_cast<void *>(&load_plugin), &halide);
   load_plugin(std::filesystem::path(halide.dli_fname).replace_filename(file));
-  return {name, {{"parallelism", "1"}}};
+  AutoschedulerParams parameters{name, {{"parallelism", "1"}}};
+  // The usual beam takes minutes, in which samples find more.
+  if (name == "Adams2019") parameters.extra["beam_size"] = "1";
+  if (seed != 0)
+    parameters.extra.insert(
+        {{"random_dropout", "1"}, {"random_dropout_seed", std::to_string(seed)}});
+  return parameters;
 }
 
 void estimate_arguments(AbstractGenerator &generator) {
@@ -119,9 +184,28 @@ void estimate_arguments(AbstractGenerator &generator) {
   }
 }
 
+void autoschedule(const Halide::Pipeline &pipeline, const GeneratorContext &context) {
+  Func out = pipeline.outputs().front();
+  Func sum;
+  for (const auto &[name, function] : functions_of(pipeline)) {
+    if (starts_with(name, kEndlessName)) sum = Func(function);
+  }
+  // Where there is such a sum, the autoscheduler gets that alone, so the epilogue does not sway it.
+  Halide::Pipeline part = sum.defined() ? Halide::Pipeline(sum) : pipeline;
+  if (sum.defined() && context.autoscheduler_params().name == "Adams2019") {
+    InputWrapper wrapper;
+    for (auto &function : functions_of(part)) function.second.mutate(&wrapper);
+  }
+  part.apply_autoscheduler(context.target(), context.autoscheduler_params());
+  change_each_stage(part, make_serial_and_guarded);
+  if (!sum.defined()) return;
+  round_up_register_tile(sum.compute_root().function().definition(), sum.function().args());
+  out.vectorize(out.args().front(), context.target().natural_vector_size(sum.type()),
+                TailStrategy::GuardWithIf);
+}
+
 Module lower_autoscheduled(Halide::Pipeline pipeline, const std::vector<Argument> &arguments,
                            const std::string &name, const Target &target) {
-  change_each_stage(pipeline, make_serial_and_guarded);
   try {
     return pipeline.compile_to_module(arguments, name, target);
   } catch (const CompileError &error) {

@@ -51,7 +51,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
     Func out("Out");
     if (variant() == kGemmRoundA) return generate_rounding(out);
     if (variant() == kGemmBare) return generate_bare(out);
-    Func block_sums;
+    PlainGemm plain;
     if (variant() == kGemmScan) {
       inputs_.a.set_stride_constraint(0, {});
       schedule_scan(inputs_.a, machine(), out);
@@ -59,7 +59,8 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
       describe_operands();
       if (variant() == kWhole) check_whole_gemm(inputs_, *this);
       if (is_plain()) {
-        block_sums = define_plain_gemm(inputs_, out);
+        plain =
+            define_plain_gemm(inputs_, out, /*in_stages=*/variant() != kWhole && !fuses_loops());
       } else if (gpu_machine()) {
         schedule_whole_gemm(inputs_, *gpu_machine(), out);
       } else {
@@ -71,7 +72,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
     for (int axis = 0; axis < std::min(out.dimensions(), 2); ++axis) {
       out_->dim(axis).set_bounds(0, axis == 0 ? extent_of(inputs_.b, 0) : extent_of(inputs_.a, 1));
     }
-    if (is_plain()) estimate_extents(block_sums, out);
+    if (is_plain()) estimate_extents(plain, out);
     const Geometry geometry = choose_tile(spec(), machine()).geometry();
     if (is_tiled(nest()) && nest() != kGemmExact && may_flush(spec(), geometry) && !is_plain())
       watch_exponents(get_pipeline(), nest(), geometry.lanes);
@@ -86,11 +87,13 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
     return spec().quantize_a != 0 ? kGemmBlocksTransposed : kGemmExact;
   }
 
+  // Li2018 fuses all the loops of a stage, after which Halide overrates what that stage reads.
+  bool fuses_loops() const { return context().autoscheduler_params().name == "Li2018"; }
+
   // An autoscheduler plans for the spec's extents, and 1024 where that fixes none.
-  void estimate_extents(Func block_sums, const Func &out) const {
-    // Li2018 fuses all four loops, after which Halide would allocate thousands of batches.
-    if (context().autoscheduler_params().name == "Li2018")
-      block_sums.bound(block_sums.args().back(), 0, inputs_.batches);
+  void estimate_extents(PlainGemm plain, const Func &out) const {
+    // Or Halide would allocate thousands of batches.
+    if (fuses_loops()) plain.block_sums.bound(plain.block_sums.args().back(), 0, inputs_.batches);
     const auto usual = [](int fixed) { return fixed != 0 ? fixed : 1024; };
     const int m = usual(inputs_.spec.m);
     const int n = usual(inputs_.spec.n);
@@ -100,6 +103,7 @@ class GemmGenerator : public KernelGenerator<GemmGenerator, kGemm, /*kIsPortable
         buffer.set_extent_constraint_estimate(axis, extents[axis]);
       }
     };
+    plain.sum.set_estimates({{0, n}, {0, m}});
     estimate(inputs_.a, {k, m});
     estimate(inputs_.b, {n, k});
     estimate(inputs_.c, {n, m});

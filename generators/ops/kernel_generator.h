@@ -63,8 +63,7 @@ class KernelGenerator : public Halide::Generator<Derived> {
     if (special != nullptr && is_plain())
       throw std::invalid_argument(std::string("an autoscheduler takes no ") + special);
     machine_ = gpu_ ? machines().front() : choose_machine(level_, this->get_target());
-    machine_.tile_rows = tile_rows_;
-    machine_.tile_vectors = tile_vectors_;
+    machine_ = tuned(machine_, {tile_rows_, tile_vectors_, prefetch_});
     if (variant() != kWhole) this->template add_input<Halide::Expr>("scratch", Halide::Handle());
   }
 
@@ -125,6 +124,7 @@ class KernelGenerator : public Halide::Generator<Derived> {
   Halide::GeneratorParam<int> variant_{"variant", kWhole};
   Halide::GeneratorParam<int> tile_rows_{"tile_rows", 0, 0, 48};
   Halide::GeneratorParam<int> tile_vectors_{"tile_vectors", 0, 0, 16};
+  Halide::GeneratorParam<int> prefetch_{"prefetch", 0, 0, kLongestPrefetch};
   // One for each key of the kind. Halide finds parameters only inside the object itself.
   std::array<std::optional<Halide::GeneratorParam<std::string>>, sizeof(Spec) / sizeof(int32_t)>
       keys_;

@@ -1,5 +1,7 @@
 #include "runtime/core/selection.h"
 
+#include <algorithm>
+
 #include "runtime/core/gpu_calls.h"
 #include "runtime/tables/gemm_variants.h"
 
@@ -20,13 +22,23 @@ widen_status no_kernel(const Library &library, const Spec &call, widen_error *er
 }
 
 bool serves(const TunedKernel &tuned, const Spec &call, const CallShape &shape) {
-  for (int axis = 0; axis < kShapeRank; ++axis) {
-    const int64_t extent = tuned.shape.extents[axis];
-    if (extent != 0 && extent != shape.extents[axis]) return false;
-  }
+  if (!tuned.shapes.holds(shape)) return false;
   const Spec &spec = tuned.kernel->spec;
   const bool may_reorder = spec.order == WIDEN_ORDER_ANY && tuned.kernel->codes->has(kGemmPlain);
   return covers(spec, call) && (!may_reorder || call.order == WIDEN_ORDER_ANY);
+}
+
+// Those that paid at the size that was timed say how much work each needs. 0 if that is not known.
+int32_t threads_that_pay(const TunedKernel &tuned, const CallShape &shape, int32_t threads) {
+  if (tuned.tuning.threads == 0 || threads != tuned.threads) return 0;
+  double growth = 1;
+  for (int axis = 0; axis < kShapeRank; ++axis) {
+    const int64_t usual = tuned.shapes.usual.extents[axis];
+    if (usual != 0) growth *= static_cast<double>(shape.extents[axis]) / static_cast<double>(usual);
+  }
+  // If all of them paid, they may for less work too.
+  if (tuned.tuning.threads >= threads && growth < 1) return 0;
+  return static_cast<int32_t>(std::clamp<double>(tuned.tuning.threads * growth, 1, threads));
 }
 
 }  // namespace
@@ -36,7 +48,7 @@ void Selection::prefer_tuned(const Spec &call, const CallShape &shape, int32_t t
     const TunedKernel &tuned = kernel->tuned[index];
     if (tuned.kernel->codes->target != code->target || !serves(tuned, call, shape)) continue;
     *this = {tuned.kernel, tuned.kernel->codes, tuned.tuning};
-    if (threads != tuned.threads) tuning.threads = 0;
+    tuning.threads = threads_that_pay(tuned, shape, threads);
     return;
   }
 }

@@ -139,6 +139,8 @@ constexpr bool packs_b(GemmVariant variant) {
 // A target's geometry, as one of its variants departs from it.
 constexpr Geometry geometry_of(GemmVariant variant, Geometry geometry) {
   if (info(variant).one_row) geometry.tile_rows = 1;
+  if (info(variant).one_row && geometry.one_row_columns != 0)
+    geometry.panel_columns = geometry.one_row_columns;
   if (variant == kGemmStreamed) geometry.panel_columns *= geometry.streamed_panels;
   return geometry;
 }

@@ -33,6 +33,7 @@ struct Geometry {
   int32_t packed_columns = 0;   // if nonzero, the kernel takes no packed B, and packs it this wide
   int32_t streamed_panels = 1;  // that a few rows read side by side, at most
   int32_t fetches_next_block = 0;  // nonzero: of packed weights that no cache holds
+  int32_t one_row_columns = 0;     // if nonzero, of the panel for one row
 };
 
 // Each kind of kernel numbers its own variants: the pipelines that suit different calls.

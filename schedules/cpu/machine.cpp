@@ -16,6 +16,13 @@ const std::vector<Machine> &machines() {
   return all;
 }
 
+Machine tuned(Machine machine, const Tuning &tuning) {
+  machine.tile_rows = tuning.tile_rows;
+  machine.tile_vectors = tuning.tile_vectors;
+  if (tuning.prefetch != 0) machine.weight_prefetch_bytes = tuning.prefetch;
+  return machine;
+}
+
 const Machine &machine_for(widen_target target) {
   for (const Machine &machine : machines()) {
     if (machine.target == target) return machine;

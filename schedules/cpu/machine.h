@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "generators/formats/byte_dot.h"
-#include "runtime/tables/targets.h"
+#include "runtime/tables/kernel.h"
 
 namespace widen {
 
@@ -26,8 +26,11 @@ struct Machine {
   // What has been measured on the CPUs that stop at this instruction set. The defaults suit any.
   int streamed_panels = 0;  // of weights, read side by side for a few rows; 0 for no such variant
   bool fetches_next_block = false;  // of packed weights that no cache holds
-  int row_prefetch_bytes = 2048;    // of a reduction down an outer axis
-  int line_prefetch_bytes = 0;      // of one along a line, unless its loop is light
+  bool widens_nibble_tiles =
+      false;  // with quantize-a, for the formats that are quickest to multiply
+  int weight_prefetch_bytes = 2048;  // in a stream of packed weights
+  int row_prefetch_bytes = 2048;     // of a reduction down an outer axis
+  int line_prefetch_bytes = 0;       // of one along a line, unless its loop is light
 
   // A regex for instructions that `halide_target` permits but the target's CPU test does not.
   const char *forbidden;
@@ -37,6 +40,12 @@ struct Machine {
   // The register tile of a GEMM, where tuning has chosen one.
   int tile_rows = 0, tile_vectors = 0;
 };
+
+// `machine` with what the tuning changes in a pipeline.
+Machine tuned(Machine machine, const Tuning &tuning);
+
+// Whether a product with quantize-a can have a register tile of this size.
+bool is_block_tile(const Spec &spec, const Machine &machine, int rows, int vectors);
 
 // From worst to best.
 std::vector<Machine> x86_machines();

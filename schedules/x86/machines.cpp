@@ -127,6 +127,8 @@ std::vector<Machine> x86_machines() {
   // Zen 3 is fastest with several prefetched streams, and Zen 4 with one plain one.
   avx2.streamed_panels = 4;
   avx512.streamed_panels = 1;
+  // Tuning on Zen 3 finds 4% in that for prompts, and as much lost at three or four rows.
+  avx2.widens_nibble_tiles = true;
   // On Zen 3, eight rows 2 KiB ahead are slower than none. A cache line takes so many instructions
   // there that the core reads too little ahead, and a line is slower with half or twice this.
   avx2.row_prefetch_bytes = 256;

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
+from gguf_files import records, write_gguf
 from harness import WIDEN, refusal, require_vector_kernels, widen
 
 SUM = "tune reduce --op sum --in f32 --threads 1 --budget 1h"
@@ -93,10 +95,91 @@ def test_a_run_records_what_it_tuned():
     assert os.listdir("tmp") == []
 
 
-def test_a_block_format_is_tuned_by_its_macro_tiles():
-    spec = "--a f32 --b q4_0 --quantize-a --b-layout packed"
-    widen(f"tune gemm {spec} --m 40 --n 70 --k 64 --threads 1 --budget 1h -o t.json")
-    assert {name for trial in trials() for name in trial["parameters"]} == {"rows", "columns"}
+def parameters_tried():
+    return {name for trial in trials() for name in trial["parameters"]}
+
+
+def test_a_block_format_from_memory_is_tuned_by_its_tile_and_prefetch_too():
+    spec = "--a f32 --b q4_0 --quantize-a --b-layout packed --m 20 --n 70 --k 64"
+    with running(f"tune gemm {spec} --from-memory --threads 1 --budget 1h -o t.json") as tuner:
+        while parameters_tried() != {"rows", "columns", "prefetch", "tile"}:
+            wait_for_trials(tuner, len(trials()) + 1)
+    assert outcomes() == {"timed"}
+    assert entries()[0]["from_memory"] is True
+    assert "--from-memory" in refusal(f"tune gemm {spec} --threads 1 -o t.json")
+
+
+def test_attention_is_tuned_by_its_band_and_threads():
+    shape = "--queries 9 --keys 30 --heads 4 --kv-heads 2 --depth 8"
+    widen(f"tune attention --q f32 {shape} --mask f32 --threads 2 --budget 1h -o t.json")
+    assert parameters_tried() == {"rows", "threads"}
+    assert outcomes() == {"timed"}
+
+
+def write_model(tensors):
+    def describe(writer):
+        writer.add_block_count(3)
+        writer.add_embedding_length(64)
+        writer.add_head_count(4)
+        writer.add_head_count_kv([2, 0, 2])
+        writer.add_expert_used_count(2)
+
+    stored = {name: (kind, records(kind, shape)) for name, (kind, *shape) in tensors.items()}
+    write_gguf("m.gguf", stored, describe)
+
+
+def test_a_models_shapes_are_found_in_its_file(monkeypatch):
+    monkeypatch.delenv("WIDEN_CACHE_DIR")
+    write_model(
+        {
+            "token_embd.weight": ("q4_0", 99, 64),
+            "blk.0.attn_q.weight": ("q4_0", 80, 64),
+            "blk.2.attn_q.weight": ("q4_0", 80, 64),
+            "blk.0.ffn_up_exps.weight": ("q4_0", 16, 96, 64),
+            "blk.0.ffn_down.weight": ("iq2_xs", 64, 256),
+        }
+    )
+    said = widen("tune m.gguf --threads 1 --budget 1h --shard 99/99")  # with nothing to search
+    found = [each["shape"] for each in entries("tuning.json")]
+    products = {(shape["m"], shape["n"]) for shape in found if "m" in shape}
+    assert products == {(1, 99), (1, 80), (256, 80), (1, 96), (32, 96)}
+    heads = {"heads": 4, "kv-heads": 2, "depth": 16}
+    assert [shape for shape in found if "m" not in shape] == [
+        heads | {"queries": 1, "keys": 128},
+        heads | {"queries": 256, "keys": 512},
+    ]
+    assert not any("from_memory" in each for each in entries("tuning.json"))
+    assert re.search(r"q4_0 m=1 n=80 k=64 batch=1 +2 .* the default", said.stdout)
+    assert re.search(r"attention queries=1 .* depth=16 +2 ", said.stdout)
+    assert "iq2_xs, which have no kernel" in said.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("", "either a GGUF file"),
+        ("--budget 1s merge t.json -o u.json", "either a GGUF file"),
+        ("absent.gguf", "absent.gguf"),
+        ("m.gguf --start tile=5x3", "no tile 5x3"),
+        ("m.gguf --target reference", "cannot be tuned"),
+        ("empty.gguf", "no layers"),
+    ],
+)
+def test_a_wrong_model_is_refused(words, cause):
+    write_model({"blk.0.attn_q.weight": ("q4_0", 80, 64)})
+    write_gguf("empty.gguf", {})
+    Path("t.json").write_text('{"format": "widen-tuning", "version": 1, "entries": []}')
+    assert cause in refusal(f"tune {words}")
+
+
+def test_adams2019_is_sampled_by_shards_and_resumes():
+    command = f"{GEMM} --m 20 --n 50 --k 70 --autoscheduler Adams2019 --shard 50/50 -o t.json"
+    for count in 3, 5:
+        with running(command) as tuner:
+            wait_for_trials(tuner, count)
+    samples = [trial for trial in trials() if trial["schedule"] == "Adams2019"]
+    assert [trial["parameters"]["seed"] for trial in samples][:4] == [50, 100, 150, 200]
+    assert [trial["after"] for trial in samples] == sorted(trial["after"] for trial in samples)
     assert outcomes() == {"timed"}
 
 

@@ -6,19 +6,20 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from gguf_files import records, write_gguf
 from harness import random, refusal, save, widen
 
 SAMPLE = Path(__file__).with_name("tuning_version_1.json")
 GEN = "gen gemm --a f32 --b f32 --target x86-avx2 --name product -o out"
 RUN = "run gemm a.npy b.npy --target x86-avx2 --tuning t.json"
 
-# Holds two shapes against the reference, and prints the scratch that each asked for.
+# Holds three shapes against the reference, and prints the scratch that each asked for.
 PROGRAM = """
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include "product.h"
-static float a[22 * 300], b[300 * 50], got[22 * 50], want[22 * 50];
+static float a[43 * 300], b[300 * 50], got[43 * 50], want[43 * 50];
 static void *note(void *user, size_t bytes) { *(size_t *)user = bytes; return malloc(bytes); }
 static void drop(void *user, void *memory) { (void)user; free(memory); }
 static size_t multiply(int64_t m, widen_target target, float *out) {
@@ -31,9 +32,9 @@ static size_t multiply(int64_t m, widen_target target, float *out) {
   return bytes;
 }
 int main(void) {
-  for (int i = 0; i < 22 * 300; ++i) a[i] = 1.0f / (float)(i % 97 + 1) - 0.1f;
+  for (int i = 0; i < 43 * 300; ++i) a[i] = 1.0f / (float)(i % 97 + 1) - 0.1f;
   for (int i = 0; i < 300 * 50; ++i) b[i] = 1.0f / (float)(i % 89 + 1) - 0.1f;
-  for (int m = 21; m <= 22; ++m) {
+  for (int m = 21; m <= 43; m += 11) {
     printf("%zu ", multiply(m, WIDEN_TARGET_HOST, got));
     multiply(m, WIDEN_TARGET_REFERENCE, want);
     if (memcmp(got, want, sizeof got) != 0) return 2;
@@ -64,7 +65,7 @@ def tuned_run_has_the_references_bits(command, target="x86-avx2"):
     return said.stderr
 
 
-def scratch_of_both_shapes():
+def scratch_of_each_shape():
     Path("main.c").write_text(PROGRAM)
     subprocess.run(["cc", "main.c", "-Iout", "out/libproduct.a", "-lpthread", "-lm"], check=True)
     return [int(word) for word in subprocess.check_output(["./a.out"]).split()]
@@ -84,13 +85,80 @@ def test_merging_writes_the_sample_as_it_is_even_if_windows_saved_it(encoding):
     assert json.loads(Path("merged.json").read_text()) == json.loads(SAMPLE.read_text())
 
 
-def test_a_library_uses_the_tuned_kernel_for_its_shape_and_the_default_for_others():
-    assert (
-        "is tuned for" in widen(f"{GEN} --a-layout mk --b-layout kn --k 300 --tuning t.json").stdout
-    )
-    tuned, other = scratch_of_both_shapes()
-    # The default's scratch is the same for 21 rows as for 22.
-    assert 0 < tuned != other
+def test_a_library_uses_the_tuned_kernel_for_like_shapes_and_the_default_for_others():
+    command = f"{GEN} --a-layout mk --b-layout kn --k 300 --bias f32"
+    widen(command)
+    usual = scratch_of_each_shape()
+    assert "is tuned for" in widen(f"{command} --tuning t.json").stdout
+    differs = [x != y for x, y in zip(scratch_of_each_shape(), usual, strict=True)]
+    assert differs == [True, True, False]
+
+
+def is_tuned_at(m):
+    save(a=random((m, 300)))
+    return "as tuned" in tuned_run_has_the_references_bits("gemm a.npy b.npy")
+
+
+@pytest.mark.parametrize(("timed", "least", "most"), [(21, 10, 42), (12, 9, 24), (6, 4, 6)])
+def test_an_entry_serves_a_range_of_rows(timed, least, most):
+    edit(shape=dict(m=timed, n=50, k=300, batch=1), parameters={"columns": 16})
+    assert [is_tuned_at(m) for m in (least - 1, least, most, most + 1)] == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize(("other", "own", "theirs"), [(40, 28, 29), (12, 16, 15), (80, 40, 41)])
+def test_a_nearer_entry_that_kept_the_default_has_its_way(other, own, theirs):
+    file = json.loads(SAMPLE.read_text())
+    shape = dict(m=other, n=50, k=300, batch=1)
+    file["entries"].append(file["entries"][0] | {"shape": shape, "parameters": {}})
+    Path("t.json").write_text(json.dumps(file))
+    assert is_tuned_at(own)
+    assert not is_tuned_at(theirs)
+
+
+def test_an_entry_serves_the_same_sum_with_any_epilogue():
+    save(bias=random(50), x=random((3, 700, 40)))
+    for command in (
+        "gemm a.npy b.npy --bias bias.npy --activation relu --out f16",
+        "reduce x.npy --op sum --axis 1 --out f16",
+    ):
+        assert "as tuned" in tuned_run_has_the_references_bits(command)
+    assert "another spec" in refusal(f"{RUN} --acc f64")
+
+
+def test_a_shared_file_need_have_no_entry_for_a_library_but_must_suit_its_targets():
+    command = "gen softmax --in f32 --target reference --name f -o out --tuning t.json"
+    assert "another spec" in refusal(command)
+    assert "tuned" not in widen(f"{command} --shared-tuning").stdout
+    edit(target="arm-neon")
+    assert "another target" in refusal(f"{GEN} --tuning t.json --shared-tuning")
+
+
+@pytest.mark.parametrize(
+    ("name", "timed", "m", "parameters"),
+    [
+        ("q4_0", 16, 23, {"tile": "3x4", "prefetch": 64}),
+        ("q8_0", 16, 13, {"tile": "6x1", "rows": 5}),
+        ("q2_k", 8, 5, {"tile": "8x1", "columns": 16}),
+        ("q6_k", 1, 1, {"tile": "1x4", "prefetch": 16384}),
+        ("q4_k", 1, 1, {"tile": "1x1"}),
+    ],
+)
+def test_no_tile_of_a_block_format_changes_a_bit(name, timed, m, parameters):
+    shape = dict(m=timed, n=70, k=512, batch=1)
+    edit(spec=f"gemm a=f32 b={name} quantize-a", shape=shape, parameters=parameters)
+    save(a=random((m, 512)))
+    write_gguf("w.gguf", {"w": (name, records(name, (70, 512)))})
+    command = "gemm a.npy w.gguf --trans-b --quantize-a"
+    assert "as tuned" in tuned_run_has_the_references_bits(command)
+
+
+@pytest.mark.parametrize("rows", [1, 12, 96])
+def test_no_band_of_an_attention_changes_a_bit(rows):
+    shape = {"queries": 40, "keys": 64, "heads": 6, "kv-heads": 2, "depth": 16}
+    edit(spec="attention q=f32", shape=shape, parameters={"rows": rows, "threads": 2})
+    save(q=random((6, 61, 16)), k=random((2, 300, 16)), mask=random((61, 300)) > 0)
+    command = "attention q.npy k.npy k.npy --causal --mask mask.npy"
+    assert "as tuned" in tuned_run_has_the_references_bits(command)
 
 
 def test_bench_takes_a_tuning_file():
@@ -153,6 +221,8 @@ def test_a_schedule_that_is_gone_falls_back_with_a_warning(fields, cause):
         ({"spec": 7}, '"spec" must be a string'),
         ({"shape": {"m": 21}}, '"n" is missing'),
         ({"threads": 0}, "threads is '0'"),
+        ({"from_memory": 1}, "must be true or false"),
+        ({"schedule": "Adams2019", "parameters": {"seed": 0}}, "seed is '0'"),
         ({"parameters": {"rows": -6}}, "entry 1: rows is '-6'"),
         ({"parameters": {"columns": 2**40}}, "from 1 to 2048"),
         ({"parameters": {"rows": 1.5}}, "whole number"),
@@ -186,7 +256,7 @@ def test_a_wrong_file_is_refused(text, cause):
 
 
 def test_a_fixed_shape_that_was_not_tuned_is_another_spec():
-    assert "another spec" in refusal(f"{GEN} --m 22 --tuning t.json")
+    assert "another spec" in refusal(f"{GEN} --m 43 --tuning t.json")
 
 
 @pytest.mark.parametrize(
@@ -196,13 +266,22 @@ def test_a_fixed_shape_that_was_not_tuned_is_another_spec():
 def test_an_autoscheduled_library_has_the_references_bits(name, flags):
     widen(f"{GEN} --a-layout mk --b-layout kn {flags} --autoscheduler {name}")
     assert f"_{name}_argv".encode() in Path("out/libproduct.a").read_bytes()
-    assert min(scratch_of_both_shapes()) > 0
+    assert min(scratch_of_each_shape()) > 0
 
 
 def test_an_autoscheduled_entry_runs_with_an_epilogue():
     edit(spec="gemm a=f32 b=f32 bias=f32 activation=gelu", schedule="Adams2019", parameters={})
     save(bias=random(50))
     command = "gemm a.npy b.npy --bias bias.npy --activation gelu"
+    assert "as tuned" in tuned_run_has_the_references_bits(command)
+
+
+@pytest.mark.parametrize(("seed", "types"), [(1, "f32 f32"), (2, "f16 bf16"), (3, "i8 u8")])
+def test_a_sample_serves_other_rows_and_epilogues_with_the_references_bits(seed, types):
+    a, b = types.split()
+    edit(spec=f"gemm a={a} b={b}", schedule="Adams2019", parameters={"seed": seed})
+    save(a=random((37, 300), a), b=random((300, 50), b), bias=random(50))
+    command = f"gemm a.npy b.npy --a {a} --b {b} --bias bias.npy"
     assert "as tuned" in tuned_run_has_the_references_bits(command)
 
 
@@ -221,9 +300,9 @@ def test_an_autoscheduled_reduction_has_the_references_bits(name, op, inner):
         assert "as tuned" not in said
 
 
-def test_an_autoscheduler_that_fails_is_named():
+def test_adams2019_takes_a_batch_reduce():
     flags = "--a-layout mk --b-layout kn --m 40 --n 70 --batch-reduce --autoscheduler Adams2019"
-    assert "another schedule: Halide's Adams2019 fails" in refusal(f"{GEN} {flags}", status=1)
+    assert "scheduled by Adams2019" in widen(f"{GEN} {flags}").stdout  # once its bits are checked
 
 
 @pytest.mark.parametrize(

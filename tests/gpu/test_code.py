@@ -38,7 +38,9 @@ def kernel(request, tmp_path_factory):
     compiled = Path(os.environ["WIDEN_OBJECTS"], re.sub(r"\W", "_", spec) + ".o")
     if spec not in CATALOGUE and os.environ["WIDEN_NATIVE"] != "ON":
         compiled = folder / "kernel.o"
-        run(os.environ["WIDEN_CATALOGUE_TOOL"], "object", compiled, "cuda,vulkan", spec)
+        run(
+            os.environ["WIDEN_CATALOGUE_TOOL"], "object", compiled, "cuda,vulkan", "--tuning=", spec
+        )
     elif not compiled.exists():
         pytest.skip("this build leaves it out")
     data = compiled.read_bytes()

@@ -77,6 +77,16 @@ def test_a_kernel_follows_its_tuning_file(prefix, tmp_path):
     assert b"_4x3_argv" not in archive.read_bytes()
 
 
+def test_one_variable_tunes_each_library_that_the_file_has_entries_for(prefix, tmp_path):
+    spec = "gemm a=f32 b=f32 k=300 a-layout=mk b-layout=kn"
+    lists = example("project(App").replace("b-layout=kn)", "b-layout=kn TARGETS reference)")
+    lists += f"widen_add_kernel(tuned SPEC {spec} TARGETS x86-avx2)\n"
+    lists += "target_link_libraries(app PRIVATE tuned)\n"
+    tuning = f"-DWIDEN_TUNING={ROOT}/tests/cli/tuning_version_1.json"
+    built = build_project(tmp_path, lists, APP, f"-DCMAKE_PREFIX_PATH={prefix}", tuning)
+    assert b"_4x3_argv" in (built / "widen_kernels/tuned/libtuned.a").read_bytes()
+
+
 @pytest.mark.skipif(HOST_FAMILY != "x86", reason="ARM is native here")
 def test_the_same_project_cross_compiles(prefix, tmp_path):
     require("aarch64-linux-gnu-g++", "g++-aarch64-linux-gnu")

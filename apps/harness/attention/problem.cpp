@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "apps/harness/compare.h"
+#include "apps/harness/copies.h"
 #include "runtime/core/attention_call.h"
 #include "runtime/ops/entry_points.h"
 
@@ -40,6 +41,14 @@ std::string AttentionProblem::text() const {
 widen_status AttentionProblem::prepare(const Library &, const widen_context &context,
                                        GpuMemory *gpu, Call &call, widen_error *) const {
   call = call_of(attention, args(context, gpu));
+  if (!from_memory) return WIDEN_OK;
+  call = [given = args(context), keys = std::make_shared<Copies>(k.memory()),
+          values = std::make_shared<Copies>(v.memory())](const Library &with, widen_error *why) {
+    widen_attention_args next = given;
+    next.k.data = keys->next(given.k.data);
+    next.v.data = values->next(given.v.data);
+    return attention(with, &next, why);
+  };
   return WIDEN_OK;
 }
 

@@ -4,6 +4,7 @@
 #include <cinttypes>
 #include <utility>
 
+#include "apps/harness/copies.h"
 #include "apps/harness/cuda_peers.h"
 #include "apps/harness/gpu_memory.h"
 #include "runtime/core/gemm_call.h"
@@ -102,8 +103,16 @@ widen_status GemmProblem::prepare(const Library &library, const widen_context &c
     given = with_packed(given, *packed);
     if (gpu != nullptr) given.packed_b_on_device = gpu->place(*packed);
   }
-  call = [given, kept = std::shared_ptr<GuardedMemory>(std::move(packed))](
-             const Library &with, widen_error *why) { return gemm(with, &given, why); };
+  const auto copies =
+      from_memory ? std::make_shared<Copies>(packs_b ? *packed : b.memory()) : nullptr;
+  call = [given, copies, kept = std::shared_ptr<GuardedMemory>(std::move(packed))](
+             const Library &with, widen_error *why) {
+    if (!copies) return gemm(with, &given, why);
+    widen_gemm_args next = given;
+    if (kept) next.packed_b = copies->next(given.packed_b);
+    if (!kept) next.b.data = copies->next(given.b.data);
+    return gemm(with, &next, why);
+  };
   return WIDEN_OK;
 }
 

@@ -45,9 +45,25 @@ std::vector<Tile> possible_gpu_tiles(const Job &job) {
   return tiles;
 }
 
+// For one row, the vectors are the columns that are read side by side.
+std::vector<Tile> possible_block_tiles(const Job &job) {
+  const Machine &machine = machine_for(job.target);
+  std::vector<Tile> tiles;
+  for (const int rows : {1, 4, 6, 8, 3, 2}) {
+    for (const int vectors : {2, 4, 1, 8}) {
+      if ((rows == 1) == (job.shape.extents[0] == 1) &&
+          rows * vectors <= machine.registers * 3 / 4 &&
+          is_block_tile(job.sized_spec(), machine, rows, vectors))
+        tiles.push_back({rows, vectors});
+    }
+  }
+  return tiles;
+}
+
 std::vector<Tile> possible_tiles(const Job &job) {
-  if (job.spec.quantize_a != 0) return {};
-  if (is_gpu(job.target)) return possible_gpu_tiles(job);
+  if (is_gpu(job.target))
+    return job.spec.quantize_a != 0 ? std::vector<Tile>() : possible_gpu_tiles(job);
+  if (job.spec.quantize_a != 0) return possible_block_tiles(job);
   const Geometry usual = plan_code(job.spec, job.target).geometry;
   std::vector<Tile> tiles;
   for (int rows = 1; rows <= kBandRows; ++rows) {
@@ -82,8 +98,8 @@ void set_tile(const std::string &value, const Job &job, Tuning &tuning) {
 // Each costs a compilation, so these are the few that look best on paper.
 Values promising_tiles(const Job &job, const Geometry &usual, bool with_default) {
   constexpr size_t kMostTiles = 12;
-  const int64_t m = job.spec.m;
-  const int64_t n = divide_up(job.spec.n, usual.lanes);
+  const int64_t m = job.shape.extents[0];
+  const int64_t n = divide_up(job.shape.extents[1], usual.lanes);
   // Cycles for one k of the whole output. Each tile is bound by its multiply-adds or their
   // latency, and pays a little for its loads.
   const auto cycles = [&](const Tile &tile) {
@@ -135,6 +151,15 @@ Values promising_gpu_tiles(const Job &job, bool with_default) {
   return values;
 }
 
+Values prefetch_distances(const Job &job, bool with_default) {
+  Values values;
+  for (int bytes = 512; bytes <= 16384; bytes *= 2) {
+    if (with_default || bytes != machine_for(job.target).weight_prefetch_bytes)
+      values.push_back(std::to_string(bytes));
+  }
+  return values;
+}
+
 std::unique_ptr<harness::Problem> sample_gemm(harness::GemmProblem part, harness::Random &random) {
   narrow({{&part.a, -2},
           {&part.out, -2},
@@ -166,6 +191,7 @@ struct GemmSpace : Space {
                {"batch", nullptr, 1, "Products in one call (default: 1)"}};
     counts = {{"rows", &Tuning::rows, 8192},
               {"columns", &Tuning::columns, kMaxColumns},
+              {"prefetch", &Tuning::prefetch, kLongestPrefetch},
               {"threads", &Tuning::threads, kMaxThreads}};
     proofs = {{1, 1, 1, 1}, {67, 131, 777, 2}, {256, 512, 1024, 1}};
     has_any_order = true;
@@ -175,6 +201,20 @@ struct GemmSpace : Space {
     if (spec.a_layout == kAnyA) spec.a_layout = kRowMajorA;
     if (spec.b_layout == kAnyB) spec.b_layout = is_block(spec.b) ? kTransposedB : kRowMajorB;
     return spec;
+  }
+
+  // A block format gains nothing by knowing N and K, and its shapes then share their pipelines.
+  Spec kernel_for(const Job &job) const override {
+    Spec spec = job.sized_spec();
+    const ShapeRange served = job.served();
+    if (served.least.extents[0] != served.most.extents[0]) spec.m = 0;
+    if (spec.quantize_a != 0 && !is_gpu(job.target)) spec.n = spec.k = 0;
+    return spec;
+  }
+
+  ShapeRange widened(const Job &job, ShapeRange range) const override {
+    return is_gpu(job.target) || is_one_macro_tile(job.sized_spec()) ? range
+                                                                     : with_like_rows(range);
   }
 
   std::vector<int> variants(const Job &job) const override {
@@ -194,18 +234,23 @@ struct GemmSpace : Space {
   std::vector<Parameter> parameters(const Job &job, const Candidate &start) const override {
     const bool with_default = !start.value("tile").empty();
     if (is_gpu(job.target)) return {{"tile", promising_gpu_tiles(job, with_default)}};
-    const Geometry usual = plan_code(job.spec, job.target).geometry;
-    if (job.spec.quantize_a != 0) {
-      return {{"rows", sizes(16, 2, 1024, job.spec.m)},
-              {"columns", sizes(usual.panel_columns, 2, kMaxColumns, job.spec.n)}};
-    }
+    const Spec sized = job.sized_spec();
+    Geometry usual = plan_code(job.spec, job.target).geometry;
+    if (sized.m == 1 && sized.quantize_a != 0) usual = geometry_of(kGemmBlocksRow, usual);
     const Parameter tile = {"tile", promising_tiles(job, usual, with_default)};
-    if (is_one_macro_tile(job.spec)) return {tile};
+    if (is_one_macro_tile(sized)) return {tile};
+    const bool quantizes = sized.quantize_a != 0;
     // One block of the packed B should not overflow L2 by much.
-    const int64_t column_bytes = std::min(job.spec.k, block_length(job.spec)) * usual.packed_bytes;
-    const int64_t widest = std::min(kMaxColumns, 2 * level2_cache_bytes() / column_bytes);
-    return {{"columns", sizes(usual.panel_columns, 2, widest, job.spec.n)},
-            {"rows", sizes(kBandRows, 2, 8192, job.spec.m)},
+    const int64_t column_bytes = std::min(sized.k, block_length(sized)) * usual.packed_bytes;
+    const int64_t widest =
+        quantizes ? kMaxColumns : std::min(kMaxColumns, 2 * level2_cache_bytes() / column_bytes);
+    // Weights that stay in the caches need no hints.
+    const bool streams = job.from_memory && sized.b_layout == kPackedB &&
+                         (is_block(sized.b) || sized.m <= usual.tile_rows);
+    return {{"columns", sizes(usual.panel_columns, 2, widest, sized.n)},
+            {"rows", quantizes ? sizes(16, 2, 1024, sized.m) : sizes(kBandRows, 2, 8192, sized.m)},
+            {"prefetch",
+             streams ? prefetch_distances(job, !start.value("prefetch").empty()) : Values()},
             tile};
   }
 

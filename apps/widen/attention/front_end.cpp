@@ -121,7 +121,9 @@ const FrontEnd kAttentionFrontEnd = {
      "  widen run attention q.npy k.npy v.npy --causal -o attended.npy\n"},
     {"Judge an attention's result",
      "  widen check attention q.npy k.npy v.npy --causal --got theirs.npy\n"},
-    {},
+    {"Tune a causal attention",
+     "  widen tune attention --q f32 --k f16 --queries 256 --keys 512 --heads 32 --kv-heads 8 \\\n"
+     "      --depth 64 -o tuning.json\n"},
     new_request<AttentionRequest>,
     attention_arithmetic,
     attention_schedule};

@@ -131,25 +131,41 @@ LaneSums sum_in_lanes(Products products, int lanes) {
   return sums;
 }
 
-Func define_plain_gemm(const GemmInputs &inputs, Func out) {
+PlainGemm define_plain_gemm(const GemmInputs &inputs, Func out, bool in_stages) {
   const Var n("n");
   const Var m("m");
+  const Var k("k");
+  const Var batch("batch");
+  const auto stage = [&](const char *name, const std::vector<Var> &at, const Expr &value) {
+    Func func(name);
+    func(at) = value;
+    return func;
+  };
   Products products(inputs);
   products.at = {n, m};
-  products.a = [&](const Term &term) {
-    const Expr stored = GemmInputs::read(inputs.a, {term.step, m}, term.batch);
-    return centred(inputs.conversions, inputs.spec.a, stored, inputs.zero_of_row(m),
+  const auto a = [&](const Expr &step, const Expr &row, const Expr &which) {
+    return centred(inputs.conversions, inputs.spec.a,
+                   GemmInputs::read(inputs.a, {step, row}, which), inputs.zero_of_row(row),
                    products.accumulator);
+  };
+  const auto b = [&](const Expr &column, const Expr &step, const Expr &which) {
+    return centred(inputs.conversions, inputs.spec.b,
+                   GemmInputs::read(inputs.b, {column, step}, which), inputs.zero_of_column(column),
+                   products.accumulator);
+  };
+  const Func wide_a = stage("wide_a", {k, m, batch}, a(k, min(m, inputs.m - 1), batch));
+  const Func wide_b = stage("wide_b", {n, k, batch}, b(min(likely(n), inputs.n - 1), k, batch));
+  products.a = [&](const Term &term) {
+    return in_stages ? Expr(wide_a(term.step, m, term.batch)) : a(term.step, m, term.batch);
   };
   products.b = [&](const Term &term) {
-    const Expr stored = GemmInputs::read(inputs.b, {n, term.step}, term.batch);
-    return centred(inputs.conversions, inputs.spec.b, stored, inputs.zero_of_column(n),
-                   products.accumulator);
+    return in_stages ? Expr(wide_b(n, term.step, term.batch)) : b(n, term.step, term.batch);
   };
   const BlockSums blocks = multiply_accumulate(products);
-  const Total total = add_blocks(products, blocks);
-  out(n, m) = epilogue(inputs, total({n, m}), n, m);
-  return blocks.sums;
+  const Expr total = add_blocks(products, blocks)({n, m});
+  const Func sum = stage(kEndlessName, {n, m}, total);
+  out(n, m) = epilogue(inputs, in_stages ? Expr(sum(n, m)) : total, n, m);
+  return {blocks.sums, sum};
 }
 
 }  // namespace widen

@@ -90,7 +90,14 @@ struct LaneSums {
 // order=any. The first coordinate is the lane. Operands must be 0 past the depth.
 LaneSums sum_in_lanes(Products products, int lanes);
 
-// Defines out(n, m) in its own coordinates, with nothing packed, and returns its blocks' sums.
-Halide::Func define_plain_gemm(const GemmInputs &inputs, Halide::Func out);
+// Of a stage that has a value past the output's edges too.
+inline constexpr const char *kEndlessName = "endless_sum";
+
+struct PlainGemm {
+  Halide::Func block_sums, sum;  // the second is (n, m), and is used only `in_stages`
+};
+// Defines out(n, m) in its own coordinates. With `in_stages`, the widened operands and the sum are
+// Funcs of their own, in which the last row and column repeat.
+PlainGemm define_plain_gemm(const GemmInputs &inputs, Halide::Func out, bool in_stages);
 
 }  // namespace widen

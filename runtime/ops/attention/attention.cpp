@@ -89,6 +89,9 @@ widen_status attention(const Library &library, const widen_attention_args *given
   if (selection.code == nullptr || !AttentionPlan::can_take(call))
     return attend_by_reference(call, execution, error);
 
+  selection.prefer_tuned(call.spec,
+                         {call.queries, call.keys, call.heads, call.kv_heads, call.depth},
+                         execution.threads());
   AttentionPlan plan(call, selection);
   WIDEN_TRY(plan.find_pipelines(selection, error));
   Scratch spans(execution.context());
@@ -100,10 +103,11 @@ widen_status attention(const Library &library, const widen_attention_args *given
   constexpr int64_t kReadingRows = 4;
   constexpr double kVectorsForAThread = 12000;
   const int64_t vectors = plan.longest * divide_up(call.depth + call.width, plan.lanes);
-  const int32_t threads = execution.threads_for(
+  int32_t threads = execution.threads_for(
       static_cast<double>(plan.bands * (plan.heads * plan.queries + kReadingRows)) *
           static_cast<double>(vectors),
       kVectorsForAThread);
+  if (selection.tuning.threads != 0 && call.batches == 1) threads = selection.tuning.threads;
   // Nothing prefetches a thread's first block.
   plan.goes_by_blocks = plan.waits_for_interleaved_heads() && plan.bands == call.kv_heads &&
                         plan.longest > int64_t{2} * threads * kFloatBlock;

@@ -35,13 +35,15 @@ AttentionPlan::AttentionPlan(const AttentionCall &whole, const Selection &select
     longest = std::max(longest, call.keys_of(batch));
   // A row is padded from wherever it starts. The last term spreads the rows over the sets of L1.
   row_stride = round_up(longest, kColumnUnit) + kColumnUnit + kRadix;
-  const int64_t most_rows = std::clamp<int64_t>(
-      kMostScoreBytes / (4 * row_stride) / kRowUnit * kRowUnit, kRowUnit, kAttentionBandRows);
+  const int64_t tuned_rows = selection.tuning.rows;
+  const int64_t most_rows = std::min<int64_t>(
+      std::max(kMostScoreBytes / (4 * row_stride) / kRowUnit * kRowUnit, kRowUnit),
+      tuned_rows != 0 ? tuned_rows : kAttentionBandRows);
   const int64_t sharing = call.heads / call.kv_heads;
   across = divide_up(sharing, most_rows);
   heads = divide_up(sharing, across);
   // The more positions a band has, the more of its keys lie past a row's edges.
-  queries = std::min({most_rows / heads, kMostPositions, call.queries});
+  queries = std::min({most_rows / heads, std::max(tuned_rows, kMostPositions), call.queries});
   down = divide_up(call.queries, queries);
   bands = call.batches * call.kv_heads * across * down;
 

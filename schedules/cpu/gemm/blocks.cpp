@@ -8,6 +8,9 @@
 //         block sum += that, scaled   L1
 //     total += block sum              L2           total += block sum                 L1
 //   out = epilogue(total)                        out = epilogue(total)
+#include <climits>
+#include <stdexcept>
+
 #include "generators/algorithms/gemm/epilogue.h"
 #include "generators/algorithms/gemm/quantized.h"
 #include "schedules/cpu/gemm/gemm.h"
@@ -22,9 +25,17 @@ using namespace Halide;
 constexpr int kBlockGroups = kFloatBlock / kGroupLength;
 constexpr int kRoundedTileRows = 4;
 
+// Whether its many rows take a tile that is half as tall and twice as wide.
+bool has_wide_tile(const Spec &spec, const Machine &machine) {
+  return machine.widens_nibble_tiles && machine.tile_vectors == 0 && machine.tile_rows == 0 &&
+         (spec.b == WIDEN_Q4_0 || spec.b == WIDEN_MXFP4);
+}
+
 // Half of the registers hold a tile's sums.
-int tile_vectors(const Machine &machine) {
-  return machine.registers / 2 / kRoundedTileRows / (machine.byte_dot.products == 1 ? 2 : 1);
+int tile_vectors(const Spec &spec, const Machine &machine, bool one_row) {
+  if (machine.tile_vectors != 0) return machine.tile_vectors;
+  const int rows = kRoundedTileRows / (has_wide_tile(spec, machine) && !one_row ? 2 : 1);
+  return machine.registers / 2 / rows / (machine.byte_dot.products == 1 ? 2 : 1);
 }
 
 class BlockGemm {
@@ -33,11 +44,12 @@ class BlockGemm {
       : inputs_(inputs),
         format_(block_format(inputs.spec.b)),
         shape_(geometry_of(variant, block_geometry(inputs.spec, machine))),
-        vectors_(one_row() && !machine.has_lane_operands ? 2 : tile_vectors(machine)),
+        vectors_(std::min(tile_vectors(inputs.spec, machine, one_row()),
+                          one_row() && !machine.has_lane_operands ? 2 : INT_MAX)),
         parts_(shape_.panel_columns / shape_.lanes / vectors_),
         split_(format_, machine.byte_dot, one_row()),
         places_(format_, machine.byte_dot),
-        reader_(inputs, shape_.lanes, shape_.panel_columns),
+        reader_(inputs, shape_.lanes, shape_.panel_columns, machine.weight_prefetch_bytes),
         rounded_(std::move(rounded)) {
     if (is_transposed(variant)) transposed_ = reader_.copy(kTransposedB);
   }
@@ -296,14 +308,28 @@ class BlockGemm {
 
 }  // namespace
 
+bool is_block_tile(const Spec &spec, const Machine &machine, int rows, int vectors) {
+  const bool suits_rows = rows == 1 ? spec.m == 1 : rows % 2 == 0 || !machine.byte_dot.has_matrices;
+  return suits_rows && (vectors & (vectors - 1)) == 0;
+}
+
 Geometry block_geometry(const Spec &spec, const Machine &machine) {
   const BlockFormat &format = block_format(spec.b);
   const int lanes = machine.vector_bytes / 4;
+  const int rows = machine.tile_rows != 0
+                       ? machine.tile_rows
+                       : kRoundedTileRows / (has_wide_tile(spec, machine) ? 2 : 1);
+  const auto columns = [&](bool one_row) {
+    return std::max(tile_vectors(spec, machine, one_row) * lanes, kBlockPanelColumns);
+  };
+  if (!is_block_tile(spec, machine, rows, tile_vectors(spec, machine, false)))
+    throw std::invalid_argument("with quantize-a there is no such tile");
   return {.lanes = lanes,
-          .tile_rows = kRoundedTileRows,
-          .panel_columns = std::max(tile_vectors(machine) * lanes, kBlockPanelColumns),
+          .tile_rows = rows,
+          .panel_columns = columns(false),
           .step_length = machine.byte_dot.has_matrices ? 8 : machine.byte_dot.products,
-          .packed_bytes = 4 * RoundedWords(format, machine.byte_dot).count};
+          .packed_bytes = 4 * RoundedWords(format, machine.byte_dot).count,
+          .one_row_columns = columns(true)};
 }
 
 void schedule_block_gemm(const GemmInputs &inputs, const Machine &machine, GemmVariant variant,

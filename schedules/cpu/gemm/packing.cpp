@@ -259,7 +259,7 @@ Func Packing::pack_decoded() const {
   const BlockFormat &format = block_format(inputs_.spec.b);
   const int length = info(format.type).record_elements;
   const int lanes = tile_.lanes;
-  const RecordReader reader(inputs_, lanes, tile_.columns());
+  const RecordReader reader(inputs_, lanes, tile_.columns(), tile_.prefetch_bytes);
   Func words = reader.copy(kAnyB);
   const Var record("record");
   const Var group("group");

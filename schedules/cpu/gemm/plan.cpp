@@ -78,9 +78,9 @@ uint32_t block_variants(const Spec &spec) {
     return only_if(true, kGemmKBlocked) | only_if(spec.a_layout != kTransposedA, kGemmKBlockedRows);
   const bool packed = b_may_be(spec, kPackedB);
   const bool as_stored = b_may_be(spec, kTransposedB);
-  return only_if(true, kGemmRoundA) | only_if(packed, kGemmBlocks) |
+  return only_if(true, kGemmRoundA) | only_if(packed && spec.m != 1, kGemmBlocks) |
          only_if(packed && spec.m <= 1, kGemmBlocksRow) |
-         only_if(as_stored, kGemmBlocksTransposed) |
+         only_if(as_stored && spec.m != 1, kGemmBlocksTransposed) |
          only_if(as_stored && spec.m <= 1, kGemmBlocksRowTransposed);
 }
 

@@ -8,8 +8,12 @@ namespace widen {
 
 using namespace Halide;
 
-RecordReader::RecordReader(const GemmInputs &inputs, int lanes, int columns)
-    : inputs_(inputs), format_(block_format(inputs.spec.b)), lanes_(lanes), columns_(columns) {}
+RecordReader::RecordReader(const GemmInputs &inputs, int lanes, int columns, int prefetch_bytes)
+    : inputs_(inputs),
+      format_(block_format(inputs.spec.b)),
+      lanes_(lanes),
+      columns_(columns),
+      prefetch_bytes_(prefetch_bytes) {}
 
 Record RecordReader::record_of(const std::function<Expr(const Expr &)> &word) const {
   const auto read = [&format = format_, word](const Expr &at, int bytes) {
@@ -45,7 +49,7 @@ Record RecordReader::packed(const Expr &lane, const Expr &strip, const Expr &rec
 // Each panel is one stream, which the next panel continues.
 Expr RecordReader::with_packed_hints(Expr value, const Expr &strip, const Expr &group) const {
   // A record's scales are read first, even if they lie at its end.
-  const int bytes_ahead = 2048 + format_.scale_at * kBlockPanelColumns;
+  const int bytes_ahead = prefetch_bytes_ + format_.scale_at * kBlockPanelColumns;
   const int group_bytes =
       format_.words() * 4 * kBlockPanelColumns * kGroupLength / info(format_.type).record_elements;
   const Expr panel_bytes = cast<int64_t>(stride_of(inputs_.panels, 2)) * 4;

@@ -31,7 +31,7 @@ inline Halide::Expr alternate_bytes(const Halide::Expr &word, const Halide::Expr
 class RecordReader {
  public:
   // The caller works on `columns` side by side, and then on the next as many.
-  RecordReader(const GemmInputs &inputs, int lanes, int columns);
+  RecordReader(const GemmInputs &inputs, int lanes, int columns, int prefetch_bytes);
 
   // Straight from packed weights.
   Record packed(const Halide::Expr &lane, const Halide::Expr &strip,
@@ -58,7 +58,7 @@ class RecordReader {
 
   const GemmInputs &inputs_;
   const BlockFormat &format_;
-  const int lanes_, columns_;
+  const int lanes_, columns_, prefetch_bytes_;
 };
 
 }  // namespace widen

@@ -101,6 +101,8 @@ GemmTile choose_tile(const Spec &spec, const Machine &machine) {
   const bool may_be_packed = spec.b_layout == kAnyB || spec.b_layout == kPackedB;
   tile.streamed_panels = std::max(machine.streamed_panels, 1);
   tile.fetches_next_block = may_be_packed && machine.fetches_next_block;
+  tile.prefetch_bytes = machine.weight_prefetch_bytes;
+  if (spec.quantize_a != 0) return tile;  // which has a tile of its own
   if (machine.tile_rows != 0) tile.rows = machine.tile_rows;
   if (machine.tile_vectors != 0) tile.vectors = machine.tile_vectors;
   if (is_block(spec.b) && tile.columns() % kBlockPanelColumns != 0)

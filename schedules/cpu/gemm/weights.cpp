@@ -70,10 +70,9 @@ Expr WeightReader::weights_are_large() const {
 }
 
 Expr WeightReader::further_in_stream(const Expr &stored, const Term &term) const {
-  // In all the panels that are read side by side.
-  constexpr int kBytesAhead = 2048;
-  const Expr steps_ahead =
-      min(inputs_.m, panels_) * (kBytesAhead / panels_ / (step_elements_ * element_bytes_));
+  // The panels that are read side by side share the distance.
+  const Expr steps_ahead = min(inputs_.m, panels_) *
+                           (tile_.prefetch_bytes / panels_ / (step_elements_ * element_bytes_));
   const Expr first = vector % vectors_ * (step_elements_ / vectors_);
   const Expr later =
       GemmInputs::read(inputs_.panels, {first, term.step + steps_ahead, source_panel()});
