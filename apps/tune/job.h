@@ -32,7 +32,7 @@ std::vector<std::string> extent_names(Kind kind);
 
 // Takes a completed spec. An extent of 0 is the spec's, or else 1 where that is the usual one.
 // Throws std::invalid_argument if one is missing, or if the target cannot be tuned.
-Job make_job(Job wanted);
+Job make_job(Job job);
 
 // Throws std::invalid_argument unless `text` is a whole number from 1 to `most`.
 int64_t parse_count(const std::string &name, const std::string &text, int64_t most);
