@@ -26,7 +26,7 @@ def tune(widen: Path, seconds: int) -> Any:
         return json.loads(Path(folder, "tuning.json").read_text())["entries"][0]
 
 
-def textbook_gemm() -> Any:
+def textbook_gemm(operand: Any) -> Any:
     a, b = (hl.ImageParam(hl.Float(32), 2, name) for name in "ab")
     n, m, k = hl.Var("n"), hl.Var("m"), hl.RDom([(0, SIDE)], "k")
     total, out = hl.Func("total"), hl.Func("out")
@@ -34,7 +34,7 @@ def textbook_gemm() -> Any:
     total[n, m] += a[k.x, m] * b[n, k.x]
     out[n, m] = total[n, m]
     for each in a, b:
-        each.set(hl.Buffer(np.ones((SIDE, SIDE), np.float32)))
+        each.set(operand)
     for each in a, b, out:
         each.set_estimates([(0, SIDE)] * 2)
     return hl.Pipeline(out)
@@ -43,14 +43,16 @@ def textbook_gemm() -> Any:
 def sample_textbook(seconds: int, by_hand: float) -> Curve:
     """With the parameters and seeds of `widen tune`."""
     hl.load_plugin(str(next(Path(hl.__file__).parent.glob("lib*/libautoschedule_adams2019.so"))))
-    target, out = hl.get_host_target(), hl.Buffer(np.empty((SIDE, SIDE), np.float32))
+    # A pipeline does not keep these alive.
+    operand, out = (hl.Buffer(np.ones((SIDE, SIDE), np.float32)) for _ in range(2))
+    target = hl.get_host_target()
     start, seeds, curve = time.perf_counter(), count(1), []
     while time.perf_counter() < start + seconds:
         options = {"parallelism": 1, "beam_size": 1, "random_dropout": 1}
         words = {k: str(v) for k, v in (options | {"random_dropout_seed": next(seeds)}).items()}
-        pipeline = textbook_gemm()
+        pipeline = textbook_gemm(operand)
         pipeline.apply_autoscheduler(target, hl.AutoschedulerParams("Adams2019", words))
-        pipeline.compile_jit(target)
+        pipeline.realize(out, target)
         begin = time.perf_counter()
         pipeline.realize(out, target)
         curve.append((time.perf_counter() - start, by_hand / (time.perf_counter() - begin)))
