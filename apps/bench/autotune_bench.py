@@ -4,7 +4,6 @@ import json
 import subprocess
 import tempfile
 import time
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -46,12 +45,13 @@ def sample_textbook(seconds: int, by_hand: float) -> Curve:
     # A pipeline does not keep these alive.
     operand, out = (hl.Buffer(np.ones((SIDE, SIDE), np.float32)) for _ in range(2))
     target = hl.get_host_target()
-    start, seeds, curve = time.perf_counter(), count(1), []
+    options = {"parallelism": "1", "beam_size": "1", "random_dropout": "1"}
+    curve: Curve = []
+    start = time.perf_counter()
     while time.perf_counter() < start + seconds:
-        options = {"parallelism": 1, "beam_size": 1, "random_dropout": 1}
-        words = {k: str(v) for k, v in (options | {"random_dropout_seed": next(seeds)}).items()}
+        options["random_dropout_seed"] = str(len(curve) + 1)
         pipeline = textbook_gemm(operand)
-        pipeline.apply_autoscheduler(target, hl.AutoschedulerParams("Adams2019", words))
+        pipeline.apply_autoscheduler(target, hl.AutoschedulerParams("Adams2019", options))
         pipeline.realize(out, target)
         begin = time.perf_counter()
         pipeline.realize(out, target)
