@@ -18,21 +18,20 @@ struct ExplainRequest {
 };
 
 // Of the loops that hold no other, the one with the most vector instructions. A GEMM's is among
-// those of its block sums, or of its sums of bytes.
+// those of its segments' sums of bytes, or else of its block sums.
 std::string inner_loop(const std::string &assembly) {
   std::istringstream lines(assembly);
   std::string best;
   std::string label;
   std::string body;
-  std::pair<bool, int> rank;
-  std::pair<bool, int> best_rank = {false, -1};
+  std::pair<int, int> rank;
+  std::pair<int, int> best_rank = {0, -1};
   for (std::string line; std::getline(lines, line);) {
     if (line.rfind(".LBB", 0) == 0) {
       label = line.substr(0, line.find(':'));
       body = label + ":\n";
-      rank = {line.find("for_block_sum") != std::string::npos ||
-                  line.find("for_byte_sums") != std::string::npos,
-              0};
+      const auto is_of = [&](const char *loop) { return line.find(loop) != std::string::npos; };
+      rank = {is_of("for_segment_sum") ? 2 : static_cast<int>(is_of("for_block_sum")), 0};
     }
     if (line.size() < 2 || line[0] != '\t' || line[1] == '.') continue;
     line = CLI::detail::rtrim(

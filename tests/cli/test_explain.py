@@ -53,9 +53,17 @@ def test_explain_shows_the_nest_and_the_inner_loop_of_any_target(target, instruc
     assert loop.count(instruction) == count
 
 
-def test_explain_shows_the_byte_products_of_a_block_format():
-    text = widen("explain gemm a=f32 b=q4_0 quantize-a --target arm-neon-dot --asm").stdout
-    assert text.split("Inner loop:")[1].count("sdot") == 16
+@pytest.mark.parametrize(
+    ("target", "instruction", "count"),
+    [
+        ("x86-avx2", "vpmaddubsw", 8),
+        ("x86-avx512-vnni", "vpdpbusd", 8),
+        ("arm-neon-dot", "sdot", 16),
+    ],
+)
+def test_explain_shows_the_byte_products_of_a_block_format(target, instruction, count):
+    text = widen(f"explain gemm a=f32 b=q4_0 quantize-a --target {target} --asm").stdout
+    assert text.split("Inner loop:")[1].count(instruction) == count
 
 
 @pytest.mark.parametrize(
