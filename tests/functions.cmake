@@ -30,7 +30,7 @@ function(widen_add_pytest name module)
   add_test(NAME ${name} COMMAND Python3::Interpreter -B -m pytest -q -rs -p no:cacheprovider ${module})
   # pytest succeeds when it skips every test, which CTest should not report as a pass.
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/binaries;${ARGN}"
+    ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/binaries;WIDEN_NATIVE=${WIDEN_NATIVE};${ARGN}"
     SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in ")
 endfunction()
 

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -14,12 +15,19 @@ HOST_FAMILY = "arm" if platform.machine() == "aarch64" else "x86"
 FAMILY = os.environ.get("WIDEN_FAMILY", HOST_FAMILY)
 ARCHIVE = os.environ.get("WIDEN_ARCHIVE", ROOT / "build/lib/libwiden.a")
 WIDEN_GEN = os.environ.get("WIDEN_GEN", ROOT / "build/bin/widen-gen")
+NATIVE = os.environ.get("WIDEN_NATIVE", "ON") == "ON"
 
 
 def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def levels(widen):
+    """The instruction sets that this CPU runs. A native build has only the lowest and the best."""
+    found = re.findall(r"(?m)^((?:x86|arm)-\S+) +available$", run(widen, "targets"))
+    return [level for level in found if not NATIVE or level in (found[0], found[-1])]
 
 
 def require(program, package):

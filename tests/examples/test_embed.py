@@ -5,13 +5,10 @@ import pytest
 from compare import PRECISIONS, SENTENCES, Onnx, embed, least_cosine
 from huggingface_hub import hf_hub_download
 from token_ids import MODEL, token_ids
-from toolchain import run
+from toolchain import levels
 
 EMBED = os.environ["EMBED"]
-TARGETS = [line.split() for line in run(os.environ["WIDEN"], "targets").splitlines()]
-LEVELS = [
-    name for name, *state in TARGETS if state == ["available"] and name[:4] in ("x86-", "arm-")
-]
+LEVELS = levels(os.environ["WIDEN"])
 pytestmark = pytest.mark.skipif(not LEVELS, reason="this CPU runs only the reference")
 
 

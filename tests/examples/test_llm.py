@@ -17,10 +17,9 @@ import tokenizers
 from gguf_files import FORMATS, TYPES, records, split_gguf
 from huggingface_hub import hf_hub_download
 from llama import LLM, forward, llm, logits_of
-from toolchain import ROOT, ptxas, run
+from toolchain import ROOT, levels, ptxas, run
 
-TARGETS = [line.split() for line in run(os.environ["WIDEN"], "targets").splitlines()]
-LEVELS = [name for name, *state in TARGETS if state == ["available"] and name[3] == "-"]
+LEVELS = levels(os.environ["WIDEN"])
 CONFIG = {
     "max_position_embeddings": 300,
     "hidden_size": 256,

@@ -15,7 +15,7 @@ target_link_libraries(widen_gpu_tests PRIVATE widen_test_support widen_generator
 target_compile_definitions(widen_gpu_tests PRIVATE WIDEN_SPECS="${CMAKE_CURRENT_SOURCE_DIR}/specs.txt")
 set_target_properties(widen_device_gpu PROPERTIES EXCLUDE_FROM_ALL OFF)
 
-set(tools WIDEN_NATIVE=${WIDEN_NATIVE} WIDEN=$<TARGET_FILE:widen_cli> WIDEN_GEN=$<TARGET_FILE:widen_gen>
+set(tools WIDEN=$<TARGET_FILE:widen_cli> WIDEN_GEN=$<TARGET_FILE:widen_gen>
   STAND_IN=${stand_in} WIDEN_DEVICE=$<TARGET_FILE:widen_device_gpu>
   WIDEN_OBJECTS=$<TARGET_PROPERTY:widen_device_gpu,BINARY_DIR>
   WIDEN_CATALOGUE_TOOL=$<TARGET_FILE:widen_catalogue_tool>)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from toolchain import ARCHIVE, ROOT, run
+from toolchain import ARCHIVE, ROOT, levels, run
 
 HERE = Path(__file__).parent
 WIDEN = os.environ.get("WIDEN", ROOT / "build/bin/widen")
@@ -32,9 +32,8 @@ def programs(tmp_path_factory):
 
 @pytest.fixture(scope="module", params=NUMBERS)
 def target(request):
-    listed = [line.split()[:2] for line in run(WIDEN, "targets").splitlines()]
-    if request.param != "host" and [request.param, "available"] not in listed:
-        pytest.skip("this CPU lacks the instruction set")
+    if request.param not in ("host", "reference", *levels(WIDEN)):
+        pytest.skip("this CPU or this build lacks the instruction set")
     return str(NUMBERS[request.param])
 
 
