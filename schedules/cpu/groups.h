@@ -5,7 +5,7 @@
 
 namespace widen {
 
-// Works out one group at `level`, in registers.
-void schedule_groups(Groups &groups, const Halide::LoopLevel &level);
+// Works out up to `count` groups of a row at `level`.
+void schedule_groups(Groups &groups, const Halide::LoopLevel &level, int count = 1);
 
 }  // namespace widen

@@ -19,7 +19,8 @@ const std::vector<Machine> &machines() {
 Machine tuned(Machine machine, const Tuning &tuning) {
   machine.tile_rows = tuning.tile_rows;
   machine.tile_vectors = tuning.tile_vectors;
-  if (tuning.prefetch != 0) machine.weight_prefetch_bytes = tuning.prefetch;
+  if (tuning.prefetch != 0)
+    machine.weight_prefetch_bytes = machine.block_prefetch_bytes = tuning.prefetch;
   return machine;
 }
 

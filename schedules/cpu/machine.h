@@ -29,6 +29,8 @@ struct Machine {
   bool widens_nibble_tiles =
       false;  // with quantize-a, for the formats that are quickest to multiply
   int weight_prefetch_bytes = 2048;  // in a stream of packed weights
+  int block_prefetch_bytes = 2048;   // the same with quantize-a,
+  bool prefetches_into_l1 = false;   // where they then go
   int row_prefetch_bytes = 2048;     // of a reduction down an outer axis
   int line_prefetch_bytes = 0;       // of one along a line, unless its loop is light
 

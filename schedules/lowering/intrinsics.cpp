@@ -3,8 +3,6 @@
 #include <map>
 #include <stdexcept>
 
-#include "schedules/lowering/prefetch.h"
-
 namespace widen {
 namespace {
 
@@ -98,7 +96,8 @@ Expr lower_transposed_word(Type type, const Arguments &args) {
 }
 
 Expr lower_prefetching_byte(Type /*type*/, const Arguments &args) {
-  return with_prefetch(args[0], scalar_in(args[1]).as<Variable>()->name, scalar_in(args[2]));
+  return with_prefetch(args[0], scalar_in(args[1]).as<Variable>()->name, scalar_in(args[2]),
+                       static_cast<Cache>(constant_in(args[3])));
 }
 
 class IntrinsicLowering : public IRMutator {
@@ -151,9 +150,9 @@ Expr transposed_word(const ByteColumns &columns, const Expr &first, const Expr &
                     Call::PureExtern);
 }
 
-Expr prefetching_byte(const Expr &value, const Parameter &buffer, const Expr &offset) {
-  return Call::make(value.type(), "widen_prefetching_byte", {value, host_of(buffer), offset},
-                    Call::PureExtern);
+Expr prefetching_byte(const Expr &value, const Parameter &buffer, const Expr &offset, Cache into) {
+  return Call::make(value.type(), "widen_prefetching_byte",
+                    {value, host_of(buffer), offset, static_cast<int>(into)}, Call::PureExtern);
 }
 
 void lower_intrinsics(Halide::Pipeline &pipeline) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "Halide.h"
+#include "schedules/lowering/prefetch.h"
 
 namespace widen {
 
@@ -44,7 +45,7 @@ Halide::Expr transposed_word(const ByteColumns &columns, const Halide::Expr &fir
 Halide::Expr prefetching(const Halide::Expr &value, const Halide::Expr &probe);
 // The same for the byte at an i64 offset, which may lie outside the buffer.
 Halide::Expr prefetching_byte(const Halide::Expr &value, const Halide::Parameter &buffer,
-                              const Halide::Expr &offset);
+                              const Halide::Expr &offset, Cache into = Cache::kL2);
 
 // Lowers these. Add it after the passes that look for them.
 void lower_intrinsics(Halide::Pipeline &pipeline);

@@ -32,16 +32,14 @@ class Prefetcher : public IRMutator {
 
 }  // namespace
 
-Expr with_prefetch(const Expr &value, const std::string &input, const Expr &offset) {
+Expr with_prefetch(const Expr &value, const std::string &input, const Expr &offset, Cache into) {
   constexpr int kRead = 0;
-  // Rows that lie a power of two apart would evict each other from L1.
-  constexpr int kIntoL2 = 2;
   constexpr int kData = 1;
   const Expr start = reinterpret<uint64_t>(Variable::make(Handle(), input));
   const Expr address = reinterpret(Handle(), start + reinterpret<uint64_t>(offset));
   // Halide's runtime has declared this.
-  const Expr hint =
-      Call::make(Int(32), "llvm.prefetch.p0", {address, kRead, kIntoL2, kData}, Call::Extern);
+  const Expr hint = Call::make(Int(32), "llvm.prefetch.p0",
+                               {address, kRead, static_cast<int>(into), kData}, Call::Extern);
   return Call::make(value.type(), Call::return_second, {hint, value}, Call::Intrinsic);
 }
 

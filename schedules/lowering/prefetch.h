@@ -1,5 +1,5 @@
-// Software prefetch into L2. Halide's own directive gives the non-temporal hint, which is slower
-// than no prefetch at all.
+// Software prefetch. Halide's own directive gives the non-temporal hint, which is slower than no
+// prefetch at all.
 #pragma once
 
 #include <string>
@@ -10,9 +10,13 @@ namespace widen {
 
 inline constexpr int kCacheLineBytes = 64;
 
+// Where a hint brings its line, as LLVM numbers it. Rows that lie a power of two apart would evict
+// each other from L1.
+enum class Cache { kL2 = 2, kL1 = 3 };
+
 // For lowered code: `value`, after asking for the byte at the i64 `offset` in the buffer `input`.
 Halide::Expr with_prefetch(const Halide::Expr &value, const std::string &input,
-                           const Halide::Expr &offset);
+                           const Halide::Expr &offset, Cache into = Cache::kL2);
 
 // Before each vector load from the buffer named `input`, asks for its cache lines `bytes` further
 // on. These are only hints, so they may lie outside the buffer. Add this pass last.

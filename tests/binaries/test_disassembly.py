@@ -1,11 +1,10 @@
 """What the machine code of libwiden.a holds. Nothing here runs it, so any CPU will do."""
 
-import os
 import re
 
 import pytest
 from listing import disassemble, movable
-from toolchain import ARCHIVE, FAMILY, ROOT, run, tool
+from toolchain import ARCHIVE, FAMILY, HOST_FAMILY, NATIVE, ROOT, run, tool
 
 AVX2 = "generic64+avx2+fma+f16c+bmi+bmi2+lzcnt+movbe+popcnt"
 AVX512 = AVX2 + "+avx512f+avx512cd+avx512bw+avx512dq+avx512vl"
@@ -40,7 +39,7 @@ KNOWN_SPILLS = {
     r"_b_q2_k_.*_arm_neon_dot_blocks": 1,
 }
 LOWEST = list(INSTRUCTION_SETS)[1]
-NATIVE = os.environ.get("WIDEN_NATIVE") == "ON"
+IS_PARTIAL = NATIVE and FAMILY == HOST_FAMILY
 THIN = ("few_rows", "few_rows_transposed", "one_row_transposed")
 HARMLESS = re.compile(r"xgetbv|tzcnt|endbr64|.*\bnop")
 
@@ -53,7 +52,7 @@ def functions():
 @pytest.mark.parametrize("level", INSTRUCTION_SETS)
 def test_no_instruction_is_above_the_level(functions, level, tmp_path):
     lines = {movable(line) for f in functions if f.level == level for line in f.lines.values()}
-    if not lines and NATIVE and level not in ("", LOWEST):
+    if not lines and IS_PARTIAL and level not in ("", LOWEST):
         pytest.skip("left to `make test-all`")
     assert lines
     source = "".join(f"{line}\n" for line in lines if not HARMLESS.match(line))
@@ -189,13 +188,16 @@ def test_block_formats_multiply_whole_vectors_of_bytes_and_their_tiles_spill_non
         "arm_neon_i8mm": r"(sdot|smmla) .*",
     }
     products = [f for f in kernels(functions, "gemm") if f.variant.startswith("blocks")]
-    assert {f.level for f in products} == {f.level for f in functions} & set(multiplies)
+    levels = [level for level in multiplies if any(f.level == level for f in functions)]
+    # The best instruction set shares some other kernels with those between.
+    assert {f.level for f in products} == set([levels[0], levels[-1]] if IS_PARTIAL else levels)
     for function in products:
         loops = [(count(multiplies[function.level], x), x) for x in function.inner_loops()]
         most, loop = max(loops)
         where = "\n".join([function.name, *loop])
-        narrow = function.level == "x86_avx2" or re.search("_q[23]_k_.*_x86_.*_row", function.name)
-        assert most >= (8 if narrow else 16), where
+        # Four groups share a word of those, and one vector holds the panel.
+        interleaves = re.search("_q[23]_k_.*_avx512.*_row", function.name)
+        assert most >= (4 if interleaves else 8 if FAMILY == "x86" else 16), where
         assert count(r"v?p(insr|gather).*|vgather.*|call.*|bl .*", loop) == 0, where
         if "row" not in function.variant:
             # That loop takes a whole group, and so stores the 16 vectors of the block's sums.

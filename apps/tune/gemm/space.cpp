@@ -152,10 +152,12 @@ Values promising_gpu_tiles(const Job &job, bool with_default) {
 }
 
 Values prefetch_distances(const Job &job, bool with_default) {
+  const Machine &machine = machine_for(job.target);
+  const int usual =
+      job.spec.quantize_a != 0 ? machine.block_prefetch_bytes : machine.weight_prefetch_bytes;
   Values values;
   for (int bytes = 512; bytes <= 16384; bytes *= 2) {
-    if (with_default || bytes != machine_for(job.target).weight_prefetch_bytes)
-      values.push_back(std::to_string(bytes));
+    if (with_default || bytes != usual) values.push_back(std::to_string(bytes));
   }
   return values;
 }

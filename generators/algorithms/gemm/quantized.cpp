@@ -87,7 +87,7 @@ Expr sum_of_rounded(const Expr &step, const Expr &sum_of_q) {
 }
 
 GroupSplit::GroupSplit(const BlockFormat &format, ByteDot instruction, bool one_row)
-    : format(format), dot(instruction) {
+    : format(format), dot(instruction), zero_point(format.zero_point) {
   const auto fits = [&](int words, int magnitude) {
     return dot.products == 4 || words * dot.products * magnitude * 127 <= INT16_MAX;
   };
@@ -99,9 +99,16 @@ GroupSplit::GroupSplit(const BlockFormat &format, ByteDot instruction, bool one_
     dot = {.unsigned_codes = !one_row, .products = 4};
   }
   if (dot.has_matrices && !one_row) method = kByMatrices;
-  int words = format.has_factors() ? kGroupWords / 2 : kGroupWords;
+  folds = dot.unsigned_codes && dot.products == 4 && format.low.bits == 2 && !one_row;
+  if (folds) zero_point *= 31;  // q3_k's products run from -4 x 31 to -4 x -32
+  int words = format.has_factors() && !folds ? kGroupWords / 2 : kGroupWords;
   while (!fits(words, std::max(format.zero_point, largest - format.zero_point))) words /= 2;
   for (int first = 0; first < kGroupWords; first += words) segments.push_back({first, words});
+}
+
+// Each byte ends within 0 to 255, so what it carries or borrows on the way is returned.
+Expr GroupSplit::folded(const Expr &codes, const Expr &factor) const {
+  return codes * bits_of(factor) + bits_of(zero_point - format.zero_point * factor) * 0x01010101;
 }
 
 Type GroupSplit::sums_type() const {
@@ -109,9 +116,7 @@ Type GroupSplit::sums_type() const {
 }
 
 Expr GroupSplit::correction(const std::vector<Expr> &sums) const {
-  const auto lost = [&](const Expr &sum) {
-    return reinterpret<uint32_t>(sum * -format.zero_point);
-  };
+  const auto lost = [&](const Expr &sum) { return reinterpret<uint32_t>(sum * -zero_point); };
   if (dot.products == 4) return lost(sums[0] + sums[1] + sums[2] + sums[3]);
   return (lost(sums[0] + sums[1]) & 0xFFFF) | lost(sums[2] + sums[3]) << 16;
 }

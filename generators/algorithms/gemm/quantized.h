@@ -34,16 +34,21 @@ struct GroupSplit {
     kByPairs,
   };
 
-  // For one row, neither matrices nor c0 c1 would pay.
+  // For one row, neither matrices, c0 c1 nor folding would pay.
   GroupSplit(const BlockFormat &format, ByteDot instruction, bool one_row = false);
 
   const BlockFormat &format;
   Method method = kDirect;
   ByteDot dot;
   std::vector<Segment> segments;
+  bool folds = false;  // the factors into the codes, which still fit a byte
+  int zero_point;      // of the codes that are multiplied
 
   // Whether each segment's sums start from a correction, which takes out what is no part of them.
   bool corrects() const { return dot.unsigned_codes && format.zero_point != 0; }
+  int corrections() const { return corrects() ? static_cast<int>(segments.size()) : 0; }
+  // If it folds: a word of the format's unsigned codes, as they are multiplied.
+  Halide::Expr folded(const Halide::Expr &codes, const Halide::Expr &factor) const;
   // In which a lane keeps the sums of a segment.
   Halide::Type sums_type() const;
   // With kDirect: -zero_point sum(q) as a u32, given the segment's sum of q for each byte of its

@@ -31,11 +31,13 @@ bool has_wide_tile(const Spec &spec, const Machine &machine) {
          (spec.b == WIDEN_Q4_0 || spec.b == WIDEN_MXFP4);
 }
 
-// Half of the registers hold a tile's sums.
+// Half of the registers hold a tile's sums. But each panel is a stream from memory, and few streams
+// are fastest.
 int tile_vectors(const Spec &spec, const Machine &machine, bool one_row) {
   if (machine.tile_vectors != 0) return machine.tile_vectors;
   const int rows = kRoundedTileRows / (has_wide_tile(spec, machine) && !one_row ? 2 : 1);
-  return machine.registers / 2 / rows / (machine.byte_dot.products == 1 ? 2 : 1);
+  return std::min(machine.registers / 2 / rows / (machine.byte_dot.products == 1 ? 2 : 1),
+                  (one_row ? 1 : 2) * kBlockPanelColumns * 4 / machine.vector_bytes);
 }
 
 class BlockGemm {
@@ -49,7 +51,8 @@ class BlockGemm {
         parts_(shape_.panel_columns / shape_.lanes / vectors_),
         split_(format_, machine.byte_dot, one_row()),
         places_(format_, machine.byte_dot),
-        reader_(inputs, shape_.lanes, shape_.panel_columns, machine.weight_prefetch_bytes),
+        reader_(inputs, shape_.lanes, shape_.panel_columns, machine.block_prefetch_bytes,
+                machine.prefetches_into_l1 ? Cache::kL1 : Cache::kL2),
         rounded_(std::move(rounded)) {
     if (is_transposed(variant)) transposed_ = reader_.copy(kTransposedB);
   }
@@ -154,6 +157,10 @@ class BlockGemm {
     return by_column(scales(lane, vector, part, group, block, panel));
   }
 
+  Expr factor(int at_word) {
+    return kept(record().factor(group_in_record() * kGroupLength + 4 * at_word));
+  }
+
   // The word that begins with this weight of the group.
   Expr codes_at(const Expr &in_group) const {
     const Expr index = group_in_record() * kGroupLength + in_group;
@@ -184,6 +191,9 @@ class BlockGemm {
   // Decodes a group once for all the tiles.
   QuantizedOperands::Words kept_codes() {
     Expr decoded = codes_at(4 * (word % kGroupWords));
+    if (split_.folds)
+      decoded = split_.folded(decoded,
+                              select(word < kGroupWords / 2, factor(0), factor(kGroupWords / 2)));
     if (has_matrices())
       decoded = butterfly(codes_at(word / 2 * 8), codes_at(word / 2 * 8 + 4), 1, word % 2);
     if (places_.has_pairs) decoded = alternate_bytes(decoded, word >= kGroupWords);
@@ -199,7 +209,8 @@ class BlockGemm {
 
   Expr correction(const Segment &segment, const QuantizedOperands::Words &codes) {
     if (!split_.corrects()) return {};
-    Expr of_row = by_row(places_.corrections + segment.first_word / segment.words);
+    const int first = one_row() ? places_.row_corrections : places_.corrections;
+    Expr of_row = by_row(first + segment.first_word / segment.words);
     if (!places_.has_pairs) return of_row;
     Expr sum = 0;
     for (int at = 0; at < kGroupWords; ++at)
@@ -218,10 +229,10 @@ class BlockGemm {
     QuantizedOperands all;
     all.of_segment = [=](const Segment &segment) {
       const int first = segment.first_word;
-      return QuantizedOperands::OfSegment{
-          [=](const Expr &at) { return q(first + at); },
-          [=](const Expr &at) { return codes(first + at); }, correction(segment, codes),
-          kept(record().factor(group_in_record() * kGroupLength + 4 * first))};
+      return QuantizedOperands::OfSegment{[=](const Expr &at) { return q(first + at); },
+                                          [=](const Expr &at) { return codes(first + at); },
+                                          correction(segment, codes),
+                                          split_.folds ? Expr() : factor(first)};
     };
     all.step = reinterpret<float>(by_row(places_.step));
     all.scale = kept(record().scale(group_in_record()));

@@ -2,18 +2,19 @@
 
 #include "runtime/tables/extents.h"
 #include "schedules/lowering/intrinsics.h"
-#include "schedules/lowering/prefetch.h"
 
 namespace widen {
 
 using namespace Halide;
 
-RecordReader::RecordReader(const GemmInputs &inputs, int lanes, int columns, int prefetch_bytes)
+RecordReader::RecordReader(const GemmInputs &inputs, int lanes, int columns, int prefetch_bytes,
+                           Cache into)
     : inputs_(inputs),
       format_(block_format(inputs.spec.b)),
       lanes_(lanes),
       columns_(columns),
-      prefetch_bytes_(prefetch_bytes) {}
+      prefetch_bytes_(prefetch_bytes),
+      into_(into) {}
 
 Record RecordReader::record_of(const std::function<Expr(const Expr &)> &word) const {
   const auto read = [&format = format_, word](const Expr &at, int bytes) {
@@ -62,14 +63,19 @@ Expr RecordReader::with_packed_hints(Expr value, const Expr &strip, const Expr &
   const int share = static_cast<int>(round_up(divide_up(group_bytes, strips), kCacheLineBytes));
   const Expr first = panel * panel_bytes + (ahead + strip % strips * share);
   for (int at = 0; at < share; at += kCacheLineBytes)
-    value = prefetching_byte(value, inputs_.panels, first + at);
+    value = prefetching_byte(value, inputs_.panels, first + at, into_);
+  // Such a record is not read in order. On Zen 5, asking for its lines again gains up to a quarter.
+  const int again = into_ == Cache::kL1 ? bytes_ahead - prefetch_bytes_ : 0;
+  for (int at = 0; again != 0 && at < share; at += kCacheLineBytes)
+    value = prefetching_byte(value, inputs_.panels, first + (at - again), into_);
   if (format_.loose_bytes() == 0) return value;
   const int groups = info(format_.type).record_elements / kGroupLength;
   const Expr loose = panel * stride_of(inputs_.loose, 2) +
                      (group + bytes_ahead / group_bytes) / groups * kBlockPanelColumns;
   return select(
       strip % strips == 0,
-      prefetching_byte(value, inputs_.loose, cast<int64_t>(loose) * format_.loose_bytes()), value);
+      prefetching_byte(value, inputs_.loose, cast<int64_t>(loose) * format_.loose_bytes(), into_),
+      value);
 }
 
 // Words are transposed four at a time, counted from the record's end, so that no load passes it.
@@ -97,7 +103,7 @@ Expr RecordReader::unpacked_word(const Expr &lane, const Expr &word, const Expr 
   const Expr share = cast<int64_t>(record * strips + strip % strips) * (bytes * lanes_);
   for (int line = 0; line < lines; line += format_.words()) {
     const Expr hinted =
-        prefetching_byte(value, inputs_.b, next + share + (line + word) * kCacheLineBytes);
+        prefetching_byte(value, inputs_.b, next + share + (line + word) * kCacheLineBytes, into_);
     value = select(word < std::min(lines - line, format_.words()), hinted, value);
   }
   return value;

@@ -4,22 +4,26 @@
 
 #include "generators/algorithms/gemm/quantized.h"
 #include "generators/formats/blocks.h"
+#include "schedules/lowering/prefetch.h"
 
 namespace widen {
 
 // Where a group of rounded A has what, in words. Its q come first, as the split for a tile takes
 // them.
 struct RoundedWords {
-  RoundedWords(const BlockFormat &format, ByteDot instruction) : split(format, instruction) {}
+  RoundedWords(const BlockFormat &format, ByteDot instruction)
+      : split(format, instruction), row_split(format, instruction, true) {}
 
-  const GroupSplit split;
+  const GroupSplit split, row_split;
   const bool has_pairs = split.method == GroupSplit::kByPairs;
   const int step = has_pairs ? 2 * kGroupWords : kGroupWords;
   const int sums = step + 1;
   const int corrections = sums + (split.format.has_offset_factors() ? 2
                                   : split.format.has_offset()       ? 1
                                                                     : 0);
-  const int count = corrections + (split.corrects() ? static_cast<int>(split.segments.size()) : 0);
+  // One row shares those, unless a tile folds.
+  const int row_corrections = corrections + (split.folds ? split.corrections() : 0);
+  const int count = row_corrections + (split.folds ? row_split : split).corrections();
 };
 
 // A word's even bytes, or its odd ones, as two u16.
@@ -31,7 +35,8 @@ inline Halide::Expr alternate_bytes(const Halide::Expr &word, const Halide::Expr
 class RecordReader {
  public:
   // The caller works on `columns` side by side, and then on the next as many.
-  RecordReader(const GemmInputs &inputs, int lanes, int columns, int prefetch_bytes);
+  RecordReader(const GemmInputs &inputs, int lanes, int columns, int prefetch_bytes,
+               Cache into = Cache::kL2);
 
   // Straight from packed weights.
   Record packed(const Halide::Expr &lane, const Halide::Expr &strip,
@@ -59,6 +64,7 @@ class RecordReader {
   const GemmInputs &inputs_;
   const BlockFormat &format_;
   const int lanes_, columns_, prefetch_bytes_;
+  const Cache into_;
 };
 
 }  // namespace widen

@@ -1,8 +1,9 @@
 // Rounds A for quantize-a. The product takes one group of many rows at a time, so those lie
 // together.
 //
-//   for group, for row
-//     its largest magnitude, then its bytes, then their sums      registers
+//   for row, for run of groups
+//     their largest magnitudes, then their steps, then their q    L1
+//     for group: its bytes, and their sums                        registers
 #include "schedules/cpu/gemm/gemm.h"
 #include "schedules/cpu/gemm/packing.h"
 #include "schedules/cpu/gemm/records.h"
@@ -69,18 +70,26 @@ void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool th
   } else if (format.has_offset()) {
     words.push_back(bits_of(sum_of_rounded(groups.step(group, row), total_over(0, kGroupWords))));
   }
-  for (const Segment &segment : split.segments) {
-    if (!split.corrects()) break;
-    words.push_back(places.has_pairs
-                        ? bits_of(-excess(group, row))
-                        : split.correction(sums_over(segment.first_word, segment.words)));
+  for (const GroupSplit *own : {&split, &places.row_split}) {
+    for (const Segment &segment : own->segments) {
+      if (static_cast<int>(words.size()) == places.count) break;
+      words.push_back(places.has_pairs
+                          ? bits_of(-excess(group, row))
+                          : own->correction(sums_over(segment.first_word, segment.words)));
+    }
   }
   rounded(word, row, group) = mux(word, words);
 
   rounded.bound(word, 0, places.count).unroll(word);
-  if (threaded) rounded.parallel(group, 8, TailStrategy::GuardWithIf);
-  const LoopLevel level(rounded, row);
-  schedule_groups(groups, level);
+  // A group is one long chain of instructions, and short loops overlap several.
+  constexpr int kRunGroups = 8;
+  const Var run("run");
+  rounded.split(group, run, group, kRunGroups, TailStrategy::GuardWithIf)
+      .reorder(group, run, row)
+      .never_partition(run, group);
+  if (threaded) rounded.parallel(row, 8, TailStrategy::GuardWithIf);
+  schedule_groups(groups, LoopLevel(rounded, run), kRunGroups);
+  const LoopLevel level(rounded, group);
   bytes.bound(k, 0, kGroupLength).vectorize(k);
   q_words.bound(word, 0, kGroupWords).vectorize(word);
   half_sums.bound(k, 0, 4).bound(half, 0, 2).vectorize(k).unroll(half);
