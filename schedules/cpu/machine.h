@@ -10,6 +10,10 @@ namespace widen {
 
 struct InstructionSet;
 
+// Where a prefetch brings its line, as LLVM numbers it. Rows that lie a power of two apart would
+// evict each other from L1.
+enum class Cache { kL2 = 2, kL1 = 3 };
+
 struct Machine {
   widen_target target;
   const char *halide_target;  // without the system
@@ -29,8 +33,8 @@ struct Machine {
   bool widens_nibble_tiles =
       false;  // with quantize-a, for the formats that are quickest to multiply
   int weight_prefetch_bytes = 2048;  // in a stream of packed weights
-  int block_prefetch_bytes = 2048;   // the same with quantize-a,
-  bool prefetches_into_l1 = false;   // where they then go
+  int block_prefetch_bytes = 2048;   // the same with quantize-a
+  Cache stream_cache = Cache::kL2;   // for those blocks, and for the K and V of a few queries
   int row_prefetch_bytes = 2048;     // of a reduction down an outer axis
   int line_prefetch_bytes = 0;       // of one along a line, unless its loop is light
 

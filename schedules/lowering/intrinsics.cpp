@@ -3,6 +3,8 @@
 #include <map>
 #include <stdexcept>
 
+#include "schedules/lowering/prefetch.h"
+
 namespace widen {
 namespace {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "Halide.h"
-#include "schedules/lowering/prefetch.h"
+#include "schedules/cpu/machine.h"
 
 namespace widen {
 

@@ -5,14 +5,11 @@
 #include <string>
 
 #include "Halide.h"
+#include "schedules/cpu/machine.h"
 
 namespace widen {
 
 inline constexpr int kCacheLineBytes = 64;
-
-// Where a hint brings its line, as LLVM numbers it. Rows that lie a power of two apart would evict
-// each other from L1.
-enum class Cache { kL2 = 2, kL1 = 3 };
 
 // For lowered code: `value`, after asking for the byte at the i64 `offset` in the buffer `input`.
 Halide::Expr with_prefetch(const Halide::Expr &value, const std::string &input,

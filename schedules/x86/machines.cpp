@@ -129,7 +129,7 @@ std::vector<Machine> x86_machines() {
   avx512.streamed_panels = 1;
   // On Zen 5, a row of a block format is a fifth faster with these.
   avx512.block_prefetch_bytes = 6144;
-  avx512.prefetches_into_l1 = true;
+  avx512.stream_cache = Cache::kL1;
   // Tuning on Zen 3 finds 4% in that for prompts, and as much lost at three or four rows.
   avx2.widens_nibble_tiles = true;
   // On Zen 3, eight rows 2 KiB ahead are slower than none. A cache line takes so many instructions

@@ -54,7 +54,8 @@ AttentionSteps::AttentionSteps(const AttentionInputs &inputs, const Machine &mac
       vectors_(step_.columns / lanes_),
       rows_(step_.rows),
       band_(band),
-      prefetch_(std::move(prefetch)) {}
+      prefetch_(std::move(prefetch)),
+      cache_(machine.stream_cache) {}
 
 Products AttentionSteps::tile_products(const Expr &depth, int run) const {
   Products products = inputs_.products(depth);
@@ -109,7 +110,7 @@ Expr AttentionSteps::with_hint(const Expr &value, const Parameter &matrix,
   const int bytes = matrix.type().bytes();
   const Expr within = vector * lanes_ * bytes;
   return select(row == 0 && within % kCacheLineBytes == 0,
-                prefetching_byte(value, matrix, prefetch_.ahead + offset + within), value);
+                prefetching_byte(value, matrix, prefetch_.ahead + offset + within, cache_), value);
 }
 
 // Element `step` of the key in this lane, of a vector as K stores it.
@@ -136,7 +137,7 @@ Expr AttentionSteps::key_value(const Expr &reads_words) const {
                         (vector * (depth / side) + piece) * half_piece +
                         step % side * kCacheLineBytes;
     const Expr streamed = select(step % side * kCacheLineBytes < half_piece,
-                                 prefetching_byte(word, k, prefetch_.ahead + offset), word);
+                                 prefetching_byte(word, k, prefetch_.ahead + offset, cache_), word);
     hinted = select(prefetch_.is_stream, streamed, hinted);
   }
   return select(reads_words, reinterpret(gathered.type(), hinted), gathered);

@@ -58,6 +58,7 @@ class AttentionSteps {
   const int lanes_, vectors_, rows_;  // of the tile
   const Halide::LoopLevel band_;
   const Prefetch prefetch_;
+  const Cache cache_;
   const Halide::Var column{"column"}, line{"line"}, block{"block"}, step{"step"};
   const Halide::Var lane{"lane"}, vector{"vector"}, row{"row"}, tile{"tile"}, panel{"panel"};
 };

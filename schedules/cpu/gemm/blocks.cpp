@@ -52,7 +52,7 @@ class BlockGemm {
         split_(format_, machine.byte_dot, one_row()),
         places_(format_, machine.byte_dot),
         reader_(inputs, shape_.lanes, shape_.panel_columns, machine.block_prefetch_bytes,
-                machine.prefetches_into_l1 ? Cache::kL1 : Cache::kL2),
+                machine.stream_cache),
         rounded_(std::move(rounded)) {
     if (is_transposed(variant)) transposed_ = reader_.copy(kTransposedB);
   }

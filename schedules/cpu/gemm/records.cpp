@@ -2,6 +2,7 @@
 
 #include "runtime/tables/extents.h"
 #include "schedules/lowering/intrinsics.h"
+#include "schedules/lowering/prefetch.h"
 
 namespace widen {
 

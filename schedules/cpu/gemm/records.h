@@ -4,7 +4,7 @@
 
 #include "generators/algorithms/gemm/quantized.h"
 #include "generators/formats/blocks.h"
-#include "schedules/lowering/prefetch.h"
+#include "schedules/cpu/machine.h"
 
 namespace widen {
 
