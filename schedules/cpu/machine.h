@@ -5,14 +5,11 @@
 
 #include "generators/formats/byte_dot.h"
 #include "runtime/tables/kernel.h"
+#include "schedules/lowering/cache.h"
 
 namespace widen {
 
 struct InstructionSet;
-
-// Where a prefetch brings its line, as LLVM numbers it. Rows that lie a power of two apart would
-// evict each other from L1.
-enum class Cache { kL2 = 2, kL1 = 3 };
 
 struct Machine {
   widen_target target;

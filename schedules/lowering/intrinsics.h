@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "Halide.h"
-#include "schedules/cpu/machine.h"
+#include "schedules/lowering/cache.h"
 
 namespace widen {
 

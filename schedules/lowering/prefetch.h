@@ -5,7 +5,7 @@
 #include <string>
 
 #include "Halide.h"
-#include "schedules/cpu/machine.h"
+#include "schedules/lowering/cache.h"
 
 namespace widen {
 

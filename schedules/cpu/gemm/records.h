@@ -4,7 +4,7 @@
 
 #include "generators/algorithms/gemm/quantized.h"
 #include "generators/formats/blocks.h"
-#include "schedules/cpu/machine.h"
+#include "schedules/lowering/cache.h"
 
 namespace widen {
 
