@@ -127,7 +127,7 @@ std::vector<Machine> x86_machines() {
   // Zen 3 is fastest with several prefetched streams, and Zen 4 with one plain one.
   avx2.streamed_panels = 4;
   avx512.streamed_panels = 1;
-  // On Zen 5, a row of a block format is a fifth faster with these.
+  // On Zen 5, a row of a block format is up to a quarter faster with these.
   avx512.block_prefetch_bytes = 6144;
   avx512.stream_cache = Cache::kL1;
   // Tuning on Zen 3 finds 4% in that for prompts, and as much lost at three or four rows.

@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from toolchain import ROOT, ptxas, require, run
+from toolchain import NATIVE, ROOT, ptxas, require, run
 
 
 def specs_in(path):
@@ -36,7 +36,7 @@ def kernel(request, tmp_path_factory):
     """The spec, and a file for each of its programs: .ptx or .spv."""
     spec, folder = request.param, tmp_path_factory.mktemp("code")
     compiled = Path(os.environ["WIDEN_OBJECTS"], re.sub(r"\W", "_", spec) + ".o")
-    if spec not in CATALOGUE and os.environ["WIDEN_NATIVE"] != "ON":
+    if spec not in CATALOGUE and not NATIVE:
         compiled = folder / "kernel.o"
         run(
             os.environ["WIDEN_CATALOGUE_TOOL"], "object", compiled, "cuda,vulkan", "--tuning=", spec

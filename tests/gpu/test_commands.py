@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from toolchain import ROOT, run
+from toolchain import NATIVE, ROOT, run
 
 WIDEN, DEVICE = os.environ["WIDEN"], os.environ["WIDEN_DEVICE"]
-IS_SAMPLE = os.environ["WIDEN_NATIVE"] == "ON"  # of the catalogue
+IS_SAMPLE = NATIVE  # of the catalogue
 
 
 @pytest.fixture(autouse=True)

@@ -63,12 +63,13 @@ Expr RecordReader::with_packed_hints(Expr value, const Expr &strip, const Expr &
   const int strips = kBlockPanelColumns / lanes_;
   const int share = static_cast<int>(round_up(divide_up(group_bytes, strips), kCacheLineBytes));
   const Expr first = panel * panel_bytes + (ahead + strip % strips * share);
-  for (int at = 0; at < share; at += kCacheLineBytes)
-    value = prefetching_byte(value, inputs_.panels, first + at, into_);
-  // Such a record is not read in order. On Zen 5, asking for its lines again gains up to a quarter.
-  const int again = into_ == Cache::kL1 ? bytes_ahead - prefetch_bytes_ : 0;
-  for (int at = 0; again != 0 && at < share; at += kCacheLineBytes)
-    value = prefetching_byte(value, inputs_.panels, first + (at - again), into_);
+  const auto ask_for_share = [&](int nearer) {
+    for (int at = 0; at < share; at += kCacheLineBytes)
+      value = prefetching_byte(value, inputs_.panels, first + (at - nearer), into_);
+  };
+  ask_for_share(0);
+  // A record that ends in its scales is read out of order. On Zen 5, asking twice then pays.
+  if (into_ == Cache::kL1 && format_.scale_at != 0) ask_for_share(bytes_ahead - prefetch_bytes_);
   if (format_.loose_bytes() == 0) return value;
   const int groups = info(format_.type).record_elements / kGroupLength;
   const Expr loose = panel * stride_of(inputs_.loose, 2) +

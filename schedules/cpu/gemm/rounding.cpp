@@ -70,14 +70,16 @@ void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool th
   } else if (format.has_offset()) {
     words.push_back(bits_of(sum_of_rounded(groups.step(group, row), total_over(0, kGroupWords))));
   }
-  for (const GroupSplit *own : {&split, &places.row_split}) {
-    for (const Segment &segment : own->segments) {
-      if (static_cast<int>(words.size()) == places.count) break;
+  const auto add_corrections = [&](const GroupSplit &own) {
+    if (!own.corrects()) return;
+    for (const Segment &segment : own.segments) {
       words.push_back(places.has_pairs
                           ? bits_of(-excess(group, row))
-                          : own->correction(sums_over(segment.first_word, segment.words)));
+                          : own.correction(sums_over(segment.first_word, segment.words)));
     }
-  }
+  };
+  add_corrections(split);
+  if (split.folds) add_corrections(places.row_split);
   rounded(word, row, group) = mux(word, words);
 
   rounded.bound(word, 0, places.count).unroll(word);
