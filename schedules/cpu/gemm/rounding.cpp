@@ -1,7 +1,7 @@
 // Rounds A for quantize-a. The product takes one group of many rows at a time, so those lie
 // together.
 //
-//   for row, for run of groups
+//   for row, for run of groups; or, unless rows are dense, for group, for row
 //     their largest magnitudes, then their steps, then their q    L1
 //     for group: its bytes, and their sums                        registers
 #include "schedules/cpu/gemm/gemm.h"
@@ -83,13 +83,22 @@ void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool th
   rounded(word, row, group) = mux(word, words);
 
   rounded.bound(word, 0, places.count).unroll(word);
-  // A group is one long chain of instructions, and short loops overlap several.
+  // A group is one long chain of instructions, and short loops overlap several. But rows that are
+  // not dense may share their cache lines, so those take each group together.
   constexpr int kRunGroups = 8;
   const Var run("run");
-  rounded.split(group, run, group, kRunGroups, TailStrategy::GuardWithIf)
-      .reorder(group, run, row)
-      .never_partition(run, group);
-  if (threaded) rounded.parallel(row, 8, TailStrategy::GuardWithIf);
+  const Var outer("outer");
+  const auto take_runs = [&](Stage stage, bool dense) {
+    if (dense) {
+      stage.split(group, run, group, kRunGroups, TailStrategy::GuardWithIf);
+      stage.reorder(group, run, row).never_partition(run, group);
+    } else {
+      stage.split(group, outer, group, 1).split(row, row, run, 1).reorder(group, run, row, outer);
+    }
+    if (threaded) stage.parallel(dense ? row : outer, 8, TailStrategy::GuardWithIf);
+  };
+  if (inputs.spec.a_layout == kAnyA) take_runs(rounded.specialize(is_dense(inputs.a, 0)), true);
+  take_runs(rounded, inputs.spec.a_layout == kRowMajorA);
   schedule_groups(groups, LoopLevel(rounded, run), kRunGroups);
   const LoopLevel level(rounded, group);
   bytes.bound(k, 0, kGroupLength).vectorize(k);
@@ -99,7 +108,6 @@ void schedule_rounding(const GemmInputs &inputs, const Machine &machine, bool th
   excess.update().atomic().vectorize(each);
   for (Func stage : {bytes, q_words, half_sums, pairs, excess})
     stage.compute_at(level).store_in(MemoryType::Stack).bound_extent(group, 1).bound_extent(row, 1);
-  if (inputs.spec.a_layout == kAnyA) rounded.specialize(is_dense(inputs.a, 0));
 }
 
 }  // namespace widen
